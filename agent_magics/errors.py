@@ -1,0 +1,60 @@
+"""The errors that users see. In a notebook each prints as one line, without a traceback."""
+
+from __future__ import annotations
+
+import difflib
+from collections.abc import Iterable
+from typing import Any
+
+
+class AgentMagicsError(Exception):
+    """A failure whose message names the cause and the fix."""
+
+    result: Any = None
+    """What had finished when a chat failed: a ChatResult, or a list of them."""
+
+    def _render_traceback_(self) -> list[str]:
+        return [f"{type(self).__name__}: {self}"]
+
+
+class UsageError(AgentMagicsError, ValueError):
+    """Something that the user typed or passed is wrong."""
+
+
+class MissingFileError(UsageError, FileNotFoundError):
+    """A file that the user named isn't there."""
+
+
+class RecordingError(UsageError):
+    """A recording can't be read."""
+
+
+class ModelError(AgentMagicsError):
+    """No model gave a usable reply."""
+
+
+class SandboxError(AgentMagicsError):
+    """Generated code can't be run."""
+
+
+class BudgetError(AgentMagicsError):
+    """The next model call would pass `budget` or `max_calls`."""
+
+
+class Interrupted(AgentMagicsError):
+    """Stands for KeyboardInterrupt under `await`, where the real one would kill the kernel."""
+
+
+class Stopped(BaseException):
+    """The person pressed Stop. Not an Exception, so that users' callbacks don't swallow it."""
+
+
+def suggestion(word: str, known: Iterable[str]) -> str:
+    """The end of a message about a misspelt word, or nothing if no known word is close."""
+    close = difflib.get_close_matches(word[:200], list(known), n=1)
+    return f" Did you mean {close[0]!r}?" if close else ""
+
+
+def one_line(text: object, length: int = 300) -> str:
+    line = " ".join(str(text)[: length * 10].split())
+    return line if len(line) <= length else line[: length - 1] + "…"

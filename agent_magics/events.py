@@ -1,0 +1,67 @@
+"""What the engine tells a screen, and asks of it. The engine itself draws nothing."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Literal, Protocol, TypeAlias
+
+from agent_magics.messages import ChatLog, Message
+
+EXIT = "exit"
+
+
+@dataclass(frozen=True, slots=True)
+class Said:
+    log: ChatLog
+    message: Message
+
+
+@dataclass(frozen=True, slots=True)
+class ChatEnded:
+    log: ChatLog
+
+
+@dataclass(frozen=True, slots=True)
+class Notice:
+    text: str
+
+
+@dataclass(frozen=True, slots=True)
+class BatchEnded:
+    logs: Sequence[ChatLog]
+
+
+Event: TypeAlias = Said | ChatEnded | Notice | BatchEnded
+
+
+@dataclass(eq=False, slots=True)
+class Activity:
+    """Work under way. Whoever does the work updates it, on any thread; the screen looks when it likes."""
+
+    speaker: str
+    status: str
+    log: ChatLog | None = None
+    pieces: list[str] = field(default_factory=list)
+    """The message so far. A new attempt brings a new list."""
+    progress: tuple[int, int] | None = None
+    unit: Literal["B", "chat"] = "B"
+
+
+@dataclass(frozen=True, slots=True)
+class Question:
+    speaker: str
+    prompt: str
+    empty_means: Literal["Run code", "Run tool", "Continue", "Finish"] | None = "Continue"
+    choices: tuple[str, ...] = ()
+    warning: str = ""
+
+
+class Screen(Protocol):
+    def show(self, event: Event) -> None: ...
+
+    def refresh(self, activities: Sequence[Activity]) -> None:
+        """Shows work under way. Raises Stopped if the person pressed Stop."""
+
+    def ask(self, question: Question) -> str | None:
+        """The person's answer, or None if nobody is there."""

@@ -1,0 +1,61 @@
+"""Reading and writing the user's files."""
+
+from __future__ import annotations
+
+import os
+import uuid
+from pathlib import Path
+
+from agent_magics.errors import MissingFileError, UsageError
+
+
+def read_text(path: Path, limit: int, error: type[UsageError] = UsageError) -> str:
+    try:
+        with path.open("rb") as file:
+            data = file.read(limit + 1)
+    except FileNotFoundError:
+        raise MissingFileError(f"There is no file {path}. Check the name and the folder.") from None
+    except OSError as problem:
+        raise error(f"Can't read {path}: {problem.strerror}.") from None
+    if len(data) > limit:
+        raise error(f"{path} is over the limit of {limit:,} bytes. Check that it is the right file.")
+    try:
+        text = data.decode("utf-8-sig")
+    except UnicodeDecodeError as problem:
+        line = data.count(b"\n", 0, problem.start) + 1
+        raise error(f"{path}, line {line}: the text isn't UTF-8. Save the file as UTF-8.") from None
+    if "\0" in text:
+        raise error(f"{path}, line 1: the text isn't UTF-8. Save the file as UTF-8.")
+    return text
+
+
+def write_atomically(path: Path, text: str) -> None:
+    """Leaves either the old file or the whole new one."""
+    draft = path.with_name(f".{uuid.uuid4().hex}.tmp")
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            with draft.open("xb") as file:
+                file.write(text.encode())
+                os.fsync(file.fileno())
+            if path.exists():
+                draft.chmod(path.stat().st_mode)
+            draft.replace(path)
+        finally:
+            draft.unlink(missing_ok=True)
+    except OSError as problem:
+        raise UsageError(f"Can't write {path}: {problem.strerror}. Choose another place.") from None
+
+
+def lessons_folder() -> Path:
+    package = Path(__file__).parent
+    in_wheel = package / "notebooks"
+    return in_wheel if in_wheel.is_dir() else package.parent / "notebooks"
+
+
+def lesson_file(name: str) -> Path:
+    """The path of a data file that comes with the lessons."""
+    folder = lessons_folder() / "data"
+    if not (folder / name).is_file():
+        raise MissingFileError(f"The lessons have no file {name!r}, only {', '.join(os.listdir(folder))}.")
+    return folder / name

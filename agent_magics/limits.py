@@ -1,0 +1,21 @@
+"""Limits on input, all well above real use. The sandbox has its own in `sandbox/policy.py`."""
+
+from agent_magics.errors import UsageError
+
+MESSAGE_CHARS = 2_000_000
+INSERTED_CHARS = 200_000
+MAGIC_LINE_CHARS = 20_000
+CONFIG_BYTES = 100_000
+RECORDING_BYTES = 200_000_000
+NESTING_DEPTH = 16
+TOOL_ROUNDS = 10
+EMBEDDED_FILE_BYTES = 1_000_000
+EMBEDDED_BYTES_PER_RESULT = 4_000_000
+
+
+def check_message(text: str, what: str = "The message") -> None:
+    if len(text) > MESSAGE_CHARS:
+        raise UsageError(
+            f"{what} has {len(text):,} characters; the limit is {MESSAGE_CHARS:,}. "
+            "Shorten it, or give the data to generated code with --share or --files."
+        )

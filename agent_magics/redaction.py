@@ -1,0 +1,50 @@
+"""Keeps API keys out of everything that is shown, stored or sent as text."""
+
+from __future__ import annotations
+
+MASK = "[key hidden]"
+_keys: tuple[str, ...] = ()
+
+
+class Secret(str):
+    """A key: a normal string, except that its repr hides it."""
+
+    __slots__ = ()
+
+    def __repr__(self) -> str:
+        return repr(MASK)
+
+
+def protect(key: str) -> Secret:
+    global _keys
+    key = key.strip()
+    # Placeholders such as "ollama" or "not-needed" are ordinary words, which must survive in messages.
+    looks_real = len(key) >= 16 or (len(key) >= 8 and any(char.isdigit() for char in key))
+    if looks_real and key not in _keys:
+        _keys = tuple(sorted((*_keys, key), key=len, reverse=True))
+    return Secret(key)
+
+
+def redact(text: str) -> str:
+    for key in _keys:
+        text = text.replace(key, MASK)
+    return text
+
+
+def clean(text: str) -> str:
+    """Text that is safe to keep: no keys, and no lone surrogates, which no file or socket takes."""
+    return redact(text if text.isascii() else text.encode(errors="replace").decode())
+
+
+def redact_unfinished(text: str) -> str:
+    """For text that is still arriving: also holds back an ending that may be the start of a key."""
+    text = clean(text)
+    for key in _keys:
+        for length in range(min(len(key) - 1, len(text)), 0, -1):
+            if text.endswith(key[:length]):
+                return text[:-length]
+    return text
+
+
+def holds_key(data: bytes) -> bool:
+    return any(key.encode() in data for key in _keys)

@@ -1,0 +1,1 @@
+"""Runs generated code, isolated by the operating system."""

@@ -1,0 +1,176 @@
+"""Runs code blocks in a work dir."""
+
+from __future__ import annotations
+
+import json
+import os
+import pickle
+import re
+import threading
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from agent_magics.errors import UsageError, one_line
+from agent_magics.messages import CodeRun
+from agent_magics.redaction import clean
+from agent_magics.sandbox import explain, processes
+from agent_magics.sandbox.blocks import PYTHON, SHELL, CodeBlock, as_plain_python
+from agent_magics.sandbox.policy import MIB, OUTPUT_CHARS, Limits, Policy
+from agent_magics.sandbox.readable import installed
+from agent_magics.sandbox.scratch import KIT, Scratch
+from agent_magics.sandbox.session import Outcome, Session
+from agent_magics.sandbox.workdir import WorkDir
+from agent_magics.sandbox.worker.usage import disk_usage
+
+VALUES_BYTES = 64 * MIB
+_DATA_LIBRARIES = re.compile(r"\b(?:numpy|pandas|matplotlib|sklearn|scipy|seaborn)\b")
+_ROOM_FOR_HEADING = 200
+
+
+@dataclass(frozen=True)
+class Rules:
+    layer: str
+    network: bool = False
+    timeout: float = 60
+    stateful: bool = False
+    get: tuple[str, ...] = ()
+    limits: Limits = field(default_factory=Limits)
+    landlock_abi: int = 99
+
+
+class Executor:
+    _kept: tuple[Rules, Session] | None = None
+    """The process that holds the variables, under `stateful`."""
+
+    def __init__(self, work_dir: WorkDir) -> None:
+        self.work_dir = work_dir
+        self._scratch = Scratch()
+        self._writable = [str(work_dir.path), str(self._scratch.own.path)]
+        self._disk_at_start = disk_usage(self._writable)
+        self._shared: Mapping[str, Any] = {}
+        self._blocks_run = 0
+        self._one_at_a_time = threading.Lock()
+
+    def share(self, variables: Mapping[str, Any]) -> None:
+        """Pickles only ever travel this way, through a folder that the code can't write."""
+        if variables is self._shared:
+            return
+        with self._one_at_a_time, (self._scratch.given / "shared").open("wb") as file:
+            for name, value in variables.items():
+                try:
+                    pickle.dump((name, pickle.dumps(value)), file)
+                except Exception as error:
+                    raise UsageError(f"Can't share {name}: {one_line(error)}. Share plain data.") from None
+        self._shared = variables
+
+    def run(self, blocks: Sequence[CodeBlock], rules: Rules, cancelled: threading.Event) -> CodeRun:
+        """Runs blocks until one fails."""
+        with self._one_at_a_time:
+            self.work_dir.check()
+            before = self.work_dir.snapshot()
+            outputs: list[str] = []
+            hints: list[str] = []
+            values: dict[str, Any] = {}
+            exit_code = 0
+            for block in blocks:
+                outcome = self._run_block(block, rules, cancelled)
+                exit_code = outcome.exit_code or int(bool(outcome.limit))
+                outputs.append(self._report(outcome, rules, hints))
+                values |= self._collect_values() if rules.get else {}
+                if exit_code:
+                    break
+            room = OUTPUT_CHARS - _ROOM_FOR_HEADING
+            if sum(len(output) + 1 for output in outputs) > room:
+                outputs = [explain.head_and_tail("\n".join(outputs), room)]
+            files = self.work_dir.changes(before)
+            return CodeRun(exit_code, tuple(outputs), files, tuple(hints), rules.layer != "off", json.dumps(values))
+
+    def _report(self, outcome: Outcome, rules: Rules, hints: list[str]) -> str:
+        places = {str(self.work_dir.path): ".", str(self._scratch.given): ".", str(self._scratch.own.path): "~"}
+        text = clean(explain.shorten_paths(outcome.output, places))
+        for_model, for_person = explain.limit_reached(outcome, rules.limits, rules.timeout)
+        if not for_model and rules.layer != "off":
+            for_model, for_person = explain.access_blocked(text, rules.network)
+        if for_model and rules.stateful and outcome.limit:
+            for_model += " Variables from earlier blocks are gone."
+        if for_person and for_person not in hints:
+            hints.append(for_person)
+        return f"{text.rstrip()}\n[sandbox] {for_model}\n".lstrip("\n") if for_model else text
+
+    def _run_block(self, block: CodeBlock, rules: Rules, cancelled: threading.Event) -> Outcome:
+        language = block.language.lower()
+        if language not in PYTHON | SHELL:
+            return Outcome(1, f"unknown language {block.language}")
+        is_python = language in PYTHON
+        source = clean(as_plain_python(block.code) if is_python else block.code)
+        if block.filename:
+            script = self.work_dir.path / block.filename
+            try:
+                self.work_dir.write(block.filename, source.encode())
+            except OSError:
+                return Outcome(1, f"Can't save {block.filename!r}. Name a plain file in the current folder.")
+        else:
+            # A stateful traceback may quote an earlier block, so those each keep a file of their own.
+            self._blocks_run += rules.stateful
+            script = self._scratch.given / f"block{self._blocks_run or ''}.{'py' if is_python else 'sh'}"
+            script.write_text(source, encoding="utf-8")
+        keeps = rules.stateful and is_python
+        order = {
+            "script": str(script),
+            "is_python": is_python,
+            "stateful": keeps,
+            "python": self._scratch.python,
+            "search_path": [str(self._scratch.site), *self._scratch.search_path],
+            "shared": str(self._scratch.given / "shared") if self._shared else None,
+            "get": rules.get,
+            "values": str(self._scratch.own.path / "values.json"),
+        }
+        wants_libraries = is_python and (keeps or bool(self._shared) or bool(_DATA_LIBRARIES.search(source)))
+        return self._session(rules, keeps, wants_libraries).run(order, rules.timeout, cancelled)
+
+    def _session(self, rules: Rules, keeps: bool, wants_libraries: bool) -> Session:
+        if keeps and self._kept and self._kept[1].alive:
+            if self._kept[0] == rules:
+                return self._kept[1]
+            self._kept[1].close()
+        # What pip installed must win over the server's preloaded copies.
+        preloaded = wants_libraries and not self._scratch.has_installed_packages()
+        session = Session(processes.start(self._policy(rules), preloaded), rules.limits.output)
+        if keeps:
+            self._kept = rules, session
+        return session
+
+    def _policy(self, rules: Rules) -> Policy:
+        # A block in a full work dir must still be able to run and tidy up.
+        ceiling = max(self._disk_at_start + rules.limits.disk, disk_usage(self._writable) + MIB)
+        return Policy(
+            layer=rules.layer,
+            work_dir=str(self.work_dir.path),
+            writable=self._writable,
+            readable=[*installed().readable, str(KIT), str(self._scratch.given)],
+            new_root=str(self._scratch.new_root),
+            network=rules.network,
+            environment=self._scratch.environment(self.work_dir.path, rules.network, rules.layer),
+            memory=rules.limits.memory,
+            processes=rules.limits.processes,
+            file_size=rules.limits.disk,
+            disk_ceiling=ceiling,
+            landlock_abi=rules.landlock_abi,
+            kernel_pid=os.getpid(),
+        )
+
+    def _collect_values(self) -> dict[str, Any]:
+        data = self._scratch.own.read("values.json", VALUES_BYTES)
+        try:
+            self._scratch.own.write("values.json", b"")
+            values = json.loads(clean((data or b"{}").decode()))
+        except (OSError, ValueError, RecursionError):
+            return {}
+        return values if isinstance(values, dict) else {}
+
+    def forget_variables(self) -> None:
+        if self._kept and self._kept[1].alive:
+            self._kept[1].close()
+
+    __del__ = forget_variables

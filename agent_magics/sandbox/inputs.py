@@ -1,0 +1,118 @@
+"""Files and variables that the user hands to generated code."""
+
+from __future__ import annotations
+
+import hashlib
+import pickle
+import shutil
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from agent_magics.errors import MissingFileError, UsageError, one_line
+from agent_magics.sandbox.workdir import WorkDir
+
+MOST_DESCRIBED = 60
+
+
+class Inputs:
+    def __init__(self, files: Sequence[str], variables: Mapping[str, Any]) -> None:
+        self.variables = variables
+        self._files: dict[str, Path] = {}
+        for given in files:
+            for name, path in _expand(given):
+                if self._files.setdefault(name, path) != path:
+                    raise UsageError(f"Two of --files would both be named {name} in the sandbox. Rename one.")
+
+    def copy_into(self, work_dir: WorkDir) -> None:
+        for name, path in self._files.items():
+            if path.resolve() == work_dir.path / name:
+                continue
+            try:
+                with path.open("rb") as source, work_dir.create(name) as copy:
+                    shutil.copyfileobj(source, copy)
+            except OSError as error:
+                raise UsageError(f"Can't copy {path} into the work dir: {error.strerror}.") from None
+
+    def briefing(self) -> str:
+        """What the partner is told."""
+        lines = []
+        if self.variables:
+            lines.append("These variables already exist in your Python code. Use them; don't load or define them:")
+            lines += [f"- `{name}`: {_describe(value)}" for name, value in self.variables.items()]
+        if self._files:
+            lines.append("These files are in the current folder:")
+            described = list(self._files.items())[:MOST_DESCRIBED]
+            lines += [f"- `{name}`: {_describe_file(path)}" for name, path in described]
+        return "\n".join(lines)
+
+    def fingerprints(self) -> dict[str, str]:
+        """The same for the same data on any machine, so that a replay notices a change."""
+        marks = {f"--share {name}": _fingerprint(name, value) for name, value in self.variables.items()}
+        for name, path in self._files.items():
+            digest = hashlib.sha256()
+            with path.open("rb") as file:
+                while chunk := file.read(1 << 20):
+                    digest.update(chunk.replace(b"\r", b""))  # git changes line ends on Windows
+            marks[f"--files {name}"] = digest.hexdigest()[:16]
+        return marks
+
+
+def _expand(given: str) -> Iterator[tuple[str, Path]]:
+    """A relative name keeps its folders; any other is known by its last part."""
+    path = Path(given).expanduser()
+    if not path.exists():
+        raise MissingFileError(f"--files: there is no {given} in {Path.cwd()}. Check the name and the folder.")
+    name = Path(path.resolve().name) if path.is_absolute() or ".." in path.parts else path
+    if not path.is_dir():
+        yield name.as_posix(), path
+        return
+    for inner in sorted(path.rglob("*")):
+        relative = inner.relative_to(path)
+        is_hidden = any(part.startswith(".") for part in relative.parts) or inner.name == "OAI_CONFIG_LIST"
+        # Earlier code may have planted links there, if the folder was its work dir.
+        if inner.is_file() and not is_hidden and inner.resolve().is_relative_to(path.resolve()):
+            yield (name / relative).as_posix(), inner
+
+
+def _describe(value: Any) -> str:
+    kind = type(value).__name__
+    if hasattr(value, "columns") and hasattr(value, "dtypes"):
+        columns = [f"{name} ({dtype})" for name, dtype in zip(value.columns, value.dtypes, strict=True)]
+        library = type(value).__module__.partition(".")[0]
+        more = ", ..." if len(columns) > MOST_DESCRIBED else ""
+        return f"{library} {kind}, {len(value)} rows, columns {', '.join(columns[:MOST_DESCRIBED])}{more}"
+    if hasattr(value, "shape") and hasattr(value, "dtype"):
+        return f"{kind} of {value.dtype}, shape {value.shape}"
+    if isinstance(value, dict):
+        return f"dict with keys {one_line(list(value)[:MOST_DESCRIBED])}"
+    return f"{kind} of length {len(value)}" if isinstance(value, list | tuple | set | str) else kind
+
+
+def _describe_file(path: Path) -> str:
+    if path.suffix.lower() not in (".csv", ".tsv"):
+        return f"{path.stat().st_size:,} bytes"
+    with path.open(encoding="utf-8-sig", errors="replace") as file:
+        return f"a table whose first line is: {file.readline(1000).strip()}"
+
+
+def _fingerprint(name: str, value: Any) -> str:
+    return hashlib.sha256(_stable_text(name, value).encode(errors="replace")).hexdigest()[:16]
+
+
+def _stable_text(name: str, value: Any) -> str:
+    if hasattr(value, "to_csv"):
+        return str(value.to_csv(lineterminator="\n"))
+    if hasattr(value, "tolist"):
+        return repr(value.tolist())
+    if isinstance(value, dict):
+        return repr([(key, _stable_text(name, item)) for key, item in value.items()])
+    if isinstance(value, list | tuple | set | frozenset):
+        items = [_stable_text(name, item) for item in value]
+        return repr(items if isinstance(value, list | tuple) else sorted(items))
+    if value is None or isinstance(value, str | bytes | int | float):
+        return repr(value)
+    try:
+        return pickle.dumps(value, protocol=4).hex()
+    except Exception as error:
+        raise UsageError(f"Can't share {name}: {one_line(error)}. Share plain data or tables.") from None

@@ -1,0 +1,42 @@
+"""A matplotlib backend: `plt.show()` saves each figure in the work dir, where the chat finds it."""
+
+from __future__ import annotations
+
+import itertools
+import os
+from typing import Any
+
+from matplotlib._pylab_helpers import Gcf
+from matplotlib.backend_bases import FigureManagerBase
+from matplotlib.backends.backend_agg import FigureCanvasAgg
+
+__all__ = ["FigureCanvas", "FigureManager", "Gcf"]
+
+
+def _work_dir() -> str:
+    return os.environ.get("AGENT_MAGICS_FIGURES", ".")
+
+
+class FigureManager(FigureManagerBase):
+    def show(self) -> None:
+        if self.canvas.figure.axes and not getattr(self.canvas, "already_saved", False):
+            paths = (os.path.join(_work_dir(), f"figure-{number}.png") for number in itertools.count(1))
+            self.canvas.figure.savefig(next(path for path in paths if not os.path.lexists(path)))
+        Gcf.destroy(self)
+
+    @classmethod
+    def pyplot_show(cls, *, block: bool | None = None) -> None:
+        for manager in Gcf.get_all_fig_managers():
+            manager.show()
+
+
+class FigureCanvas(FigureCanvasAgg):
+    manager_class = FigureManager  # type: ignore[assignment]
+    already_saved = False
+    """A figure that the code saved as a picture is in the chat already, and needs no twin."""
+
+    def print_figure(self, filename: Any, *args: Any, **kwargs: Any) -> Any:
+        if isinstance(filename, str | os.PathLike):
+            path = os.path.abspath(filename)
+            self.already_saved |= path.startswith(_work_dir()) and path.endswith((".png", ".jpg", ".jpeg"))
+        return super().print_figure(filename, *args, **kwargs)

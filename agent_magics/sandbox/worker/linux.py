@@ -1,0 +1,111 @@
+"""Layers A, B and C: which of Linux's mechanisms each uses, and in what order."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import resource
+import signal
+import socket
+import struct
+
+from agent_magics.sandbox.policy import Policy
+from agent_magics.sandbox.worker import landlock, mounts, seccomp
+from agent_magics.sandbox.worker.syscalls import MACHINE, MACHINES, call
+
+_NEW_MOUNTS, _NEW_IPC, _NEW_USER, _NEW_PIDS, _NEW_NETWORK = 0x20000, 1 << 27, 1 << 28, 1 << 29, 1 << 30
+_DIE_WITH_PARENT, _SECURE_BITS, _ADOPT_ORPHANS, _NO_NEW_PRIVILEGES = 1, 28, 36, 38
+_ROOT_IS_ORDINARY = 0b11
+_HARMLESS_PROC = ["/proc/cpuinfo", "/proc/meminfo", "/proc/stat"]
+_THREADS_PER_PROCESS = 8
+
+if MACHINE in MACHINES:  # assembled once in the server, not for each block
+    for _namespaced in (True, False):
+        seccomp.program(namespaced=_namespaced, network=False, ask_warden=False)
+
+
+class Confinement:
+    """Made in the warden before it forks; the child then calls `enter`."""
+
+    def __init__(self, policy: Policy) -> None:
+        self._policy = policy
+        self._namespaced = policy.layer in ("A", "C")
+        self._abi = min(landlock.version(), policy.landlock_abi) if policy.layer in ("A", "B") else 0
+        if policy.layer == "B" and not self._abi:
+            raise OSError("this kernel has no Landlock")
+        self._asks_warden = policy.layer == "B" and self._abi < landlock.SCOPES_SIGNALS
+        self._handover = socket.socketpair() if self._asks_warden else None
+        self.requests: list[int] = []
+        call("prctl", _ADOPT_ORPHANS, 1, 0, 0, 0)
+        if policy.layer == "A":
+            _become_own_user()
+        if self._namespaced:
+            call("unshare", _NEW_PIDS)
+
+    def started(self, child: int) -> int:
+        """Returns a descriptor that becomes readable when the child has exited."""
+        if self._handover:
+            ours, theirs = self._handover
+            theirs.close()
+            self.requests = socket.recv_fds(ours, 1, 1)[1]
+        return os.pidfd_open(child)
+
+    def answer_request(self, child: int) -> None:
+        seccomp.judge_signal(self.requests[0], child)
+
+    def enter(self) -> None:
+        policy = self._policy
+        call("prctl", _DIE_WITH_PARENT, signal.SIGKILL, 0, 0, 0)
+        if policy.layer == "off":
+            return
+        readable, writable = policy.readable + _HARMLESS_PROC, policy.writable + mounts.DEVICES
+        if self._namespaced:
+            call("unshare", _NEW_MOUNTS | _NEW_IPC | (0 if policy.network else _NEW_NETWORK))
+            mounts.enter_new_root(policy)
+            readable, writable = ["/"], writable + mounts.PRIVATE
+            call("prctl", _SECURE_BITS, _ROOT_IS_ORDINARY, 0, 0, 0)
+        _limit_tasks(policy)
+        call("prctl", _NO_NEW_PRIVILEGES, 1, 0, 0, 0)
+        call("capset", struct.pack("Ii", 0x20080522, 0), bytes(24))
+        if self._abi:
+            landlock.restrict(self._abi, readable, writable)
+        code = seccomp.program(namespaced=self._namespaced, network=policy.network, ask_warden=self._asks_warden)
+        listener = seccomp.install(code, ask_warden=self._asks_warden)
+        if self._handover:
+            with self._handover[0], self._handover[1] as theirs:
+                socket.send_fds(theirs, [b"."], [listener])
+            os.close(listener)
+        if self._namespaced:
+            _serve_as_init()
+
+
+def _become_own_user() -> None:
+    user, group = os.geteuid(), os.getegid()
+    call("unshare", _NEW_USER)
+    for name, text in (("setgroups", "deny"), ("uid_map", f"{user} {user} 1"), ("gid_map", f"{group} {group} 1")):
+        with open(f"/proc/self/{name}", "wb", buffering=0) as file:
+            file.write(text.encode())
+
+
+def _limit_tasks(policy: Policy) -> None:
+    """A backstop between the warden's counts. It doesn't bind root, and counts the user's other threads."""
+    with contextlib.suppress(OSError, ValueError):
+        others = 0
+        if policy.layer == "B" or _kernel_version() < (5, 14):
+            with open("/proc/loadavg") as file:
+                others = int(file.read().split()[3].partition("/")[2])
+        most = others + policy.processes * _THREADS_PER_PROCESS
+        resource.setrlimit(resource.RLIMIT_NPROC, (most, most))
+
+
+def _kernel_version() -> tuple[int, ...]:
+    return tuple(int(part) for part in os.uname().release.split(".")[:2])
+
+
+def _serve_as_init() -> None:
+    """Process 1 ignores most signals and must reap orphans, so the code runs in its child."""
+    if runner := os.fork():
+        while (ended := os.wait())[0] != runner:
+            pass
+        exit_code = os.waitstatus_to_exitcode(ended[1])
+        os._exit(exit_code if exit_code >= 0 else 128 - exit_code)

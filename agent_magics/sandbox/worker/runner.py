@@ -1,0 +1,156 @@
+"""Runs blocks, inside the sandbox. Orders arrive on standard input, one JSON object a line."""
+
+from __future__ import annotations
+
+import ast
+import atexit
+import builtins
+import contextlib
+import importlib
+import json
+import linecache
+import os
+import pickle
+import shutil
+import signal
+import sys
+import tempfile
+import threading
+import traceback
+import types
+from typing import Any, NoReturn
+
+from agent_magics.sandbox.worker import values
+
+
+def main() -> NoReturn:
+    orders = open(os.dup(0), "rb")  # noqa: SIM115
+    with open(os.devnull) as nothing:
+        os.dup2(nothing.fileno(), 0)
+    module = types.ModuleType("__main__")
+    own_pid, exit_code = os.getpid(), 1
+    try:
+        for number, line in enumerate(orders):
+            order = json.loads(line)
+            if not order["is_python"]:
+                _become_shell(order["script"])
+            if number == 0:
+                _move_in(order, module)
+            exit_code = _run(order, module)
+            if not order["stateful"] or os.getpid() != own_pid:
+                _finish_as_python_would(module)
+                break
+            os.write(1, f"{order['end_mark']}{exit_code:03}".encode())
+    finally:
+        os._exit(exit_code)
+
+
+def _become_shell(script: str) -> NoReturn:
+    shell = shutil.which("bash") or shutil.which("sh")
+    if not shell:
+        print("There is no shell here. Write Python instead.")
+        os._exit(127)
+    if os.name == "nt":  # where exec would leave the parent with nothing to wait for
+        os._exit(importlib.import_module("subprocess").call([shell, script]))
+    for ignored_by_python in (signal.SIGPIPE, signal.SIGXFSZ):
+        signal.signal(ignored_by_python, signal.SIG_DFL)
+    os.execv(shell, [shell, script])
+
+
+def _no_input(prompt: object = "") -> NoReturn:
+    raise EOFError("input() can't be used: nobody can type here. Put the value in the code instead.")
+
+
+def _move_in(order: dict[str, Any], module: types.ModuleType) -> None:
+    """Makes this fork look like a Python that was just started in the throwaway environment."""
+    sys.modules["__main__"] = module
+    sys.executable = order["python"]
+    standard = [entry for entry in sys.path if entry.startswith(sys.base_prefix) and "-packages" not in entry]
+    sys.path[:] = dict.fromkeys([os.getcwd(), *standard, *order["search_path"]])
+    tempfile.tempdir = None
+    builtins.input = _no_input
+    atexit._clear()
+    if "numpy.random" in sys.modules:
+        sys.modules["numpy.random"].seed()
+    if "AGENT_MAGICS_SEMAPHORES" in os.environ:
+        importlib.import_module("agent_magics_semaphores")
+    if order["shared"]:
+        with open(order["shared"], "rb") as file:
+            while file.peek(1):
+                name, data = pickle.load(file)
+                try:
+                    setattr(module, name, pickle.loads(data))
+                except Exception as error:
+                    print(f"The shared variable {name} is not available: {error}")
+
+
+def _run(order: dict[str, Any], module: types.ModuleType) -> int:
+    script = module.__file__ = order["script"]
+    sys.argv = [script]
+    if os.path.dirname(script).startswith(os.getcwd() + os.sep):
+        sys.path.insert(0, os.path.dirname(script))
+    if order["stateful"]:
+        importlib.invalidate_caches()
+        linecache.clearcache()
+    try:
+        _execute(script, vars(module))
+        exit_code = 0
+    except SystemExit as leaving:
+        if leaving.code is None or isinstance(leaving.code, int):
+            exit_code = (leaving.code or 0) & 255
+        else:
+            print(leaving.code, file=sys.stderr)
+            exit_code = 1
+    except BaseException as error:
+        _print_traceback(error)
+        exit_code = 1
+    if figures := sys.modules.get("agent_magics_figures"):
+        with contextlib.suppress(Exception):
+            figures.FigureManager.pyplot_show() if exit_code == 0 else figures.Gcf.destroy_all()
+    if order["get"]:
+        values.save({name: vars(module)[name] for name in order["get"] if name in vars(module)}, order["values"])
+    return exit_code
+
+
+def _execute(script: str, variables: dict[str, Any]) -> None:
+    with open(script, encoding="utf-8") as file:
+        source = file.read()
+    if "multiprocessing" in source or "ProcessPool" in source:
+        _prepare_multiprocessing()
+    tree = ast.parse(source, script)
+    last = tree.body.pop() if tree.body and isinstance(tree.body[-1], ast.Expr) else None
+    exec(compile(tree, script, "exec", dont_inherit=True), variables)
+    if isinstance(last, ast.Expr):
+        value = eval(compile(ast.Expression(last.value), script, "eval", dont_inherit=True), variables)
+        sample = value[0] if isinstance(value, list | tuple) and value else value
+        # What plotting calls return is noise, with addresses that would differ on every run.
+        is_noise = type(sample).__module__.startswith(("matplotlib", "seaborn"))
+        if value is not None and not is_noise and not source.rstrip().endswith(";"):
+            print(repr(value))
+
+
+def _prepare_multiprocessing() -> None:
+    import multiprocessing.heap
+
+    if "AGENT_MAGICS_SEMAPHORES" in os.environ:
+        multiprocessing.heap.Arena._dir_candidates = []  # type: ignore[attr-defined]
+    if sys.platform == "linux" and sys.version_info >= (3, 14):  # its default needs a unix socket
+        multiprocessing.set_start_method("fork", force=True)
+
+
+def _print_traceback(error: BaseException) -> None:
+    report = traceback.TracebackException.from_exception(error)
+    frames = [frame for frame in report.stack if frame.filename not in (__file__, ast.__file__)]
+    report.stack = traceback.StackSummary.from_list(frames)
+    print("".join(report.format()), end="", file=sys.stderr)
+
+
+def _finish_as_python_would(module: types.ModuleType) -> None:
+    """A real shutdown would take longer than most blocks, tearing down the preloaded libraries."""
+    with contextlib.suppress(Exception):
+        threading._shutdown()  # type: ignore[attr-defined]
+        atexit._run_exitfuncs()
+        for value in [*vars(module).values(), sys.stdout, sys.stderr]:
+            if type(value).__module__ == "_io" and hasattr(value, "flush") and not value.closed:
+                value.flush()
+        vars(module).clear()  # closes what the code left open

@@ -1,0 +1,71 @@
+"""The fork server: loads libraries once, then forks a warden for each request. It sees no generated code."""
+
+from __future__ import annotations
+
+import contextlib
+import gc
+import io
+import json
+import os
+import select
+import shutil
+import signal
+import socket
+import sys
+import time
+import warnings
+
+
+
+def _preload() -> None:
+    with contextlib.suppress(Exception):
+        import pandas
+
+        pandas.read_csv(io.StringIO("a,b\n1,2")).groupby("a").sum().to_string()
+    with contextlib.suppress(Exception):
+        import numpy.random  # noqa: F401
+    with contextlib.suppress(Exception):
+        from matplotlib import pyplot
+
+        # Drawing once loads the fonts and the PNG writer.
+        pyplot.plot([0, 1])
+        pyplot.savefig(io.BytesIO())
+        pyplot.close("all")
+        import pandas.plotting._matplotlib
+
+
+def main() -> None:
+    setup = json.loads(sys.argv[1])
+    sys.path += [entry for entry in setup["search_path"] if entry not in sys.path]
+    from agent_magics.sandbox.worker import warden
+
+    if setup["preload"]:
+        _preload()
+    gc.collect()
+    gc.freeze()  # or each child's collector would copy every page
+    warnings.filterwarnings("ignore", "This process .* is multi-threaded")
+    signal.signal(signal.SIGCHLD, signal.SIG_IGN)
+    kernel = socket.socket(fileno=0)
+    while os.getppid() == setup["kernel_pid"]:
+        if not select.select([kernel], [], [], 1)[0]:
+            continue
+        _, descriptors, _, _ = socket.recv_fds(kernel, 1, 3)
+        if not descriptors:
+            break
+        if os.fork() == 0:
+            kernel.detach()
+            signal.signal(signal.SIGCHLD, signal.SIG_DFL)
+            warden.guard(*descriptors)
+        for descriptor in descriptors:
+            os.close(descriptor)
+    _clean_up_after(setup["kernel_pid"], setup["temporary_root"])
+
+
+def _clean_up_after(kernel_pid: int, temporary_root: str) -> None:
+    """A kernel that is killed can't remove its own temporary files."""
+    for _ in range(100):
+        if os.getppid() != kernel_pid:
+            time.sleep(0.2)  # for the wardens to end their blocks
+            shutil.rmtree(temporary_root, ignore_errors=True)
+            return
+        time.sleep(0.05)

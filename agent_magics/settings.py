@@ -1,0 +1,106 @@
+"""Settings: what `configure` or `%agent_config` set, else the environment, else the default."""
+
+from __future__ import annotations
+
+import math
+import os
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from agent_magics.errors import UsageError, suggestion
+
+_SWITCH = {"on": "on", "true": "on", "yes": "on", "1": "on", "off": "off", "false": "off", "no": "off", "0": "off"}
+
+
+def _choice(*choices: str, on: str = "on") -> Callable[[str], str]:
+    spellings = {word: on if state == "on" else state for word, state in _SWITCH.items()}
+    spellings |= {choice.lower(): choice for choice in choices}
+
+    def parse(text: str) -> str:
+        if spellings.get(text.lower()) not in choices:
+            raise ValueError(f"one of {', '.join(choices)}")
+        return spellings[text.lower()]
+
+    return parse
+
+
+def _spec(text: str) -> str | None:
+    return None if text.lower() in ("none", "off") else text
+
+
+def dollars(text: str) -> float:
+    try:
+        amount = math.inf if text.lower() in ("none", "off") else float(text.removeprefix("$"))
+    except ValueError:
+        amount = math.nan
+    if not amount >= 0:
+        raise ValueError("an amount in dollars, such as 0.50, or none")
+    return amount
+
+
+def _calls(text: str) -> float:
+    if text.lower() in ("none", "off"):
+        return math.inf
+    if not text.isdecimal():
+        raise ValueError("a whole number, or none")
+    return int(text)
+
+
+@dataclass(frozen=True)
+class Setting:
+    default: Any
+    parse: Callable[[str], Any]
+    meaning: str
+
+
+SETTINGS = {
+    "model": Setting(None, _spec, "The model for agents that name none"),
+    "override": Setting(None, _spec, "The model for every agent that has one, whatever it names"),
+    "cache": Setting("on", lambda text: _SWITCH.get(text.lower(), text), "on, off, or a folder"),
+    "budget": Setting(1.0, dollars, "Dollars for one run of a cell"),
+    "max_calls": Setting(1000, _calls, "Model calls for one run of a cell"),
+    "network": Setting("off", _choice("on", "off"), "Whether generated code may use the network"),
+    "sandbox": Setting(
+        "auto", _choice("auto", "off", "A", "B", "C", on="auto"), "auto, off, or a layer to insist on"
+    ),
+    "record": Setting("full", _choice("full", "off", on="full"), "off keeps recordings out of the notebook"),
+    "input": Setting("auto", _choice("auto", "buttons", "prompt"), "auto, buttons, or prompt for input()"),
+}
+_configured: dict[str, Any] = {}
+
+
+def _parse(key: str, text: str, label: str) -> Any:
+    try:
+        return SETTINGS[key].parse(text.strip())
+    except ValueError as expected:
+        raise UsageError(f"{label} can't be {text!r:.80}. Use {expected}.") from None
+
+
+def configure(**values: object) -> None:
+    """Changes settings, all or none. `None` or an empty text puts one back to its default."""
+    for key in values:
+        if key not in SETTINGS:
+            hint = suggestion(key, SETTINGS) or f" The settings are {', '.join(SETTINGS)}."
+            raise UsageError(f"There is no setting {key!r:.80}.{hint}")
+    parsed = {key: _parse(key, str(value), key) for key, value in values.items() if value not in (None, "")}
+    for key in values:
+        _configured.pop(key, None)
+    _configured.update(parsed)
+
+
+def variable(key: str) -> str:
+    return f"AGENT_MAGICS_{key.upper()}"
+
+
+def get(key: str) -> Any:
+    if key in _configured:
+        return _configured[key]
+    text = os.environ.get(variable(key))
+    return _parse(key, text, variable(key)) if text else SETTINGS[key].default
+
+
+def origin(key: str) -> str:
+    if key in _configured:
+        return "set here"
+    return variable(key) if os.environ.get(variable(key)) else "default"
