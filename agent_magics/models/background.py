@@ -1,0 +1,46 @@
+"""Where waiting happens, so that the cell's thread stays free for Stop and interrupt."""
+
+from __future__ import annotations
+
+import asyncio
+import contextlib
+import functools
+import os
+import threading
+from collections.abc import Callable, Coroutine
+from concurrent.futures import Future
+from typing import Any, TypeVar
+
+T = TypeVar("T")
+
+
+@functools.cache
+def _loop(process: int) -> asyncio.AbstractEventLoop:
+    loop = asyncio.new_event_loop()
+    threading.Thread(target=loop.run_forever, name="agent-magics", daemon=True).start()
+    return loop
+
+
+def submit(work: Coroutine[Any, Any, T]) -> Future[T]:
+    """Cancelling the future drops the connection, so the model stops too."""
+    return asyncio.run_coroutine_threadsafe(work, _loop(os.getpid()))
+
+
+def in_thread(work: Callable[[threading.Event], T]) -> Future[T]:
+    """Runs blocking work, which is given an event that says when its future was cancelled."""
+    future: Future[T] = Future()
+    cancelled = threading.Event()
+    future.add_done_callback(lambda _: cancelled.set())
+
+    def run() -> None:
+        try:
+            result = work(cancelled)
+        except BaseException as error:
+            with contextlib.suppress(Exception):
+                future.set_exception(error)
+        else:
+            with contextlib.suppress(Exception):
+                future.set_result(result)
+
+    threading.Thread(target=run, daemon=True).start()
+    return future

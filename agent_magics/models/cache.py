@@ -1,0 +1,138 @@
+"""The reply cache: one SQLite file of JSON, shared by a user's kernels."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import json
+import os
+import sqlite3
+import threading
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import platformdirs
+
+from agent_magics import settings
+from agent_magics.messages import Reply, ToolCall, Usage
+
+FORMAT = 1
+MOST_BYTES = 200_000_000
+_BUSY_SECONDS = 0.5
+_WRITES_BETWEEN_TRIMS = 20
+
+
+class Cached(NamedTuple):
+    reply: Reply
+    endpoint_index: int
+    dropped: int
+
+
+class CacheTrouble(Exception):
+    """Worth a warning, never the chat."""
+
+
+def folder() -> Path | None:
+    setting = settings.get("cache")
+    if setting == "off":
+        return None
+    return platformdirs.user_cache_path("agent_magics") if setting == "on" else Path(setting).expanduser().absolute()
+
+
+@functools.cache
+def cache_in(place: Path, process: int) -> ReplyCache:
+    return ReplyCache(place / "replies.sqlite3")
+
+
+class ReplyCache:
+    def __init__(self, path: Path, most_bytes: int = MOST_BYTES) -> None:
+        self.path, self._most_bytes = path, most_bytes
+        self._lock = threading.Lock()
+        self._connection: sqlite3.Connection | None = None
+        self._writes = 0
+
+    @contextlib.contextmanager
+    def _database(self) -> Iterator[sqlite3.Connection]:
+        with self._lock:
+            try:
+                if self._connection is None or not self.path.exists():
+                    self._connection = self._connect()
+                yield self._connection
+            except (sqlite3.Error, OSError) as error:
+                self._connection = None
+                why = error.strerror if isinstance(error, OSError) else error
+                raise CacheTrouble(
+                    f"The reply cache can't be used ({why}), so the chat goes on without it. "
+                    f"Delete {self.path}, or choose another folder with %agent_config cache=FOLDER."
+                ) from None
+
+    def _connect(self) -> sqlite3.Connection:
+        self.path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        if not self.path.exists():  # closing a descriptor of an open database would drop its locks
+            self.path.touch(mode=0o600)
+        connection = sqlite3.connect(self.path, _BUSY_SECONDS, isolation_level=None, check_same_thread=False)
+        version = connection.execute("PRAGMA user_version").fetchone()[0]
+        if version > FORMAT:
+            raise sqlite3.DatabaseError("a newer agent_magics wrote it")
+        connection.execute("PRAGMA synchronous = NORMAL")
+        if version == 0:
+            connection.execute("CREATE TABLE IF NOT EXISTS replies (key TEXT UNIQUE NOT NULL, reply TEXT NOT NULL)")
+            connection.execute(f"PRAGMA user_version = {FORMAT}")
+        with contextlib.suppress(sqlite3.OperationalError):  # only quicker; another kernel may be at it too
+            connection.execute("PRAGMA journal_mode = WAL")
+        return connection
+
+    def get(self, key: str) -> Cached | None:
+        with self._database() as database:
+            row = database.execute("SELECT reply FROM replies WHERE key = ?", (key,)).fetchone()
+        try:
+            return _from_json(json.loads(row[0])) if row else None
+        except (ValueError, TypeError, KeyError):
+            return None  # the live reply will replace it
+
+    def put(self, key: str, cached: Cached) -> None:
+        with self._database() as database:
+            database.execute("REPLACE INTO replies VALUES (?, ?)", (key, json.dumps(_to_json(cached))))
+            if self._writes % _WRITES_BETWEEN_TRIMS == 0:
+                self._trim(database)
+            self._writes += 1
+
+    def _trim(self, database: sqlite3.Connection) -> None:
+        size = "SELECT (page_count - freelist_count) * page_size FROM {0}page_count, {0}freelist_count, {0}page_size"
+        oldest_tenth = "SELECT rowid FROM replies ORDER BY rowid LIMIT (SELECT count(*) / 10 + 1 FROM replies)"
+        while database.execute(size.format("pragma_")).fetchone()[0] > self._most_bytes:
+            if not database.execute(f"DELETE FROM replies WHERE rowid IN ({oldest_tenth})").rowcount:
+                break
+
+
+def open_cache() -> ReplyCache | None:
+    place = folder()
+    return cache_in(place, os.getpid()) if place else None
+
+
+def _to_json(cached: Cached) -> dict[str, Any]:
+    reply, usage = cached.reply, cached.reply.usage
+    return {
+        "content": reply.content,
+        "tool_calls": [[call.id, call.name, call.arguments] for call in reply.tool_calls],
+        "reasoning": reply.reasoning,
+        "truncated": reply.truncated,
+        "echo": reply.echo,
+        "usage": [usage.model, usage.prompt_tokens, usage.completion_tokens, usage.cost],
+        "endpoint": cached.endpoint_index,
+        "dropped": cached.dropped,
+    }
+
+
+def _from_json(stored: dict[str, Any]) -> Cached:
+    model, prompt_tokens, completion_tokens, cost = stored["usage"]
+    reply = Reply(
+        stored["content"],
+        Usage(model, prompt_tokens, completion_tokens, cost, "cached"),
+        tuple(ToolCall(*call) for call in stored["tool_calls"]),
+        stored["reasoning"],
+        stored["truncated"],
+        stored["echo"],
+    )
+    return Cached(reply, stored["endpoint"], stored["dropped"])

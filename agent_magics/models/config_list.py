@@ -1,0 +1,129 @@
+"""Reads `OAI_CONFIG_LIST`."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from agent_magics import limits, settings
+from agent_magics.errors import MissingFileError, UsageError
+from agent_magics.files import read_text
+from agent_magics.models import keys
+from agent_magics.redaction import protect
+
+DEFAULT_NAME = "OAI_CONFIG_LIST"
+_EXAMPLE = '[{"model": "NAME", "api_key": "KEY"}]'
+
+
+def config_list_from_json(
+    env_or_file: str | os.PathLike[str] = DEFAULT_NAME,
+    file_location: str | os.PathLike[str] | None = "",
+    filter_dict: Mapping[str, Any] | None = None,
+) -> list[dict[str, Any]]:
+    """Entries from the variable of this name (JSON, or a path), else from the file of this name."""
+    override = settings.get("override")
+    try:
+        entries = filter_config(_load(os.fspath(env_or_file), Path(file_location or "")), filter_dict)
+    except MissingFileError:
+        if not override:
+            raise
+        entries = []
+    return entries or ([{"model": override}] if override else [])
+
+
+def filter_config(
+    config_list: list[dict[str, Any]], filter_dict: Mapping[str, Any] | None, exclude: bool = False
+) -> list[dict[str, Any]]:
+    """Keeps the entries that have, for every key, one of its listed values."""
+
+    def listed(value: Any) -> list[Any]:
+        return list(value) if isinstance(value, list | tuple | set) else [value]
+
+    def matches(entry: dict[str, Any]) -> bool:
+        return all(
+            any(value in listed(wanted) for value in listed(entry.get(key)))
+            for key, wanted in (filter_dict or {}).items()
+        )
+
+    return [entry for entry in config_list if not filter_dict or matches(entry) != exclude]
+
+
+def has_default_list() -> bool:
+    return Path(DEFAULT_NAME).is_file() or keys.find(DEFAULT_NAME) is not None
+
+
+def _load(name: str, folder: Path) -> list[dict[str, Any]]:
+    variable = keys.find(name)
+    if variable and (variable.value[0] in "[{" or "\n" in variable.value or len(variable.value) > 1000):
+        if len(variable.value) > limits.CONFIG_BYTES:
+            raise UsageError(f"{variable.origin} is over the limit of {limits.CONFIG_BYTES:,} characters.")
+        return _parse(variable.value, variable.origin)
+    path = Path(variable.value) if variable else folder / name
+    if not path.exists():
+        if variable:
+            raise MissingFileError(f"{variable.origin} is neither JSON nor a file's path. Set it to {_EXAMPLE}.")
+        misnamed = next((other for end in (".txt", ".json") if (other := Path(f"{path}{end}")).exists()), None)
+        fix = f"Rename {misnamed} to {path}." if misnamed else f"Create it with {_EXAMPLE}."
+        raise MissingFileError(
+            f"There is no file or variable {path}. {fix} To need none: %agent_config override=local"
+        )
+    return _parse(read_text(path, limits.CONFIG_BYTES), str(path))
+
+
+def _parse(text: str, origin: str) -> list[dict[str, Any]]:
+    entries = _decode(text, origin)
+    if isinstance(entries, dict):
+        entries = entries.get("config_list", [entries])
+    if not isinstance(entries, list) or not all(isinstance(entry, dict) for entry in entries):
+        raise UsageError(f"{origin} must hold a list of entries, like {_EXAMPLE}.")
+    for entry in entries:
+        if isinstance(entry.get("api_key"), str):
+            entry["api_key"] = protect(entry["api_key"])
+    return entries
+
+
+def _decode(text: str, origin: str) -> Any:
+    import json5
+
+    # JSON5 has the other comments. A JSON string can't span lines, so a line that starts with # is never in one.
+    text = re.sub(r"(?m)^[ \t]*#.*$", "", text.replace("\r\n", "\n").replace("\r", "\n"))
+    if not text.strip():
+        raise UsageError(f"{origin} is empty. Fill it in, like {_EXAMPLE}.")
+    try:
+        return json5.loads(text, allow_duplicate_keys=False)
+    except RecursionError:
+        raise UsageError(f"{origin} is nested too deeply. Write it like {_EXAMPLE}.") from None
+    except ValueError as error:
+        if repeated := re.match(r'Duplicate key "(\w+)"', str(error)):
+            line = _line_of_repeat(text, repeated[1])
+            raise UsageError(f"{origin}, line {line}: an entry has {repeated[1]} twice. Remove one.") from None
+        # The parser's own message may quote a key.
+        place = re.match(r"<string>:(\d+) .*column (\d+)", str(error), re.S)
+        line, column = (int(place[1]), int(place[2])) if place else (1, 1)
+    typed = [*text.split("\n"), ""][line - 1]
+    if any(quote in typed for quote in "“”‘’"):
+        fix = "Replace its curly quotes with straight ones."
+    else:
+        fix = f"Check the commas, quotes and brackets there and just before, against {_EXAMPLE}."
+    raise UsageError(f"{origin}, line {line}, column {column} can't be read as JSON. {fix}")
+
+
+def _line_of_repeat(text: str, key: str) -> int:
+    repeat = re.search(rf"\b{key}\b[\"']?\s*:[^{{}}]*?\b({key})\b[\"']?\s*:", text)
+    return text.count("\n", 0, repeat.start(1)) + 1 if repeat else 1
+
+
+def masked(config: Any) -> Any:
+    """A copy of an `llm_config` whose keys don't show in its repr."""
+    if isinstance(config, list | tuple):
+        return [masked(item) for item in config]
+    if not isinstance(config, Mapping):
+        return config
+    secret = re.compile("api[_-]key|authorization|ad_token", re.I)
+    return {
+        name: protect(value) if isinstance(value, str) and secret.search(str(name)) else masked(value)
+        for name, value in config.items()
+    }

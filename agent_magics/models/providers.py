@@ -1,0 +1,153 @@
+"""How providers differ, as data. Every one speaks OpenAI's chat-completions protocol."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+DEFAULT_OPENAI_MODEL = "gpt-6-luna"
+
+
+@dataclass(frozen=True)
+class Provider:
+    name: str
+    base_url: str = ""
+    keys: tuple[str, ...] = ()
+    needs_key: bool = True
+    address_variable: str = ""
+    path: str = ""
+    """Added to an address that names only a host."""
+    price_id: str | None = None
+    free: bool = False
+    token_limit: str = "max_tokens"
+    json_mode: Literal["schema", "object", "prompt"] = "schema"
+    tools: Literal["native", "schema", "prompt"] = "native"
+    """Without native tools, calls are asked for as JSON: forced by a schema, or only by the prompt."""
+    echo: tuple[str, ...] = ()
+    """Fields of a reply that it wants back with the tool results."""
+    message_defaults: Mapping[str, Any] = field(default_factory=dict)
+    call_defaults: Mapping[str, Any] = field(default_factory=dict)
+    """What stands in for those fields in calls that another model made."""
+    call_id: str = r"[\w-]{1,40}"
+    refuses: tuple[str, ...] = ()
+    small: bool = False
+    defaults: Mapping[str, Any] = field(default_factory=dict)
+    timeout: float = 120
+
+
+_ROWS = [
+    Provider(
+        "openai",
+        "https://api.openai.com/v1",
+        ("OPENAI_API_KEY",),
+        price_id="openai",
+        token_limit="max_completion_tokens",
+    ),
+    Provider(
+        "azure",
+        keys=("AZURE_OPENAI_API_KEY",),
+        address_variable="AZURE_OPENAI_ENDPOINT",
+        path="/openai/v1",
+        price_id="azure",
+        token_limit="max_completion_tokens",
+    ),
+    Provider(
+        "anthropic",
+        "https://api.anthropic.com/v1",
+        ("ANTHROPIC_API_KEY",),
+        path="/v1",
+        price_id="anthropic",
+        json_mode="prompt",
+    ),
+    Provider(
+        "gemini",
+        "https://generativelanguage.googleapis.com/v1beta/openai",
+        ("GEMINI_API_KEY", "GOOGLE_API_KEY"),
+        price_id="google",
+        call_defaults={"extra_content": {"google": {"thought_signature": "skip_thought_signature_validator"}}},
+    ),
+    Provider(
+        "dashscope",
+        "https://dashscope.aliyuncs.com/compatible-mode/v1",
+        ("DASHSCOPE_API_KEY",),
+        path="/compatible-mode/v1",
+        json_mode="object",
+    ),
+    Provider(
+        "ollama",
+        "http://localhost:11434/v1",
+        needs_key=False,
+        address_variable="OLLAMA_HOST",
+        path="/v1",
+        free=True,
+        refuses=("tool_choice",),
+        timeout=600,
+    ),
+    Provider("vllm", "http://localhost:8000/v1", ("VLLM_API_KEY",), needs_key=False, path="/v1", free=True),
+    Provider(
+        "mistral",
+        "https://api.mistral.ai/v1",
+        ("MISTRAL_API_KEY",),
+        path="/v1",
+        price_id="mistral",
+        call_id=r"[A-Za-z0-9]{9}",
+    ),
+    Provider(
+        "deepseek",
+        "https://api.deepseek.com",
+        ("DEEPSEEK_API_KEY",),
+        price_id="deepseek",
+        json_mode="object",
+        echo=("reasoning_content",),
+        message_defaults={"reasoning_content": ""},
+    ),
+    Provider(
+        "openrouter",
+        "https://openrouter.ai/api/v1",
+        ("OPENROUTER_API_KEY",),
+        price_id="openrouter",
+        echo=("reasoning_details",),
+    ),
+    Provider(
+        "groq",
+        "https://api.groq.com/openai/v1",
+        ("GROQ_API_KEY",),
+        price_id="groq",
+        token_limit="max_completion_tokens",
+        json_mode="prompt",
+    ),
+    Provider("colab", needs_key=False, free=True, json_mode="prompt", tools="prompt"),
+    Provider(
+        "local",
+        needs_key=False,
+        free=True,
+        tools="schema",
+        small=True,
+        defaults={"max_tokens": 512, "temperature": 0.3},
+        timeout=900,
+    ),
+]
+PROVIDERS = {row.name: row for row in _ROWS}
+API_TYPES = PROVIDERS | {"google": PROVIDERS["gemini"], "open_ai": PROVIDERS["openai"]}
+COMPATIBLE = Provider("the server", needs_key=False, echo=("reasoning_content", "reasoning_details"))
+"""Any other server. It is never sent a key from the environment."""
+
+
+@dataclass(frozen=True)
+class ModelRule:
+    """What OpenAI's models ask for wherever they are served."""
+
+    names: re.Pattern[str]
+    token_limit: str = "max_completion_tokens"
+    refuses: tuple[str, ...] = ()
+    with_tools: Mapping[str, Any] = field(default_factory=dict)
+
+
+_SAMPLING = ("temperature", "top_p", "stop")
+MODEL_RULES = [
+    ModelRule(re.compile(r"gpt-(5\.[6-9]|[6-9])"), refuses=_SAMPLING, with_tools={"reasoning_effort": "none"}),
+    ModelRule(re.compile(r"gpt-5|o\d"), refuses=_SAMPLING),
+    ModelRule(re.compile(r"gpt-4")),
+]

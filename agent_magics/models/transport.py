@@ -1,0 +1,96 @@
+"""One streamed request through `openai`, on the background loop."""
+
+from __future__ import annotations
+
+import asyncio
+import functools
+import json
+import os
+import re
+from typing import TYPE_CHECKING, Any
+from urllib.parse import quote
+
+from agent_magics.models.draft import Draft
+from agent_magics.models.endpoints import Endpoint
+from agent_magics.models.faults import Fault
+
+if TYPE_CHECKING:
+    import openai
+
+_CONNECT_SECONDS = 10
+
+
+@functools.cache
+def _client(process: int, base_url: str) -> openai.AsyncOpenAI:
+    import openai
+
+    # A redirect could carry a key to another host, and a proxy can't reach this machine's own servers.
+    is_loopback = re.match(r"http://(127\.0\.0\.1|localhost)[:/]", base_url)
+    http = openai.DefaultAsyncHttpxClient(follow_redirects=False, trust_env=not is_loopback)
+    timeout = openai.Timeout(None, connect=_CONNECT_SECONDS)
+    return openai.AsyncOpenAI(base_url=base_url, api_key="none", max_retries=0, timeout=timeout, http_client=http)
+
+
+def _address_and_options(endpoint: Endpoint, base_url: str, key: str) -> tuple[str, Any]:
+    import openai
+
+    headers: dict[str, Any] = {"Content-Type": "application/json", "Authorization": f"Bearer {key or 'none'}"}
+    options = {"headers": headers}
+    if endpoint.provider.name != "openai":
+        headers |= dict.fromkeys(("OpenAI-Organization", "OpenAI-Project"), openai.Omit())
+    if endpoint.provider.name == "azure":
+        headers["api-key"] = key
+        if endpoint.api_version[:1].isdigit():
+            headers["Authorization"] = openai.Omit()
+            base_url = f"{base_url.partition('/openai')[0]}/openai/deployments/{quote(endpoint.model, safe='')}"
+            options["params"] = {"api-version": endpoint.api_version}
+    headers |= endpoint.headers
+    return base_url, options
+
+
+async def stream(endpoint: Endpoint, base_url: str, key: str, body: bytes, draft: Draft) -> None:
+    """Fills the draft, or raises a Fault."""
+    import openai
+
+    base_url, options = _address_and_options(endpoint, base_url, key)
+    client, now = _client(os.getpid(), base_url), asyncio.get_running_loop().time
+    try:
+        # The limit is on silence, not on the whole reply. Keep-alive comments don't count as speech.
+        async with asyncio.timeout(endpoint.timeout) as silence:
+            # `create` would check the whole history again on each call, and build a model for each chunk.
+            chunks: Any = await client.post(
+                "/chat/completions",
+                cast_to=object,
+                content=body,
+                options=options,
+                stream=True,
+                stream_cls=openai.AsyncStream[object],
+            )
+            async with chunks:
+                if "application/json" in chunks.response.headers.get("content-type", ""):
+                    draft.add(json.loads(await chunks.response.aread()))
+                else:
+                    async for chunk in chunks:
+                        draft.add(chunk)
+                        if now() + endpoint.timeout * 0.9 > (silence.when() or 0):
+                            silence.reschedule(now() + endpoint.timeout * 1.1)
+    except Fault:
+        raise
+    except TimeoutError:
+        raise Fault("passing", f"no answer for {endpoint.timeout:g} seconds") from None
+    except Exception as error:
+        raise fault_from(error) from None
+    if not draft.finish:
+        raise Fault("passing", "the reply was cut off")
+
+
+def fault_from(error: Exception) -> Fault:
+    import openai
+
+    if isinstance(error, openai.APIStatusError):
+        return Fault.from_error(error.status_code, error.body, error.response.headers)
+    if isinstance(error, openai.APIConnectionError):
+        return Fault("unreachable", "no connection")
+    if isinstance(error, openai.APIError):
+        return Fault.from_error(None, error.body or error.message)
+    return Fault("passing", f"the reply broke off or was garbled: {type(error).__name__}")
