@@ -46,6 +46,8 @@ class Activity:
     """The message so far. A new attempt brings a new list."""
     progress: tuple[int, int] | None = None
     unit: Literal["B", "chat"] = "B"
+    is_message: bool = False
+    """Whether the pieces will be said, unlike those of a summary."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -63,5 +65,5 @@ class Screen(Protocol):
     def refresh(self, activities: Sequence[Activity]) -> None:
         """Shows work under way. Raises Stopped if the person pressed Stop."""
 
-    def ask(self, question: Question) -> str | None:
+    def ask(self, question: Question, log: ChatLog | None) -> str | None:
         """The person's answer, or None if nobody is there."""

@@ -47,6 +47,8 @@ def fields(request: Request, endpoint: Endpoint) -> dict[str, Any]:
     elif request.schema is not None and provider.json_mode != "prompt":
         is_free_form = provider.json_mode == "object" or request.schema == {"type": "object"}
         body["response_format"] = {"type": "json_object"} if is_free_form else _json_schema(request.schema)
+    if request.choices and provider.small:
+        body["grammar"] = "root ::= " + " | ".join(json.dumps(name, ensure_ascii=False) for name in request.choices)
     body |= {"model": endpoint.model, "stream": True, "stream_options": {"include_usage": True}}
     for name in (*provider.refuses, *(rule.refuses if rule else ()), *endpoint.refused):
         body.pop(name, None)

@@ -36,6 +36,8 @@ class Request:
     closing: str = ""
     tools: Sequence[Mapping[str, Any]] = ()
     schema: Mapping[str, Any] | None = None
+    choices: Sequence[str] = ()
+    """The only sensible replies, to which a small model is held."""
     dropped: int = 0
     """How many of the oldest turns, after the first, to leave out."""
 

@@ -18,14 +18,14 @@ MOST_DESCRIBED = 60
 class Inputs:
     def __init__(self, files: Sequence[str], variables: Mapping[str, Any]) -> None:
         self.variables = variables
-        self._files: dict[str, Path] = {}
+        self.files: dict[str, Path] = {}
         for given in files:
             for name, path in _expand(given):
-                if self._files.setdefault(name, path) != path:
+                if self.files.setdefault(name, path) != path:
                     raise UsageError(f"Two of --files would both be named {name} in the sandbox. Rename one.")
 
     def copy_into(self, work_dir: WorkDir) -> None:
-        for name, path in self._files.items():
+        for name, path in self.files.items():
             if path.resolve() == work_dir.path / name:
                 continue
             try:
@@ -40,16 +40,16 @@ class Inputs:
         if self.variables:
             lines.append("These variables already exist in your Python code. Use them; don't load or define them:")
             lines += [f"- `{name}`: {_describe(value)}" for name, value in self.variables.items()]
-        if self._files:
+        if self.files:
             lines.append("These files are in the current folder:")
-            described = list(self._files.items())[:MOST_DESCRIBED]
+            described = list(self.files.items())[:MOST_DESCRIBED]
             lines += [f"- `{name}`: {_describe_file(path)}" for name, path in described]
         return "\n".join(lines)
 
     def fingerprints(self) -> dict[str, str]:
         """The same for the same data on any machine, so that a replay notices a change."""
         marks = {f"--share {name}": _fingerprint(name, value) for name, value in self.variables.items()}
-        for name, path in self._files.items():
+        for name, path in self.files.items():
             digest = hashlib.sha256()
             with path.open("rb") as file:
                 while chunk := file.read(1 << 20):

@@ -60,6 +60,8 @@ class WorkDir:
     def __init__(self, path: str | os.PathLike[str] | None = None) -> None:
         self.path = temporary_folder("work") if path is None else check_work_dir(path)
         self._restored: dict[str, bytes] = {}
+        self.made_by_code: set[str] = set()
+        """Files that weren't there until code, or a recording of it, made them."""
         self.check()
 
     def check(self) -> None:
@@ -128,6 +130,8 @@ class WorkDir:
         except OSError:
             return False
         self._restored[name] = data
+        if present is None:
+            self.made_by_code.add(name)
         return True
 
     def snapshot(self) -> Snapshot:
@@ -148,6 +152,7 @@ class WorkDir:
         now = self.snapshot()
         changed = [name for name in now if now[name] != before.get(name)]
         names = sorted(name for name in changed if is_inside_name(name) and clean(name) == name)
+        self.made_by_code |= now.keys() - before.keys()
         files, room = [], limits.EMBEDDED_BYTES_PER_RESULT
         for name in names[:MOST_FILES_LISTED]:
             data = self.read(name, min(room, limits.EMBEDDED_FILE_BYTES))
@@ -156,6 +161,11 @@ class WorkDir:
             room -= len(data or b"")
             files.append(File(name, now[name][1], data))
         return tuple(files)
+
+    def inner(self, name: str) -> WorkDir:
+        if (self.path / name).is_symlink():
+            raise UsageError(f"{self.path / name} is a link, so it can't be a work dir. Remove the link.")
+        return WorkDir(self.path / name)
 
     def copy(self, leave_out: Collection[str]) -> WorkDir:
         twin = WorkDir()

@@ -1,0 +1,87 @@
+"""Makes `import autogen` and `import agentscope` mean this package, in this process only."""
+
+from __future__ import annotations
+
+import asyncio
+import importlib
+import importlib.abc
+import importlib.machinery
+import sys
+import types
+from collections.abc import Coroutine
+from typing import Any
+
+from agent_magics.errors import UsageError, suggestion
+
+_AUTOGEN_PARTS = [
+    *("agentchat", "agentchat.agent", "agentchat.assistant_agent", "agentchat.chat", "agentchat.conversable_agent"),
+    *("agentchat.groupchat", "agentchat.user_proxy_agent", "oai", "oai.openai_utils"),
+]
+_AGENTSCOPE_PARTS = ["agent", "formatter", "memory", "message", "model", "pipeline", "tool"]
+_MODULES = {
+    "autogen": "agent_magics",
+    **{f"autogen.{part}": "agent_magics" for part in _AUTOGEN_PARTS},
+    **{f"autogen.coding{part}": "agent_magics.coding" for part in ("", ".base", ".local_commandline_code_executor")},
+    "agentscope": "agent_magics.api.agentscope",
+    **{f"agentscope.{part}": f"agent_magics.api.agentscope.{part}" for part in _AGENTSCOPE_PARTS},
+}
+LIBRARIES = ("autogen", "agentscope")
+_usual_run = asyncio.run
+
+
+class _StandIn(types.ModuleType):
+    def __getattr__(self, name: str) -> Any:
+        if f"{self.__name__}.{name}" in _MODULES:
+            return importlib.import_module(f"{self.__name__}.{name}")
+        if name.startswith("__") and name not in ("__all__", "__version__"):
+            raise AttributeError(name)
+        try:
+            return getattr(importlib.import_module(_MODULES[self.__name__]), name)
+        except AttributeError:
+            raise AttributeError(_missing(f"{self.__name__}.{name}")) from None
+
+
+def _missing(name: str) -> str:
+    return f"{name} isn't provided by agent_magics, which stands in for it here. See docs/other-libraries.md."
+
+
+class _Finder(importlib.abc.MetaPathFinder, importlib.abc.Loader):
+    libraries: frozenset[str] = frozenset()
+
+    def find_spec(self, name: str, path: object = None, target: object = None) -> importlib.machinery.ModuleSpec | None:
+        if name.partition(".")[0] not in self.libraries:
+            return None
+        if name not in _MODULES:
+            raise ImportError(_missing(name), name=name)
+        return importlib.machinery.ModuleSpec(name, self, is_package=True)
+
+    def create_module(self, spec: importlib.machinery.ModuleSpec) -> types.ModuleType:
+        return _StandIn(spec.name)
+
+    def exec_module(self, module: types.ModuleType) -> None:
+        """A stand-in holds nothing of its own."""
+
+
+_finder = _Finder()
+
+
+def alias(*libraries: str) -> None:
+    """With no names, both. It also lets `asyncio.run` work where a loop is running, as in a cell."""
+    for name in libraries:
+        if name not in LIBRARIES:
+            raise UsageError(f"Can't stand in for {name!r:.60}.{suggestion(name, LIBRARIES)} Use autogen or agentscope.")
+    new = set(libraries or LIBRARIES) - _finder.libraries
+    for loaded in [name for name in sys.modules if name.partition(".")[0] in new]:
+        del sys.modules[loaded]
+    _finder.libraries |= new
+    if _finder not in sys.meta_path:
+        sys.meta_path.insert(0, _finder)
+    asyncio.run = _run_anywhere  # type: ignore[assignment]
+
+
+def _run_anywhere(main: Coroutine[Any, Any, Any], **options: Any) -> Any:
+    if asyncio._get_running_loop() is None:
+        return _usual_run(main, **options)
+    from agent_magics.engine.waiting import finish
+
+    return finish(main, debug=options.get("debug"))

@@ -1,0 +1,46 @@
+"""One chat for each item of a list, or row of a table."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Mapping
+from itertools import islice
+from typing import Any
+
+from agent_magics.api.results import ChatResult, ChatResults, collecting
+from agent_magics.engine.batch import Batch
+from agent_magics.engine.conversation import Chat
+from agent_magics.errors import UsageError
+from agent_magics.recording.writing import as_json
+
+MOST_ITEMS = 100_000
+
+
+class Row(dict[str, Any]):
+    """A table's row, whose columns win over attributes in `{{item.column}}`."""
+
+    def __str__(self) -> str:
+        return "\n".join(f"{column}: {value}" for column, value in self.items())
+
+
+def items_of(source: Any) -> tuple[list[Any], Any]:
+    """The items, and the table that they came from, if any."""
+    if isinstance(source, str | bytes | Mapping) or not isinstance(source, Iterable):
+        raise UsageError(f"--each takes a list or a DataFrame, not a {type(source).__name__}.")
+    is_table = hasattr(source, "columns") and hasattr(source, "iloc")
+    if is_table and not source.columns.is_unique:
+        raise UsageError("--each: two of the table's columns have the same name. Rename one.")
+    items = list(islice(map(Row, source.head(MOST_ITEMS + 1).to_dict("records")) if is_table else source, MOST_ITEMS + 1))
+    if len(items) > MOST_ITEMS:
+        raise UsageError(f"--each takes up to {MOST_ITEMS:,} items. Split them into parts.")
+    is_series = not is_table and hasattr(source, "to_frame")
+    return items, source.copy() if is_table else source.to_frame(source.name or "item") if is_series else None
+
+
+def run_each(items: list[Any], table: Any, chat_for: Callable[[Any], Chat], jobs: int, **run_options: Any) -> ChatResults:
+    described = [as_json({str(key): value for key, value in item.items()} if isinstance(item, Mapping) else {"item": item}) for item in items]
+    batch = Batch(described, lambda row: chat_for(items[row]), jobs)
+    with collecting(many=True, **run_options) as collected:
+        collected.results.table = table
+        collected.build = lambda: map(ChatResult, batch.logs, batch.conversations)
+        batch.run()
+    return collected.results

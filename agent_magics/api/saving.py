@@ -1,0 +1,85 @@
+"""Writes results to files."""
+
+from __future__ import annotations
+
+import base64
+import json
+from collections.abc import Iterator, Sequence
+from itertools import groupby
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from agent_magics import limits
+from agent_magics.errors import UsageError
+from agent_magics.files import write_atomically
+from agent_magics.redaction import holds_key, redact
+from agent_magics.sandbox.worker.values import encode
+
+if TYPE_CHECKING:
+    from agent_magics.api.results import ChatResult
+    from agent_magics.engine.workspace import Workspace
+
+
+def save(results: Sequence[ChatResult], path: Path) -> Path:
+    from agent_magics.display import exports
+
+    logs, path = [result.log for result in results], path.expanduser()
+    match path.suffix.lower():
+        case ".json":
+            text = _recording(results)
+        case ".md":
+            text = redact(exports.as_markdown(logs))
+        case ".html" | ".htm":
+            text = redact(exports.as_html(logs))
+        case ".ipynb":
+            _refuse_foreign_notebook(path, exports.NOTEBOOK_WARNING)
+            set_up = [cell for result in results for workspace in _workspaces(result) for cell in _inputs_as_code(workspace)]
+            text = redact(exports.as_notebook(logs, list(dict.fromkeys(set_up))))
+        case _:
+            raise UsageError(f"Can't tell the format from {path.name!r}. End it in .json, .md, .html or .ipynb.")
+    write_atomically(path, text)
+    return path
+
+
+def _recording(results: Sequence[ChatResult]) -> str:
+    from agent_magics.recording.writing import dump
+
+    by_day = [dump([result.log for result in same], day) for day, same in groupby(results, lambda result: result.day)]
+    return json.dumps(by_day[0] if len(by_day) == 1 else by_day or dump([]), ensure_ascii=False, separators=(",", ":"))
+
+
+def _refuse_foreign_notebook(path: Path, mark: str) -> None:
+    """`save("lesson.ipynb")` is an easy slip, and would replace the notebook being worked in."""
+    if path.is_file() and b"%%agent" in (content := path.read_bytes()) and mark.encode() not in content:
+        raise UsageError(f"{path} is a notebook with agents in it, which the exported code would replace. Choose another name.")
+
+
+def _workspaces(result: ChatResult) -> list[Workspace]:
+    states = result.conversation.states_at_start.values() if result.conversation else ()
+    return [workspace for state in states if (workspace := getattr(state, "workspace", None))]
+
+
+def _inputs_as_code(workspace: Workspace) -> Iterator[str]:
+    """Cells that bring back what the code was given, so that it runs as it is."""
+    for name, value in workspace.inputs.variables.items():
+        data = _small_json(value)
+        restore = f"import json\nfrom agent_magics.sandbox.worker.values import decode\n{name} = decode(json.loads({data!r}))"
+        yield restore if data else f"# Define {name} here: it was too large, or of the wrong kind, to include."
+    for name in [*workspace.inputs.files, *workspace.options.modules]:
+        content = workspace.work_dir.read(name, limits.EMBEDDED_FILE_BYTES)
+        if content is None or holds_key(content):
+            yield f"# Put {name!r} beside this notebook: it couldn't be included."
+        else:
+            yield (
+                f"import base64, pathlib\npath = pathlib.Path({name!r})\nif not path.exists():\n"
+                "    path.parent.mkdir(parents=True, exist_ok=True)\n"
+                f"    path.write_bytes(base64.b64decode({base64.b64encode(content).decode()!r}))"
+            )
+
+
+def _small_json(value: Any) -> str:
+    try:
+        data = json.dumps(encode(value))
+    except TypeError:
+        return ""
+    return data if len(data) <= limits.EMBEDDED_BYTES_PER_RESULT else ""

@@ -1,0 +1,55 @@
+"""What `%agent_config` and `agent-magics doctor` show."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+
+from agent_magics import settings
+from agent_magics.api.session import current_replay
+from agent_magics.display.html import Card, table
+from agent_magics.errors import AgentMagicsError
+from agent_magics.models import cache, endpoints
+from agent_magics.redaction import clean
+from agent_magics.sandbox.selftest import isolation
+
+
+def _setting(key: str) -> str:
+    value = settings.get(key)
+    if value in (None, math.inf):
+        return "none"
+    return f"${value:.2f}" if key == "budget" else str(value)
+
+
+def _model() -> str:
+    return ", then ".join(endpoint.label for endpoint in endpoints.resolve({}, print).endpoints)
+
+
+def _key() -> str:
+    key = endpoints.resolve({}, print).endpoints[0].key
+    return f"from {key.origin}" if key else "none needed"
+
+
+def _sandbox() -> str:
+    if (wanted := settings.get("sandbox")) == "off":
+        return "off: generated code runs as you, without isolation"
+    return isolation(wanted).describe()
+
+
+def _or_problem(look: Callable[[], str]) -> str:
+    try:
+        return clean(look())
+    except AgentMagicsError as error:
+        return clean(str(error))
+
+
+def status() -> Card:
+    rows = [(key, _or_problem(lambda key=key: _setting(key)), settings.origin(key)) for key in settings.SETTINGS]  # type: ignore[misc]
+    facts: dict[str, Callable[[], str]] = {
+        "model in use": _model,
+        "its key": _key,
+        "cache folder": lambda: str(cache.folder() or "none"),
+        "replay": lambda: replay.origin if (replay := current_replay()) else "off",
+        "isolation": _sandbox,
+    }
+    return table(["Setting", "Value", "From"], rows + [(name, _or_problem(look), "") for name, look in facts.items()])

@@ -1,0 +1,17 @@
+"""Classic AutoGen's `autogen.coding`. Every executor here uses the sandbox."""
+
+from agent_magics.api.code_config import (
+    CodeResult,
+    DockerCommandLineCodeExecutor,
+    LocalCommandLineCodeExecutor,
+    MarkdownCodeExtractor,
+)
+from agent_magics.sandbox.blocks import CodeBlock
+
+__all__ = [
+    "CodeBlock",
+    "CodeResult",
+    "DockerCommandLineCodeExecutor",
+    "LocalCommandLineCodeExecutor",
+    "MarkdownCodeExtractor",
+]

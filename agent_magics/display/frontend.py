@@ -1,0 +1,101 @@
+"""Finds out where we are running: a kernel, terminal IPython or a script."""
+
+from __future__ import annotations
+
+import sys
+import threading
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, Protocol
+
+from agent_magics.events import Screen
+
+if TYPE_CHECKING:
+    from agent_magics.display.transcript import Transcript
+
+
+class Frontend(Screen, Protocol):
+    def close(self, recording: Callable[[], dict[str, Any]] | None) -> None: ...
+
+
+@dataclass
+class Cell:
+    """One run of a cell."""
+
+    notes: dict[str, Any] = field(default_factory=dict)
+    transcript: Transcript | None = None
+
+
+_cell = Cell()
+
+
+def shell() -> Any:
+    """IPython's, or None. A script shouldn't pay for importing IPython."""
+    return sys.modules["IPython"].get_ipython() if "IPython" in sys.modules else None
+
+
+def kernel() -> Any:
+    return getattr(shell(), "kernel", None)
+
+
+def _start_cell(*_: object) -> None:
+    global _cell
+    _cell = Cell()
+
+
+def _count_output(message: dict[str, Any]) -> dict[str, Any]:
+    if _cell.transcript and not _cell.transcript.is_sending and message["header"]["msg_type"] == "display_data":
+        _cell.transcript.outputs += 1
+    return message
+
+
+def current_cell() -> Cell | None:
+    ipython = shell()
+    if ipython is None:
+        return None
+    if _start_cell not in ipython.events.callbacks["pre_execute"]:
+        _start_cell()
+        for event in ("pre_execute", "post_execute"):  # a widget's callback runs between cells
+            ipython.events.register(event, _start_cell)
+    return _cell
+
+
+def cell_id() -> str | None:
+    """The same each time that one cell runs, where the front end says which it is."""
+    metadata = kernel().get_parent("shell").get("metadata", {}) if kernel() else {}
+    found = metadata.get("cellId") or metadata.get("colab", {}).get("cell_id")
+    return str(found) if found else None
+
+
+def open_screen() -> Frontend:
+    cell = current_cell()
+    if not (cell and kernel()):
+        from agent_magics.display.terminal import TerminalScreen
+
+        return TerminalScreen()
+    from agent_magics.display.notebook import NotebookScreen
+    from agent_magics.display.transcript import Transcript
+
+    if threading.current_thread() is not threading.main_thread():
+        return NotebookScreen(kernel(), Transcript(), is_attended=False)
+    if cell.transcript is None:
+        cell.transcript = Transcript()
+        if hasattr(publisher := shell().display_pub, "register_hook"):
+            publisher.unregister_hook(_count_output)
+            publisher.register_hook(_count_output)
+    is_attended = bool(kernel().get_parent("shell").get("content", {}).get("allow_stdin"))
+    return NotebookScreen(kernel(), cell.transcript, is_attended=is_attended)
+
+
+def show(card: Any) -> None:
+    if kernel():
+        from IPython.display import display
+
+        display(card.bundle(), raw=True)
+    else:
+        print(card.text)
+
+
+def publish(name: str, value: object) -> None:
+    if ipython := shell():
+        ipython.user_ns[name] = value

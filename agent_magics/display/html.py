@@ -1,0 +1,105 @@
+"""Small pieces of HTML. Styles are inline, in colours that suit both themes, since untrusted notebooks keep no others."""
+
+from __future__ import annotations
+
+import html
+import re
+import zlib
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+GREY, TINT, RED, AMBER, GREEN = "#848b94", "rgba(128,128,128,0.09)", "#e5534b", "#c08400", "#2e9e5b"
+LINE = "1px solid rgba(128,128,128,0.3)"
+MONO = "font-family:Menlo,Consolas,monospace;font-size:12.5px"
+PRE = (
+    f"{MONO};background-color:rgba(128,128,128,0.12);color:inherit;padding:8px 10px;margin:6px 0;"
+    "border-radius:4px;white-space:pre-wrap;line-height:1.45"
+)
+_SPEAKER_COLOURS = ("#3d86e8", "#d9730d", "#1f9e89", "#a665dd", "#dc5a92", "#6f9a1f", "#1c9fc2", "#b58a2b")
+_CONTROLS = re.compile("[\0-\x08\x0b-\x1f\x7f-\x9f]")
+_colours: dict[str, str] = {}
+
+
+class Card(NamedTuple):
+    html: str
+    text: str
+
+    def bundle(self) -> dict[str, Any]:
+        return {"text/html": self.html, "text/plain": self.text}
+
+    def _repr_mimebundle_(self, **_: object) -> dict[str, Any]:
+        return self.bundle()
+
+
+def printable(text: str) -> str:
+    """Without the control characters by which text could take over a terminal."""
+    return _CONTROLS.sub("", text)
+
+
+def escape(text: object) -> str:
+    return html.escape(printable(str(text)))
+
+
+def colour(name: str) -> str:
+    """Steady for a name, and different from the other names in use while colours last."""
+    if name not in _colours:
+        first = zlib.crc32(name.encode(errors="replace"))
+        turn = [_SPEAKER_COLOURS[(first + step) % len(_SPEAKER_COLOURS)] for step in range(len(_SPEAKER_COLOURS))]
+        recent = list(_colours.values())[1 - len(_SPEAKER_COLOURS) :]
+        _colours[name] = next(candidate for candidate in turn if candidate not in recent)
+    return _colours[name]
+
+
+def speaker(name: str) -> str:
+    return f'<b style="color:{colour(name)}">{escape(name)}</b>'
+
+
+def quiet(text: object, tone: str = GREY) -> str:
+    return f'<span style="color:{tone};font-size:12px">{escape(text)}</span>'
+
+
+def badge(text: str, tone: str = GREY) -> str:
+    style = f"color:{tone};border:1px solid {tone};border-radius:9px;padding:0 7px;margin-left:6px;font-size:11px"
+    return f'<span style="{style}">{escape(text)}</span>'
+
+
+def pre(text: str) -> str:
+    return f'<pre style="{PRE};max-height:360px;overflow:auto">{escape(text)}</pre>'
+
+
+def fold(summary: str, inner: str, is_open: bool = False) -> str:
+    return (
+        f'<details{" open" if is_open else ""} style="margin:4px 0">'
+        f'<summary style="display:list-item;cursor:pointer;color:{GREY};font-size:12.5px">{summary}</summary>'
+        f"{inner}</details>"
+    )
+
+
+def block(inner: str, style: str = "") -> str:
+    """MathJax is kept out: it would eat "$5 or $10", and its macros can make links and styles."""
+    return f'<div class="tex2jax_ignore mathjax_ignore" style="max-width:920px;line-height:1.5;{style}">{inner}</div>'
+
+
+def framed(inner: str, tone: str) -> str:
+    return block(
+        inner,
+        f"border-left:4px solid {tone};border-radius:6px;background-color:{TINT};padding:7px 14px;margin:3px 0;"
+        "overflow-wrap:anywhere",
+    )
+
+
+def table(headings: Sequence[str], rows: Sequence[Sequence[object]]) -> Card:
+    style = f"text-align:left;vertical-align:top;padding:4px 12px;border-bottom:{LINE}"
+    head = "".join(f'<th style="{style}">{escape(heading)}</th>' for heading in headings)
+    body = "".join(
+        "<tr>" + "".join(f'<td style="{style}">{escape(cell)}</td>' for cell in row) + "</tr>" for row in rows
+    )
+    lines = [[printable(str(cell)) for cell in row] for row in (headings, *rows)]
+    widths = [min(max(map(len, column)), 28) for column in zip(*lines, strict=True)]
+    text = "\n".join("  ".join(map(str.ljust, line, widths)).rstrip() for line in lines)
+    opening = '<table style="border-collapse:collapse;table-layout:auto;margin:0">'
+    return Card(block(f"{opening}<thead><tr>{head}</tr></thead><tbody>{body}</tbody></table>"), text)
+
+
+def notice_card(text: str) -> Card:
+    return Card(framed(f'<span style="font-size:12.5px">{escape(text)}</span>', AMBER), printable(f"Note: {text}\n"))

@@ -1,0 +1,116 @@
+"""Chats as plain streamed text, for terminals and scripts."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from agent_magics.display import words
+from agent_magics.display.html import printable
+from agent_magics.events import EXIT, Activity, BatchEnded, ChatEnded, Event, Notice, Question, Said
+from agent_magics.messages import ChatLog, Message
+from agent_magics.redaction import clean
+
+
+def is_silent(log: ChatLog | None) -> bool:
+    return log is not None and any(outer.silent for outer in log.lineage())
+
+
+def type_answer(question: Question) -> str | None:
+    """Asks through `input()`, in a terminal or a notebook."""
+    options = [f"{number} {name}" for number, name in enumerate(question.choices, 1)]
+    options += [f"Enter: {question.empty_means}"] if question.empty_means else []
+    lines = [question.warning, f"{question.prompt} ({'; '.join([*options, f'{EXIT}: End chat'])}): "]
+    try:
+        return input(printable("\n".join(filter(None, lines))))
+    except (EOFError, OSError, NotImplementedError):  # the last is IPython's, where there is no front end
+        return None
+
+
+def _write(text: str) -> None:
+    encoding = getattr(sys.stdout, "encoding", None) or "utf-8"
+    print(text.encode(encoding, "replace").decode(encoding), end="", flush=True)
+
+
+class TerminalScreen:
+    def __init__(self) -> None:
+        self._streaming: tuple[Activity, list[str]] | None = None
+        self._streamed = ""
+        self._bar: Any = None
+
+    def show(self, event: Event) -> None:
+        self._close_bar()
+        match event:
+            case Said(log, message) if not is_silent(log):
+                self._say(message)
+            case ChatEnded(log) if log.is_chat and not is_silent(log):
+                self._break_off()
+                summary = words.own_summary(log)
+                _write(printable(clean(f"Summary: {summary}\n")) if summary else "")
+                detail = f"{log.detail}\n" if log.stop_reason == "budget" else ""
+                _write(f"{'(nested) ' * bool(log.parent)}{' · '.join(words.footer(log))}\n{detail}\n")
+            case Notice(text):
+                self._break_off()
+                print(f"Note: {printable(text)}", file=sys.stderr)
+            case BatchEnded(logs):
+                _write(printable("\n".join(words.batch_lines(logs))) + "\n")
+
+    def _say(self, message: Message) -> None:
+        body = words.body(message)
+        if self._streaming and self._streaming[0].speaker == message.name and body.startswith(self._streamed):
+            labels = "".join(f" [{label}]" for label in words.labels(message))
+            _write(f"{body[len(self._streamed) :]}{labels}\n\n")
+            self._streaming = None
+        else:
+            self._break_off()
+            _write(f"{words.heading(message)}\n{body}\n\n")
+
+    def _break_off(self) -> None:
+        if self._streaming:
+            _write(" …\n\n")
+        self._streaming = None
+
+    def refresh(self, activities: Sequence[Activity]) -> None:
+        if measured := next((activity for activity in activities if activity.progress), None):
+            self._show_progress(measured)
+        elif len(activities) == 1 and activities[0].pieces and not is_silent(activities[0].log):
+            self._stream(activities[0])
+
+    def _stream(self, activity: Activity) -> None:
+        said = words.so_far(activity)[1].rstrip()
+        if not said or said.startswith(("<", "{")):  # perhaps reasoning or a tool call
+            return
+        if not self._streaming or self._streaming[1] is not activity.pieces:
+            self._close_bar()
+            self._break_off()
+            self._streaming, self._streamed = (activity, activity.pieces), ""
+            _write(printable(f"{activity.speaker}:\n"))
+        _write(said[len(self._streamed) :])
+        self._streamed = max(said, self._streamed, key=len)
+
+    def _show_progress(self, activity: Activity) -> None:
+        from tqdm import tqdm
+
+        done, total = activity.progress or (0, 0)
+        if self._bar is None or self._bar.total != total:
+            self._close_bar()
+            label = printable(f"{activity.speaker} {activity.status}".strip())
+            self._bar = tqdm(desc=label, total=total, unit=activity.unit, unit_scale=activity.unit == "B", leave=False)
+        self._bar.update(done - self._bar.n)
+
+    def _close_bar(self) -> None:
+        if self._bar is not None:
+            self._bar.close()
+        self._bar = None
+
+    def ask(self, question: Question, log: ChatLog | None) -> str | None:
+        if log and is_silent(log) and log.messages:  # nobody should approve what they haven't seen
+            self._say(log.messages[-1])
+        answer = type_answer(question)
+        _write("\n")
+        return answer
+
+    def close(self, recording: Callable[[], dict[str, Any]] | None) -> None:
+        self._close_bar()
+        self._break_off()

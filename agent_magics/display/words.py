@@ -1,0 +1,118 @@
+"""A chat's messages and figures as plain text."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Sequence
+
+from agent_magics.display.html import printable
+from agent_magics.events import Activity
+from agent_magics.messages import ChatLog, File, Message, Usage, paid, total_cost
+from agent_magics.models.draft import split_reasoning
+from agent_magics.redaction import redact_unfinished
+
+WHY_STOPPED = {
+    "max_turns": "Reached the turn limit",
+    "stop_message": "Ended on a stop message",
+    "reply_limit": "Reached the limit of automatic replies",
+    "no_reply": "Ended with no reply",
+    "stalled": "Stalled: nothing new was being said",
+    "human_exit": "You ended the chat",
+    "no_human": "Nobody was there to answer",
+    "budget": "Stopped by the budget",
+    "interrupted": "Stopped",
+    "error": "Failed",
+}
+UNISOLATED = "ran without isolation"
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def size(count: int) -> str:
+    return f"{count} B" if count < 1000 else f"{count / 1000:.0f} kB" if count < 1e6 else f"{count / 1e6:.1f} MB"
+
+
+def dollars(usages: Sequence[Usage]) -> str:
+    cost = total_cost(paid(list(usages)))
+    if cost is None:
+        return "unknown"
+    if cost == 0:
+        return "free"
+    return f"${cost:.2f}" if cost >= 0.1 else f"${cost:.4f}" if cost >= 0.0001 else "under $0.0001"
+
+
+def labels(message: Message) -> list[str]:
+    found = [] if message.origin == "live" else [str(message.origin)]
+    if message.truncated:
+        found.append("cut off by the token limit")
+    if message.code and not message.code.isolated:
+        found.append(UNISOLATED)
+    return found
+
+
+def heading(message: Message) -> str:
+    to = f" → {message.recipient}" if message.recipient else ""
+    return printable(f"{message.name}{to}" + "".join(f" [{label}]" for label in labels(message)) + ":")
+
+
+def body(message: Message) -> str:
+    lines = [message.content] if message.content and message.content.strip() else []
+    lines += [f"Calls {call.name}({call.arguments})" for call in message.tool_calls]
+    if message.code:
+        lines += [f"New file: {file.name} ({size(file.size)})" for file in message.code.files]
+        lines += message.code.hints
+    return printable("\n".join(line.rstrip("\n") for line in lines) or "(no message)")
+
+
+def text(message: Message) -> str:
+    return f"{heading(message)}\n{body(message)}\n"
+
+
+def so_far(activity: Activity) -> tuple[str, str]:
+    """The status of some work, and the part of its message that may be shown."""
+    thought, said = split_reasoning(redact_unfinished("".join(activity.pieces)))
+    status = "is thinking" if thought and not said else activity.status
+    if activity.progress:
+        done, total = activity.progress
+        status += f": {size(done)} of {size(total)}" if activity.unit == "B" else f": {done:,} of {total:,}"
+    return printable(f"{activity.speaker} {status}".strip()), printable(said) if activity.is_message else ""
+
+
+def spending(usages: Sequence[Usage]) -> list[str]:
+    if not usages:
+        return []
+    origins = Counter(usage.origin for usage in usages)
+    calls = counted(origins.pop("live", 0), "model call")
+    calls += "".join(f", {number:,} {origin}" for origin, number in origins.items())
+    cost = dollars(usages)
+    tokens = counted(sum(usage.prompt_tokens + usage.completion_tokens for usage in usages), "token")
+    return [calls, tokens, "cost unknown, so only max_calls guards it" if cost == "unknown" else cost]
+
+
+def embedded(files: Sequence[File]) -> list[str]:
+    names = [file.name for file in files if file.data is not None]
+    more = f" and {len(names) - 5} more" if len(names) > 5 else ""
+    return [f"embeds {', '.join(names[:5])}{more}"] if names else []
+
+
+def footer(log: ChatLog) -> list[str]:
+    why = f"{WHY_STOPPED[log.stop_reason]} ({log.stop_reason})"
+    return [why, counted(log.turns, "turn"), *spending(log.usages), f"{log.seconds:.1f} s"]
+
+
+def own_summary(log: ChatLog) -> str:
+    """The summary, unless it only repeats the last message."""
+    said = [item for item in log.trail if isinstance(item, Message)]
+    last = (said[-1].content or "").replace("TERMINATE", "") if said else ""
+    return log.summary if isinstance(log.summary, str) and log.summary not in (last, "") and said else ""
+
+
+def batch_lines(logs: Sequence[ChatLog]) -> list[str]:
+    reasons = Counter(log.stop_reason for log in logs)
+    unfinished = {"error": "failed", "budget": "stopped by the budget", "interrupted": "not finished"}
+    trouble = [f"{reasons[reason]:,} {label}" for reason, label in unfinished.items() if reasons[reason]]  # type: ignore[index]
+    usages = [usage for log in logs for usage in log.usages]
+    failures = [f"Row {row}: {log.detail}" for row, log in enumerate(logs) if log.detail]
+    return [" · ".join([counted(len(logs), "chat"), *trouble, *spending(usages)]), *failures[:3]]
