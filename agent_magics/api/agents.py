@@ -31,8 +31,12 @@ def own_config(llm_config: Any) -> dict[str, Any] | Literal[False]:
     listed = config.get("config_list") if isinstance(config, dict) else ""
     if isinstance(listed, dict):
         listed = config["config_list"] = [listed]
-    if not (listed is None or (isinstance(listed, list) and all(isinstance(entry, dict) for entry in listed))):
-        raise UsageError('llm_config must be False or a dict, like {"model": "NAME"} or {"config_list": [{...}]}.')
+    if not (
+        listed is None or (isinstance(listed, list) and all(isinstance(entry, dict) for entry in listed))
+    ):
+        raise UsageError(
+            'llm_config must be False or a dict, like {"model": "NAME"} or {"config_list": [{...}]}.'
+        )
     ignore("llm_config", unsupported_keys(config))
     return dict(config)
 
@@ -59,12 +63,18 @@ class ConversableAgent(Agent):
             raise UsageError(f"An agent's name must be some text, not {name!r:.60}.")
         mode = str(human_input_mode).upper()
         if mode not in ("ALWAYS", "NEVER", "TERMINATE"):
-            raise UsageError(f'human_input_mode is "ALWAYS", "NEVER" or "TERMINATE", not {human_input_mode!r:.40}.')
+            raise UsageError(
+                f'human_input_mode is "ALWAYS", "NEVER" or "TERMINATE", not {human_input_mode!r:.40}.'
+            )
         ignore(type(self).__name__, unsupported)
         super().__init__(clean(name))
         self.update_system_message(system_message or "")
         self.description = self.system_message if description is None else description
-        self.stop_predicate, self.default_auto_reply, self.silent = is_termination_msg, default_auto_reply, silent
+        self.stop_predicate, self.default_auto_reply, self.silent = (
+            is_termination_msg,
+            default_auto_reply,
+            silent,
+        )
         self.human_input_mode = mode  # type: ignore[assignment]
         self.function_map = dict(function_map or {})
         self.code = code_options(code_execution_config)
@@ -72,10 +82,27 @@ class ConversableAgent(Agent):
         self.llm_config = own_config(llm_config)
         self.state.histories.update({partner: list(past) for partner, past in (chat_messages or {}).items()})
         self._chat_results: list[ChatResult] | None = None
+        self.defined_tools: frozenset[str] = frozenset()
+        """Those that `%%agent` gave it, and so may take away."""
         if max_consecutive_auto_reply is not None:
             self.update_max_consecutive_auto_reply(max_consecutive_auto_reply)
         for function in functions or ():
             self.register_for_llm()(function)
+
+    def take_definition(self, new: ConversableAgent) -> None:
+        """Becomes like `new`, but keeps its memory, its custom replies and the tools that Python registered."""
+        kept = {name: getattr(self, name) for name in ("_state", "usages", "steps", "_chat_results")}
+        schemas = (self.llm_config or {}).get("tools") or ()
+        registered = [schema for schema in schemas if schema["function"]["name"] not in self.defined_tools]
+        functions = {
+            name: function for name, function in self.function_map.items() if name not in self.defined_tools
+        }
+        vars(self).update(vars(new) | kept)
+        self.state.system_message, self.state.is_template = new.system_message, new.state.is_template
+        self.function_map = functions | new.function_map
+        for schema in registered if self.llm_config is not False else ():
+            if schema["function"]["name"] not in self.defined_tools:
+                self.update_tool_signature(schema)
 
     # What it is and remembers
 
@@ -107,14 +134,18 @@ class ConversableAgent(Agent):
         return self.history_for_summary(agent)
 
     def last_message(self, agent: Agent | None = None) -> dict[str, Any] | None:
-        histories = [past for partner, past in self.chat_messages.items() if past and agent in (None, partner)]
+        histories = [
+            past for partner, past in self.chat_messages.items() if past and agent in (None, partner)
+        ]
         if len(histories) > 1:
             raise UsageError(f"{self.name} has had several chats. Say whose: last_message(agent).")
         if agent and not histories:
             raise UsageError(f"{self.name} has had no chat with {agent.name}.")
         return histories[0][-1] if histories else None
 
-    def clear_history(self, recipient: Agent | None = None, nr_messages_to_preserve: int | None = None) -> None:
+    def clear_history(
+        self, recipient: Agent | None = None, nr_messages_to_preserve: int | None = None
+    ) -> None:
         for partner in [recipient] if recipient else list(self.chat_messages):
             kept = self.chat_messages[partner][-nr_messages_to_preserve:] if nr_messages_to_preserve else []
             self.state.forget(partner)
@@ -146,7 +177,10 @@ class ConversableAgent(Agent):
     # Speaking
 
     def generate_reply(
-        self, messages: Sequence[Mapping[str, Any]] | None = None, sender: Agent | None = None, **unsupported: Any
+        self,
+        messages: Sequence[Mapping[str, Any]] | None = None,
+        sender: Agent | None = None,
+        **unsupported: Any,
     ) -> str | dict[str, Any] | None:
         """Answers these messages, or else its history with `sender`, and remembers nothing."""
         from agent_magics.api.alone import as_history, one_reply
@@ -209,7 +243,11 @@ class ConversableAgent(Agent):
         send(self, recipient, message, request_reply, bool(silent))
 
     def receive(
-        self, message: str | Mapping[str, Any], sender: Agent, request_reply: bool | None = None, silent: bool | None = False
+        self,
+        message: str | Mapping[str, Any],
+        sender: Agent,
+        request_reply: bool | None = None,
+        silent: bool | None = False,
     ) -> None:
         ConversableAgent.send(sender, message, self, request_reply, silent)  # type: ignore[arg-type]
 
@@ -321,7 +359,9 @@ class ConversableAgent(Agent):
         if self.llm_config is False:
             raise UsageError(f"{self.name} has no model, so it can't call tools. Give it an llm_config.")
         name = tool_sig if isinstance(tool_sig, str) else tool_sig["function"]["name"]
-        tools = {tool["function"]["name"]: tool for tool in self.llm_config.get("tools") or ()} | {name: tool_sig}
+        tools = {tool["function"]["name"]: tool for tool in self.llm_config.get("tools") or ()} | {
+            name: tool_sig
+        }
         self.llm_config["tools"] = [tool for key, tool in tools.items() if not (is_remove and key == name)]
 
     def can_execute_function(self, name: str | Sequence[str]) -> bool:
@@ -330,7 +370,10 @@ class ConversableAgent(Agent):
 
 def _remembered(function: Any, **given: str | None) -> dict[str, str]:
     """Stacked decorators name a tool once."""
-    known: dict[str, str] = {**getattr(function, "_as_tool", {}), **{key: text for key, text in given.items() if text}}
+    known: dict[str, str] = {
+        **getattr(function, "_as_tool", {}),
+        **{key: text for key, text in given.items() if text},
+    }
     if hasattr(function, "__dict__") and not hasattr(function, "__self__"):
         function._as_tool = known
     return known
@@ -361,15 +404,23 @@ class AssistantAgent(ConversableAgent):
     ) -> None:
         if system_message == prompts.ASSISTANT and options.get("description") is None:
             options["description"] = "Solves tasks, writing code where that helps."
-        super().__init__(name, system_message, llm_config=llm_config, human_input_mode=human_input_mode, **options)
+        super().__init__(
+            name, system_message, llm_config=llm_config, human_input_mode=human_input_mode, **options
+        )
 
 
 class UserProxyAgent(ConversableAgent):
     def __init__(self, name: str, *, human_input_mode: str = "ALWAYS", **options: Any) -> None:
-        super().__init__(name, human_input_mode=human_input_mode, **{"system_message": "", "code_execution_config": {}, **options})
+        super().__init__(
+            name,
+            human_input_mode=human_input_mode,
+            **{"system_message": "", "code_execution_config": {}, **options},
+        )
         if options.get("description") is None:
             is_person = self.human_input_mode != "NEVER"
-            self.description = self.system_message or ("A person who gives tasks and feedback." if is_person else "Runs code and tools.")
+            self.description = self.system_message or (
+                "A person who gives tasks and feedback." if is_person else "Runs code and tools."
+            )
 
 
 def register_function(

@@ -14,14 +14,23 @@ from typing import Any
 from agent_magics.errors import UsageError, suggestion
 
 _AUTOGEN_PARTS = [
-    *("agentchat", "agentchat.agent", "agentchat.assistant_agent", "agentchat.chat", "agentchat.conversable_agent"),
+    *(
+        "agentchat",
+        "agentchat.agent",
+        "agentchat.assistant_agent",
+        "agentchat.chat",
+        "agentchat.conversable_agent",
+    ),
     *("agentchat.groupchat", "agentchat.user_proxy_agent", "oai", "oai.openai_utils"),
 ]
 _AGENTSCOPE_PARTS = ["agent", "formatter", "memory", "message", "model", "pipeline", "tool"]
 _MODULES = {
     "autogen": "agent_magics",
     **{f"autogen.{part}": "agent_magics" for part in _AUTOGEN_PARTS},
-    **{f"autogen.coding{part}": "agent_magics.coding" for part in ("", ".base", ".local_commandline_code_executor")},
+    **{
+        f"autogen.coding{part}": "agent_magics.coding"
+        for part in ("", ".base", ".local_commandline_code_executor")
+    },
     "agentscope": "agent_magics.api.agentscope",
     **{f"agentscope.{part}": f"agent_magics.api.agentscope.{part}" for part in _AGENTSCOPE_PARTS},
 }
@@ -48,7 +57,9 @@ def _missing(name: str) -> str:
 class _Finder(importlib.abc.MetaPathFinder, importlib.abc.Loader):
     libraries: frozenset[str] = frozenset()
 
-    def find_spec(self, name: str, path: object = None, target: object = None) -> importlib.machinery.ModuleSpec | None:
+    def find_spec(
+        self, name: str, path: object = None, target: object = None
+    ) -> importlib.machinery.ModuleSpec | None:
         if name.partition(".")[0] not in self.libraries:
             return None
         if name not in _MODULES:
@@ -69,7 +80,9 @@ def alias(*libraries: str) -> None:
     """With no names, both. It also lets `asyncio.run` work where a loop is running, as in a cell."""
     for name in libraries:
         if name not in LIBRARIES:
-            raise UsageError(f"Can't stand in for {name!r:.60}.{suggestion(name, LIBRARIES)} Use autogen or agentscope.")
+            raise UsageError(
+                f"Can't stand in for {name!r:.60}.{suggestion(name, LIBRARIES)} Use autogen or agentscope."
+            )
     new = set(libraries or LIBRARIES) - _finder.libraries
     for loaded in [name for name in sys.modules if name.partition(".")[0] in new]:
         del sys.modules[loaded]

@@ -9,7 +9,7 @@ from agent_magics.api.session import opened
 from agent_magics.engine.agent import Agent, History
 from agent_magics.engine.doors.executor import run_blocks
 from agent_magics.engine.run import ChatOver, logging_to
-from agent_magics.engine.stage import Turn, Stage, text_of
+from agent_magics.engine.stage import Stage, Turn, text_of
 from agent_magics.engine.turn import prepare, reply_alone
 from agent_magics.errors import Stopped, UsageError
 from agent_magics.messages import ChatLog, CodeRun, Entry, Message
@@ -20,7 +20,9 @@ def as_history(messages: Any) -> History:
     if isinstance(messages, str | Mapping) or not all(isinstance(entry, Mapping) for entry in messages):
         raise UsageError('messages must be a list of dicts, like [{"role": "user", "content": "Hello"}].')
     return [
-        entry if isinstance(entry, Entry) else {"role": "user", **entry, "content": text_of(entry.get("content"))}
+        entry
+        if isinstance(entry, Entry)
+        else {"role": "user", **entry, "content": text_of(entry.get("content"))}
         for entry in messages
     ]
 

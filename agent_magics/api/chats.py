@@ -30,14 +30,18 @@ def carryover_lines(carryover: Any) -> list[str]:
     if not isinstance(carryover, str | list | tuple | None):
         raise UsageError(f"carryover must be text or a list of texts, not {carryover!r:.60}.")
     items = [carryover] if isinstance(carryover, str) else carryover or []
-    return [str(item["content"] if isinstance(item, Mapping) and "content" in item else item) for item in items]
+    return [
+        str(item["content"] if isinstance(item, Mapping) and "content" in item else item) for item in items
+    ]
 
 
 def _summary(described: Described) -> Summary:
     method, arguments = described.get("summary_method", "last_msg"), dict(described.get("summary_args") or {})
     if not callable(method):
         if not isinstance(method, str | None) or method not in _SUMMARY_METHODS:
-            raise UsageError(f'summary_method is "last_msg", "reflection_with_llm", None or a function, not {method!r:.60}.')
+            raise UsageError(
+                f'summary_method is "last_msg", "reflection_with_llm", None or a function, not {method!r:.60}.'
+            )
         method = _SUMMARY_METHODS[method]
     if described.get("summary_prompt"):
         arguments.setdefault("summary_prompt", described["summary_prompt"])
@@ -66,7 +70,9 @@ def link_for(described: Described, **overrides: Any) -> Link:
     sender, recipient, message = described["sender"], described["recipient"], described.get("message")
     ignore("initiate_chat", {"cache": described.get("cache")})
     if not callable(message) and (unused := sorted(described.keys() - _OWN_KEYS - _ALSO_UNDERSTOOD)):
-        notify(f"initiate_chat: {', '.join(unused)} has no effect, since only a message function is given it.")
+        notify(
+            f"initiate_chat: {', '.join(unused)} has no effect, since only a message function is given it."
+        )
     length, own_carryover = _length(described), carryover_lines(described.get("carryover"))
     chat = Chat(
         sender,
@@ -88,7 +94,9 @@ def link_for(described: Described, **overrides: Any) -> Link:
             context["carryover"] = [*own_carryover, *summaries]
         made = here().run.call(message, sender, recipient, context)
         if made is None:
-            raise UsageError(f"The message function {getattr(message, '__name__', '')} returned nothing. Return the text.")
+            raise UsageError(
+                f"The message function {getattr(message, '__name__', '')} returned nothing. Return the text."
+            )
         return replace(chat, opening=as_message(sender.name, made, "opening"))
 
     return Link(with_summaries, left_out=described.get(EXCLUDED) or ())
@@ -122,7 +130,10 @@ def _initiate_by_id(chat_queue: Sequence[Described]) -> dict[Any, ChatResult]:
         needs = [described.get("prerequisites") or () for described in chat_queue]
         if len(set(ids)) < len(ids) or any(needed not in ids for wanted in needs for needed in wanted):
             raise UsageError(f"Each chat_id must be different, and each prerequisite one of them: {ids}.")
-        links = [replace(link, after=[ids.index(needed) for needed in wanted]) for link, wanted in zip(links, needs, strict=True)]
+        links = [
+            replace(link, after=[ids.index(needed) for needed in wanted])
+            for link, wanted in zip(links, needs, strict=True)
+        ]
     with collecting(many=True) as collected:
         run_sequence(links, collected.add)
     for result in collected.results:
@@ -132,9 +143,17 @@ def _initiate_by_id(chat_queue: Sequence[Described]) -> dict[Any, ChatResult]:
 
 
 def send(sender: Agent, recipient: Agent, message: Any, request_reply: bool | None, silent: bool) -> None:
-    described = {"sender": sender, "recipient": recipient, "message": message, "clear_history": False, "silent": silent}
+    described = {
+        "sender": sender,
+        "recipient": recipient,
+        "message": message,
+        "clear_history": False,
+        "silent": silent,
+    }
     chat = link_for(described, is_send=True).chat(None)
-    resumes = sender in recipient.state.answers_unasked or (recipient.group and (request_reply or recipient.group.state))
+    resumes = sender in recipient.state.answers_unasked or (
+        recipient.group and (request_reply or recipient.group.state)
+    )
     if request_reply is False or not resumes:
         chat = replace(chat, most_messages=2 if request_reply else 1)
     with collecting() as collected:

@@ -29,15 +29,26 @@ def items_of(source: Any) -> tuple[list[Any], Any]:
     is_table = hasattr(source, "columns") and hasattr(source, "iloc")
     if is_table and not source.columns.is_unique:
         raise UsageError("--each: two of the table's columns have the same name. Rename one.")
-    items = list(islice(map(Row, source.head(MOST_ITEMS + 1).to_dict("records")) if is_table else source, MOST_ITEMS + 1))
+    items = list(
+        islice(
+            map(Row, source.head(MOST_ITEMS + 1).to_dict("records")) if is_table else source, MOST_ITEMS + 1
+        )
+    )
     if len(items) > MOST_ITEMS:
         raise UsageError(f"--each takes up to {MOST_ITEMS:,} items. Split them into parts.")
     is_series = not is_table and hasattr(source, "to_frame")
     return items, source.copy() if is_table else source.to_frame(source.name or "item") if is_series else None
 
 
-def run_each(items: list[Any], table: Any, chat_for: Callable[[Any], Chat], jobs: int, **run_options: Any) -> ChatResults:
-    described = [as_json({str(key): value for key, value in item.items()} if isinstance(item, Mapping) else {"item": item}) for item in items]
+def run_each(
+    items: list[Any], table: Any, chat_for: Callable[[Any], Chat], jobs: int, **run_options: Any
+) -> ChatResults:
+    described = [
+        as_json(
+            {str(key): value for key, value in item.items()} if isinstance(item, Mapping) else {"item": item}
+        )
+        for item in items
+    ]
     batch = Batch(described, lambda row: chat_for(items[row]), jobs)
     with collecting(many=True, **run_options) as collected:
         collected.results.table = table

@@ -41,23 +41,39 @@ class GroupChat(Group):
             check_method(speaker_selection_method)
         super().__init__(agents)
         self.messages = messages if messages is not None else []
-        self.max_round, self.func_call_filter, self.send_introductions = max_round, func_call_filter, send_introductions
+        self.max_round, self.func_call_filter, self.send_introductions = (
+            max_round,
+            func_call_filter,
+            send_introductions,
+        )
         self.speaker_selection_method = speaker_selection_method
         self.selection_tries = 1 + max_retries_for_selecting_speaker
-        self.selection_system, self.selection_prompt = select_speaker_message_template, select_speaker_prompt_template
+        self.selection_system, self.selection_prompt = (
+            select_speaker_message_template,
+            select_speaker_prompt_template,
+        )
         self.allow_repeat_speaker = True if allow_repeat_speaker is None else allow_repeat_speaker
         if allowed_or_disallowed_speaker_transitions is not None:
-            self.transitions = self._allowed(allowed_or_disallowed_speaker_transitions, speaker_transitions_type)
+            self.transitions = self._allowed(
+                allowed_or_disallowed_speaker_transitions, speaker_transitions_type
+            )
 
-    def _allowed(self, graph: Mapping[Agent, Sequence[Agent]], kind: str | None) -> Mapping[Agent, Sequence[Agent]]:
+    def _allowed(
+        self, graph: Mapping[Agent, Sequence[Agent]], kind: str | None
+    ) -> Mapping[Agent, Sequence[Agent]]:
         if str(kind).lower() not in ("allowed", "disallowed"):
             raise UsageError('With transitions, speaker_transitions_type must be "allowed" or "disallowed".')
         for agent in [*graph, *(target for targets in graph.values() for target in targets)]:
             if agent not in self.agents:
-                raise UsageError(f"The transitions name {agent!r:.60}, which isn't one of the group's agents.")
+                raise UsageError(
+                    f"The transitions name {agent!r:.60}, which isn't one of the group's agents."
+                )
         if str(kind).lower() == "allowed":
             return graph
-        return {agent: [other for other in self.agents if other not in graph.get(agent, ())] for agent in self.agents}
+        return {
+            agent: [other for other in self.agents if other not in graph.get(agent, ())]
+            for agent in self.agents
+        }
 
     @property
     def messages(self) -> History:
@@ -73,7 +89,9 @@ class GroupChat(Group):
 
     def agent_by_name(self, name: str) -> Agent:
         if name not in self.agent_names:
-            raise UsageError(f"The group has no agent named {name!r:.60}.{suggestion(name, self.agent_names)}")
+            raise UsageError(
+                f"The group has no agent named {name!r:.60}.{suggestion(name, self.agent_names)}"
+            )
         return self.agents[self.agent_names.index(name)]
 
     def next_agent(self, agent: Agent) -> Agent:
@@ -86,7 +104,9 @@ class GroupChat(Group):
 class GroupChatManager(ConversableAgent):
     def __init__(self, groupchat: GroupChat, name: str = "chat_manager", **options: Any) -> None:
         if not isinstance(groupchat, Group):
-            raise UsageError("GroupChatManager needs a GroupChat: GroupChatManager(groupchat=GroupChat(agents=[...])).")
+            raise UsageError(
+                "GroupChatManager needs a GroupChat: GroupChatManager(groupchat=GroupChat(agents=[...]))."
+            )
         super().__init__(name, **{"human_input_mode": "NEVER", "system_message": "", **options})
         self.group = self.groupchat = groupchat
 

@@ -29,8 +29,15 @@ def usage_by_model(usages: Sequence[Usage]) -> dict[str, Any]:
     summary: dict[str, Any] = {"total_cost": total_cost(list(usages))}
     for model in dict.fromkeys(usage.model for usage in usages):
         own = [usage for usage in usages if usage.model == model]
-        prompt, completion = sum(usage.prompt_tokens for usage in own), sum(usage.completion_tokens for usage in own)
-        tokens = {"prompt_tokens": prompt, "completion_tokens": completion, "total_tokens": prompt + completion}
+        prompt, completion = (
+            sum(usage.prompt_tokens for usage in own),
+            sum(usage.completion_tokens for usage in own),
+        )
+        tokens = {
+            "prompt_tokens": prompt,
+            "completion_tokens": completion,
+            "total_tokens": prompt + completion,
+        }
         summary[model] = {"cost": total_cost(own), **tokens}
     return summary
 
@@ -43,7 +50,9 @@ def cost_of(usages: Sequence[Usage]) -> dict[str, Any]:
 
 
 class ChatResult:
-    def __init__(self, log: ChatLog, conversation: Conversation | None = None, day: str | None = None) -> None:
+    def __init__(
+        self, log: ChatLog, conversation: Conversation | None = None, day: str | None = None
+    ) -> None:
         self.log, self.conversation, self.day = log, conversation, day
         self.chat_id: Any = None
         self.chat_history: list[dict[str, Any]] = log.history
@@ -64,7 +73,9 @@ class ChatResult:
         log = self.log
         if unplaced := [file for file in log.files if file.name not in log.folders and file.data is not None]:
             folder = WorkDir()
-            log.folders |= {file.name: folder.path for file in unplaced if folder.restore(file.name, file.data or b"")}
+            log.folders |= {
+                file.name: folder.path for file in unplaced if folder.restore(file.name, file.data or b"")
+            }
         paths = [log.folders[file.name] / file.name for file in log.files if file.name in log.folders]
         # Later code may have put a link in a file's place.
         return [path for path in paths if path.is_file() and path.resolve() == path]
@@ -85,7 +96,9 @@ class ChatResult:
         message = self.messages[self._place(index)]
         if not (message.reply and message.reply.prompt):
             written = [place for place, other in enumerate(self.messages) if other.reply]
-            raise UsageError(f"No model wrote message {index}, so it has no prompt. These have one: {one_line(written, 80)}.")
+            raise UsageError(
+                f"No model wrote message {index}, so it has no prompt. These have one: {one_line(written, 80)}."
+            )
         prompt: list[dict[str, Any]] = json.loads(message.reply.prompt.text())
         return prompt
 
@@ -96,7 +109,9 @@ class ChatResult:
     def _fork(self, index: int, message: str | None, screen: frontend.Frontend | None) -> ChatResult:
         cut, replacement = self._place(index), text_of(message)
         if self.conversation is None:
-            raise UsageError("A loaded chat has no agents to go on with. Replay it with %agent_replay, then fork that.")
+            raise UsageError(
+                "A loaded chat has no agents to go on with. Replay it with %agent_replay, then fork that."
+            )
         with collecting(screen=screen) as collected:
             run_fork(self.conversation, cut, replacement, collected.add)
         self.forks.append(collected.results[0])
@@ -146,7 +161,9 @@ def load(path: str | os.PathLike[str]) -> ChatResults:
     """The chats in a saved notebook or a `.json` recording."""
     from agent_magics.recording.reading import read
 
-    return ChatResults(ChatResult(log, day=recording.day) for recording in read(path) for log in recording.logs)
+    return ChatResults(
+        ChatResult(log, day=recording.day) for recording in read(path) for log in recording.logs
+    )
 
 
 class Collected:
@@ -154,7 +171,9 @@ class Collected:
         self.conversations: list[Conversation] = []
         self.results = ChatResults()
         self.build: Callable[[], Iterable[ChatResult]] = lambda: (
-            ChatResult(conversation.log, conversation) for conversation in self.conversations if conversation.has_begun
+            ChatResult(conversation.log, conversation)
+            for conversation in self.conversations
+            if conversation.has_begun
         )
 
     def add(self, conversation: Conversation) -> None:

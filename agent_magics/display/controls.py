@@ -55,12 +55,16 @@ class AnswerBox(Controls):
         if not question.choices:
             layout = {"width": "auto", "max_width": "920px"}
             # Sent whole when the box loses focus; sent key by key, text is lost on a slow link.
-            text = self.make(ipywidgets.Textarea, placeholder="Your reply", continuous_update=False, rows=2, layout=layout)
+            text = self.make(
+                ipywidgets.Textarea, placeholder="Your reply", continuous_update=False, rows=2, layout=layout
+            )
             send = self._button("Send", None, "primary")
             send.on_click(lambda _: self.answers.put(text.value) if text.value.strip() else None)
             rows.append(text)
         if question.empty_means:
-            style = "danger" if question.warning else "success" if question.empty_means.startswith("Run") else ""
+            style = (
+                "danger" if question.warning else "success" if question.empty_means.startswith("Run") else ""
+            )
             self._button(question.empty_means, "", style)
         self._last = self._button("End chat", EXIT, "")
         self._last._view_count = 0  # a front end raises this when it has drawn the button

@@ -21,7 +21,16 @@ _MATHML = set(
     """math mi mn mo ms mtext mspace mrow mfrac msqrt mroot mstyle mpadded mphantom menclose msub msup msubsup
     munder mover munderover mtable mtr mtd""".split()  # noqa: SIM905
 )
-_MATHML_ATTRIBUTES = {"display", "mathvariant", "stretchy", "fence", "form", "accent", "columnalign", "linethickness"}
+_MATHML_ATTRIBUTES = {
+    "display",
+    "mathvariant",
+    "stretchy",
+    "fence",
+    "form",
+    "accent",
+    "columnalign",
+    "linethickness",
+}
 _STYLES = {
     "paragraph_open": "margin:4px 0",
     "heading_open": "margin:10px 0 4px;font-size:15px;font-weight:bold",
@@ -49,7 +58,9 @@ def _parser() -> MarkdownIt:
     parser = MarkdownIt("commonmark", {"html": False, "breaks": True}).enable(["table", "strikethrough"])
     parser.disable("image")
     parser.validateLink = lambda url: url.lower().startswith(("http://", "https://", "mailto:"))  # type: ignore[method-assign]
-    parser.use(dollarmath_plugin, allow_space=False, allow_digits=False, allow_labels=False, double_inline=True)
+    parser.use(
+        dollarmath_plugin, allow_space=False, allow_digits=False, allow_labels=False, double_inline=True
+    )
     parser.inline.ruler.before("escape", "bracketed_maths", _bracketed_maths)
     rules = {
         "fence": lambda token: highlighted(token.content, (token.info.split() or [""])[0]),
@@ -74,7 +85,9 @@ def _render_rule(rule: Any) -> Any:
 def _bracketed_maths(state: StateInline, silent: bool) -> bool:
     found = _BRACKETED_MATHS.match(state.src, state.pos, state.posMax)
     if found and not silent:
-        state.push("math_inline" if found[1] else "math_inline_double", "math", 0).content = found[1] or found[2]
+        state.push("math_inline" if found[1] else "math_inline_double", "math", 0).content = (
+            found[1] or found[2]
+        )
     if found:
         state.pos = found.end()
     return bool(found)
@@ -86,7 +99,11 @@ def _maths(latex: str, display: str) -> str:
 
     source = f'<code style="{MONO}">{escape(latex.strip())}</code>'
     try:
-        converted = convert(latex, display=display) if len(latex) < 2000 and "newcommand" not in latex and "\\def" not in latex else ""
+        converted = (
+            convert(latex, display=display)
+            if len(latex) < 2000 and "newcommand" not in latex and "\\def" not in latex
+            else ""
+        )
     except Exception:
         converted = ""
     if not converted:

@@ -28,7 +28,12 @@ class Pump:
                 stream = router.manager.get_shell_channel_to_subshell_pair(subshell).to_stream
             else:
                 stream = kernel.shell_stream
-            needed = (stream._recv_callback, stream._run_callback, stream._rebuild_io_state, kernel._publish_status)
+            needed = (
+                stream._recv_callback,
+                stream._run_callback,
+                stream._rebuild_io_state,
+                kernel._publish_status,
+            )
             return cls(kernel, stream) if all(map(callable, needed)) else None
         except (AttributeError, KeyError, TypeError):
             return None

@@ -14,7 +14,9 @@ from agent_magics.messages import ChatLog, File
 from agent_magics.sandbox.workdir import WorkDir
 
 
-def run_fork(original: Conversation, cut: int, replacement: str | None, started: Callable[[Conversation], None]) -> None:
+def run_fork(
+    original: Conversation, cut: int, replacement: str | None, started: Callable[[Conversation], None]
+) -> None:
     log = original.log
     work_dirs = {name: _rewound(folder, log, cut) for name, folder in original.lane.work_dirs.items()}
     lane = Lane(is_copy=True, work_dirs=work_dirs)
@@ -31,7 +33,9 @@ def _rewound(folder: WorkDir, log: ChatLog, cut: int) -> WorkDir:
 
     def made(start: int, end: int | None) -> dict[str, File]:
         runs = [message.code for message in log.messages[start:end] if message.code]
-        return {file.name: file for run in runs for file in run.files if log.folders.get(file.name) == folder.path}
+        return {
+            file.name: file for run in runs for file in run.files if log.folders.get(file.name) == folder.path
+        }
 
     before, after = made(0, cut), made(cut, None)
     twin = folder.copy(leave_out=(after.keys() & folder.made_by_code) - before.keys())

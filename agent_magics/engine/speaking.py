@@ -14,7 +14,7 @@ from agent_magics.errors import ModelError
 from agent_magics.messages import Message, Reply
 from agent_magics.models.prompt import Request
 from agent_magics.redaction import clean
-from agent_magics.sandbox.blocks import closing_fence, opening_fence
+from agent_magics.sandbox.blocks import fence_after
 
 if TYPE_CHECKING:
     from agent_magics.engine.structured import Shape
@@ -57,7 +57,15 @@ def _speak(turn: Turn, with_tools: bool) -> Message:
         tools=config.get("tools") or () if with_tools else (),
         schema=shape.schema if shape else None,
     )
-    call = Call(agent, request, "reply", clean(agent.state.system_message), stage.fingerprints(), turn.again, turn.partner)
+    call = Call(
+        agent,
+        request,
+        "reply",
+        clean(agent.state.system_message),
+        stage.fingerprints(),
+        turn.again,
+        turn.partner,
+    )
     reply = ask_model(call)
     metadata = {}
     if shape and not reply.tool_calls:
@@ -65,11 +73,19 @@ def _speak(turn: Turn, with_tools: bool) -> Message:
         metadata = {} if reply.tool_calls else shape.parse(reply.content or "")
     content = reply.content
     if content and stage.style != "pair" and not shape:
-        names = {member.name for member in stage.members} | {str(entry.get("name", "")) for entry in turn.history[-50:]}
+        names = {member.name for member in stage.members} | {
+            str(entry.get("name", "")) for entry in turn.history[-50:]
+        }
         if (content := own_part(content, agent.name, names - {""})) != reply.content:
             metadata["raw"] = reply.content
     return Message(
-        agent.name, content, "model", metadata=metadata, tool_calls=reply.tool_calls, origin=reply.usage.origin, reply=reply
+        agent.name,
+        content,
+        "model",
+        metadata=metadata,
+        tool_calls=reply.tool_calls,
+        origin=reply.usage.origin,
+        reply=reply,
     )
 
 
@@ -93,7 +109,9 @@ def _corrected(reply: Reply, shape: Shape, call: Call) -> Reply:
         {"role": "user", "content": prompts.WRONG_SHAPE.format(problems=problems)},
     ]
     request = replace(call.request, turns=[*call.request.turns, *mistake])
-    reply = ask_model(replace(call, request=request, is_usable=lambda new: not shape.problem_with(new.content or "")))
+    reply = ask_model(
+        replace(call, request=request, is_usable=lambda new: not shape.problem_with(new.content or ""))
+    )
     if not reply.tool_calls and (problems := shape.problem_with(reply.content or "")):
         fix = "Raise --max-tokens." if reply.truncated else "Simplify the schema, or use a stronger model."
         raise ModelError(f"{call.agent.name}'s reply didn't fit the schema, twice ({problems}). {fix}")
@@ -109,10 +127,7 @@ def own_part(text: str, speaker: str, names: Collection[str]) -> str:
         if fence is None and (found := label.match(line)):
             line = line[found.end() :]
             parts.append((found[1], []))
-        if fence is None:
-            fence = (opening_fence(line) or [None])[0]
-        elif closing_fence(line, fence):
-            fence = None
+        fence = fence_after(line, fence)
         parts[-1][1].append(line)
     if len(parts) == 1:
         return text

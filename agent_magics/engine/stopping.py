@@ -12,7 +12,9 @@ from agent_magics.messages import Message, message_of
 STALLED_TURNS = 3
 _ENDS_WITH_TERMINATE = re.compile(r"(?<![^\W_])(?<![^\W_]_)TERMINATE[\W_]*\Z")
 _NEGATED = re.compile(r"(\bnot|n't|\bnever)[ *_`\"']*\Z", re.I)
-_INSTRUCTED = re.compile(r"\b(say|reply|respond|answer|with|write|type|print|output|word|add|send)[ :*_`\"'“‘]*\Z", re.I)
+_INSTRUCTED = re.compile(
+    r"\b(say|reply|respond|answer|with|write|type|print|output|word|add|send)[ :*_`\"'“‘]*\Z", re.I
+)
 _APOSTROPHES = str.maketrans("’‘ʼ`´′", "''''''")
 _COURTESIES = frozenset(
     """a again all an and any anytime are as assist at be best bye can care cheers could course day else farewell
@@ -45,9 +47,7 @@ def stop_kind(agent: Agent, entry: dict[str, Any], stage: Stage) -> Literal["pre
     if agent.stop_predicate:
         if agent.stop_predicate(entry):
             return "predicate"
-    elif source not in ("code", "tool") and says_terminate(text, by_model=source == "model"):
-        return "words"
-    elif text.strip() == "TERMINATE":
+    elif (source not in ("code", "tool") and says_terminate(text, by_model=source == "model")) or text.strip() == "TERMINATE":
         return "words"
     phrases = stage.stop_phrases
     if phrases and source != "opening" and any(_plain(phrase) in _plain(text) for phrase in phrases):

@@ -39,12 +39,17 @@ def describe(function: Function, name: str | None = None, description: str | Non
         if documented.description and documented.arg_name in parameters["properties"]:
             parameters["properties"][documented.arg_name].setdefault("description", documented.description)
     written = "\n".join(filter(None, [docstring.short_description, docstring.long_description]))
-    return {"type": "function", "function": {"name": name, "description": description or written, "parameters": parameters}}
+    return {
+        "type": "function",
+        "function": {"name": name, "description": description or written, "parameters": parameters},
+    }
 
 
 def tool_name(function: Function, name: str | None) -> str:
     if not callable(function):
-        raise UsageError(f"A tool must be a function, and {name or function!r:.60} is a {type(function).__name__}.")
+        raise UsageError(
+            f"A tool must be a function, and {name or function!r:.60} is a {type(function).__name__}."
+        )
     name = name or getattr(_unwrapped(function), "__name__", "")
     if not re.fullmatch(r"[A-Za-z0-9_-]{1,64}", name):
         raise UsageError(f"Providers refuse the tool name {name!r}. Use up to 64 letters, digits, _ and -.")
@@ -61,7 +66,9 @@ def _without_titles(schema: Any, holds_names: bool = False) -> Any:
     if not isinstance(schema, dict):
         return schema
     return {
-        key: value if key == "default" and not holds_names else _without_titles(value, not holds_names and key in ("properties", "$defs"))
+        key: value
+        if key == "default" and not holds_names
+        else _without_titles(value, not holds_names and key in ("properties", "$defs"))
         for key, value in schema.items()
         if holds_names or key != "title"
     }
@@ -72,7 +79,9 @@ def _arguments_model(function: Function) -> type[pydantic.BaseModel]:
     try:
         signature = inspect.signature(function, eval_str=True)
     except (NameError, ValueError) as error:
-        raise UsageError(f"Can't read the arguments of {function!r}: {error}. Wrap it in a plain function.") from None
+        raise UsageError(
+            f"Can't read the arguments of {function!r}: {error}. Wrap it in a plain function."
+        ) from None
     # What a partial fixes, such as a key, is not the model's to see or change.
     fixed = function.keywords if isinstance(function, functools.partial) else {}
     fields: dict[str, Any] = {}
@@ -104,10 +113,14 @@ def invoke(function: Function, arguments: Mapping[str, Any]) -> Any:
     keywords = {
         str(field.alias): getattr(checked, name)
         for name, field in model.model_fields.items()
-        if name in checked.model_fields_set or not field.is_required() and _has_field_default(function, field.alias)
+        if name in checked.model_fields_set
+        or (not field.is_required()
+        and _has_field_default(function, field.alias))
     }
     parameters = inspect.signature(function).parameters.values()
-    positional = [keywords.pop(item.name, item.default) for item in parameters if item.kind is item.POSITIONAL_ONLY]
+    positional = [
+        keywords.pop(item.name, item.default) for item in parameters if item.kind is item.POSITIONAL_ONLY
+    ]
     return function(*positional, **keywords, **(checked.model_extra or {}))
 
 

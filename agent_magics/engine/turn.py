@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
+
 from agent_magics.engine.agent import Agent, BuiltIn, ReplyStep
 from agent_magics.engine.coding import code_step
 from agent_magics.engine.gate import gate_step
@@ -10,6 +12,7 @@ from agent_magics.engine.speaking import model_step
 from agent_magics.engine.stage import Turn, as_message, calls_in
 from agent_magics.engine.workspace import open_workspace
 from agent_magics.messages import ChatLog, Message
+from agent_magics.sandbox.inputs import Inputs
 
 
 def tool_step(turn: Turn) -> Message | None:
@@ -20,7 +23,12 @@ def tool_step(turn: Turn) -> Message | None:
     return run_calls(turn.agent.name, turn.agent.function_map, calls)
 
 
-_BUILT_IN: dict[BuiltIn, ReplyStep] = {"gate": gate_step, "tools": tool_step, "code": code_step, "model": model_step}
+_BUILT_IN: dict[BuiltIn, ReplyStep] = {
+    "gate": gate_step,
+    "tools": tool_step,
+    "code": code_step,
+    "model": model_step,
+}
 
 
 def take_turn(turn: Turn) -> Message:
@@ -43,6 +51,15 @@ def prepare(agent: Agent, *, goes_on: bool, is_fork: bool = False) -> None:
     if agent.fill_system_message and agent.state.is_template and not is_fork:
         agent.state.system_message = agent.fill_system_message()
     open_workspace(agent, goes_on=goes_on, is_fork=is_fork)
+
+
+def check_ready(agents: Iterable[Agent]) -> None:
+    """Finds now the mistakes that would stop a later chat, before any model is paid."""
+    for agent in agents:
+        if agent.fill_system_message and agent.state.is_template:
+            agent.fill_system_message()
+        if agent.code:
+            Inputs(agent.code.files, agent.code.share())
 
 
 def reply_alone(turn: Turn, *, silent: bool) -> Message | None:

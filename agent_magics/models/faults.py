@@ -17,14 +17,20 @@ Kind: TypeAlias = Literal["passing", "unreachable", "overflow", "key", "quota", 
 
 # In order: the first that matches an error's text decides.
 _BY_WORDS: list[tuple[Kind, str]] = [
-    ("filter", "content_filter|content_policy|content management|data_?inspection_?failed|exists risk|moderation"),
+    (
+        "filter",
+        "content_filter|content_policy|content management|data_?inspection_?failed|exists risk|moderation",
+    ),
     (
         "overflow",
         "context.(length|size|window)|maximum model length|prompt (is )?too long|input token count|"
         "range of input length|too large for model|reduce the length",
     ),
     ("passing", "allocated quota exceeded"),
-    ("quota", "insufficient.(quota|balance|credits)|credit.balance|(spend|usage)_limit|arrearage|blocked_api"),
+    (
+        "quota",
+        "insufficient.(quota|balance|credits)|credit.balance|(spend|usage)_limit|arrearage|blocked_api",
+    ),
     ("key", "invalid.api.key|valid api key|api key not valid|incorrect api key"),
     (
         "model",
@@ -74,7 +80,9 @@ class Fault(Exception):
             "passing": "Try again later; --continue goes on from here.",
             "unreachable": f"Check that {_without_password(endpoint.base_url) or 'it'} is running and in reach.",
             "overflow": "The task and the last message alone are too long for it. Shorten them, or change model.",
-            "key": f"Check the key from {origin}." if origin else "It needs a key: give api_key in its config.",
+            "key": f"Check the key from {origin}."
+            if origin
+            else "It needs a key: give api_key in its config.",
             "quota": "The account's credit or quota is spent. Add some, or use %agent_config override=local.",
             "filter": "The provider refused this content. Reword the message.",
             "model": "The name may be misspelt or retired, or the address wrong. "

@@ -21,7 +21,9 @@ Style: TypeAlias = Literal["pair", "named", "folded"]
 
 BEGIN, GO_ON, NOTED = "(the conversation begins)", "(no new message; please continue)", "(results received)"
 FINISH_RULE = "Once the task is fully done, give the answer and end with the word TERMINATE."
-_FINISH_REMINDER = "If this completes the task, state the result in one sentence and end with the word TERMINATE."
+_FINISH_REMINDER = (
+    "If this completes the task, state the result in one sentence and end with the word TERMINATE."
+)
 _HISTORY_HEADING = "The conversation so far is between the history tags, with each speaker's name first."
 
 
@@ -157,7 +159,11 @@ class _Prompt:
             content = str(result.get("content") or "")
             identifier = _wire_id(result.get("tool_call_id"), provider)
             self._turns.append(
-                {"role": "tool", "tool_call_id": identifier, "content": content if content.strip() else "(empty)"}
+                {
+                    "role": "tool",
+                    "tool_call_id": identifier,
+                    "content": content if content.strip() else "(empty)",
+                }
             )
         self._last_role = "tool"
         for answer in following[:used]:

@@ -41,11 +41,11 @@ def read(path: str | os.PathLike[str]) -> list[Recorded]:
             f"{path} is cut short, or isn't a notebook or a recording ({one_line(error, 80)}). Get a whole copy."
         ) from None
     if isinstance(content, dict) and "nbformat" in content:
-        content = recordings_in(_notebook(text, path))
+        content = recordings_in(parse_notebook(text, path))
     return [parse(item, str(path)) for item in (content if isinstance(content, list) else [content])]
 
 
-def _notebook(text: str, path: Path) -> Any:
+def parse_notebook(text: str, path: Path) -> Any:
     import nbformat
 
     try:
@@ -53,7 +53,9 @@ def _notebook(text: str, path: Path) -> Any:
             notebook = nbformat.convert(nbformat.reader.reads(text), 4)
         recordings_in(notebook)
     except Exception as error:
-        raise RecordingError(f"{path} is a damaged notebook ({one_line(error, 80)}). Get a whole copy.") from None
+        raise RecordingError(
+            f"{path} is a damaged notebook ({one_line(error, 80)}). Get a whole copy."
+        ) from None
     return notebook
 
 
@@ -65,7 +67,9 @@ def recordings_in(notebook: Any) -> list[Any]:
 def parse(content: Any, origin: str) -> Recorded:
     version = content.get("format") if isinstance(content, dict) else None
     if type(version) is not int or version < 1:
-        raise RecordingError(f"{origin} isn't a recording: it has no format number. Name a saved chat or notebook.")
+        raise RecordingError(
+            f"{origin} isn't a recording: it has no format number. Name a saved chat or notebook."
+        )
     if version > FORMAT:
         raise RecordingError(
             f"{origin} has format {version}, and this agent_magics reads up to {FORMAT}. Upgrade agent_magics."
@@ -118,9 +122,19 @@ class _Reader:
         parts = [echo.get("message"), *(calls.values() if isinstance(calls, dict) else [None])]
         if not all(isinstance(part, dict) and part.keys().isdisjoint(("role", "content")) for part in parts):
             raise ValueError("a reply's provider fields are malformed")
-        usage = Usage(row["model"], row["prompt_tokens"], row["completion_tokens"], row["cost"], row["origin"])
+        usage = Usage(
+            row["model"], row["prompt_tokens"], row["completion_tokens"], row["cost"], row["origin"]
+        )
         prompt = None if row["prompt"] is None else self._texts[row["prompt"]]
-        return Reply(row["content"], usage, _calls(row["tool_calls"]), row["reasoning"], row["truncated"], row["echo"], prompt)
+        return Reply(
+            row["content"],
+            usage,
+            _calls(row["tool_calls"]),
+            row["reasoning"],
+            row["truncated"],
+            row["echo"],
+            prompt,
+        )
 
     def _code_run(self, row: stored.CodeRun) -> CodeRun:
         files = tuple(
@@ -133,7 +147,14 @@ class _Reader:
         if sum(len(file.data or b"") for file in files) > limits.EMBEDDED_BYTES_PER_RESULT:
             raise ValueError("a code result has more files than any is recorded with")
         _json(row["values"], dict)
-        return CodeRun(row["exit_code"], tuple(row["outputs"]), files, tuple(row["hints"]), row["isolated"], row["values"])
+        return CodeRun(
+            row["exit_code"],
+            tuple(row["outputs"]),
+            files,
+            tuple(row["hints"]),
+            row["isolated"],
+            row["values"],
+        )
 
     def _step(self, row: stored.Step) -> Step:
         kind, outcome, question = row["kind"], row["outcome"], self._texts[row["question"]]
@@ -141,7 +162,9 @@ class _Reader:
             raise ValueError(f"a step of kind {kind} has the wrong outcome")
         if isinstance(outcome, str):
             return Step(kind, row["agent"], question, outcome)
-        return Step(kind, row["agent"], question, (self._code_runs if kind == "code" else self._replies)[outcome])
+        return Step(
+            kind, row["agent"], question, (self._code_runs if kind == "code" else self._replies)[outcome]
+        )
 
     def _message(self, row: stored.Message, depth: int) -> Message:
         return Message(

@@ -131,7 +131,12 @@ class _Writer:
             outcome = self.replies.place(step.outcome)
         else:
             outcome = step.outcome if isinstance(step.outcome, str) else self.code_runs.place(step.outcome)
-        return {"kind": step.kind, "agent": step.agent, "question": self._text(step.question), "outcome": outcome}
+        return {
+            "kind": step.kind,
+            "agent": step.agent,
+            "question": self._text(step.question),
+            "outcome": outcome,
+        }
 
     def _message(self, message: Message) -> stored.Message:
         return {
@@ -157,7 +162,9 @@ class _Writer:
             "is_chat": log.is_chat,
             "silent": log.silent,
             "steps": [self.steps.place(step) for step in log.steps],
-            "trail": [self.chat(item) if isinstance(item, ChatLog) else self._message(item) for item in log.trail],
+            "trail": [
+                self.chat(item) if isinstance(item, ChatLog) else self._message(item) for item in log.trail
+            ],
             "history": as_json(log.history),
             "human_input": list(log.human_input),
             "summary": as_json(log.summary),

@@ -83,6 +83,14 @@ def closing_fence(line: str, fence: str) -> tuple[str, str] | None:
     return None
 
 
+def fence_after(line: str, fence: str | None) -> str | None:
+    """The fence that is open after this line, given the one that was open before it."""
+    if fence:
+        return None if closing_fence(line, fence) else fence
+    opening = opening_fence(line)
+    return opening[0] if opening else None
+
+
 def _read_to_close(lines: Iterator[str], fence: str) -> tuple[list[str], bool]:
     body: list[str] = []
     for line in lines:

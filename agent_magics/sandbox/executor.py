@@ -84,10 +84,16 @@ class Executor:
             if sum(len(output) + 1 for output in outputs) > room:
                 outputs = [explain.head_and_tail("\n".join(outputs), room)]
             files = self.work_dir.changes(before)
-            return CodeRun(exit_code, tuple(outputs), files, tuple(hints), rules.layer != "off", json.dumps(values))
+            return CodeRun(
+                exit_code, tuple(outputs), files, tuple(hints), rules.layer != "off", json.dumps(values)
+            )
 
     def _report(self, outcome: Outcome, rules: Rules, hints: list[str]) -> str:
-        places = {str(self.work_dir.path): ".", str(self._scratch.given): ".", str(self._scratch.own.path): "~"}
+        places = {
+            str(self.work_dir.path): ".",
+            str(self._scratch.given): ".",
+            str(self._scratch.own.path): "~",
+        }
         text = clean(explain.shorten_paths(outcome.output, places))
         for_model, for_person = explain.limit_reached(outcome, rules.limits, rules.timeout)
         if not for_model and rules.layer != "off":

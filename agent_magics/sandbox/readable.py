@@ -14,12 +14,31 @@ from typing import NamedTuple
 SYSTEM = ["/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/nix/store", "/sys/devices/system/cpu"]
 SYSTEM += ["/System/Library", "/Library/Fonts", "/opt/homebrew/Cellar", "/opt/homebrew/opt"]
 ETC = [
-    *("ld.so.cache", "alternatives", "localtime", "timezone", "fonts", "mime.types", "matplotlibrc", "passwd"),
+    *(
+        "ld.so.cache",
+        "alternatives",
+        "localtime",
+        "timezone",
+        "fonts",
+        "mime.types",
+        "matplotlibrc",
+        "passwd",
+    ),
     *("group", "os-release", "debian_version", "nsswitch.conf", "hosts", "resolv.conf", "services"),
     *("ssl/certs", "ssl/cert.pem", "ssl/openssl.cnf", "pki/tls/certs", "pki/ca-trust", "crypto-policies"),
 ]
 # Not the prefix itself: it may be the project's folder, and `etc` holds Jupyter's tokens.
-PREFIX_PARTS = ["bin", "lib", "lib64", "include", "share/fonts", "share/zoneinfo", "ssl", "pyvenv.cfg", "Python"]
+PREFIX_PARTS = [
+    "bin",
+    "lib",
+    "lib64",
+    "include",
+    "share/fonts",
+    "share/zoneinfo",
+    "ssl",
+    "pyvenv.cfg",
+    "Python",
+]
 
 
 class Installed(NamedTuple):
@@ -49,12 +68,18 @@ def _installed(search_path: tuple[str, ...], notebook_folder: Path, home: Path) 
             for marker in folder.glob("*/__init__.py"):
                 linked.setdefault(marker.parent.name, str(marker.parent))
 
-    prefixes = {sys.prefix, sys.base_prefix, os.path.dirname(os.path.dirname(os.path.realpath(sys.executable)))}
+    prefixes = {
+        sys.prefix,
+        sys.base_prefix,
+        os.path.dirname(os.path.dirname(os.path.realpath(sys.executable))),
+    }
     wanted = [*SYSTEM, *(f"/etc/{name}" for name in ETC), *site_dirs, *linked.values(), str(standard)]
     wanted += [os.path.join(prefix, part) for prefix in prefixes for part in PREFIX_PARTS]
     private = [notebook_folder, home]
     granted = {part for path in wanted if os.path.exists(path) for part in _without(Path(path), private)}
-    granted |= {path.resolve() for path in granted if path.parent != Path("/etc") and not _holds(path, private)}
+    granted |= {
+        path.resolve() for path in granted if path.parent != Path("/etc") and not _holds(path, private)
+    }
     outermost = sorted(str(path) for path in granted if granted.isdisjoint(path.parents))
     return Installed(site_dirs, linked, outermost)
 

@@ -113,7 +113,9 @@ def _live(call: Call, route: endpoints.Route, request: Request) -> client.Comple
     place = here()
     run = place.run
     run.tab.admit_call(all(endpoint.provider.free and not endpoint.price for endpoint in route.endpoints))
-    with run.busy(Activity(call.agent.name, _STATUS[call.kind], place.log, is_message=call.kind == "reply")) as activity:
+    with run.busy(
+        Activity(call.agent.name, _STATUS[call.kind], place.log, is_message=call.kind == "reply")
+    ) as activity:
         completion = client.complete(route.endpoints, request, activity, run)
     usage = completion.reply.usage
     run.tab.dollars += usage.cost or 0

@@ -40,11 +40,15 @@ class Asking:
             return take.step.outcome
         if not optional:
             lane.has_diverged = True
-            place.run.notice(f"Replay ends here: {replay.difference(self.kind, self.agent, self.text, used)}. Going on live.")
+            place.run.notice(
+                f"Replay ends here: {replay.difference(self.kind, self.agent, self.text, used)}. Going on live."
+            )
         return None
 
     def record(self, outcome: Reply | CodeRun | str) -> None:
         place = here()
-        step = Step(self.kind, self.agent, place.lane.splicer.add((self.kind, self.agent), self.text), outcome)
+        step = Step(
+            self.kind, self.agent, place.lane.splicer.add((self.kind, self.agent), self.text), outcome
+        )
         for log in place.log.lineage() if place.log else ():
             log.steps.append(step)

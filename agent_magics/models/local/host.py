@@ -59,7 +59,9 @@ def _serve(path: str, key: str) -> Any:
     options.model.path = path
     options.hostnames, options.port, options.api_keys, options.ui = ["127.0.0.1"], 0, [key], False
     options.n_ctx, options.verbosity = CONTEXT_TOKENS, 1
-    options.cpuparams.n_threads = options.cpuparams_batch.n_threads = int(os.environ.get("AGENT_MAGICS_THREADS") or cores)
+    options.cpuparams.n_threads = options.cpuparams_batch.n_threads = int(
+        os.environ.get("AGENT_MAGICS_THREADS") or cores
+    )
     # Agents take turns, so each one's prompt is kept in RAM and not read again.
     options.n_parallel, options.slot_prompt_similarity, options.cache_ram_mib = 1, 0, 1024
     # A request can be cancelled only between batches.
@@ -67,4 +69,6 @@ def _serve(path: str, key: str) -> Any:
     try:
         return xllamacpp.Server(options)
     except RuntimeError:
-        raise ModelError(f"llama.cpp can't load {path}. Check that it is a whole GGUF file of a chat model.") from None
+        raise ModelError(
+            f"llama.cpp can't load {path}. Check that it is a whole GGUF file of a chat model."
+        ) from None

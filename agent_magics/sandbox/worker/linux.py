@@ -69,7 +69,9 @@ class Confinement:
         call("capset", struct.pack("Ii", 0x20080522, 0), bytes(24))
         if self._abi:
             landlock.restrict(self._abi, readable, writable)
-        code = seccomp.program(namespaced=self._namespaced, network=policy.network, ask_warden=self._asks_warden)
+        code = seccomp.program(
+            namespaced=self._namespaced, network=policy.network, ask_warden=self._asks_warden
+        )
         listener = seccomp.install(code, ask_warden=self._asks_warden)
         if self._handover:
             with self._handover[0], self._handover[1] as theirs:
@@ -82,7 +84,11 @@ class Confinement:
 def _become_own_user() -> None:
     user, group = os.geteuid(), os.getegid()
     call("unshare", _NEW_USER)
-    for name, text in (("setgroups", "deny"), ("uid_map", f"{user} {user} 1"), ("gid_map", f"{group} {group} 1")):
+    for name, text in (
+        ("setgroups", "deny"),
+        ("uid_map", f"{user} {user} 1"),
+        ("gid_map", f"{group} {group} 1"),
+    ):
         with open(f"/proc/self/{name}", "wb", buffering=0) as file:
             file.write(text.encode())
 

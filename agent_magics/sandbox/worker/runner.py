@@ -108,7 +108,9 @@ def _run(order: dict[str, Any], module: types.ModuleType) -> int:
         with contextlib.suppress(Exception):
             figures.FigureManager.pyplot_show() if exit_code == 0 else figures.Gcf.destroy_all()
     if order["get"]:
-        values.save({name: vars(module)[name] for name in order["get"] if name in vars(module)}, order["values"])
+        values.save(
+            {name: vars(module)[name] for name in order["get"] if name in vars(module)}, order["values"]
+        )
     return exit_code
 
 

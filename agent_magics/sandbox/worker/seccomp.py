@@ -37,7 +37,9 @@ def _op(code: int, value: int, if_true: int = 0, if_false: int = 0) -> bytes:
     return struct.pack("HBBI", code, if_true, if_false, value)
 
 
-def _by_argument(index: int, values: Iterable[int], matched: int, other: int, mask: int = 0xFFFFFFFF) -> bytes:
+def _by_argument(
+    index: int, values: Iterable[int], matched: int, other: int, mask: int = 0xFFFFFFFF
+) -> bytes:
     tests = b"".join(_op(_IF_EQUAL, value, 0, 1) + _op(_RETURN, matched) for value in values)
     return _op(_LOAD, 16 + 8 * index) + _op(_AND, mask) + tests + _op(_RETURN, other)
 
@@ -60,7 +62,13 @@ def program(*, namespaced: bool, network: bool, ask_warden: bool, machine: str =
     if not namespaced:
         # Staying in one process group lets the warden end everything with one signal.
         rules |= _each(_SHARED_WITH_HOST, DENY) | _each(f"{_METADATA} setsid setpgid", PRETEND)
-        for name in ("prlimit64", "sched_setparam", "sched_setscheduler", "sched_setaffinity", "sched_setattr"):
+        for name in (
+            "prlimit64",
+            "sched_setparam",
+            "sched_setscheduler",
+            "sched_setaffinity",
+            "sched_setattr",
+        ):
             rules[name] = _by_argument(0, [0], ALLOW, DENY)
         rules |= _each("setpriority", PRETEND)
         for name, flags in (("open", 1), ("openat", 2)):  # older Landlock lets a reader truncate

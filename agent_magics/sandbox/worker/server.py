@@ -16,7 +16,6 @@ import time
 import warnings
 
 
-
 def _preload() -> None:
     with contextlib.suppress(Exception):
         import pandas

@@ -132,7 +132,9 @@ def _decode_pandas(kind: str, parts: list[Any]) -> Any:
 
     match kind, parts:
         case "table", [index, labels, columns]:
-            table = pandas.DataFrame(dict(enumerate(map(decode, columns))), pandas.RangeIndex(len(decode(index))))
+            table = pandas.DataFrame(
+                dict(enumerate(map(decode, columns))), pandas.RangeIndex(len(decode(index)))
+            )
             return table.set_axis(decode(index)).set_axis(decode(labels), axis=1)
         case "series", [index, name, column]:
             return pandas.Series(decode(column), name=decode(name)).set_axis(decode(index))

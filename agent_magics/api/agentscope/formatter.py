@@ -1,0 +1,138 @@
+"""AgentScope's formatters.
+
+An agent takes from its formatter only whether the history is folded, since every provider gets the one prompt
+shape. `format` still gives each provider's own layout, for lessons that print it.
+"""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Sequence
+from itertools import groupby
+from typing import Any, ClassVar
+
+from agent_magics.api.agentscope.message import Block, Msg, listed, text_block
+from agent_magics.api.session import ignore
+from agent_magics.engine.stage import text_of
+from agent_magics.models.prompt import fold
+
+Turn = dict[str, Any]
+
+
+def _output(result: Block) -> str:
+    return text_of(result["output"]) or ""
+
+
+def _is_tool_work(msg: Msg) -> bool:
+    return bool(msg.get_content_blocks(("tool_use", "tool_result")))
+
+
+def plain_turns(msg: Msg) -> list[Turn]:
+    """In the chat-completions layout, with text as a string."""
+    results = msg.get_content_blocks("tool_result")
+    turns = [
+        {"role": "tool", "tool_call_id": item["id"], "content": _output(item), "name": item["name"]}
+        for item in results
+    ]
+    others = [
+        block
+        for block in msg.get_content_blocks()
+        if block.get("type") not in ("tool_use", "tool_result", "thinking")
+    ]
+    calls = [
+        {
+            "id": call["id"],
+            "type": "function",
+            "function": {"name": call["name"], "arguments": json.dumps(call["input"], ensure_ascii=False)},
+        }
+        for call in msg.get_content_blocks("tool_use")
+    ]
+    if others or calls:
+        turns.append(
+            {"role": msg.role, "content": text_of(others) or None, **({"tool_calls": calls} if calls else {})}
+        )
+    return turns
+
+
+class FormatterBase:
+    folds: ClassVar[bool] = False
+
+    def __init__(self, **unsupported: Any) -> None:
+        ignore(type(self).__name__, unsupported)
+
+    async def format(self, msgs: Sequence[Msg]) -> list[Turn]:
+        msgs = listed(msgs)
+        if not self.folds:
+            return [turn for place, msg in enumerate(msgs) for turn in self._turns(msg, is_first=place == 0)]
+        system = msgs[:1] if msgs and msgs[0].role == "system" and not _is_tool_work(msgs[0]) else []
+        turns = [self._nameless(msg) for msg in system]
+        for is_tool_work, same in groupby(msgs[len(system) :], _is_tool_work):
+            if is_tool_work:
+                turns += [turn for msg in same for turn in self._turns(msg, is_first=False)]
+            else:
+                lines = [
+                    f"{msg.name}: {block['text']}" for msg in same for block in msg.get_content_blocks("text")
+                ]
+                turns.append(self._nameless(Msg("", fold(lines), "user")))
+        return turns
+
+    def _nameless(self, msg: Msg) -> Turn:
+        return {key: value for key, value in self._turns(msg, is_first=True)[0].items() if key != "name"}
+
+    def _turns(self, msg: Msg, is_first: bool) -> list[Turn]:
+        return plain_turns(msg)
+
+
+class DashScopeChatFormatter(FormatterBase):
+    pass
+
+
+class OllamaChatFormatter(FormatterBase):
+    pass
+
+
+class OpenAIChatFormatter(FormatterBase):
+    def _turns(self, msg: Msg, is_first: bool) -> list[Turn]:
+        named = {"name": msg.name, "content": msg.get_content_blocks("text") or None}
+        return [turn if turn["role"] == "tool" else turn | named for turn in plain_turns(msg)]
+
+
+class AnthropicChatFormatter(FormatterBase):
+    def _turns(self, msg: Msg, is_first: bool) -> list[Turn]:
+        results = [
+            {"type": "tool_result", "tool_use_id": result["id"], "content": [text_block(_output(result))]}
+            for result in msg.get_content_blocks("tool_result")
+        ]
+        role = "user" if results or (msg.role == "system" and not is_first) else msg.role
+        return [{"role": role, "content": [*results, *msg.get_content_blocks(("text", "tool_use"))]}]
+
+
+class GeminiChatFormatter(FormatterBase):
+    def _turns(self, msg: Msg, is_first: bool) -> list[Turn]:
+        parts: list[Turn] = [{"text": block["text"]} for block in msg.get_content_blocks("text")]
+        for call in msg.get_content_blocks("tool_use"):
+            parts.append({"function_call": {"id": None, "name": call["name"], "args": call["input"]}})
+        for result in msg.get_content_blocks("tool_result"):
+            response = {"id": result["id"], "name": result["name"], "response": {"output": _output(result)}}
+            parts.append({"function_response": response})
+        return [{"role": "model" if msg.role == "assistant" else "user", "parts": parts}]
+
+
+class DashScopeMultiAgentFormatter(DashScopeChatFormatter):
+    folds = True
+
+
+class OllamaMultiAgentFormatter(OllamaChatFormatter):
+    folds = True
+
+
+class OpenAIMultiAgentFormatter(OpenAIChatFormatter):
+    folds = True
+
+
+class AnthropicMultiAgentFormatter(AnthropicChatFormatter):
+    folds = True
+
+
+class GeminiMultiAgentFormatter(GeminiChatFormatter):
+    folds = True

@@ -1,0 +1,92 @@
+"""AgentScope's message and its content blocks, which are plain dicts."""
+
+from __future__ import annotations
+
+import datetime
+import json
+import uuid
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from agent_magics.errors import UsageError
+from agent_magics.messages import Message
+
+Block = dict[str, Any]
+TextBlock = ThinkingBlock = ToolUseBlock = ToolResultBlock = dict
+ImageBlock = AudioBlock = VideoBlock = URLSource = Base64Source = dict
+
+
+class Msg:
+    def __init__(
+        self,
+        name: str,
+        content: str | Sequence[Block],
+        role: str,
+        metadata: dict[str, Any] | None = None,
+        timestamp: str | None = None,
+        invocation_id: str | None = None,
+    ) -> None:
+        if role not in ("user", "assistant", "system"):
+            raise UsageError(f'A Msg\'s role is "user", "assistant" or "system", not {role!r:.40}.')
+        if not isinstance(content, str | list):
+            raise UsageError(f"A Msg's content is text or a list of blocks, not a {type(content).__name__}.")
+        self.name, self.content, self.role, self.invocation_id = name, content, role, invocation_id
+        self.metadata: dict[str, Any] | None = metadata or {}
+        self.id = uuid.uuid4().hex
+        self.timestamp = timestamp or datetime.datetime.now().isoformat(" ", "milliseconds")
+
+    def to_dict(self) -> dict[str, Any]:
+        return {key: getattr(self, key) for key in ("id", "name", "role", "content", "metadata", "timestamp")}
+
+    @classmethod
+    def from_dict(cls, json_data: dict[str, Any]) -> Msg:
+        msg = cls(*(json_data.get(key) for key in ("name", "content", "role", "metadata", "timestamp")))  # type: ignore[arg-type]
+        msg.id = json_data.get("id", msg.id)
+        return msg
+
+    def get_content_blocks(self, block_type: str | Sequence[str] | None = None) -> list[Block]:
+        blocks = [text_block(self.content)] if isinstance(self.content, str) else self.content
+        wanted = [block_type] if isinstance(block_type, str) else block_type
+        return [block for block in blocks if wanted is None or block.get("type") in wanted]
+
+    def has_content_blocks(self, block_type: str | None = None) -> bool:
+        return bool(self.get_content_blocks(block_type))
+
+    def get_text_content(self, separator: str = "\n") -> str | None:
+        texts = [block["text"] for block in self.get_content_blocks("text")]
+        return separator.join(texts) if texts else None
+
+    def __repr__(self) -> str:
+        return f"Msg(name={self.name!r}, content={self.content!r}, role={self.role!r}, metadata={self.metadata!r})"
+
+
+def text_block(text: str) -> Block:
+    return {"type": "text", "text": text}
+
+
+def listed(msgs: Msg | Sequence[Msg] | None) -> list[Msg]:
+    found = list(msgs) if isinstance(msgs, list | tuple) else [msgs]
+    for msg in found:
+        if not isinstance(msg, Msg | None):
+            raise UsageError(f'Expected a Msg, like Msg("user", "Hello", "user"), not {msg!r:.60}.')
+    return [msg for msg in found if isinstance(msg, Msg)]
+
+
+def blocks_of(message: Message) -> list[Block]:
+    blocks = [text_block(message.content)] if message.content else []
+    for call in message.tool_calls:
+        try:
+            arguments = json.loads(call.arguments)
+        except (ValueError, RecursionError):
+            arguments = {}
+        blocks.append({"type": "tool_use", "id": call.id, "name": call.name, "input": arguments})
+    return blocks
+
+
+def msgs_of(message: Message) -> Iterator[Msg]:
+    """Each tool result is a message of its own."""
+    if not message.tool_results:
+        yield Msg(message.name, blocks_of(message), "assistant", message.metadata)
+    for result in message.tool_results:
+        block = {"type": "tool_result", "id": result.call_id, "name": result.name}
+        yield Msg("system", [{**block, "output": [text_block(result.content)]}], "system")

@@ -1,0 +1,126 @@
+"""AgentScope's chat models. Each is an `llm_config` for one provider."""
+
+from __future__ import annotations
+
+import json
+import time
+import types
+from collections.abc import AsyncIterator, Sequence
+from typing import Any, ClassVar
+
+from agent_magics.api.agents import own_config
+from agent_magics.api.agentscope.message import blocks_of
+from agent_magics.api.alone import as_history, one_reply
+from agent_magics.api.awaiting import in_turn
+from agent_magics.api.session import ignore
+from agent_magics.engine.agent import Agent
+from agent_magics.engine.stage import Stage, Turn
+
+_RENAMED = {"num_predict": "max_tokens", "max_output_tokens": "max_tokens", "host": "base_url"}
+
+
+class ChatResponse(dict[str, Any]):
+    def __getattr__(self, name: str) -> Any:
+        try:
+            return self[name]
+        except KeyError:
+            raise AttributeError(name) from None
+
+
+class ChatModelBase:
+    api_type: ClassVar[str | None] = None
+
+    def __init__(
+        self, model_name: str, api_key: str | None = None, stream: bool = True, **options: Any
+    ) -> None:
+        self.model_name, self.stream = model_name, stream
+        config = {"model": model_name, "api_key": api_key, "api_type": self.api_type}
+        if options.pop("client_type", None) == "azure":
+            config["api_type"] = "azure"
+        if address := options.pop("base_http_api_url", None):
+            config["base_url"] = address.removesuffix("/api/v1")
+        if (thinks := options.pop("enable_thinking", None)) is not None:
+            options["extra_body"] = {"enable_thinking": thinks}
+        for nested in ("client_kwargs", "client_args", "generate_kwargs", "options"):
+            options |= options.pop(nested, None) or {}
+        config |= {_RENAMED.get(name, name): value for name, value in options.items()}
+        self.llm_config = (
+            own_config({name: value for name, value in config.items() if value is not None}) or {}
+        )
+
+    async def __call__(
+        self,
+        messages: Sequence[dict[str, Any]],
+        tools: list[dict[str, Any]] | None = None,
+        tool_choice: str | None = None,
+        structured_model: Any = None,
+        **parameters: Any,
+    ) -> ChatResponse | AsyncIterator[ChatResponse]:
+        """A streaming model gives an iterator whose one chunk is the whole reply."""
+        speaker = Agent(self.model_name)
+        is_mode = tool_choice in (None, "auto", "none", "required")
+        choice = tool_choice if is_mode else {"type": "function", "function": {"name": tool_choice}}
+        asked = {"tools": tools, "tool_choice": choice, "response_format": structured_model, **parameters}
+        speaker.llm_config, speaker.steps = own_config({**self.llm_config, **asked}), ["model"]
+        turn, started = (
+            Turn(speaker, None, as_history([_plain(one) for one in messages]), Stage()),
+            time.monotonic(),
+        )
+        message = await in_turn(lambda: one_reply(turn, silent=True))
+        tokens = [
+            sum(getattr(usage, kind) for usage in speaker.usages)
+            for kind in ("prompt_tokens", "completion_tokens")
+        ]
+        response = ChatResponse(
+            content=blocks_of(message) if message else [],
+            type="chat",
+            metadata=message.metadata or None if message else None,
+            usage=types.SimpleNamespace(
+                input_tokens=tokens[0], output_tokens=tokens[1], time=time.monotonic() - started
+            ),
+        )
+
+        async def chunks() -> AsyncIterator[ChatResponse]:
+            yield response
+
+        return chunks() if self.stream else response
+
+
+def _plain(turn: dict[str, Any]) -> dict[str, Any]:
+    """From any formatter's layout."""
+    content = turn.get("parts", turn.get("content"))
+    if isinstance(content, list):
+        is_media = ("image", "image_url", "audio", "video")
+        content = [
+            part if "text" in part or part.get("type") in is_media else {"text": json.dumps(part)}
+            for part in content
+        ]
+    role = "assistant" if turn.get("role") == "model" else turn.get("role", "user")
+    return {key: value for key, value in turn.items() if key not in ("parts", "name")} | {
+        "role": role,
+        "content": content,
+    }
+
+
+class OpenAIChatModel(ChatModelBase):
+    pass
+
+
+class DashScopeChatModel(ChatModelBase):
+    api_type = "dashscope"
+
+
+class AnthropicChatModel(ChatModelBase):
+    api_type = "anthropic"
+
+
+class GeminiChatModel(ChatModelBase):
+    api_type = "gemini"
+
+
+class OllamaChatModel(ChatModelBase):
+    api_type = "ollama"
+
+    def __init__(self, model_name: str, stream: bool = False, **options: Any) -> None:
+        ignore("OllamaChatModel", {"enable_thinking": options.pop("enable_thinking", None)})
+        super().__init__(model_name, stream=stream, **options)

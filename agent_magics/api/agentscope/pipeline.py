@@ -1,0 +1,99 @@
+"""AgentScope's hub and pipelines."""
+
+from __future__ import annotations
+
+import asyncio
+import copy
+from collections.abc import Sequence
+from typing import Any
+
+from agent_magics.api.agentscope.agent import AgentBase, Heard
+from agent_magics.api.agentscope.message import Msg
+from agent_magics.errors import UsageError
+
+
+def _agents(given: AgentBase | Sequence[AgentBase]) -> list[AgentBase]:
+    agents = list(given) if isinstance(given, Sequence) else [given]
+    if not all(isinstance(agent, AgentBase) for agent in agents):
+        raise UsageError("A MsgHub takes AgentScope's agents. For those made by %%agent, use %%msghub.")
+    return agents
+
+
+class MsgHub:
+    """Inside `async with`, each participant's replies reach all the others."""
+
+    def __init__(
+        self,
+        participants: Sequence[AgentBase],
+        announcement: Heard = None,
+        enable_auto_broadcast: bool = True,
+        name: str | None = None,
+    ) -> None:
+        self.participants = _agents(participants)
+        self.announcement, self.enable_auto_broadcast, self.name = announcement, enable_auto_broadcast, name
+        self._is_open = False
+
+    async def __aenter__(self) -> MsgHub:
+        self._is_open = True
+        self.add(self.participants)
+        await self.broadcast(self.announcement)
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        self._is_open = False
+        self._release(self.participants)
+
+    def add(self, new_participant: AgentBase | Sequence[AgentBase]) -> None:
+        for agent in _agents(new_participant):
+            if agent not in self.participants:
+                self.participants.append(agent)
+            if self._is_open and self not in agent.hubs:
+                agent.hubs.append(self)
+
+    def delete(self, participant: AgentBase | Sequence[AgentBase]) -> None:
+        leaving = _agents(participant)
+        self._release(leaving)
+        self.participants = [agent for agent in self.participants if agent not in leaving]
+
+    def _release(self, agents: Sequence[AgentBase]) -> None:
+        for agent in agents:
+            agent.hubs = [hub for hub in agent.hubs if hub is not self]
+
+    async def broadcast(self, msg: Heard) -> None:
+        for agent in self.participants if msg else ():
+            await agent.observe(msg)
+
+    def set_auto_broadcast(self, enable: bool) -> None:
+        self.enable_auto_broadcast = enable
+
+
+async def sequential_pipeline(agents: Sequence[AgentBase], msg: Heard = None) -> Heard:
+    for agent in agents:
+        msg = await agent(msg)
+        if isinstance(msg, Msg) and msg.metadata == {"interrupted": True}:
+            break
+    return msg
+
+
+async def fanout_pipeline(
+    agents: Sequence[AgentBase], msg: Heard = None, enable_gather: bool = True, **kwargs: Any
+) -> list[Msg]:
+    if enable_gather:
+        return list(await asyncio.gather(*(agent(copy.deepcopy(msg), **kwargs) for agent in agents)))
+    return [await agent(copy.deepcopy(msg), **kwargs) for agent in agents]
+
+
+class SequentialPipeline:
+    def __init__(self, agents: Sequence[AgentBase]) -> None:
+        self.agents = agents
+
+    async def __call__(self, msg: Heard = None) -> Heard:
+        return await sequential_pipeline(self.agents, msg)
+
+
+class FanoutPipeline:
+    def __init__(self, agents: Sequence[AgentBase], enable_gather: bool = True) -> None:
+        self.agents, self.enable_gather = agents, enable_gather
+
+    async def __call__(self, msg: Heard = None, **kwargs: Any) -> list[Msg]:
+        return await fanout_pipeline(self.agents, msg, self.enable_gather, **kwargs)

@@ -1,0 +1,136 @@
+"""AgentScope's tools."""
+
+from __future__ import annotations
+
+import functools
+import inspect
+from collections.abc import AsyncIterator, Callable
+from dataclasses import dataclass
+from typing import Any
+
+from agent_magics.api.agentscope.message import Block, text_block
+from agent_magics.api.code_config import LocalCommandLineCodeExecutor
+from agent_magics.api.session import ignore
+from agent_magics.engine import tools
+from agent_magics.engine.stage import text_of
+from agent_magics.errors import UsageError
+from agent_magics.sandbox.blocks import CodeBlock
+
+
+@dataclass
+class ToolResponse:
+    content: list[Block]
+    metadata: dict[str, Any] | None = None
+    stream: bool = False
+    is_last: bool = True
+    is_interrupted: bool = False
+
+    def __str__(self) -> str:
+        return text_of(self.content) or ""
+
+
+@dataclass
+class Registered:
+    function: Callable[..., Any]
+    json_schema: dict[str, Any]
+
+
+def _last_response(function: Callable[..., Any]) -> Callable[..., Any]:
+    """A tool may be a generator, each of whose responses holds all so far."""
+
+    @functools.wraps(function)
+    def run(*args: Any, **kwargs: Any) -> Any:
+        outcome = function(*args, **kwargs)
+        if inspect.isgenerator(outcome):
+            return [None, *outcome][-1]
+        return _last_of(outcome) if inspect.isasyncgen(outcome) else outcome
+
+    return run
+
+
+async def _last_of(responses: AsyncIterator[Any]) -> Any:
+    return [None, *[response async for response in responses]][-1]
+
+
+class Toolkit:
+    def __init__(self, **unsupported: Any) -> None:
+        ignore("Toolkit", unsupported)
+        self.tools: dict[str, Registered] = {}
+
+    def register_tool_function(
+        self,
+        tool_func: Callable[..., Any],
+        *,
+        preset_kwargs: dict[str, Any] | None = None,
+        func_name: str | None = None,
+        func_description: str | None = None,
+        json_schema: dict[str, Any] | None = None,
+        **unsupported: Any,
+    ) -> None:
+        ignore("register_tool_function", unsupported)
+        name = tools.tool_name(tool_func, func_name or (json_schema or {}).get("function", {}).get("name"))
+        if name in self.tools:
+            raise UsageError(
+                f"The toolkit already has a tool named {name}. Remove it first, or give a func_name."
+            )
+        bound = functools.partial(tool_func, **preset_kwargs or {})
+        function = functools.partial(_last_response(bound.func), *bound.args, **bound.keywords)
+        self.tools[name] = Registered(
+            function, json_schema or tools.describe(function, name, func_description)
+        )
+
+    def remove_tool_function(self, tool_name: str) -> None:
+        self.tools.pop(tool_name, None)
+
+    def clear(self) -> None:
+        self.tools.clear()
+
+    def get_json_schemas(self) -> list[dict[str, Any]]:
+        return [tool.json_schema for tool in self.tools.values()]
+
+    async def call_tool_function(self, tool_call: Block) -> AsyncIterator[ToolResponse]:
+        try:
+            if tool_call["name"] not in self.tools:
+                raise UsageError(f"there is no tool {tool_call['name']!r}")
+            outcome = tools.invoke(self.tools[tool_call["name"]].function, tool_call.get("input") or {})
+            outcome = await outcome if inspect.isawaitable(outcome) else outcome
+        except Exception as error:
+            outcome = f"Error: {error}"
+
+        async def responses() -> AsyncIterator[ToolResponse]:
+            yield outcome if isinstance(outcome, ToolResponse) else ToolResponse([text_block(str(outcome))])
+
+        return responses()
+
+
+@functools.cache
+def _work_dir() -> Any:
+    return LocalCommandLineCodeExecutor().work_dir
+
+
+def _sandboxed(block: CodeBlock, timeout: float) -> ToolResponse:
+    # The model chooses the timeout, so it is capped.
+    result = LocalCommandLineCodeExecutor(min(timeout, 300), work_dir=_work_dir()).execute_code_blocks(
+        [block]
+    )
+    return ToolResponse([text_block(f"exit code {result.exit_code}\n{result.output}")])
+
+
+async def execute_python_code(code: str, timeout: float = 60) -> ToolResponse:
+    """Run Python code in a sandbox, and get what it prints.
+
+    Args:
+        code: A whole program.
+        timeout: The most seconds that it may take.
+    """
+    return _sandboxed(CodeBlock(code, "python"), timeout)
+
+
+async def execute_shell_command(command: str, timeout: float = 60) -> ToolResponse:
+    """Run a shell command in a sandbox, and get what it prints.
+
+    Args:
+        command: The command line.
+        timeout: The most seconds that it may take.
+    """
+    return _sandboxed(CodeBlock(command, "sh"), timeout)

@@ -1,0 +1,222 @@
+"""`%%agent` and `%agents`."""
+
+from __future__ import annotations
+
+import contextlib
+from types import SimpleNamespace
+from typing import Any
+
+from agent_magics import limits, settings
+from agent_magics.api.agents import ConversableAgent, register_function
+from agent_magics.display import frontend, html
+from agent_magics.engine import prompts
+from agent_magics.engine.agent import Agent, CodeOptions
+from agent_magics.errors import UsageError, one_line, suggestion
+from agent_magics.magics import values
+from agent_magics.magics.options import MAGICS, identifier
+from agent_magics.models.endpoints import entry_for
+from agent_magics.redaction import clean
+from agent_magics.sandbox.workdir import check_work_dir
+
+_CODE_OPTIONS = ("code", "work_dir", "timeout", "network", "stateful", "files", "share", "get")
+_MODEL_OPTIONS = ("model", "llm_config", "temperature", "max_tokens", "tools", "schema")
+
+
+def notebook_agents(kinds: Any = Agent) -> dict[str, Any]:
+    return {
+        name: value for name in values.visible_names() if isinstance(value := values.namespace()[name], kinds)
+    }
+
+
+def find_agent(name: str) -> Agent:
+    """By its variable, or else by its shown name."""
+    known = notebook_agents()
+    found = (
+        values.variable(name, name, "agent") if "." in name or "[" in name else values.namespace().get(name)
+    )
+    namesakes = {agent for agent in known.values() if agent.name == name}
+    if isinstance(found, Agent) or len(namesakes) == 1:
+        return found if isinstance(found, Agent) else namesakes.pop()
+    if hasattr(found, "hubs"):
+        raise UsageError(f"{name} is an AgentScope agent. Call it with await, or define one with %%agent.")
+    if found is not None:
+        raise UsageError(f"{name} is a {type(found).__name__}, not an agent. Define one with %%agent.")
+    hint = suggestion(name, known) or " Define it first with %%agent. The message goes below this line."
+    raise UsageError(f"No agent named {name!r:.60}.{hint}")
+
+
+def agent(line: str, cell: str | None) -> None:
+    options = MAGICS["agent"].parse(line)
+    variable = _variable_name(options.names)
+    body = (cell or "").strip("\r\n")
+    limits.check_message(body, "The system message")
+    new = _build(
+        variable,
+        options,
+        "\n\n".join(filter(None, [prompts.ASSISTANT * options.assistant, body.strip() and body])),
+    )
+    old = values.namespace().get(variable)
+    if isinstance(old, ConversableAgent) and not old.group:
+        old.take_definition(new)
+        new = old
+    values.namespace()[variable] = new
+    frontend.show(_card(variable, new, body))
+
+
+def _variable_name(names: list[str]) -> str:
+    if len(names) != 1:
+        raise UsageError(
+            '%%agent takes one name, as in: %%agent poet. Quote values with spaces: --name "The poet".'
+        )
+    try:
+        return identifier(names[0])
+    except ValueError as expected:
+        raise UsageError(
+            f'{names[0]!r:.60} must be {expected}. For any shown name, add --name "TEXT".'
+        ) from None
+
+
+def _build(variable: str, options: SimpleNamespace, system_message: str) -> ConversableAgent:
+    new = ConversableAgent(
+        options.name or variable,
+        system_message,
+        max_consecutive_auto_reply=options.max_replies,
+        human_input_mode=options.human or ("always" if options.user else "never"),
+        llm_config=_llm_config(options),
+        default_auto_reply=options.auto_reply or "",
+    )
+    if values.has_placeholder(system_message) and not options.raw:
+        new.fill_system_message = lambda: values.fill(system_message)
+        with contextlib.suppress(UsageError):  # its variables need exist only when a chat starts
+            new.update_system_message(new.fill_system_message())
+        new.state.is_template = True
+    new.stop_phrases = tuple(options.stop_on)
+    if any(getattr(options, name) for name in _CODE_OPTIONS):
+        new.code = _code_options(options)
+    for name in options.tools:
+        function = values.variable(name, "--tools", "function")
+        shown = name.rpartition(".")[2]
+        register_function(function, caller=new, executor=new, name=shown)
+    new.defined_tools = frozenset(
+        tool["function"]["name"] for tool in (new.llm_config or {}).get("tools", ())
+    )
+    new.own_tool_rounds = limits.TOOL_ROUNDS if options.tools else 0
+    role = (
+        "A person."
+        if options.user
+        else "Runs code."
+        if new.code
+        else "Solves tasks with code." * options.assistant
+    )
+    new.description = options.description or prompts.written_by_user(new.system_message) or role
+    return new
+
+
+def _llm_config(options: SimpleNamespace) -> Any:
+    given = [
+        f"--{name.replace('_', '-')}" for name in _MODEL_OPTIONS if getattr(options, name) not in (None, [])
+    ]
+    if options.no_model or options.user:
+        if given:
+            raise UsageError(
+                f"{given[0]} needs a model, and {'--user' if options.user else '--no-model'} means none. Drop one."
+            )
+        return False
+    if options.model and options.llm_config:
+        raise UsageError("--model and --llm-config both name the model. Drop one.")
+    config = values.variable(options.llm_config, "--llm-config") if options.llm_config else {}
+    if not isinstance(config, dict | list):
+        raise UsageError(
+            f"--llm-config needs a dict or a config list, and {options.llm_config} is a {type(config).__name__}."
+        )
+    config = {"config_list": config} if isinstance(config, list) else dict(config)
+    if options.model:
+        config |= entry_for(options.model)
+    changes = {
+        name: value for name in ("temperature", "max_tokens") if (value := getattr(options, name)) is not None
+    }
+    if options.schema:
+        from agent_magics.engine.structured import Shape
+
+        Shape(schema := values.variable(options.schema, "--schema"))
+        changes["response_format"] = schema
+    if isinstance(config.get("config_list"), list):  # an entry's own value would win over the option
+        config["config_list"] = [
+            entry | changes if isinstance(entry, dict) else entry for entry in config["config_list"]
+        ]
+    return config | changes
+
+
+def _code_options(options: SimpleNamespace) -> CodeOptions:
+    return CodeOptions(
+        work_dir=check_work_dir(options.work_dir) if options.work_dir else None,
+        timeout=options.timeout or 60,
+        network=options.network,
+        stateful=options.stateful,
+        fresh_dir=True,
+        files=tuple(options.files),
+        share=lambda: {name: values.variable(name, "--share") for name in options.share},
+        get=tuple(options.get),
+        deliver=lambda fetched: values.namespace().update(fetched),
+    )
+
+
+def _model_name(config: Any) -> str:
+    if config is False:
+        return "no model"
+    entry = (config.get("config_list") or [config])[0]
+    named = ":".join(filter(None, [entry.get("api_type"), entry.get("model")]))
+    return str(settings.get("override") or named or settings.get("model") or "default model")
+
+
+def _traits(agent: Agent) -> list[str]:
+    config = agent.llm_config or {}
+    tools = [tool["function"]["name"] for tool in config.get("tools") or ()] or list(agent.function_map)
+    traits = [
+        {"ALWAYS": "you answer for it", "TERMINATE": "asks you at the end"}.get(agent.human_input_mode),
+        agent.code and "runs code",
+        tools and f"tools: {', '.join(tools)}",
+        hasattr(schema := config.get("response_format"), "__name__")
+        and f"replies as {getattr(schema, '__name__', '')}",
+        *(f"stops on “{phrase}”" for phrase in agent.stop_phrases),
+    ]
+    return [trait for trait in traits if isinstance(trait, str)]
+
+
+def _card(variable: str, agent: ConversableAgent, body: str) -> html.Card:
+    facts = [f"as {variable}"] * (variable != agent.name) + [_model_name(agent.llm_config), *_traits(agent)]
+    facts += ["built-in system message"] * (prompts.ASSISTANT in agent.system_message)
+    line, written = clean(" · ".join(facts)), one_line(prompts.written_by_user(agent.system_message), 240)
+    inner = f"{html.speaker(agent.name)} {html.quiet(line)}" + (f"<br>{html.escape(written)}" if body else "")
+    return html.Card(
+        html.framed(inner, html.colour(agent.name)), html.printable(f"Agent {agent.name} ({line})")
+    )
+
+
+def agents(line: str, cell: None) -> None:
+    from agent_magics.api.agentscope.agent import ReActAgent
+    from agent_magics.display.words import dollars
+
+    if MAGICS["agents"].parse(line).names:
+        raise UsageError("%agents takes no names. To define an agent, use %agent.")
+    rows = []
+    for variable, found in notebook_agents((Agent, ReActAgent)).items():
+        is_classic = isinstance(found, Agent)
+        model = _model_name(found.llm_config if is_classic else found.model.llm_config)
+        tokens = sum(usage.prompt_tokens + usage.completion_tokens for usage in found.usages)
+        traits = ", ".join(_traits(found) if is_classic else [])
+        rows.append(
+            [
+                variable,
+                found.name,
+                clean(model),
+                clean(traits),
+                len(found.usages),
+                f"{tokens:,}",
+                dollars(found.usages),
+            ]
+        )
+    if rows:
+        frontend.show(html.table(["Variable", "Name", "Model", "Does", "Calls", "Tokens", "Cost"], rows))
+    else:
+        print("There are no agents yet. Define one with %%agent NAME.")

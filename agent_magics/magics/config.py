@@ -1,0 +1,47 @@
+"""`%agent_config`, `%agent_replay` and `%agent_alias`."""
+
+from __future__ import annotations
+
+import re
+
+from agent_magics import settings
+from agent_magics.api import session
+from agent_magics.api.aliases import alias
+from agent_magics.display import frontend
+from agent_magics.errors import UsageError
+from agent_magics.magics import values
+from agent_magics.magics.options import MAGICS
+
+
+def agent_config(line: str, cell: None) -> None:
+    words = MAGICS["agent_config"].parse(re.sub(r"(?<=\w)\s+=\s*", "=", line)).names
+    if not words:
+        from agent_magics.api.status import status
+
+        frontend.show(status())
+    for word in words:
+        if "=" not in word:
+            raise UsageError(f"Write settings as KEY=VALUE, such as model=local, not {word!r:.60}.")
+    pairs = (word.split("=", 1) for word in words)
+    settings.configure(**{key.replace("-", "_"): values.fill(value) for key, value in pairs})
+
+
+def agent_replay(line: str, cell: None) -> None:
+    words = MAGICS["agent_replay"].parse(line).names
+    if not words:
+        raise UsageError("Name a saved notebook or a .json recording, or say off: %agent_replay PATH")
+    replay = session.replay(values.fill(" ".join(words)))
+    if replay and not replay.chats:
+        session.replay(None)
+        raise UsageError(
+            f"{replay.origin} holds no recordings. Run it with record=full, and save it with its outputs."
+        )
+    print(
+        f"Replaying {replay.origin}. To go live: %agent_replay off"
+        if replay
+        else "Replay is off: chats run live."
+    )
+
+
+def agent_alias(line: str, cell: None) -> None:
+    alias(*MAGICS["agent_alias"].parse(line.replace(",", " ")).names)

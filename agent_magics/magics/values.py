@@ -1,0 +1,148 @@
+"""The notebook's variables, as magics name them and as `{{name}}` inserts them."""
+
+from __future__ import annotations
+
+import ast
+import contextlib
+import re
+from collections.abc import Iterator, Mapping
+from contextvars import ContextVar
+from typing import Any
+
+from agent_magics import limits
+from agent_magics.display import frontend
+from agent_magics.errors import UsageError, one_line, suggestion
+
+_PLACEHOLDER = re.compile(r"\{\{\s*([^\W\d][^{}\n]{0,300}?)\s*\}\}")
+_item: ContextVar[tuple[Any] | None] = ContextVar("item", default=None)
+
+
+def namespace() -> dict[str, Any]:
+    variables: dict[str, Any] = frontend.shell().user_ns
+    return variables
+
+
+def set_item(item: Any) -> None:
+    """For the rest of this row of a batch, which has a context of its own."""
+    _item.set((item,))
+
+
+@contextlib.contextmanager
+def item_scope() -> Iterator[None]:
+    token = _item.set(_item.get())
+    try:
+        yield
+    finally:
+        _item.reset(token)
+
+
+def visible_names() -> list[str]:
+    return [
+        name
+        for name in namespace()
+        if not name.startswith("_") and name not in frontend.shell().user_ns_hidden
+    ]
+
+
+def variable(name: str, where: str, kind: str = "variable") -> Any:
+    """Follows attributes and constant indexes, and evaluates nothing else."""
+    path = _path(name)
+    if path is None:
+        raise UsageError(f"{where}: {name!r:.60} isn't a {kind}'s name.")
+    return _follow(path, where, kind)
+
+
+def _path(text: str) -> ast.expr | None:
+    try:
+        node = root = ast.parse(text.replace("’", "'").replace("‘", "'"), mode="eval").body
+        while isinstance(node, ast.Attribute | ast.Subscript):
+            if isinstance(node, ast.Subscript):
+                ast.literal_eval(node.slice)
+            node = node.value
+    except (SyntaxError, ValueError, TypeError, MemoryError, RecursionError):
+        return None
+    return root if isinstance(node, ast.Name) else None
+
+
+def _follow(node: ast.expr, where: str, kind: str) -> Any:
+    if isinstance(node, ast.Name):
+        if node.id == "item" and (item := _item.get()):
+            return item[0]
+        if node.id not in namespace():
+            hint = suggestion(node.id, visible_names()) or (
+                " Define it first." + " For literal braces, add --raw." * ("{" in where)
+            )
+            raise UsageError(f"{where}: there is no {kind} named {node.id!r}.{hint}")
+        return namespace()[node.id]
+    assert isinstance(node, ast.Attribute | ast.Subscript)
+    owner = _follow(node.value, where, kind)
+    key = node.attr if isinstance(node, ast.Attribute) else ast.literal_eval(node.slice)
+    try:
+        is_key = isinstance(node, ast.Subscript) or (isinstance(owner, Mapping) and key in owner)
+        return owner[key] if is_key else getattr(owner, key)
+    except (AttributeError, LookupError, TypeError):
+        known = map(str, owner if isinstance(owner, Mapping) else dir(owner))
+        raise UsageError(
+            f"{where}: {ast.unparse(node.value)} has no {key!r}.{suggestion(str(key), known)}"
+        ) from None
+
+
+def has_placeholder(text: str) -> bool:
+    return bool(_PLACEHOLDER.search(text))
+
+
+def fill(text: str) -> str:
+    limits.check_message(text, "The text")
+    room = limits.MESSAGE_CHARS - len(text)
+
+    def insert(found: re.Match[str]) -> str:
+        nonlocal room
+        if (path := _path(found[1])) is None:
+            if re.match(r"[\w.\[\]'\"]+\(.*\)$|\w+\[.*\]$", found[1]):
+                raise UsageError(
+                    f"{found[0]} can't be computed here. Put it in a variable first, or add --raw."
+                )
+            return found[0]
+        value = _as_text(_follow(path, found[0], "variable"), found[0])
+        if (room := room - len(value)) < 0:
+            raise UsageError(
+                f"With its values, the text is over {limits.MESSAGE_CHARS:,} characters. Insert less."
+            )
+        return value
+
+    return _PLACEHOLDER.sub(insert, text)
+
+
+def _as_text(value: Any, where: str) -> str:
+    """Whole, where `str` would leave out the middle of a table or an array."""
+    size = getattr(value, "size", None)
+    count = (
+        size
+        if isinstance(size, int)
+        else len(value)
+        if isinstance(value, str | list | tuple | set | dict)
+        else 0
+    )
+    text = ""
+    if count <= limits.INSERTED_CHARS:
+        if hasattr(value, "to_csv"):
+            is_numbered = value.index.names == [None] and value.index.dtype.kind == "i"
+            text = value.to_csv(index=not is_numbered, lineterminator="\n").removesuffix("\n")
+        else:
+            text = str(_unabridged(value))
+    if max(count, len(text)) > limits.INSERTED_CHARS:
+        raise UsageError(
+            f"{one_line(where, 60)} is too large to insert: the limit is {limits.INSERTED_CHARS:,} characters. "
+            "Insert a part of it, or give it to generated code with --share."
+        )
+    return text
+
+
+def _unabridged(value: Any, depth: int = 0) -> Any:
+    if depth < 4 and type(value) in (list, tuple):
+        return type(value)(_unabridged(item, depth + 1) for item in value)
+    if depth < 4 and type(value) is dict:
+        return {key: _unabridged(item, depth + 1) for key, item in value.items()}
+    if hasattr(value, "to_csv"):
+        return _as_text(value, "A table")
+    return value.tolist() if hasattr(value, "tolist") and not isinstance(value, type) else value
