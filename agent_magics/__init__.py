@@ -14,9 +14,7 @@ _HOMES = {
     "api.results": "ChatResult ChatResults load",
     "api.session": "replay",
     "api.agentscope.agent": "AgentBase ReActAgent UserAgent",
-    "api.agentscope.formatter": " ".join(
-        f"{name}ChatFormatter {name}MultiAgentFormatter" for name in _PROVIDERS
-    ),
+    "api.agentscope.formatter": " ".join(f"{name}ChatFormatter {name}MultiAgentFormatter" for name in _PROVIDERS),
     "api.agentscope.memory": "InMemoryMemory",
     "api.agentscope.message": "Msg TextBlock",
     "api.agentscope.model": " ".join(f"{name}ChatModel" for name in _PROVIDERS),

@@ -217,11 +217,7 @@ class ChatLog:
 
     @property
     def messages(self) -> list[Message]:
-        return [
-            message
-            for item in self.trail
-            for message in (item.messages if isinstance(item, ChatLog) else [item])
-        ]
+        return [message for item in self.trail for message in (item.messages if isinstance(item, ChatLog) else [item])]
 
     @property
     def usages(self) -> list[Usage]:

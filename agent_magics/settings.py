@@ -70,9 +70,7 @@ SETTINGS = {
     "budget": Setting(1.0, dollars, "Dollars for one run of a cell"),
     "max_calls": Setting(1000, _calls, "Model calls for one run of a cell"),
     "network": Setting("off", _choice("on", "off"), "Whether generated code may use the network"),
-    "sandbox": Setting(
-        "auto", _choice("auto", "off", "A", "B", "C", on="auto"), "auto, off, or a layer to insist on"
-    ),
+    "sandbox": Setting("auto", _choice("auto", "off", "A", "B", "C", on="auto"), "auto, off, or a layer to insist on"),
     "record": Setting("full", _choice("full", "off", on="full"), "off keeps recordings out of the notebook"),
     "input": Setting("auto", _choice("auto", "buttons", "prompt"), "auto, buttons, or prompt for input()"),
 }

@@ -31,12 +31,8 @@ def own_config(llm_config: Any) -> dict[str, Any] | Literal[False]:
     listed = config.get("config_list") if isinstance(config, dict) else ""
     if isinstance(listed, dict):
         listed = config["config_list"] = [listed]
-    if not (
-        listed is None or (isinstance(listed, list) and all(isinstance(entry, dict) for entry in listed))
-    ):
-        raise UsageError(
-            'llm_config must be False or a dict, like {"model": "NAME"} or {"config_list": [{...}]}.'
-        )
+    if not (listed is None or (isinstance(listed, list) and all(isinstance(entry, dict) for entry in listed))):
+        raise UsageError('llm_config must be False or a dict, like {"model": "NAME"} or {"config_list": [{...}]}.')
     ignore("llm_config", unsupported_keys(config))
     return dict(config)
 
@@ -63,9 +59,7 @@ class ConversableAgent(Agent):
             raise UsageError(f"An agent's name must be some text, not {name!r:.60}.")
         mode = str(human_input_mode).upper()
         if mode not in ("ALWAYS", "NEVER", "TERMINATE"):
-            raise UsageError(
-                f'human_input_mode is "ALWAYS", "NEVER" or "TERMINATE", not {human_input_mode!r:.40}.'
-            )
+            raise UsageError(f'human_input_mode is "ALWAYS", "NEVER" or "TERMINATE", not {human_input_mode!r:.40}.')
         ignore(type(self).__name__, unsupported)
         super().__init__(clean(name))
         self.update_system_message(system_message or "")
@@ -81,7 +75,7 @@ class ConversableAgent(Agent):
         self.code_executor = (code_execution_config or {}).get("executor")
         self.llm_config = own_config(llm_config)
         self.state.histories.update({partner: list(past) for partner, past in (chat_messages or {}).items()})
-        self._chat_results: list[ChatResult] | None = None
+        self._chat_results: list[ChatResult] | dict[Any, ChatResult] | None = None
         self.defined_tools: frozenset[str] = frozenset()
         """Those that `%%agent` gave it, and so may take away."""
         if max_consecutive_auto_reply is not None:
@@ -94,9 +88,7 @@ class ConversableAgent(Agent):
         kept = {name: getattr(self, name) for name in ("_state", "usages", "steps", "_chat_results")}
         schemas = (self.llm_config or {}).get("tools") or ()
         registered = [schema for schema in schemas if schema["function"]["name"] not in self.defined_tools]
-        functions = {
-            name: function for name, function in self.function_map.items() if name not in self.defined_tools
-        }
+        functions = {name: function for name, function in self.function_map.items() if name not in self.defined_tools}
         vars(self).update(vars(new) | kept)
         self.state.system_message, self.state.is_template = new.system_message, new.state.is_template
         self.function_map = functions | new.function_map
@@ -134,18 +126,14 @@ class ConversableAgent(Agent):
         return self.history_for_summary(agent)
 
     def last_message(self, agent: Agent | None = None) -> dict[str, Any] | None:
-        histories = [
-            past for partner, past in self.chat_messages.items() if past and agent in (None, partner)
-        ]
+        histories = [past for partner, past in self.chat_messages.items() if past and agent in (None, partner)]
         if len(histories) > 1:
             raise UsageError(f"{self.name} has had several chats. Say whose: last_message(agent).")
         if agent and not histories:
             raise UsageError(f"{self.name} has had no chat with {agent.name}.")
         return histories[0][-1] if histories else None
 
-    def clear_history(
-        self, recipient: Agent | None = None, nr_messages_to_preserve: int | None = None
-    ) -> None:
+    def clear_history(self, recipient: Agent | None = None, nr_messages_to_preserve: int | None = None) -> None:
         for partner in [recipient] if recipient else list(self.chat_messages):
             kept = self.chat_messages[partner][-nr_messages_to_preserve:] if nr_messages_to_preserve else []
             self.state.forget(partner)
@@ -281,7 +269,7 @@ class ConversableAgent(Agent):
         from agent_magics.api.chats import a_initiate_chats
 
         results = await a_initiate_chats([{"sender": self, **chat} for chat in chat_queue])
-        self._chat_results = list(results.values())
+        self._chat_results = results
         return results
 
     # Custom replies
@@ -359,9 +347,7 @@ class ConversableAgent(Agent):
         if self.llm_config is False:
             raise UsageError(f"{self.name} has no model, so it can't call tools. Give it an llm_config.")
         name = tool_sig if isinstance(tool_sig, str) else tool_sig["function"]["name"]
-        tools = {tool["function"]["name"]: tool for tool in self.llm_config.get("tools") or ()} | {
-            name: tool_sig
-        }
+        tools = {tool["function"]["name"]: tool for tool in self.llm_config.get("tools") or ()} | {name: tool_sig}
         self.llm_config["tools"] = [tool for key, tool in tools.items() if not (is_remove and key == name)]
 
     def can_execute_function(self, name: str | Sequence[str]) -> bool:
@@ -404,9 +390,7 @@ class AssistantAgent(ConversableAgent):
     ) -> None:
         if system_message == prompts.ASSISTANT and options.get("description") is None:
             options["description"] = "Solves tasks, writing code where that helps."
-        super().__init__(
-            name, system_message, llm_config=llm_config, human_input_mode=human_input_mode, **options
-        )
+        super().__init__(name, system_message, llm_config=llm_config, human_input_mode=human_input_mode, **options)
 
 
 class UserProxyAgent(ConversableAgent):

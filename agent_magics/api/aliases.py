@@ -27,10 +27,7 @@ _AGENTSCOPE_PARTS = ["agent", "formatter", "memory", "message", "model", "pipeli
 _MODULES = {
     "autogen": "agent_magics",
     **{f"autogen.{part}": "agent_magics" for part in _AUTOGEN_PARTS},
-    **{
-        f"autogen.coding{part}": "agent_magics.coding"
-        for part in ("", ".base", ".local_commandline_code_executor")
-    },
+    **{f"autogen.coding{part}": "agent_magics.coding" for part in ("", ".base", ".local_commandline_code_executor")},
     "agentscope": "agent_magics.api.agentscope",
     **{f"agentscope.{part}": f"agent_magics.api.agentscope.{part}" for part in _AGENTSCOPE_PARTS},
 }
@@ -57,9 +54,7 @@ def _missing(name: str) -> str:
 class _Finder(importlib.abc.MetaPathFinder, importlib.abc.Loader):
     libraries: frozenset[str] = frozenset()
 
-    def find_spec(
-        self, name: str, path: object = None, target: object = None
-    ) -> importlib.machinery.ModuleSpec | None:
+    def find_spec(self, name: str, path: object = None, target: object = None) -> importlib.machinery.ModuleSpec | None:
         if name.partition(".")[0] not in self.libraries:
             return None
         if name not in _MODULES:
@@ -89,7 +84,7 @@ def alias(*libraries: str) -> None:
     _finder.libraries |= new
     if _finder not in sys.meta_path:
         sys.meta_path.insert(0, _finder)
-    asyncio.run = _run_anywhere  # type: ignore[assignment]
+    asyncio.run = _run_anywhere
 
 
 def _run_anywhere(main: Coroutine[Any, Any, Any], **options: Any) -> Any:

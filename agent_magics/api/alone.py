@@ -20,9 +20,7 @@ def as_history(messages: Any) -> History:
     if isinstance(messages, str | Mapping) or not all(isinstance(entry, Mapping) for entry in messages):
         raise UsageError('messages must be a list of dicts, like [{"role": "user", "content": "Hello"}].')
     return [
-        entry
-        if isinstance(entry, Entry)
-        else {"role": "user", **entry, "content": text_of(entry.get("content"))}
+        entry if isinstance(entry, Entry) else {"role": "user", **entry, "content": text_of(entry.get("content"))}
         for entry in messages
     ]
 

@@ -61,15 +61,11 @@ def _run_all(jobs: list[_Job], own: _Job) -> None:
         for job in jobs:
             if not job.result.done():
                 # Only one task reports an interrupt.
-                job.result.set_exception(error) if job is own or isinstance(
-                    error, Exception
-                ) else job.result.cancel()
+                job.result.set_exception(error) if job is own or isinstance(error, Exception) else job.result.cancel()
 
 
 def _run(job: _Job, place: Here, has_company: bool) -> None:
-    lane = (
-        replace(place.lane, splicer=Splicer(), work_dirs={}) if has_company and not place.log else place.lane
-    )
+    lane = replace(place.lane, splicer=Splicer(), work_dirs={}) if has_company and not place.log else place.lane
     if has_company:  # it runs in a copy of another task's context
         adopt_context(job.context)
     try:

@@ -30,9 +30,7 @@ def carryover_lines(carryover: Any) -> list[str]:
     if not isinstance(carryover, str | list | tuple | None):
         raise UsageError(f"carryover must be text or a list of texts, not {carryover!r:.60}.")
     items = [carryover] if isinstance(carryover, str) else carryover or []
-    return [
-        str(item["content"] if isinstance(item, Mapping) and "content" in item else item) for item in items
-    ]
+    return [str(item["content"] if isinstance(item, Mapping) and "content" in item else item) for item in items]
 
 
 def _summary(described: Described) -> Summary:
@@ -70,9 +68,7 @@ def link_for(described: Described, **overrides: Any) -> Link:
     sender, recipient, message = described["sender"], described["recipient"], described.get("message")
     ignore("initiate_chat", {"cache": described.get("cache")})
     if not callable(message) and (unused := sorted(described.keys() - _OWN_KEYS - _ALSO_UNDERSTOOD)):
-        notify(
-            f"initiate_chat: {', '.join(unused)} has no effect, since only a message function is given it."
-        )
+        notify(f"initiate_chat: {', '.join(unused)} has no effect, since only a message function is given it.")
     length, own_carryover = _length(described), carryover_lines(described.get("carryover"))
     chat = Chat(
         sender,

@@ -40,9 +40,7 @@ def _source(function: Callable[..., Any]) -> str:
     try:
         source = textwrap.dedent(inspect.getsource(function))
     except (OSError, TypeError):
-        raise UsageError(
-            f"The source of {function!r} can't be found. Define it in a cell or a file."
-        ) from None
+        raise UsageError(f"The source of {function!r} can't be found. Define it in a cell or a file.") from None
     start = next(
         (place for place, line in enumerate(source.splitlines()) if line.startswith(("def ", "async def "))),
         None,
@@ -85,9 +83,7 @@ class LocalCommandLineCodeExecutor:
         self.functions, self.functions_module = list(functions), functions_module
         self.code_extractor = MarkdownCodeExtractor()
         imports = dict.fromkeys(line for function in functions for line in _imports(function))
-        module = (
-            "\n\n".join(["from __future__ import annotations", *imports, *map(_source, functions)]) + "\n"
-        )
+        module = "\n\n".join(["from __future__ import annotations", *imports, *map(_source, functions)]) + "\n"
         self.options = CodeOptions(
             self.work_dir,
             self.timeout,
@@ -101,9 +97,7 @@ class LocalCommandLineCodeExecutor:
     def format_functions_for_prompt(self) -> str:
         stubs = []
         for function in self.functions:
-            docstring = (
-                textwrap.indent(f'"""{inspect.getdoc(function)}"""\n', "    ") if function.__doc__ else ""
-            )
+            docstring = textwrap.indent(f'"""{inspect.getdoc(function)}"""\n', "    ") if function.__doc__ else ""
             stubs.append(f"def {function.__name__}{inspect.signature(function)}:\n{docstring}    ...")
         heading = f"\nYour code can import these functions with `from {self.functions_module} import NAME`:"
         return "\n\n".join([heading, *stubs])

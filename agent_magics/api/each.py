@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Mapping
 from itertools import islice
 from typing import Any
 
@@ -24,15 +24,13 @@ class Row(dict[str, Any]):
 
 def items_of(source: Any) -> tuple[list[Any], Any]:
     """The items, and the table that they came from, if any."""
-    if isinstance(source, str | bytes | Mapping) or not isinstance(source, Iterable):
+    if isinstance(source, str | bytes | Mapping) or not hasattr(source, "__iter__"):
         raise UsageError(f"--each takes a list or a DataFrame, not a {type(source).__name__}.")
     is_table = hasattr(source, "columns") and hasattr(source, "iloc")
     if is_table and not source.columns.is_unique:
         raise UsageError("--each: two of the table's columns have the same name. Rename one.")
     items = list(
-        islice(
-            map(Row, source.head(MOST_ITEMS + 1).to_dict("records")) if is_table else source, MOST_ITEMS + 1
-        )
+        islice(map(Row, source.head(MOST_ITEMS + 1).to_dict("records")) if is_table else source, MOST_ITEMS + 1)
     )
     if len(items) > MOST_ITEMS:
         raise UsageError(f"--each takes up to {MOST_ITEMS:,} items. Split them into parts.")
@@ -44,9 +42,7 @@ def run_each(
     items: list[Any], table: Any, chat_for: Callable[[Any], Chat], jobs: int, **run_options: Any
 ) -> ChatResults:
     described = [
-        as_json(
-            {str(key): value for key, value in item.items()} if isinstance(item, Mapping) else {"item": item}
-        )
+        as_json({str(key): value for key, value in item.items()} if isinstance(item, Mapping) else {"item": item})
         for item in items
     ]
     batch = Batch(described, lambda row: chat_for(items[row]), jobs)

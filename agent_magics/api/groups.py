@@ -11,7 +11,7 @@ from agent_magics.api.session import ignore
 from agent_magics.engine.agent import Agent, History
 from agent_magics.engine.group import Group
 from agent_magics.engine.speakers import check_method
-from agent_magics.errors import UsageError, suggestion
+from agent_magics.errors import UsageError
 
 
 class GroupChat(Group):
@@ -54,26 +54,17 @@ class GroupChat(Group):
         )
         self.allow_repeat_speaker = True if allow_repeat_speaker is None else allow_repeat_speaker
         if allowed_or_disallowed_speaker_transitions is not None:
-            self.transitions = self._allowed(
-                allowed_or_disallowed_speaker_transitions, speaker_transitions_type
-            )
+            self.transitions = self._allowed(allowed_or_disallowed_speaker_transitions, speaker_transitions_type)
 
-    def _allowed(
-        self, graph: Mapping[Agent, Sequence[Agent]], kind: str | None
-    ) -> Mapping[Agent, Sequence[Agent]]:
+    def _allowed(self, graph: Mapping[Agent, Sequence[Agent]], kind: str | None) -> Mapping[Agent, Sequence[Agent]]:
         if str(kind).lower() not in ("allowed", "disallowed"):
             raise UsageError('With transitions, speaker_transitions_type must be "allowed" or "disallowed".')
         for agent in [*graph, *(target for targets in graph.values() for target in targets)]:
             if agent not in self.agents:
-                raise UsageError(
-                    f"The transitions name {agent!r:.60}, which isn't one of the group's agents."
-                )
+                raise UsageError(f"The transitions name {agent!r:.60}, which isn't one of the group's agents.")
         if str(kind).lower() == "allowed":
             return graph
-        return {
-            agent: [other for other in self.agents if other not in graph.get(agent, ())]
-            for agent in self.agents
-        }
+        return {agent: [other for other in self.agents if other not in graph.get(agent, ())] for agent in self.agents}
 
     @property
     def messages(self) -> History:
@@ -87,12 +78,8 @@ class GroupChat(Group):
     def agent_names(self) -> list[str]:
         return [agent.name for agent in self.agents]
 
-    def agent_by_name(self, name: str) -> Agent:
-        if name not in self.agent_names:
-            raise UsageError(
-                f"The group has no agent named {name!r:.60}.{suggestion(name, self.agent_names)}"
-            )
-        return self.agents[self.agent_names.index(name)]
+    def agent_by_name(self, name: str) -> Agent | None:
+        return next((agent for agent in self.agents if agent.name == name), None)
 
     def next_agent(self, agent: Agent) -> Agent:
         return self.agents[(self.agents.index(agent) + 1) % len(self.agents) if agent in self.agents else 0]
@@ -104,9 +91,7 @@ class GroupChat(Group):
 class GroupChatManager(ConversableAgent):
     def __init__(self, groupchat: GroupChat, name: str = "chat_manager", **options: Any) -> None:
         if not isinstance(groupchat, Group):
-            raise UsageError(
-                "GroupChatManager needs a GroupChat: GroupChatManager(groupchat=GroupChat(agents=[...]))."
-            )
+            raise UsageError("GroupChatManager needs a GroupChat: GroupChatManager(groupchat=GroupChat(agents=[...])).")
         super().__init__(name, **{"human_input_mode": "NEVER", "system_message": "", **options})
         self.group = self.groupchat = groupchat
 

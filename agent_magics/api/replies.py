@@ -32,9 +32,7 @@ def matches(trigger: Any, sender: Agent | None) -> bool:
 
 
 class CustomReply:
-    def __init__(
-        self, trigger: Any, function: Callable[..., Any], config: Any, source: Source = "custom"
-    ) -> None:
+    def __init__(self, trigger: Any, function: Callable[..., Any], config: Any, source: Source = "custom") -> None:
         if not (trigger is None or callable(trigger) or isinstance(trigger, str | list | tuple | Agent)):
             raise UsageError(
                 f"A trigger is an agent, a name, a class, a function or a list of those, not {trigger!r:.60}."
@@ -56,9 +54,7 @@ class CustomReply:
             self.function, turn.agent, messages=turn.history, sender=turn.partner, config=self._config
         )
         if not (isinstance(outcome, tuple | list) and len(outcome) == 2):
-            raise UsageError(
-                f"A reply function must return (True, reply) or (False, None), not {outcome!r:.60}."
-            )
+            raise UsageError(f"A reply function must return (True, reply) or (False, None), not {outcome!r:.60}.")
         is_final, reply = outcome
         if is_final and reply is None:
             raise ChatOver("no_reply")
@@ -66,9 +62,7 @@ class CustomReply:
 
 
 def insert(agent: Agent, step: ReplyStep, position: int) -> None:
-    widths = [
-        0 if existing == "code" and not agent.code else _WIDTHS.get(existing, 1) for existing in agent.steps
-    ]
+    widths = [0 if existing == "code" and not agent.code else _WIDTHS.get(existing, 1) for existing in agent.steps]
     position = position if position >= 0 else sum(widths) + position
     place, passed = 0, 0
     while place < len(widths) and passed + widths[place] <= position and (widths[place] or passed < position):
@@ -91,9 +85,7 @@ def nested_step(queue: Sequence[Described], trigger: Any, function: Any, config:
     return CustomReply(trigger, reply, config, "nested")
 
 
-def _last_summary(
-    queue: Sequence[Described], agent: Agent, messages: History, *more: Any
-) -> tuple[bool, Any]:
+def _last_summary(queue: Sequence[Described], agent: Agent, messages: History, *more: Any) -> tuple[bool, Any]:
     links = []
     for place, described in enumerate(queue):
         message = described.get("message")
@@ -102,9 +94,7 @@ def _last_summary(
         elif message is None and place == 0:
             message = messages[-1].get("content")
         if message:
-            links.append(
-                link_for({**described, "sender": described.get("sender") or agent, "message": message})
-            )
+            links.append(link_for({**described, "sender": described.get("sender") or agent, "message": message}))
     conversations: list[Conversation] = []
     run_sequence(links, conversations.append)
     return True, conversations[-1].log.summary if conversations else None

@@ -50,9 +50,7 @@ def cost_of(usages: Sequence[Usage]) -> dict[str, Any]:
 
 
 class ChatResult:
-    def __init__(
-        self, log: ChatLog, conversation: Conversation | None = None, day: str | None = None
-    ) -> None:
+    def __init__(self, log: ChatLog, conversation: Conversation | None = None, day: str | None = None) -> None:
         self.log, self.conversation, self.day = log, conversation, day
         self.chat_id: Any = None
         self.chat_history: list[dict[str, Any]] = log.history
@@ -73,9 +71,7 @@ class ChatResult:
         log = self.log
         if unplaced := [file for file in log.files if file.name not in log.folders and file.data is not None]:
             folder = WorkDir()
-            log.folders |= {
-                file.name: folder.path for file in unplaced if folder.restore(file.name, file.data or b"")
-            }
+            log.folders |= {file.name: folder.path for file in unplaced if folder.restore(file.name, file.data or b"")}
         paths = [log.folders[file.name] / file.name for file in log.files if file.name in log.folders]
         # Later code may have put a link in a file's place.
         return [path for path in paths if path.is_file() and path.resolve() == path]
@@ -109,9 +105,7 @@ class ChatResult:
     def _fork(self, index: int, message: str | None, screen: frontend.Frontend | None) -> ChatResult:
         cut, replacement = self._place(index), text_of(message)
         if self.conversation is None:
-            raise UsageError(
-                "A loaded chat has no agents to go on with. Replay it with %agent_replay, then fork that."
-            )
+            raise UsageError("A loaded chat has no agents to go on with. Replay it with %agent_replay, then fork that.")
         with collecting(screen=screen) as collected:
             run_fork(self.conversation, cut, replacement, collected.add)
         self.forks.append(collected.results[0])
@@ -161,9 +155,7 @@ def load(path: str | os.PathLike[str]) -> ChatResults:
     """The chats in a saved notebook or a `.json` recording."""
     from agent_magics.recording.reading import read
 
-    return ChatResults(
-        ChatResult(log, day=recording.day) for recording in read(path) for log in recording.logs
-    )
+    return ChatResults(ChatResult(log, day=recording.day) for recording in read(path) for log in recording.logs)
 
 
 class Collected:
@@ -171,9 +163,7 @@ class Collected:
         self.conversations: list[Conversation] = []
         self.results = ChatResults()
         self.build: Callable[[], Iterable[ChatResult]] = lambda: (
-            ChatResult(conversation.log, conversation)
-            for conversation in self.conversations
-            if conversation.has_begun
+            ChatResult(conversation.log, conversation) for conversation in self.conversations if conversation.has_begun
         )
 
     def add(self, conversation: Conversation) -> None:

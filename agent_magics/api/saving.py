@@ -34,16 +34,11 @@ def save(results: Sequence[ChatResult], path: Path) -> Path:
         case ".ipynb":
             _refuse_foreign_notebook(path, exports.NOTEBOOK_WARNING)
             set_up = [
-                cell
-                for result in results
-                for workspace in _workspaces(result)
-                for cell in _inputs_as_code(workspace)
+                cell for result in results for workspace in _workspaces(result) for cell in _inputs_as_code(workspace)
             ]
             text = redact(exports.as_notebook(logs, list(dict.fromkeys(set_up))))
         case _:
-            raise UsageError(
-                f"Can't tell the format from {path.name!r}. End it in .json, .md, .html or .ipynb."
-            )
+            raise UsageError(f"Can't tell the format from {path.name!r}. End it in .json, .md, .html or .ipynb.")
     write_atomically(path, text)
     return path
 
@@ -51,13 +46,8 @@ def save(results: Sequence[ChatResult], path: Path) -> Path:
 def _recording(results: Sequence[ChatResult]) -> str:
     from agent_magics.recording.writing import dump
 
-    by_day = [
-        dump([result.log for result in same], day)
-        for day, same in groupby(results, lambda result: result.day)
-    ]
-    return json.dumps(
-        by_day[0] if len(by_day) == 1 else by_day or dump([]), ensure_ascii=False, separators=(",", ":")
-    )
+    by_day = [dump([result.log for result in same], day) for day, same in groupby(results, lambda result: result.day)]
+    return json.dumps(by_day[0] if len(by_day) == 1 else by_day or dump([]), ensure_ascii=False, separators=(",", ":"))
 
 
 def _refuse_foreign_notebook(path: Path, mark: str) -> None:
@@ -77,10 +67,10 @@ def _inputs_as_code(workspace: Workspace) -> Iterator[str]:
     """Cells that bring back what the code was given, so that it runs as it is."""
     for name, value in workspace.inputs.variables.items():
         data = _small_json(value)
-        restore = f"import json\nfrom agent_magics.sandbox.worker.values import decode\n{name} = decode(json.loads({data!r}))"
-        yield (
-            restore if data else f"# Define {name} here: it was too large, or of the wrong kind, to include."
+        restore = (
+            f"import json\nfrom agent_magics.sandbox.worker.values import decode\n{name} = decode(json.loads({data!r}))"
         )
+        yield (restore if data else f"# Define {name} here: it was too large, or of the wrong kind, to include.")
     for name in [*workspace.inputs.files, *workspace.options.modules]:
         content = workspace.work_dir.read(name, limits.EMBEDDED_FILE_BYTES)
         if content is None or holds_key(content):

@@ -114,10 +114,6 @@ def notify(text: str) -> None:
 
 def ignore(owner: str, arguments: Sequence[str] | dict[str, object]) -> None:
     """Says which arguments have no effect here. One left at None or False asks for nothing."""
-    names = [
-        name for name in arguments if not isinstance(arguments, dict) or arguments[name] not in (None, False)
-    ]
+    names = [name for name in arguments if not isinstance(arguments, dict) or arguments[name] not in (None, False)]
     if names:
-        notify(
-            f"{owner}: {', '.join(names)} {'is' if len(names) == 1 else 'are'} not supported, and ignored."
-        )
+        notify(f"{owner}: {', '.join(names)} {'is' if len(names) == 1 else 'are'} not supported, and ignored.")

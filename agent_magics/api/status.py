@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 from collections.abc import Callable
 
@@ -44,9 +45,7 @@ def _or_problem(look: Callable[[], str]) -> str:
 
 
 def status() -> Card:
-    rows = [
-        (key, _or_problem(lambda key=key: _setting(key)), settings.origin(key)) for key in settings.SETTINGS
-    ]  # type: ignore[misc]
+    rows = [(key, _or_problem(functools.partial(_setting, key)), settings.origin(key)) for key in settings.SETTINGS]
     facts: dict[str, Callable[[], str]] = {
         "model in use": _model,
         "its key": _key,
@@ -54,6 +53,4 @@ def status() -> Card:
         "replay": lambda: replay.origin if (replay := current_replay()) else "off",
         "isolation": _sandbox,
     }
-    return table(
-        ["Setting", "Value", "From"], rows + [(name, _or_problem(look), "") for name, look in facts.items()]
-    )
+    return table(["Setting", "Value", "From"], rows + [(name, _or_problem(look), "") for name, look in facts.items()])

@@ -40,22 +40,14 @@ def message_rows(log: ChatLog) -> list[Row]:
     rows = []
     for message in log.messages:
         usage = message.reply.usage if message.reply else None
-        row = {
-            name: getattr(message, name)
-            for name in ("name", "recipient", "content", "source", "origin", "depth")
-        }
-        row |= {
-            name: getattr(usage, name, None)
-            for name in ("model", "prompt_tokens", "completion_tokens", "cost")
-        }
+        row = {name: getattr(message, name) for name in ("name", "recipient", "content", "source", "origin", "depth")}
+        row |= {name: getattr(usage, name, None) for name in ("model", "prompt_tokens", "completion_tokens", "cost")}
         rows.append(_joined(row, _fields(message.metadata), "reply"))
     return rows
 
 
 def _last_fields(log: ChatLog) -> Row:
-    structured = (
-        _fields(message.metadata) for message in reversed(log.messages) if message.depth == log.depth
-    )
+    structured = (_fields(message.metadata) for message in reversed(log.messages) if message.depth == log.depth)
     return next(filter(None, structured), {})
 
 

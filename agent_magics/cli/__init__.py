@@ -27,9 +27,7 @@ def _positive(kind: Callable[[str], float]) -> Callable[[str], float]:
 
 
 def parser() -> argparse.ArgumentParser:
-    main = argparse.ArgumentParser(
-        prog="agent-magics", description="Conversations between agents, in notebooks."
-    )
+    main = argparse.ArgumentParser(prog="agent-magics", description="Conversations between agents, in notebooks.")
     main.add_argument("--version", action="version", version=__version__)
     commands = main.add_subparsers(dest="command", required=True)
 
@@ -39,9 +37,7 @@ def parser() -> argparse.ArgumentParser:
         description="Runs notebooks in this interpreter, printing each message as it comes. A notebook's own "
         "cells are not sandboxed, only the code that its agents write: run only notebooks that you trust.",
     )
-    run.add_argument(
-        "notebooks", nargs="+", type=Path, metavar="NOTEBOOK", help="a notebook, or a folder of them"
-    )
+    run.add_argument("notebooks", nargs="+", type=Path, metavar="NOTEBOOK", help="a notebook, or a folder of them")
     run.add_argument("--model", metavar="SPEC", help="the model for every agent that has one")
     run.add_argument(
         "--replay",
@@ -51,18 +47,12 @@ def parser() -> argparse.ArgumentParser:
     run.add_argument(
         "--answer", metavar="TEXT", action="append", default=[], help="the person's next answer; repeatable"
     )
-    run.add_argument(
-        "--out", metavar="DIR", type=Path, help="where to write the executed notebooks and chats.csv"
-    )
-    run.add_argument(
-        "--jobs", metavar="N", type=_positive(int), default=1, help="how many notebooks at a time"
-    )
+    run.add_argument("--out", metavar="DIR", type=Path, help="where to write the executed notebooks and chats.csv")
+    run.add_argument("--jobs", metavar="N", type=_positive(int), default=1, help="how many notebooks at a time")
     run.add_argument("--timeout", metavar="S", type=_positive(float), help="most seconds for each notebook")
 
     collect = commands.add_parser("collect", help="write chats.csv from saved notebooks, running nothing")
-    collect.add_argument(
-        "notebooks", nargs="+", type=Path, metavar="NOTEBOOK", help="a notebook, or a folder of them"
-    )
+    collect.add_argument("notebooks", nargs="+", type=Path, metavar="NOTEBOOK", help="a notebook, or a folder of them")
     collect.add_argument("--out", metavar="DIR", type=Path, required=True, help="where to write chats.csv")
 
     lessons = commands.add_parser("lessons", help="copy the bundled lessons, with their recordings")
@@ -84,9 +74,8 @@ def copy_lessons(folder: Path) -> bool:
                 print(f"Kept your {target}. Delete it to get the original.")
     except OSError as error:
         raise UsageError(f"Can't write in {folder}: {error.strerror}. Choose another folder.") from None
-    print(
-        f"{sum(path.suffix == '.ipynb' for path in files)} lessons are in {folder}. Open them with: jupyter lab {folder}"
-    )
+    count = sum(path.suffix == ".ipynb" for path in files)
+    print(f"{count} lessons are in {folder}. Open them with: jupyter lab {folder}")
     return True
 
 

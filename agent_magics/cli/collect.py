@@ -40,14 +40,8 @@ def find_notebooks(given: Sequence[Path], out: Path | None) -> dict[Path, Path]:
         if not path.exists():
             raise MissingFileError(f"There is no notebook {path}. Check the name and the folder.")
         inside = [one for one in sorted(path.rglob("*.ipynb")) if ".ipynb_checkpoints" not in one.parts]
-        is_output = (
-            out is not None
-            and out.resolve() != path.resolve()
-            and out.resolve().is_relative_to(path.resolve())
-        )
-        inside = [
-            one for one in inside if not (out and is_output and one.resolve().is_relative_to(out.resolve()))
-        ]
+        is_output = out is not None and out.resolve() != path.resolve() and out.resolve().is_relative_to(path.resolve())
+        inside = [one for one in inside if not (out and is_output and one.resolve().is_relative_to(out.resolve()))]
         found += [Path(os.path.abspath(one)) for one in (inside if path.is_dir() else [path])]
     if not found:
         raise MissingFileError(f"There are no notebooks in {given[0]}.")
@@ -101,8 +95,6 @@ def write_table(rows: Sequence[dict[str, Any]], out: Path) -> None:
 
 
 def collect(given: Sequence[Path], out: Path) -> bool:
-    gathered = [
-        rows_for(name, functools.partial(read, path)) for path, name in find_notebooks(given, None).items()
-    ]
+    gathered = [rows_for(name, functools.partial(read, path)) for path, name in find_notebooks(given, None).items()]
     write_table([row for rows, _ in gathered for row in rows], out)
     return all(is_read for _, is_read in gathered)

@@ -97,13 +97,9 @@ def run_notebooks(arguments: argparse.Namespace) -> bool:
     outcomes = asyncio.run(run_all())
     if out:
         write_table([row for rows, _ in outcomes for row in rows], out)
-    failed = [
-        str(name) for name, (_, has_passed) in zip(names.values(), outcomes, strict=True) if not has_passed
-    ]
+    failed = [str(name) for name, (_, has_passed) in zip(names.values(), outcomes, strict=True) if not has_passed]
     if failed and len(names) > 1:
-        print(
-            printable(f"{len(failed)} of {len(names)} notebooks failed: {', '.join(failed)}"), file=sys.stderr
-        )
+        print(printable(f"{len(failed)} of {len(names)} notebooks failed: {', '.join(failed)}"), file=sys.stderr)
     return not failed
 
 
@@ -118,9 +114,7 @@ async def _run(
     for cell in notebook.cells:
         if cell.cell_type == "code":  # old outputs must not pass for this run's
             cell.outputs, cell.execution_count = [], None
-    client = _PrintingClient(
-        notebook, kernel_manager_class=_ThisInterpreter, timeout=None, record_timing=False
-    )
+    client = _PrintingClient(notebook, kernel_manager_class=_ThisInterpreter, timeout=None, record_timing=False)
     client.prefix = "" if is_alone else printable(f"[{name}] ")
     problem = await _execute(client, path.parent, environment, arguments.timeout)
     if arguments.out:
@@ -139,13 +133,9 @@ def _recorded(notebook: Any, name: Path) -> list[Recorded]:
     return [parse(content, str(name)) for content in recordings_in(notebook)]
 
 
-async def _execute(
-    client: _PrintingClient, folder: Path, environment: dict[str, str], seconds: float | None
-) -> str:
+async def _execute(client: _PrintingClient, folder: Path, environment: dict[str, str], seconds: float | None) -> str:
     """What went wrong, or nothing."""
-    work = asyncio.ensure_future(
-        client.async_execute(cwd=str(folder), env=environment, stderr=subprocess.DEVNULL)
-    )
+    work = asyncio.ensure_future(client.async_execute(cwd=str(folder), env=environment, stderr=subprocess.DEVNULL))
     if not (await asyncio.wait([work], timeout=seconds))[0]:
         # An interrupt first, so that the chat under way leaves its recording.
         for end in ("interrupt_kernel", "shutdown_kernel"):

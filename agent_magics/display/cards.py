@@ -28,17 +28,13 @@ def data_url(file: File, kind: str) -> str:
 def message_card(message: Message) -> Card:
     head = html.speaker(message.name) + (html.quiet(f" → {message.recipient}") if message.recipient else "")
     for label in words.labels(message):
-        head += html.badge(
-            label, GREY if label == message.origin else RED if label == words.UNISOLATED else AMBER
-        )
+        head += html.badge(label, GREY if label == message.origin else RED if label == words.UNISOLATED else AMBER)
     inner = f"<div>{head}</div>"
     if message.reasoning:
         inner += html.fold("Reasoning", html.pre(message.reasoning))
     inner += _body(message)
     for call in message.tool_calls:
-        inner += html.fold(
-            f"Calls <b>{escape(call.name)}</b> {escape(call.arguments[:100])}", html.pre(call.arguments)
-        )
+        inner += html.fold(f"Calls <b>{escape(call.name)}</b> {escape(call.arguments[:100])}", html.pre(call.arguments))
     return Card(html.framed(inner, html.colour(message.name)), words.text(message))
 
 
@@ -57,9 +53,7 @@ def _body(message: Message) -> str:
     if not content.strip():
         return "" if message.tool_calls else html.quiet("(no message)")
     if message.metadata and "raw" not in message.metadata:
-        return markdown.highlighted(
-            json.dumps(message.metadata, indent=2, ensure_ascii=False, default=str), "json"
-        )
+        return markdown.highlighted(json.dumps(message.metadata, indent=2, ensure_ascii=False, default=str), "json")
     is_long_task = message.source == "opening" and content.count("\n") > 25
     rendered = markdown.render(content)
     return f'<div style="max-height:360px;overflow:auto">{rendered}</div>' if is_long_task else rendered
@@ -73,9 +67,7 @@ def _code_result(result: CodeRun) -> str:
     for file in result.files:
         if kind := picture_type(file):
             style = "max-width:100%;max-height:400px;margin:6px 0;border-radius:4px;background-color:white"
-            parts.append(
-                f'<div><img alt="{escape(file.name)}" src="{data_url(file, kind)}" style="{style}"></div>'
-            )
+            parts.append(f'<div><img alt="{escape(file.name)}" src="{data_url(file, kind)}" style="{style}"></div>')
     if result.files:
         parts.append(f"<div>{html.quiet('New files: ')}{', '.join(map(_file_link, result.files))}</div>")
     parts += [f"<div>{html.quiet(hint, AMBER)}</div>" for hint in result.hints]
@@ -86,9 +78,7 @@ def _file_link(file: File) -> str:
     if file.data is None:
         return html.quiet(f"{file.name} ({words.size(file.size)}, only in the work dir)")
     link = f'download="{escape(PurePosixPath(file.name).name)}" href="{data_url(file, "application/octet-stream")}"'
-    return (
-        f'<a {link} style="font-size:12px">{escape(file.name)}</a>{html.quiet(f" ({words.size(file.size)})")}'
-    )
+    return f'<a {link} style="font-size:12px">{escape(file.name)}</a>{html.quiet(f" ({words.size(file.size)})")}'
 
 
 def trail_cards(log: ChatLog, *, with_silent: bool = False) -> list[Card]:
@@ -104,9 +94,7 @@ def nested_card(log: ChatLog, *, with_silent: bool = False) -> Card:
     title = f"Nested chat: {log.title} · {words.counted(len(log.messages), 'message')}"
     inner = "".join(card.html for card in cards) + _summary(log)
     text = "\n".join(f"    {line}" for card in cards for line in card.text.splitlines())
-    return Card(
-        html.block(html.fold(escape(title), inner), "margin-left:24px"), f"{printable(title)}\n{text}\n"
-    )
+    return Card(html.block(html.fold(escape(title), inner), "margin-left:24px"), f"{printable(title)}\n{text}\n")
 
 
 def _summary(log: ChatLog) -> str:
@@ -143,11 +131,7 @@ def activity_card(activities: Sequence[Activity]) -> Card:
             bar = f'<div style="height:6px;width:{share:.1f}%;border-radius:3px;background-color:#3d86e8"></div>'
             inner += f'<div style="margin:4px 0;border-radius:3px;background-color:{html.TINT}">{bar}</div>'
         if said:
-            inner += (
-                markdown.render(said)
-                if len(said) < _STREAMED_TAIL
-                else html.pre("…" + said[-_STREAMED_TAIL:])
-            )
+            inner += markdown.render(said) if len(said) < _STREAMED_TAIL else html.pre("…" + said[-_STREAMED_TAIL:])
         parts.append(html.framed(inner, html.colour(activity.speaker) if activity.speaker else GREY))
         lines.append(status)
     return Card("".join(parts), "\n".join(lines))

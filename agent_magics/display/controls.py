@@ -62,9 +62,7 @@ class AnswerBox(Controls):
             send.on_click(lambda _: self.answers.put(text.value) if text.value.strip() else None)
             rows.append(text)
         if question.empty_means:
-            style = (
-                "danger" if question.warning else "success" if question.empty_means.startswith("Run") else ""
-            )
+            style = "danger" if question.warning else "success" if question.empty_means.startswith("Run") else ""
             self._button(question.empty_means, "", style)
         self._last = self._button("End chat", EXIT, "")
         self._last._view_count = 0  # a front end raises this when it has drawn the button

@@ -29,9 +29,7 @@ def as_html(logs: Sequence[ChatLog]) -> str:
     sections = []
     for log in logs:
         shown = [*cards.trail_cards(log, with_silent=True), cards.footer_card(log)]
-        sections.append(
-            f"<section><h1>{escape(log.title)}</h1>{''.join(card.html for card in shown)}</section>"
-        )
+        sections.append(f"<section><h1>{escape(log.title)}</h1>{''.join(card.html for card in shown)}</section>")
     return _PAGE.format(title=escape(logs[0].title if logs else "Chats"), body="".join(sections))
 
 
@@ -42,9 +40,7 @@ def _fenced(text: str, language: str = "") -> str:
 
 def _inert(text: str) -> str:
     """The same Markdown, with no raw HTML, no images, and no fence left open to swallow what follows."""
-    lines = [
-        _LIVE_MARKUP.sub(lambda mark: f"&#{ord(mark[0])};", line) for line in printable(text).split("\n")
-    ]
+    lines = [_LIVE_MARKUP.sub(lambda mark: f"&#{ord(mark[0])};", line) for line in printable(text).split("\n")]
     for token in reversed(MarkdownIt("commonmark", {"html": False}).parse(printable(text))):
         if token.type == "fence" and token.map:
             language = re.match(r"[\w+#-]*", token.info.strip())
@@ -86,11 +82,7 @@ def as_markdown(logs: Sequence[ChatLog]) -> str:
 
 def _blocks_that_work(messages: Sequence[Message]) -> Iterator[tuple[CodeBlock, bool]]:
     """Each block, and whether it belongs in a cell: not if it failed, was passed over, or can't be run."""
-    sent = [
-        (place, find_blocks(message.content or ""))
-        for place, message in enumerate(messages)
-        if not message.code
-    ]
+    sent = [(place, find_blocks(message.content or "")) for place, message in enumerate(messages) if not message.code]
     sent = [(place, blocks) for place, blocks in sent if blocks]
     any_ran = any(message.code for message in messages)
     for (place, blocks), (end, _) in zip(sent, [*sent[1:], (len(messages), [])], strict=False):
@@ -103,9 +95,7 @@ def _blocks_that_work(messages: Sequence[Message]) -> Iterator[tuple[CodeBlock, 
             else len(blocks)
         )
         for number, block in enumerate(blocks):
-            is_sound = (
-                block.closed and block.language in PYTHON | SHELL and is_inside_name(block.filename or "x")
-            )
+            is_sound = block.closed and block.language in PYTHON | SHELL and is_inside_name(block.filename or "x")
             yield block, is_sound and number < good
 
 
@@ -120,13 +110,13 @@ def as_notebook(logs: Sequence[ChatLog], set_up: Sequence[str]) -> str:
         cells.append(new_markdown_cell(f"## {_one_line(log.title)}\n\n{_inert(task or '')}"))
         for block, works in _blocks_that_work(log.messages):
             if not works:
-                cells.append(
-                    new_markdown_cell(f"This failed or wasn't run:\n\n{_fenced(block.code, block.language)}")
-                )
+                cells.append(new_markdown_cell(f"This failed or wasn't run:\n\n{_fenced(block.code, block.language)}"))
                 continue
             if block.filename:
                 path = f"pathlib.Path({block.filename!r})"
-                saving = f"{path}.parent.mkdir(parents=True, exist_ok=True)\n{path}.write_text({block.code!r}, 'utf-8');"
+                saving = (
+                    f"{path}.parent.mkdir(parents=True, exist_ok=True)\n{path}.write_text({block.code!r}, 'utf-8');"
+                )
                 cells.append(new_code_cell(f"import pathlib\n{saving}"))
             cells.append(new_code_cell(block.code if block.language in PYTHON else f"%%bash\n{block.code}"))
     kernel = {"name": "python3", "display_name": "Python 3", "language": "python"}

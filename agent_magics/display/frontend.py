@@ -44,11 +44,7 @@ def _start_cell(*_: object) -> None:
 
 
 def _count_output(message: dict[str, Any]) -> dict[str, Any]:
-    if (
-        _cell.transcript
-        and not _cell.transcript.is_sending
-        and message["header"]["msg_type"] == "display_data"
-    ):
+    if _cell.transcript and not _cell.transcript.is_sending and message["header"]["msg_type"] == "display_data":
         _cell.transcript.outputs += 1
     return message
 

@@ -1,4 +1,4 @@
-"""Small pieces of HTML. Styles are inline, in colours that suit both themes, since untrusted notebooks keep no others."""
+"""Small pieces of HTML. Styles are inline, since untrusted notebooks keep no others, and suit both themes."""
 
 from __future__ import annotations
 
@@ -44,9 +44,7 @@ def colour(name: str) -> str:
     """Steady for a name, and different from the other names in use while colours last."""
     if name not in _colours:
         first = zlib.crc32(name.encode(errors="replace"))
-        turn = [
-            _SPEAKER_COLOURS[(first + step) % len(_SPEAKER_COLOURS)] for step in range(len(_SPEAKER_COLOURS))
-        ]
+        turn = [_SPEAKER_COLOURS[(first + step) % len(_SPEAKER_COLOURS)] for step in range(len(_SPEAKER_COLOURS))]
         recent = list(_colours.values())[1 - len(_SPEAKER_COLOURS) :]
         _colours[name] = next(candidate for candidate in turn if candidate not in recent)
     return _colours[name]
@@ -61,9 +59,7 @@ def quiet(text: object, tone: str = GREY) -> str:
 
 
 def badge(text: str, tone: str = GREY) -> str:
-    style = (
-        f"color:{tone};border:1px solid {tone};border-radius:9px;padding:0 7px;margin-left:6px;font-size:11px"
-    )
+    style = f"color:{tone};border:1px solid {tone};border-radius:9px;padding:0 7px;margin-left:6px;font-size:11px"
     return f'<span style="{style}">{escape(text)}</span>'
 
 
@@ -106,6 +102,4 @@ def table(headings: Sequence[str], rows: Sequence[Sequence[object]]) -> Card:
 
 
 def notice_card(text: str) -> Card:
-    return Card(
-        framed(f'<span style="font-size:12.5px">{escape(text)}</span>', AMBER), printable(f"Note: {text}\n")
-    )
+    return Card(framed(f'<span style="font-size:12.5px">{escape(text)}</span>', AMBER), printable(f"Note: {text}\n"))

@@ -50,9 +50,7 @@ class _Row:
         self._shows_prompt = False
         no_fork = "" if fork else "A loaded chat has no agents. Replay it first, with %agent_replay."
         buttons = [
-            _button(
-                "Show prompt", self._toggle_prompt, "" if message.reply else "No model wrote this message."
-            ),
+            _button("Show prompt", self._toggle_prompt, "" if message.reply else "No model wrote this message."),
             _button("Retry", lambda: self._run_fork(None), no_fork),
             _button("Edit and fork", self._edit, no_fork),
             ipywidgets.HTML(html.quiet(f" message {place}")),
@@ -72,21 +70,15 @@ class _Row:
         parts = []
         for turn in self._prompt(self._place):
             calls = "".join(f"\n{call['function']}" for call in turn.get("tool_calls", ()))
-            parts.append(
-                html.quiet(turn.get("role")) + html.pre(f"{turn.get('content') or ''}{calls}".strip())
-            )
+            parts.append(html.quiet(turn.get("role")) + html.pre(f"{turn.get('content') or ''}{calls}".strip()))
         self._open(ipywidgets.HTML(html.framed("".join(parts), html.GREY)), is_prompt=True)
 
     def _edit(self) -> None:
         layout = {"width": "auto", "max_width": "880px"}
-        text = ipywidgets.Textarea(
-            self._message.content or "", rows=4, continuous_update=False, layout=layout
-        )
+        text = ipywidgets.Textarea(self._message.content or "", rows=4, continuous_update=False, layout=layout)
         self._open(
             text,
-            ipywidgets.HBox(
-                [_button("Fork", lambda: self._run_fork(text.value)), _button("Cancel", self._open)]
-            ),
+            ipywidgets.HBox([_button("Fork", lambda: self._run_fork(text.value)), _button("Cancel", self._open)]),
         )
 
     def _run_fork(self, replacement: str | None) -> None:
@@ -99,9 +91,7 @@ class _Row:
         except Exception as error:  # a callback's traceback would go to a log that nobody sees
             panel.add(notice_card(clean(one_line(error, 600))))
         else:
-            self._open(
-                ipywidgets.HTML(html.quiet(f"A fork from message {self._place}. In Python: {name}")), widget
-            )
+            self._open(ipywidgets.HTML(html.quiet(f"A fork from message {self._place}. In Python: {name}")), widget)
 
 
 class _Panel:
@@ -121,9 +111,7 @@ class _Panel:
         """Nothing is held back here."""
 
     def show_for_now(self, things: Sequence[Any]) -> None:
-        self._passing.children = [
-            ipywidgets.HTML(thing.html) if isinstance(thing, Card) else thing for thing in things
-        ]
+        self._passing.children = [ipywidgets.HTML(thing.html) if isinstance(thing, Card) else thing for thing in things]
 
     def finish(self, recording: dict[str, Any] | None) -> None:
         self._passing.children = ()

@@ -58,9 +58,7 @@ def _parser() -> MarkdownIt:
     parser = MarkdownIt("commonmark", {"html": False, "breaks": True}).enable(["table", "strikethrough"])
     parser.disable("image")
     parser.validateLink = lambda url: url.lower().startswith(("http://", "https://", "mailto:"))  # type: ignore[method-assign]
-    parser.use(
-        dollarmath_plugin, allow_space=False, allow_digits=False, allow_labels=False, double_inline=True
-    )
+    parser.use(dollarmath_plugin, allow_space=False, allow_digits=False, allow_labels=False, double_inline=True)
     parser.inline.ruler.before("escape", "bracketed_maths", _bracketed_maths)
     rules = {
         "fence": lambda token: highlighted(token.content, (token.info.split() or [""])[0]),
@@ -85,9 +83,7 @@ def _render_rule(rule: Any) -> Any:
 def _bracketed_maths(state: StateInline, silent: bool) -> bool:
     found = _BRACKETED_MATHS.match(state.src, state.pos, state.posMax)
     if found and not silent:
-        state.push("math_inline" if found[1] else "math_inline_double", "math", 0).content = (
-            found[1] or found[2]
-        )
+        state.push("math_inline" if found[1] else "math_inline_double", "math", 0).content = found[1] or found[2]
     if found:
         state.pos = found.end()
     return bool(found)

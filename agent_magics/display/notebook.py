@@ -82,9 +82,7 @@ class NotebookScreen:
         ]
         if visible:
             self._draw(cards.activity_card(visible[:_MOST_STREAMS]))
-            self._next_draw = time.monotonic() + (
-                REDRAW_SECONDS if self._is_attended else UNATTENDED_REDRAW_SECONDS
-            )
+            self._next_draw = time.monotonic() + (REDRAW_SECONDS if self._is_attended else UNATTENDED_REDRAW_SECONDS)
 
     def _draw(self, card: Card) -> None:
         if self._pump:
@@ -130,11 +128,7 @@ class NotebookScreen:
                 pump.deliver(controls.ids, 0.05)
                 if controls.is_drawn:
                     NotebookScreen._buttons_work = True
-                elif (
-                    time.monotonic() > give_up_at
-                    and not self._buttons_work
-                    and settings.get("input") == "auto"
-                ):
+                elif time.monotonic() > give_up_at and not self._buttons_work and settings.get("input") == "auto":
                     NotebookScreen._buttons_work, self._pump = False, None
                     pump.close()
                     return None

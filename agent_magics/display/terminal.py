@@ -96,9 +96,7 @@ class TerminalScreen:
         if self._bar is None or self._bar.total != total:
             self._close_bar()
             label = printable(f"{activity.speaker} {activity.status}".strip())
-            self._bar = tqdm(
-                desc=label, total=total, unit=activity.unit, unit_scale=activity.unit == "B", leave=False
-            )
+            self._bar = tqdm(desc=label, total=total, unit=activity.unit, unit_scale=activity.unit == "B", leave=False)
         self._bar.update(done - self._bar.n)
 
     def _close_bar(self) -> None:

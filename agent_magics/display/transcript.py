@@ -95,9 +95,7 @@ class Transcript:
         if is_new:
             self._slots.append(uuid.uuid4().hex)
             self.outputs += 1
-        self._display(
-            bundle, display_id=self._slots[place], update=not is_new, metadata={METADATA_KEY: {"is": kind}}
-        )
+        self._display(bundle, display_id=self._slots[place], update=not is_new, metadata={METADATA_KEY: {"is": kind}})
 
     def _display(self, bundle: dict[str, Any], **options: Any) -> None:
         self.is_sending = True

@@ -31,9 +31,7 @@ def counted(number: int, noun: str) -> str:
 
 
 def size(count: int) -> str:
-    return (
-        f"{count} B" if count < 1000 else f"{count / 1000:.0f} kB" if count < 1e6 else f"{count / 1e6:.1f} MB"
-    )
+    return f"{count} B" if count < 1000 else f"{count / 1000:.0f} kB" if count < 1e6 else f"{count / 1e6:.1f} MB"
 
 
 def dollars(usages: Sequence[Usage]) -> str:

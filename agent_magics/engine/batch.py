@@ -21,9 +21,7 @@ class Batch:
     def __init__(self, items: list[str], chat_for: Callable[[int], Chat], jobs: int) -> None:
         """`items` describes each row, as JSON."""
         self._chat_for, self._jobs = chat_for, jobs
-        self.logs = [
-            ChatLog("not started", silent=True, stop_reason="interrupted", item=item) for item in items
-        ]
+        self.logs = [ChatLog("not started", silent=True, stop_reason="interrupted", item=item) for item in items]
         self.conversations: list[Conversation | None] = [None] * len(items)
 
     def run(self) -> None:
@@ -31,9 +29,7 @@ class Batch:
         earlier = list(run.logs)
         try:
             with run.busy(Activity("", "Chats finished", progress=(0, total), unit="chat")) as progress:
-                run.concurrently(
-                    (functools.partial(self._row, row, progress) for row in range(total)), self._jobs
-                )
+                run.concurrently((functools.partial(self._row, row, progress) for row in range(total)), self._jobs)
         finally:
             if not here().log:
                 run.logs[:] = [*earlier, *self.logs]

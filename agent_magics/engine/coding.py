@@ -12,9 +12,7 @@ _CUT_OFF = "The code block was cut off by the token limit, so nothing was run. S
 _UNCLOSED = "The code block is cut off or has no closing fence, so nothing was run. Send it again, whole."
 
 
-def pending_code(
-    agent: Agent, partner: Agent | None, history: History
-) -> tuple[list[CodeBlock], Message | None]:
+def pending_code(agent: Agent, partner: Agent | None, history: History) -> tuple[list[CodeBlock], Message | None]:
     """The newest blocks that are this agent's to run, and the message that holds them."""
     options = agent.code
     # A person who chats with one agent takes over its code options.

@@ -88,7 +88,7 @@ class Conversation:
             if not chat.is_send:
                 answers_unasked = agent.state.answers_unasked
                 (answers_unasked.discard if chat.user_set_length else answers_unasked.add)(partner)
-        stateful = [*floor.everyone, *(agent.group for agent in floor.everyone if agent.group)]
+        stateful: list[Any] = [*floor.everyone, *(agent.group for agent in floor.everyone if agent.group)]
         self.states_at_start = {owner: copy.copy(owner.state) for owner in stateful}
 
     def _talk(self) -> None:

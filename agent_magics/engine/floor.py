@@ -55,9 +55,7 @@ class Floor(ABC):
         """Finds who spoke last, to go on without a new opening message."""
         said = [entry for entry in self.history_of(self.sender) if not _is_aside(entry)]
         if not said:
-            raise UsageError(
-                "These agents have said nothing to each other yet. Start a chat without --continue."
-            )
+            raise UsageError("These agents have said nothing to each other yet. Start a chat without --continue.")
         self.last_speaker = self.speaker_of(said[-1])
 
     @abstractmethod
@@ -93,8 +91,6 @@ class Pair(Floor):
 
     def speaker_of(self, entry: dict[str, object]) -> Agent:
         message = message_of(entry)
-        if message and (
-            message.tool_calls or message.source == "tool"
-        ):  # their role is the same on both sides
+        if message and (message.tool_calls or message.source == "tool"):  # their role is the same on both sides
             return self.sender if message.name == self.sender.name else self.recipient
         return self.sender if entry.get("role") == "assistant" else self.recipient

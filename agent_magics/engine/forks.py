@@ -33,9 +33,7 @@ def _rewound(folder: WorkDir, log: ChatLog, cut: int) -> WorkDir:
 
     def made(start: int, end: int | None) -> dict[str, File]:
         runs = [message.code for message in log.messages[start:end] if message.code]
-        return {
-            file.name: file for run in runs for file in run.files if log.folders.get(file.name) == folder.path
-        }
+        return {file.name: file for run in runs for file in run.files if log.folders.get(file.name) == folder.path}
 
     before, after = made(0, cut), made(cut, None)
     twin = folder.copy(leave_out=(after.keys() & folder.made_by_code) - before.keys())

@@ -56,9 +56,7 @@ def _ask(turn: Turn, finishes: bool, has_code: bool) -> Answer | None:
     elif turn.received.get("tool_calls"):
         question = Question(name, prompt, "Run tool")
     else:
-        question = (
-            Question(name, prompt, "Run code", warning=danger()) if has_code else Question(name, prompt)
-        )
+        question = Question(name, prompt, "Run code", warning=danger()) if has_code else Question(name, prompt)
     answer = ask_person(turn.agent, question, turn.history)
     if answer:
         turn.approval = "warned" if question.warning and answer.by == "person" else answer.by

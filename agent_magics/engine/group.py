@@ -95,10 +95,7 @@ class GroupFloor(Floor):
             return None
         self._is_closing = True
         for member in self.members if stop == "words" else ():
-            if (
-                member is not self.last_speaker
-                and pending_code(member, None, self.history_of(member)[-1:])[0]
-            ):
+            if member is not self.last_speaker and pending_code(member, None, self.history_of(member)[-1:])[0]:
                 return member
         raise ChatOver("stop_message")
 

@@ -12,7 +12,9 @@ _SOLVER = (
 )
 ASSISTANT = f"{_SOLVER} {FINISH_RULE}"
 SUMMARISE = "Summarise the conversation above in one or two sentences: its outcome, with no preamble."
-IN_COMPANY = "You are {name}, in a conversation with others. Write only your own next message, without a name before it."
+IN_COMPANY = (
+    "You are {name}, in a conversation with others. Write only your own next message, without a name before it."
+)
 CHOOSE_SPEAKER = "You decide who speaks next in a group. Its members are:\n{roles}"
 CHOOSE_NOW = "Who should speak next? Answer with exactly one of these names: {names}."
 CHOICE_UNCLEAR = "Your last answer did not name exactly one of them. "

@@ -50,13 +50,9 @@ class Tab:
     def admit_call(self, is_free: bool) -> None:
         budget = settings.get("budget") if self.budget is None else self.budget
         if self.dollars >= budget and not is_free:
-            raise BudgetError(
-                f"The budget of ${budget:g} is spent. Raise it with --budget or %agent_config budget=."
-            )
+            raise BudgetError(f"The budget of ${budget:g} is spent. Raise it with --budget or %agent_config budget=.")
         if self.calls >= settings.get("max_calls"):
-            raise BudgetError(
-                f"max_calls is reached at {self.calls} calls. Raise it with %agent_config max_calls=."
-            )
+            raise BudgetError(f"max_calls is reached at {self.calls} calls. Raise it with %agent_config max_calls=.")
         self.calls += 1
 
 

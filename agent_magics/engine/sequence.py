@@ -42,9 +42,7 @@ def _waves(needs: Sequence[Sequence[int]]) -> list[list[int]]:
     waves: list[list[int]] = []
     done: set[int] = set()
     while len(done) < len(needs):
-        waves.append(
-            [place for place, needed in enumerate(needs) if place not in done and done.issuperset(needed)]
-        )
+        waves.append([place for place, needed in enumerate(needs) if place not in done and done.issuperset(needed)])
         if not waves[-1]:
             raise UsageError("The chats' prerequisites form a circle, so none can start. Remove one of them.")
         done.update(waves[-1])

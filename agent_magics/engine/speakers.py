@@ -32,9 +32,7 @@ def check_method(method: object) -> str:
 
 
 def roles(members: Sequence[Agent]) -> str:
-    return "\n".join(
-        f"{member.name}: {one_line(member.description, 1000)}".rstrip(": ") for member in members
-    )
+    return "\n".join(f"{member.name}: {one_line(member.description, 1000)}".rstrip(": ") for member in members)
 
 
 def choose(group: Group, manager: Agent, last: Agent) -> Agent:
@@ -119,9 +117,7 @@ def _by_person(group: Group, manager: Agent, names: list[str]) -> str | None:
     numbered = {str(number): name for number, name in enumerate(names, 1)}
     accepted = {name.casefold(): name for name in names} | numbered
     for _ in range(_MANUAL_TRIES):
-        answer = ask_person(
-            manager, Question(manager.name, "Who speaks next?", "Continue", tuple(names)), group.state
-        )
+        answer = ask_person(manager, Question(manager.name, "Who speaks next?", "Continue", tuple(names)), group.state)
         if answer is None:
             raise ChatOver("no_human")
         typed = answer.text.strip()

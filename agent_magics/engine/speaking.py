@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Collection
 from dataclasses import replace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from agent_magics.engine import gate, prompts
 from agent_magics.engine.doors.model import Call, ask_model
@@ -73,9 +73,7 @@ def _speak(turn: Turn, with_tools: bool) -> Message:
         metadata = {} if reply.tool_calls else shape.parse(reply.content or "")
     content = reply.content
     if content and stage.style != "pair" and not shape:
-        names = {member.name for member in stage.members} | {
-            str(entry.get("name", "")) for entry in turn.history[-50:]
-        }
+        names = {member.name for member in stage.members} | {str(entry.get("name", "")) for entry in turn.history[-50:]}
         if (content := own_part(content, agent.name, names - {""})) != reply.content:
             metadata["raw"] = reply.content
     return Message(
@@ -104,14 +102,12 @@ def _corrected(reply: Reply, shape: Shape, call: Call) -> Reply:
     problems = shape.problem_with(reply.content or "")
     if not problems:
         return reply
-    mistake = [
+    mistake: list[dict[str, Any]] = [
         {"role": "assistant", "content": reply.content, "name": call.agent.name},
         {"role": "user", "content": prompts.WRONG_SHAPE.format(problems=problems)},
     ]
     request = replace(call.request, turns=[*call.request.turns, *mistake])
-    reply = ask_model(
-        replace(call, request=request, is_usable=lambda new: not shape.problem_with(new.content or ""))
-    )
+    reply = ask_model(replace(call, request=request, is_usable=lambda new: not shape.problem_with(new.content or "")))
     if not reply.tool_calls and (problems := shape.problem_with(reply.content or "")):
         fix = "Raise --max-tokens." if reply.truncated else "Simplify the schema, or use a stronger model."
         raise ModelError(f"{call.agent.name}'s reply didn't fit the schema, twice ({problems}). {fix}")

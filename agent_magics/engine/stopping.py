@@ -47,7 +47,9 @@ def stop_kind(agent: Agent, entry: dict[str, Any], stage: Stage) -> Literal["pre
     if agent.stop_predicate:
         if agent.stop_predicate(entry):
             return "predicate"
-    elif (source not in ("code", "tool") and says_terminate(text, by_model=source == "model")) or text.strip() == "TERMINATE":
+    elif (
+        source not in ("code", "tool") and says_terminate(text, by_model=source == "model")
+    ) or text.strip() == "TERMINATE":
         return "words"
     phrases = stage.stop_phrases
     if phrases and source != "opening" and any(_plain(phrase) in _plain(text) for phrase in phrases):

@@ -40,9 +40,7 @@ class Shape:
             except pydantic.ValidationError as error:
                 raise ValueError(problems_in(error)) from None
         fields = value if isinstance(value, dict) else {"value": value}
-        if not self._model and (
-            missing := [name for name in self.schema.get("required", ()) if name not in fields]
-        ):
+        if not self._model and (missing := [name for name in self.schema.get("required", ()) if name not in fields]):
             raise ValueError(f"it lacks {', '.join(missing)}")
         return fields
 

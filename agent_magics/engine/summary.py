@@ -24,7 +24,7 @@ class Summary:
 
 def last_words(history: list[dict[str, Any]]) -> str:
     said = (entry for entry in reversed(history) if not ((message := message_of(entry)) and message.aside))
-    return str(next(said, {}).get("content") or "").replace("TERMINATE", "")
+    return next((str(entry.get("content") or "") for entry in said), "").replace("TERMINATE", "")
 
 
 def summarise(summary: Summary, sender: Agent, recipient: Agent, last: str) -> Any:

@@ -35,6 +35,8 @@ def describe(function: Function, name: str | None = None, description: str | Non
             f"A model can't supply the arguments of {name}. Annotate them with plain types or pydantic models."
         ) from None
     parameters.pop("additionalProperties", None)
+    parameters = _inlined(parameters)
+    parameters.setdefault("required", [])
     for documented in docstring.params:
         if documented.description and documented.arg_name in parameters["properties"]:
             parameters["properties"][documented.arg_name].setdefault("description", documented.description)
@@ -47,9 +49,7 @@ def describe(function: Function, name: str | None = None, description: str | Non
 
 def tool_name(function: Function, name: str | None) -> str:
     if not callable(function):
-        raise UsageError(
-            f"A tool must be a function, and {name or function!r:.60} is a {type(function).__name__}."
-        )
+        raise UsageError(f"A tool must be a function, and {name or function!r:.60} is a {type(function).__name__}.")
     name = name or getattr(_unwrapped(function), "__name__", "")
     if not re.fullmatch(r"[A-Za-z0-9_-]{1,64}", name):
         raise UsageError(f"Providers refuse the tool name {name!r}. Use up to 64 letters, digits, _ and -.")
@@ -58,6 +58,21 @@ def tool_name(function: Function, name: str | None) -> str:
 
 def _unwrapped(function: Function) -> Function:
     return function.func if isinstance(function, functools.partial) else function
+
+
+def _inlined(schema: dict[str, Any]) -> dict[str, Any]:
+    """Without references, which small models and some providers don't follow, unless a definition has its own."""
+    definitions = schema.get("$defs", {})
+    if "$ref" in json.dumps(definitions):
+        return schema
+
+    def resolve(node: dict[str, Any]) -> dict[str, Any]:
+        target = node.pop("$ref").rpartition("/")[2] if isinstance(node.get("$ref"), str) else None
+        return {**definitions.get(target, {}), **node}
+
+    flat: dict[str, Any] = json.loads(json.dumps(schema), object_hook=resolve)
+    flat.pop("$defs", None)
+    return flat
 
 
 def _without_titles(schema: Any, holds_names: bool = False) -> Any:
@@ -79,9 +94,7 @@ def _arguments_model(function: Function) -> type[pydantic.BaseModel]:
     try:
         signature = inspect.signature(function, eval_str=True)
     except (NameError, ValueError) as error:
-        raise UsageError(
-            f"Can't read the arguments of {function!r}: {error}. Wrap it in a plain function."
-        ) from None
+        raise UsageError(f"Can't read the arguments of {function!r}: {error}. Wrap it in a plain function.") from None
     # What a partial fixes, such as a key, is not the model's to see or change.
     fixed = function.keywords if isinstance(function, functools.partial) else {}
     fields: dict[str, Any] = {}
@@ -113,14 +126,10 @@ def invoke(function: Function, arguments: Mapping[str, Any]) -> Any:
     keywords = {
         str(field.alias): getattr(checked, name)
         for name, field in model.model_fields.items()
-        if name in checked.model_fields_set
-        or (not field.is_required()
-        and _has_field_default(function, field.alias))
+        if name in checked.model_fields_set or (not field.is_required() and _has_field_default(function, field.alias))
     }
     parameters = inspect.signature(function).parameters.values()
-    positional = [
-        keywords.pop(item.name, item.default) for item in parameters if item.kind is item.POSITIONAL_ONLY
-    ]
+    positional = [keywords.pop(item.name, item.default) for item in parameters if item.kind is item.POSITIONAL_ONLY]
     return function(*positional, **keywords, **(checked.model_extra or {}))
 
 

@@ -106,9 +106,7 @@ def outside_event_loop() -> Iterator[None]:
             asyncio._enter_task(loop, task)
 
 
-def finish(
-    awaitable: Awaitable[T], meanwhile: Callable[[], None] = lambda: None, debug: bool | None = None
-) -> T:
+def finish(awaitable: Awaitable[T], meanwhile: Callable[[], None] = lambda: None, debug: bool | None = None) -> T:
     """Runs an awaitable to its end on this thread, whether or not a loop is running."""
     with outside_event_loop(), asyncio.Runner(debug=debug, loop_factory=asyncio.new_event_loop) as runner:
         loop = runner.get_loop()

@@ -19,14 +19,12 @@ from agent_magics.sandbox.worker.values import decode
 
 
 class Workspace:
-    def __init__(
-        self, options: CodeOptions, work_dir: WorkDir, inputs: Inputs, executor: Executor | None
-    ) -> None:
+    def __init__(self, options: CodeOptions, work_dir: WorkDir, inputs: Inputs, executor: Executor | None) -> None:
         self.options, self.work_dir, self.inputs = options, work_dir, inputs
         self.lane = here().lane
         self.fingerprints = inputs.fingerprints()
         keep = prompts.KEEP_VARIABLES.format(names=", ".join(f"`{name}`" for name in options.get))
-        self.briefing = "\n".join(filter(None, [inputs.briefing(), options.get and keep]))
+        self.briefing = "\n".join(filter(None, [inputs.briefing(), keep if options.get else ""]))
         self.started_executor = executor
 
     def executor(self) -> Executor:
@@ -38,13 +36,9 @@ class Workspace:
     def restore(self, result: CodeRun) -> None:
         for file in result.files:
             if file.data is None:
-                here().run.notice(
-                    f"{file.name} was too large for the recording. Run with --fresh to make it."
-                )
+                here().run.notice(f"{file.name} was too large for the recording. Run with --fresh to make it.")
             elif not self.work_dir.restore(file.name, file.data):
-                here().run.notice(
-                    f"{file.name} is already in the work dir, so the recorded one isn't written."
-                )
+                here().run.notice(f"{file.name} is already in the work dir, so the recorded one isn't written.")
 
 
 def open_workspace(agent: Agent, *, goes_on: bool, is_fork: bool = False) -> None:
@@ -54,13 +48,9 @@ def open_workspace(agent: Agent, *, goes_on: bool, is_fork: bool = False) -> Non
         return
     if earlier and earlier.options.work_dir != options.work_dir:
         earlier = None
-    carries_over = earlier and (
-        earlier.lane is lane or (not lane.is_copy and (goes_on or not options.fresh_dir))
-    )
+    carries_over = earlier and (earlier.lane is lane or (not lane.is_copy and (goes_on or not options.fresh_dir)))
     if options.work_dir not in lane.work_dirs:
-        lane.work_dirs[options.work_dir] = (
-            earlier.work_dir if earlier and carries_over else _new_dir(options, lane)
-        )
+        lane.work_dirs[options.work_dir] = earlier.work_dir if earlier and carries_over else _new_dir(options, lane)
     work_dir = lane.work_dirs[options.work_dir]
     if earlier and is_fork:
         inputs = earlier.inputs
@@ -80,9 +70,7 @@ def _new_dir(options: CodeOptions, lane: Lane) -> WorkDir:
     if options.work_dir is None or (lane.is_copy and not lane.subfolder):
         return WorkDir()
     if Path.cwd().is_relative_to(options.work_dir) and not lane.subfolder:
-        here().run.notice(
-            "The work dir holds the notebook's folder, so code can read and change all that is in it."
-        )
+        here().run.notice("The work dir holds the notebook's folder, so code can read and change all that is in it.")
     work_dir = WorkDir(options.work_dir)
     return work_dir.inner(lane.subfolder) if lane.subfolder else work_dir
 

@@ -14,16 +14,12 @@ from agent_magics.magics.completion import complete
 from agent_magics.magics.options import MAGICS
 from agent_magics.magics.parser import HelpWanted, Magic
 
-_CELL_MAGIC = re.compile(
-    rf"\s*%%({'|'.join(name for name, magic in MAGICS.items() if magic.takes_body)})(\s.*)?", re.S
-)
+_CELL_MAGIC = re.compile(rf"\s*%%({'|'.join(name for name, magic in MAGICS.items() if magic.takes_body)})(\s.*)?", re.S)
 
 
 def register(shell: Any) -> None:
     for magic in MAGICS.values():
-        shell.register_magic_function(
-            _function(magic), "line_cell" if magic.takes_body else "line", magic.name
-        )
+        shell.register_magic_function(_function(magic), "line_cell" if magic.takes_body else "line", magic.name)
         for prefix in ("%", "%%"):
             shell.set_hook("complete_command", complete, str_key=prefix + magic.name)
     if keep_body_as_typed not in shell.input_transformers_cleanup:

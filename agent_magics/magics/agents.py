@@ -23,17 +23,13 @@ _MODEL_OPTIONS = ("model", "llm_config", "temperature", "max_tokens", "tools", "
 
 
 def notebook_agents(kinds: Any = Agent) -> dict[str, Any]:
-    return {
-        name: value for name in values.visible_names() if isinstance(value := values.namespace()[name], kinds)
-    }
+    return {name: value for name in values.visible_names() if isinstance(value := values.namespace()[name], kinds)}
 
 
 def find_agent(name: str) -> Agent:
     """By its variable, or else by its shown name."""
     known = notebook_agents()
-    found = (
-        values.variable(name, name, "agent") if "." in name or "[" in name else values.namespace().get(name)
-    )
+    found = values.variable(name, name, "agent") if "." in name or "[" in name else values.namespace().get(name)
     namesakes = {agent for agent in known.values() if agent.name == name}
     if isinstance(found, Agent) or len(namesakes) == 1:
         return found if isinstance(found, Agent) else namesakes.pop()
@@ -65,15 +61,11 @@ def agent(line: str, cell: str | None) -> None:
 
 def _variable_name(names: list[str]) -> str:
     if len(names) != 1:
-        raise UsageError(
-            '%%agent takes one name, as in: %%agent poet. Quote values with spaces: --name "The poet".'
-        )
+        raise UsageError('%%agent takes one name, as in: %%agent poet. Quote values with spaces: --name "The poet".')
     try:
         return identifier(names[0])
     except ValueError as expected:
-        raise UsageError(
-            f'{names[0]!r:.60} must be {expected}. For any shown name, add --name "TEXT".'
-        ) from None
+        raise UsageError(f'{names[0]!r:.60} must be {expected}. For any shown name, add --name "TEXT".') from None
 
 
 def _build(variable: str, options: SimpleNamespace, system_message: str) -> ConversableAgent:
@@ -97,25 +89,15 @@ def _build(variable: str, options: SimpleNamespace, system_message: str) -> Conv
         function = values.variable(name, "--tools", "function")
         shown = name.rpartition(".")[2]
         register_function(function, caller=new, executor=new, name=shown)
-    new.defined_tools = frozenset(
-        tool["function"]["name"] for tool in (new.llm_config or {}).get("tools", ())
-    )
+    new.defined_tools = frozenset(tool["function"]["name"] for tool in (new.llm_config or {}).get("tools", ()))
     new.own_tool_rounds = limits.TOOL_ROUNDS if options.tools else 0
-    role = (
-        "A person."
-        if options.user
-        else "Runs code."
-        if new.code
-        else "Solves tasks with code." * options.assistant
-    )
+    role = "A person." if options.user else "Runs code." if new.code else "Solves tasks with code." * options.assistant
     new.description = options.description or prompts.written_by_user(new.system_message) or role
     return new
 
 
 def _llm_config(options: SimpleNamespace) -> Any:
-    given = [
-        f"--{name.replace('_', '-')}" for name in _MODEL_OPTIONS if getattr(options, name) not in (None, [])
-    ]
+    given = [f"--{name.replace('_', '-')}" for name in _MODEL_OPTIONS if getattr(options, name) not in (None, [])]
     if options.no_model or options.user:
         if given:
             raise UsageError(
@@ -132,9 +114,7 @@ def _llm_config(options: SimpleNamespace) -> Any:
     config = {"config_list": config} if isinstance(config, list) else dict(config)
     if options.model:
         config |= entry_for(options.model)
-    changes = {
-        name: value for name in ("temperature", "max_tokens") if (value := getattr(options, name)) is not None
-    }
+    changes = {name: value for name in ("temperature", "max_tokens") if (value := getattr(options, name)) is not None}
     if options.schema:
         from agent_magics.engine.structured import Shape
 
@@ -188,9 +168,7 @@ def _card(variable: str, agent: ConversableAgent, body: str) -> html.Card:
     facts += ["built-in system message"] * (prompts.ASSISTANT in agent.system_message)
     line, written = clean(" · ".join(facts)), one_line(prompts.written_by_user(agent.system_message), 240)
     inner = f"{html.speaker(agent.name)} {html.quiet(line)}" + (f"<br>{html.escape(written)}" if body else "")
-    return html.Card(
-        html.framed(inner, html.colour(agent.name)), html.printable(f"Agent {agent.name} ({line})")
-    )
+    return html.Card(html.framed(inner, html.colour(agent.name)), html.printable(f"Agent {agent.name} ({line})"))
 
 
 def agents(line: str, cell: None) -> None:

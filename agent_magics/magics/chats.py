@@ -53,9 +53,7 @@ def _run(magic: Magic, cast_for: Callable[[SimpleNamespace], Cast], line: str, b
     chat = _link(cast, options, body).chat(None)
     is_continued = not chat.clear_history
     with (
-        _replacing_own_turns(cast, frontend.cell_id() or line + body)
-        if is_continued
-        else contextlib.nullcontext(),
+        _replacing_own_turns(cast, frontend.cell_id() or line + body) if is_continued else contextlib.nullcontext(),
         collecting(**_run_options(options)) as collected,
     ):
         collected.add(conversation := Conversation(chat))
@@ -86,11 +84,7 @@ def _run_each(magic: Magic, cast_for: Callable[[SimpleNamespace], Cast], line: s
 def _link(cast: Cast, options: SimpleNamespace, body: str, context: dict[str, Any] | None = None) -> Link:
     context = dict(context or {})
     goes_on, body = getattr(options, "continue"), body.strip("\r\n")
-    message = (
-        context.pop("message", None)
-        or (body.strip() and (body if options.raw else values.fill(body)))
-        or None
-    )
+    message = context.pop("message", None) or (body.strip() and (body if options.raw else values.fill(body))) or None
     summary = casts.function_or_word(
         options.summary or ("reflect" if options.summary_prompt else "last"), list(_SUMMARIES), "--summary"
     )
@@ -122,9 +116,7 @@ def _link(cast: Cast, options: SimpleNamespace, body: str, context: dict[str, An
 
     def chat(summaries: list[Any] | None) -> Chat:
         if goes_on and not cast.histories()[0]:
-            raise UsageError(
-                "These agents have said nothing to each other yet. Start a chat without --continue."
-            )
+            raise UsageError("These agents have said nothing to each other yet. Start a chat without --continue.")
         cast.set_up()
         return link.chat([] if summaries and options.no_carryover else summaries)
 
@@ -155,9 +147,7 @@ def _replacing_own_turns(cast: Cast, cell: str) -> Iterator[None]:
 def initiate_chats(line: str, cell: str | None) -> None:
     options = MAGICS["initiate_chats"].parse(line)
     if options.names:
-        raise UsageError(
-            "%%initiate_chats takes no names. Start each section of the body with: --- SENDER RECIPIENT"
-        )
+        raise UsageError("%%initiate_chats takes no names. Start each section of the body with: --- SENDER RECIPIENT")
     links = []
     for number, (heading, body) in enumerate(_sections(cell or ""), 1):
         try:
@@ -180,9 +170,7 @@ def _section_link(options: SimpleNamespace, whole_cell: SimpleNamespace, body: s
         raise UsageError(f"--context can't set {min(taken)}. Choose another key.")
     if options.message:
         if body.strip():
-            raise UsageError(
-                "--message computes the message, so the section takes no text. Pass it with --context."
-            )
+            raise UsageError("--message computes the message, so the section takes no text. Pass it with --context.")
         context["message"] = casts.function_named(options.message, "--message")
     cast = casts.for_chat(options)
     check_ready(cast.members)

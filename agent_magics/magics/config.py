@@ -33,14 +33,8 @@ def agent_replay(line: str, cell: None) -> None:
     replay = session.replay(values.fill(" ".join(words)))
     if replay and not replay.chats:
         session.replay(None)
-        raise UsageError(
-            f"{replay.origin} holds no recordings. Run it with record=full, and save it with its outputs."
-        )
-    print(
-        f"Replaying {replay.origin}. To go live: %agent_replay off"
-        if replay
-        else "Replay is off: chats run live."
-    )
+        raise UsageError(f"{replay.origin} holds no recordings. Run it with record=full, and save it with its outputs.")
+    print(f"Replaying {replay.origin}. To go live: %agent_replay off" if replay else "Replay is off: chats run live.")
 
 
 def agent_alias(line: str, cell: None) -> None:

@@ -26,7 +26,7 @@ def split(line: str) -> list[str]:
     """Backslashes stay as typed, for Windows paths and LaTeX."""
     if len(line) > limits.MAGIC_LINE_CHARS:
         raise UsageError(
-            f"The line is over {limits.MAGIC_LINE_CHARS:,} characters. Put long text in a variable, and use {{{{name}}}}."
+            f"The line is over {limits.MAGIC_LINE_CHARS:,} characters. Insert long text with {{{{name}}}}."
         )
     words: list[str] = []
     position, is_in_word = 0, False

@@ -120,9 +120,7 @@ _ONE_CHAT = [
 ]
 _WHOLE_CELL = [
     Option("-o", "VAR", "Store the result here, as well as in last_chat", identifier),
-    Option(
-        "--answer", "TEXT", 'The person\'s next answer, given ahead; "" is Continue; repeatable', repeats=True
-    ),
+    Option("--answer", "TEXT", 'The person\'s next answer, given ahead; "" is Continue; repeatable', repeats=True),
     Option("--fresh", "", "Skip the cache and any replay"),
     Option("--budget", "USD", "Most dollars for this cell", settings.dollars),
 ]

@@ -67,9 +67,7 @@ class Magic:
         ]
         for option in self.options:
             lines.append(
-                textwrap.fill(
-                    option.meaning, 100, initial_indent=f"  {option.usage:<24} ", subsequent_indent=" " * 27
-                )
+                textwrap.fill(option.meaning, 100, initial_indent=f"  {option.usage:<24} ", subsequent_indent=" " * 27)
             )
         return "\n".join([*lines, *(["", self.section.help()] if self.section else [])])
 

@@ -37,11 +37,7 @@ def item_scope() -> Iterator[None]:
 
 
 def visible_names() -> list[str]:
-    return [
-        name
-        for name in namespace()
-        if not name.startswith("_") and name not in frontend.shell().user_ns_hidden
-    ]
+    return [name for name in namespace() if not name.startswith("_") and name not in frontend.shell().user_ns_hidden]
 
 
 def variable(name: str, where: str, kind: str = "variable") -> Any:
@@ -82,9 +78,7 @@ def _follow(node: ast.expr, where: str, kind: str) -> Any:
         return owner[key] if is_key else getattr(owner, key)
     except (AttributeError, LookupError, TypeError):
         known = map(str, owner if isinstance(owner, Mapping) else dir(owner))
-        raise UsageError(
-            f"{where}: {ast.unparse(node.value)} has no {key!r}.{suggestion(str(key), known)}"
-        ) from None
+        raise UsageError(f"{where}: {ast.unparse(node.value)} has no {key!r}.{suggestion(str(key), known)}") from None
 
 
 def has_placeholder(text: str) -> bool:
@@ -99,15 +93,11 @@ def fill(text: str) -> str:
         nonlocal room
         if (path := _path(found[1])) is None:
             if re.match(r"[\w.\[\]'\"]+\(.*\)$|\w+\[.*\]$", found[1]):
-                raise UsageError(
-                    f"{found[0]} can't be computed here. Put it in a variable first, or add --raw."
-                )
+                raise UsageError(f"{found[0]} can't be computed here. Put it in a variable first, or add --raw.")
             return found[0]
         value = _as_text(_follow(path, found[0], "variable"), found[0])
         if (room := room - len(value)) < 0:
-            raise UsageError(
-                f"With its values, the text is over {limits.MESSAGE_CHARS:,} characters. Insert less."
-            )
+            raise UsageError(f"With its values, the text is over {limits.MESSAGE_CHARS:,} characters. Insert less.")
         return value
 
     return _PLACEHOLDER.sub(insert, text)
@@ -116,13 +106,7 @@ def fill(text: str) -> str:
 def _as_text(value: Any, where: str) -> str:
     """Whole, where `str` would leave out the middle of a table or an array."""
     size = getattr(value, "size", None)
-    count = (
-        size
-        if isinstance(size, int)
-        else len(value)
-        if isinstance(value, str | list | tuple | set | dict)
-        else 0
-    )
+    count = size if isinstance(size, int) else len(value) if isinstance(value, str | list | tuple | set | dict) else 0
     text = ""
     if count <= limits.INSERTED_CHARS:
         if hasattr(value, "to_csv"):

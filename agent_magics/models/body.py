@@ -24,9 +24,7 @@ def prompt_json(request: Request, endpoint: Endpoint) -> str:
         guidance.append(json_tools.guidance(request.tools))
     if request.schema is not None:  # also where the server enforces it, since only this says what fields mean
         schema = json.dumps(request.schema, ensure_ascii=False)
-        guidance.append(
-            f"Give your reply as one JSON object that fits this schema, and nothing else:\n{schema}"
-        )
+        guidance.append(f"Give your reply as one JSON object that fits this schema, and nothing else:\n{schema}")
     return redact(to_json(shape(request, endpoint.provider, "\n\n".join(guidance))).decode())
 
 
@@ -50,9 +48,7 @@ def fields(request: Request, endpoint: Endpoint) -> dict[str, Any]:
         is_free_form = provider.json_mode == "object" or request.schema == {"type": "object"}
         body["response_format"] = {"type": "json_object"} if is_free_form else _json_schema(request.schema)
     if request.choices and provider.small:
-        body["grammar"] = "root ::= " + " | ".join(
-            json.dumps(name, ensure_ascii=False) for name in request.choices
-        )
+        body["grammar"] = "root ::= " + " | ".join(json.dumps(name, ensure_ascii=False) for name in request.choices)
     body |= {"model": endpoint.model, "stream": True, "stream_options": {"include_usage": True}}
     for name in (*provider.refuses, *(rule.refuses if rule else ()), *endpoint.refused):
         body.pop(name, None)

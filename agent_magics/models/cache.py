@@ -37,11 +37,7 @@ def folder() -> Path | None:
     setting = settings.get("cache")
     if setting == "off":
         return None
-    return (
-        platformdirs.user_cache_path("agent_magics")
-        if setting == "on"
-        else Path(setting).expanduser().absolute()
-    )
+    return platformdirs.user_cache_path("agent_magics") if setting == "on" else Path(setting).expanduser().absolute()
 
 
 @functools.cache
@@ -81,9 +77,7 @@ class ReplyCache:
             raise sqlite3.DatabaseError("a newer agent_magics wrote it")
         connection.execute("PRAGMA synchronous = NORMAL")
         if version == 0:
-            connection.execute(
-                "CREATE TABLE IF NOT EXISTS replies (key TEXT UNIQUE NOT NULL, reply TEXT NOT NULL)"
-            )
+            connection.execute("CREATE TABLE IF NOT EXISTS replies (key TEXT UNIQUE NOT NULL, reply TEXT NOT NULL)")
             connection.execute(f"PRAGMA user_version = {FORMAT}")
         with contextlib.suppress(sqlite3.OperationalError):  # only quicker; another kernel may be at it too
             connection.execute("PRAGMA journal_mode = WAL")
@@ -106,9 +100,7 @@ class ReplyCache:
 
     def _trim(self, database: sqlite3.Connection) -> None:
         size = "SELECT (page_count - freelist_count) * page_size FROM {0}page_count, {0}freelist_count, {0}page_size"
-        oldest_tenth = (
-            "SELECT rowid FROM replies ORDER BY rowid LIMIT (SELECT count(*) / 10 + 1 FROM replies)"
-        )
+        oldest_tenth = "SELECT rowid FROM replies ORDER BY rowid LIMIT (SELECT count(*) / 10 + 1 FROM replies)"
         while database.execute(size.format("pragma_")).fetchone()[0] > self._most_bytes:
             if not database.execute(f"DELETE FROM replies WHERE rowid IN ({oldest_tenth})").rowcount:
                 break

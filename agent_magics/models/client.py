@@ -90,9 +90,7 @@ class _Call:
 
     def _leave_out_field(self, fault: Fault) -> bool:
         """Servers that call themselves compatible each refuse some optional field, and name it."""
-        if fault.kind != "invalid" or not re.search(
-            "support|extra|unknown|unrecogni|unavail", fault.detail, re.I
-        ):
+        if fault.kind != "invalid" or not re.search("support|extra|unknown|unrecogni|unavail", fault.detail, re.I):
             return False
         sent, endpoint = body.fields(self._request, self._endpoint), self._endpoint
         for name in (*body.TOKEN_LIMITS, *body.OPTIONAL_FIELDS):

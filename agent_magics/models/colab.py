@@ -16,13 +16,9 @@ def prepare(model: str, prompt: str, draft: Draft) -> Callable[[threading.Event]
     try:
         from google.colab import ai
     except ImportError:
-        raise UsageError(
-            "The colab model exists only on Google Colab. Elsewhere, use local or a provider."
-        ) from None
+        raise UsageError("The colab model exists only on Google Colab. Elsewhere, use local or a provider.") from None
     turns = [f"[{turn['role']}]\n{turn['content']}" for turn in json.loads(prompt)]
-    text = "\n\n".join(
-        ["Write only the assistant's next message in this conversation.", *turns, "[assistant]\n"]
-    )
+    text = "\n\n".join(["Write only the assistant's next message in this conversation.", *turns, "[assistant]\n"])
     try:
         pieces = ai.generate_text(text, stream=True, **({"model_name": model} if model else {}))
     except Exception as error:

@@ -64,16 +64,10 @@ def _load(name: str, folder: Path) -> list[dict[str, Any]]:
     path = Path(variable.value) if variable else folder / name
     if not path.exists():
         if variable:
-            raise MissingFileError(
-                f"{variable.origin} is neither JSON nor a file's path. Set it to {_EXAMPLE}."
-            )
-        misnamed = next(
-            (other for end in (".txt", ".json") if (other := Path(f"{path}{end}")).exists()), None
-        )
+            raise MissingFileError(f"{variable.origin} is neither JSON nor a file's path. Set it to {_EXAMPLE}.")
+        misnamed = next((other for end in (".txt", ".json") if (other := Path(f"{path}{end}")).exists()), None)
         fix = f"Rename {misnamed} to {path}." if misnamed else f"Create it with {_EXAMPLE}."
-        raise MissingFileError(
-            f"There is no file or variable {path}. {fix} To need none: %agent_config override=local"
-        )
+        raise MissingFileError(f"There is no file or variable {path}. {fix} To need none: %agent_config override=local")
     return _parse(read_text(path, limits.CONFIG_BYTES), str(path))
 
 
@@ -103,9 +97,7 @@ def _decode(text: str, origin: str) -> Any:
     except ValueError as error:
         if repeated := re.match(r'Duplicate key "(\w+)"', str(error)):
             line = _line_of_repeat(text, repeated[1])
-            raise UsageError(
-                f"{origin}, line {line}: an entry has {repeated[1]} twice. Remove one."
-            ) from None
+            raise UsageError(f"{origin}, line {line}: an entry has {repeated[1]} twice. Remove one.") from None
         # The parser's own message may quote a key.
         place = re.match(r"<string>:(\d+) .*column (\d+)", str(error), re.S)
         line, column = (int(place[1]), int(place[2])) if place else (1, 1)

@@ -83,11 +83,7 @@ class Draft:
         function, index = fragment.get("function") or {}, fragment.get("index")
         call = self._call_at.get(index)
         # Gemini numbers no calls, so there a name starts the next one.
-        is_other = (
-            call
-            and function.get("name")
-            and (index is None or fragment.get("id") not in (None, "", call["id"]))
-        )
+        is_other = call and function.get("name") and (index is None or fragment.get("id") not in (None, "", call["id"]))
         if call is None or is_other:
             call = self._call_at[index] = {"id": "", "name": "", "arguments": [], "extra": {}}
             self._calls.append(call)
@@ -112,9 +108,7 @@ class Draft:
             identifier = clean(str(call["id"]))
             if not identifier or identifier in calls:
                 identifier = f"call_{len(request.turns)}_{number}"
-            calls[identifier] = ToolCall(
-                identifier, clean(str(call["name"])), clean("".join(call["arguments"]))
-            )
+            calls[identifier] = ToolCall(identifier, clean(str(call["name"])), clean("".join(call["arguments"])))
             extras[identifier] = call["extra"]
         reasoning = clean("".join(self.reasoning))
         opaque = {"reasoning_content": reasoning, "reasoning_details": self._details}

@@ -80,9 +80,7 @@ class Fault(Exception):
             "passing": "Try again later; --continue goes on from here.",
             "unreachable": f"Check that {_without_password(endpoint.base_url) or 'it'} is running and in reach.",
             "overflow": "The task and the last message alone are too long for it. Shorten them, or change model.",
-            "key": f"Check the key from {origin}."
-            if origin
-            else "It needs a key: give api_key in its config.",
+            "key": f"Check the key from {origin}." if origin else "It needs a key: give api_key in its config.",
             "quota": "The account's credit or quota is spent. Add some, or use %agent_config override=local.",
             "filter": "The provider refused this content. Reword the message.",
             "model": "The name may be misspelt or retired, or the address wrong. "

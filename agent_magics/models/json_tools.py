@@ -33,7 +33,8 @@ def guidance(tools: Tools) -> str:
 
 def schema(request: Request) -> dict[str, Any]:
     """One call, or the reply."""
-    choices, definitions = [], {}
+    choices: list[dict[str, Any]] = []
+    definitions: dict[str, Any] = {}
     for tool in request.tools:
         arguments = {"type": "object", "properties": {}, **tool["function"].get("parameters", {})}
         definitions |= arguments.pop("$defs", {})

@@ -79,9 +79,7 @@ def find_key(provider: Provider) -> Found | None:
 
 def check_key(key: str, origin: str) -> Secret:
     if not key.isascii() or not key.isprintable() or " " in key:
-        raise UsageError(
-            f"The key from {origin} holds a space or a character that no key has. Copy it again."
-        )
+        raise UsageError(f"The key from {origin} holds a space or a character that no key has. Copy it again.")
     return Secret(key)
 
 

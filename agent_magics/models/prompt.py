@@ -21,9 +21,7 @@ Style: TypeAlias = Literal["pair", "named", "folded"]
 
 BEGIN, GO_ON, NOTED = "(the conversation begins)", "(no new message; please continue)", "(results received)"
 FINISH_RULE = "Once the task is fully done, give the answer and end with the word TERMINATE."
-_FINISH_REMINDER = (
-    "If this completes the task, state the result in one sentence and end with the word TERMINATE."
-)
+_FINISH_REMINDER = "If this completes the task, state the result in one sentence and end with the word TERMINATE."
 _HISTORY_HEADING = "The conversation so far is between the history tags, with each speaker's name first."
 
 

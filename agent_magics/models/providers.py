@@ -66,9 +66,7 @@ _ROWS = [
         "https://generativelanguage.googleapis.com/v1beta/openai",
         ("GEMINI_API_KEY", "GOOGLE_API_KEY"),
         price_id="google",
-        call_defaults={
-            "extra_content": {"google": {"thought_signature": "skip_thought_signature_validator"}}
-        },
+        call_defaults={"extra_content": {"google": {"thought_signature": "skip_thought_signature_validator"}}},
     ),
     Provider(
         "dashscope",
@@ -149,9 +147,7 @@ class ModelRule:
 
 _SAMPLING = ("temperature", "top_p", "stop")
 MODEL_RULES = [
-    ModelRule(
-        re.compile(r"gpt-(5\.[6-9]|[6-9])"), refuses=_SAMPLING, with_tools={"reasoning_effort": "none"}
-    ),
+    ModelRule(re.compile(r"gpt-(5\.[6-9]|[6-9])"), refuses=_SAMPLING, with_tools={"reasoning_effort": "none"}),
     ModelRule(re.compile(r"gpt-5|o\d"), refuses=_SAMPLING),
     ModelRule(re.compile(r"gpt-4")),
 ]

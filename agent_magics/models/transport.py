@@ -28,9 +28,7 @@ def _client(process: int, base_url: str) -> openai.AsyncOpenAI:
     is_loopback = re.match(r"http://(127\.0\.0\.1|localhost)[:/]", base_url)
     http = openai.DefaultAsyncHttpxClient(follow_redirects=False, trust_env=not is_loopback)
     timeout = openai.Timeout(None, connect=_CONNECT_SECONDS)
-    return openai.AsyncOpenAI(
-        base_url=base_url, api_key="none", max_retries=0, timeout=timeout, http_client=http
-    )
+    return openai.AsyncOpenAI(base_url=base_url, api_key="none", max_retries=0, timeout=timeout, http_client=http)
 
 
 def _address_and_options(endpoint: Endpoint, base_url: str, key: str) -> tuple[str, Any]:
@@ -44,9 +42,7 @@ def _address_and_options(endpoint: Endpoint, base_url: str, key: str) -> tuple[s
         headers["api-key"] = key
         if endpoint.api_version[:1].isdigit():
             headers["Authorization"] = openai.Omit()
-            base_url = (
-                f"{base_url.partition('/openai')[0]}/openai/deployments/{quote(endpoint.model, safe='')}"
-            )
+            base_url = f"{base_url.partition('/openai')[0]}/openai/deployments/{quote(endpoint.model, safe='')}"
             options["params"] = {"api-version": endpoint.api_version}
     headers |= endpoint.headers
     return base_url, options

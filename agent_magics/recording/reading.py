@@ -53,9 +53,7 @@ def parse_notebook(text: str, path: Path) -> Any:
             notebook = nbformat.convert(nbformat.reader.reads(text), 4)
         recordings_in(notebook)
     except Exception as error:
-        raise RecordingError(
-            f"{path} is a damaged notebook ({one_line(error, 80)}). Get a whole copy."
-        ) from None
+        raise RecordingError(f"{path} is a damaged notebook ({one_line(error, 80)}). Get a whole copy.") from None
     return notebook
 
 
@@ -67,9 +65,7 @@ def recordings_in(notebook: Any) -> list[Any]:
 def parse(content: Any, origin: str) -> Recorded:
     version = content.get("format") if isinstance(content, dict) else None
     if type(version) is not int or version < 1:
-        raise RecordingError(
-            f"{origin} isn't a recording: it has no format number. Name a saved chat or notebook."
-        )
+        raise RecordingError(f"{origin} isn't a recording: it has no format number. Name a saved chat or notebook.")
     if version > FORMAT:
         raise RecordingError(
             f"{origin} has format {version}, and this agent_magics reads up to {FORMAT}. Upgrade agent_magics."
@@ -122,9 +118,7 @@ class _Reader:
         parts = [echo.get("message"), *(calls.values() if isinstance(calls, dict) else [None])]
         if not all(isinstance(part, dict) and part.keys().isdisjoint(("role", "content")) for part in parts):
             raise ValueError("a reply's provider fields are malformed")
-        usage = Usage(
-            row["model"], row["prompt_tokens"], row["completion_tokens"], row["cost"], row["origin"]
-        )
+        usage = Usage(row["model"], row["prompt_tokens"], row["completion_tokens"], row["cost"], row["origin"])
         prompt = None if row["prompt"] is None else self._texts[row["prompt"]]
         return Reply(
             row["content"],
@@ -162,9 +156,7 @@ class _Reader:
             raise ValueError(f"a step of kind {kind} has the wrong outcome")
         if isinstance(outcome, str):
             return Step(kind, row["agent"], question, outcome)
-        return Step(
-            kind, row["agent"], question, (self._code_runs if kind == "code" else self._replies)[outcome]
-        )
+        return Step(kind, row["agent"], question, (self._code_runs if kind == "code" else self._replies)[outcome])
 
     def _message(self, row: stored.Message, depth: int) -> Message:
         return Message(

@@ -51,15 +51,11 @@ class Replay:
     def _digest(self, text: str) -> bytes:
         return hashlib.sha256(self._timeless(text).encode()).digest()
 
-    def find(
-        self, kind: StepKind, agent: str, question: str, used: set[Take], chat: int | None
-    ) -> Take | None:
+    def find(self, kind: StepKind, agent: str, question: str, used: set[Take], chat: int | None) -> Take | None:
         """Each take serves once in a run of a cell. Among equals, stay with the chat being followed."""
         for take in self._by_length.pop((kind, agent, len(question)), ()):
             self._by_text[kind, agent, self._digest(take.step.question.text())].append(take)
-        fitting = [
-            take for take in self._by_text.get((kind, agent, self._digest(question)), ()) if take not in used
-        ]
+        fitting = [take for take in self._by_text.get((kind, agent, self._digest(question)), ()) if take not in used]
         return min(fitting, key=lambda take: (take.chat != chat, take.times_used), default=None)
 
     def difference(self, kind: StepKind, agent: str, question: str, used: set[Take]) -> str:
@@ -73,16 +69,12 @@ class Replay:
         if live["again"] and not theirs.get("again"):
             return "this message is drawn again"
         if theirs.get("system") != live["system"]:
-            return (
-                f"{agent}'s system message differs ({_contrast(live['system'], str(theirs.get('system')))})"
-            )
+            return f"{agent}'s system message differs ({_contrast(live['system'], str(theirs.get('system')))})"
         if theirs.get("tools") != live["tools"]:
             return f"{agent}'s tools differ ({live['tools']} here, {one_line(theirs.get('tools'))} recorded)"
         if theirs["inputs"] != live["inputs"]:
             names = {*live["inputs"], *theirs["inputs"]}
-            changed = [
-                name for name in sorted(names) if live["inputs"].get(name) != theirs["inputs"].get(name)
-            ]
+            changed = [name for name in sorted(names) if live["inputs"].get(name) != theirs["inputs"].get(name)]
             return f"the data in {one_line(', '.join(changed))} differs"
         for number, (ours, other) in enumerate(zip(live["messages"], theirs["messages"], strict=False), 1):
             if ours != other:
@@ -97,11 +89,7 @@ def _parts(text: str) -> dict[str, Any]:
         parts = json.loads(text)
     except (ValueError, RecursionError):
         parts = None
-    if (
-        isinstance(parts, dict)
-        and isinstance(parts.get("messages"), list)
-        and isinstance(parts.get("inputs"), dict)
-    ):
+    if isinstance(parts, dict) and isinstance(parts.get("messages"), list) and isinstance(parts.get("inputs"), dict):
         return parts
     return {"messages": [], "inputs": {}}
 
@@ -113,9 +101,7 @@ def _likeness(live: dict[str, Any], other: dict[str, Any]) -> tuple[Any, ...]:
 
 
 def _said(message: Any) -> str:
-    return (
-        f"{message.get('name', '')}: {message.get('content')}" if isinstance(message, dict) else str(message)
-    )
+    return f"{message.get('name', '')}: {message.get('content')}" if isinstance(message, dict) else str(message)
 
 
 def _contrast(ours: str, theirs: str) -> str:

@@ -117,8 +117,7 @@ class _Writer:
             "exit_code": run.exit_code,
             "outputs": list(run.outputs),
             "files": [
-                {"name": file.name, "size": file.size, "data": self.blobs.place_if_any(file.data)}
-                for file in run.files
+                {"name": file.name, "size": file.size, "data": self.blobs.place_if_any(file.data)} for file in run.files
             ],
             "hints": list(run.hints),
             "isolated": run.isolated,
@@ -162,9 +161,7 @@ class _Writer:
             "is_chat": log.is_chat,
             "silent": log.silent,
             "steps": [self.steps.place(step) for step in log.steps],
-            "trail": [
-                self.chat(item) if isinstance(item, ChatLog) else self._message(item) for item in log.trail
-            ],
+            "trail": [self.chat(item) if isinstance(item, ChatLog) else self._message(item) for item in log.trail],
             "history": as_json(log.history),
             "human_input": list(log.human_input),
             "summary": as_json(log.summary),

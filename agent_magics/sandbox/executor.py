@@ -84,9 +84,7 @@ class Executor:
             if sum(len(output) + 1 for output in outputs) > room:
                 outputs = [explain.head_and_tail("\n".join(outputs), room)]
             files = self.work_dir.changes(before)
-            return CodeRun(
-                exit_code, tuple(outputs), files, tuple(hints), rules.layer != "off", json.dumps(values)
-            )
+            return CodeRun(exit_code, tuple(outputs), files, tuple(hints), rules.layer != "off", json.dumps(values))
 
     def _report(self, outcome: Outcome, rules: Rules, hints: list[str]) -> str:
         places = {

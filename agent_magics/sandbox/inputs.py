@@ -38,9 +38,7 @@ class Inputs:
         """What the partner is told."""
         lines = []
         if self.variables:
-            lines.append(
-                "These variables already exist in your Python code. Use them; don't load or define them:"
-            )
+            lines.append("These variables already exist in your Python code. Use them; don't load or define them:")
             lines += [f"- `{name}`: {_describe(value)}" for name, value in self.variables.items()]
         if self.files:
             lines.append("These files are in the current folder:")
@@ -64,9 +62,7 @@ def _expand(given: str) -> Iterator[tuple[str, Path]]:
     """A relative name keeps its folders; any other is known by its last part."""
     path = Path(given).expanduser()
     if not path.exists():
-        raise MissingFileError(
-            f"--files: there is no {given} in {Path.cwd()}. Check the name and the folder."
-        )
+        raise MissingFileError(f"--files: there is no {given} in {Path.cwd()}. Check the name and the folder.")
     name = Path(path.resolve().name) if path.is_absolute() or ".." in path.parts else path
     if not path.is_dir():
         yield name.as_posix(), path

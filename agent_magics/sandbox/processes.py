@@ -62,7 +62,7 @@ class ForkServer:
         with theirs:
             server = subprocess.Popen(
                 [*command("server"), json.dumps(setup)],
-                stdin=theirs,
+                stdin=theirs.fileno(),
                 stdout=subprocess.PIPE,
                 stderr=subprocess.STDOUT,
                 cwd="/",

@@ -77,9 +77,7 @@ def _installed(search_path: tuple[str, ...], notebook_folder: Path, home: Path) 
     wanted += [os.path.join(prefix, part) for prefix in prefixes for part in PREFIX_PARTS]
     private = [notebook_folder, home]
     granted = {part for path in wanted if os.path.exists(path) for part in _without(Path(path), private)}
-    granted |= {
-        path.resolve() for path in granted if path.parent != Path("/etc") and not _holds(path, private)
-    }
+    granted |= {path.resolve() for path in granted if path.parent != Path("/etc") and not _holds(path, private)}
     outermost = sorted(str(path) for path in granted if granted.isdisjoint(path.parents))
     return Installed(site_dirs, linked, outermost)
 

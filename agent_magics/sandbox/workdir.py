@@ -41,9 +41,7 @@ def temporary_folder(prefix: str) -> Path:
 def is_inside_name(name: str) -> bool:
     """Whether a relative name stays inside its folder on every platform."""
     paths = PurePosixPath(name), PureWindowsPath(name)
-    return "\0" not in name and all(
-        path.parts and not path.anchor and ".." not in path.parts for path in paths
-    )
+    return "\0" not in name and all(path.parts and not path.anchor and ".." not in path.parts for path in paths)
 
 
 def check_work_dir(path: str | os.PathLike[str]) -> Path:

@@ -5,6 +5,4 @@ from agent_magics.api.session import ignore
 
 def init(**options: object) -> None:
     """There is nothing to set up: no studio, tracing or log files."""
-    ignore(
-        "agentscope.init", {name: value for name, value in options.items() if name not in ("project", "name")}
-    )
+    ignore("agentscope.init", {name: value for name, value in options.items() if name not in ("project", "name")})

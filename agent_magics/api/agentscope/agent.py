@@ -62,9 +62,7 @@ class AgentBase:
 
     async def print(self, msg: Msg, last: bool = True) -> None:
         if last:
-            await self._one_step(
-                msg.name, lambda turn: as_message(msg.name, msg.get_text_content(), "custom"), []
-            )
+            await self._one_step(msg.name, lambda turn: as_message(msg.name, msg.get_text_content(), "custom"), [])
 
     async def _one_step(self, name: str, step: ReplyStep, history: History) -> Message | None:
         speaker = Agent(clean(name))
@@ -90,9 +88,7 @@ class UserAgent(AgentBase):
         ignore("UserAgent", unsupported)
 
         def ask(turn: Turn) -> Message:
-            answer = ask_person(
-                turn.agent, Question(turn.agent.name, f"Reply as {turn.agent.name}"), turn.history
-            )
+            answer = ask_person(turn.agent, Question(turn.agent.name, f"Reply as {turn.agent.name}"), turn.history)
             is_replayed = answer is not None and answer.by == "recorded"
             return Message(
                 turn.agent.name,
@@ -119,9 +115,7 @@ class ReActAgent(AgentBase):
         **unsupported: Any,
     ) -> None:
         if not isinstance(model, ChatModelBase):
-            raise UsageError(
-                f'model must be a chat model, such as OpenAIChatModel("NAME"), not {model!r:.60}.'
-            )
+            raise UsageError(f'model must be a chat model, such as OpenAIChatModel("NAME"), not {model!r:.60}.')
         ignore("ReActAgent", unsupported)
         super().__init__()
         self.name, self.sys_prompt, self.model, self.formatter = (

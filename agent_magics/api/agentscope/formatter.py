@@ -31,13 +31,10 @@ def plain_turns(msg: Msg) -> list[Turn]:
     """In the chat-completions layout, with text as a string."""
     results = msg.get_content_blocks("tool_result")
     turns = [
-        {"role": "tool", "tool_call_id": item["id"], "content": _output(item), "name": item["name"]}
-        for item in results
+        {"role": "tool", "tool_call_id": item["id"], "content": _output(item), "name": item["name"]} for item in results
     ]
     others = [
-        block
-        for block in msg.get_content_blocks()
-        if block.get("type") not in ("tool_use", "tool_result", "thinking")
+        block for block in msg.get_content_blocks() if block.get("type") not in ("tool_use", "tool_result", "thinking")
     ]
     calls = [
         {
@@ -48,9 +45,7 @@ def plain_turns(msg: Msg) -> list[Turn]:
         for call in msg.get_content_blocks("tool_use")
     ]
     if others or calls:
-        turns.append(
-            {"role": msg.role, "content": text_of(others) or None, **({"tool_calls": calls} if calls else {})}
-        )
+        turns.append({"role": msg.role, "content": text_of(others) or None, **({"tool_calls": calls} if calls else {})})
     return turns
 
 
@@ -70,9 +65,7 @@ class FormatterBase:
             if is_tool_work:
                 turns += [turn for msg in same for turn in self._turns(msg, is_first=False)]
             else:
-                lines = [
-                    f"{msg.name}: {block['text']}" for msg in same for block in msg.get_content_blocks("text")
-                ]
+                lines = [f"{msg.name}: {block['text']}" for msg in same for block in msg.get_content_blocks("text")]
                 turns.append(self._nameless(Msg("", fold(lines), "user")))
         return turns
 

@@ -26,18 +26,13 @@ class InMemoryMemory:
         known = set() if allow_duplicates else {msg.id for msg, _ in self.content}
         for msg in listed(memories):
             is_empty = all(
-                block.get("type") == "text" and not block["text"].strip()
-                for block in msg.get_content_blocks()
+                block.get("type") == "text" and not block["text"].strip() for block in msg.get_content_blocks()
             )
             if not is_empty and msg.id not in known:
                 self.content.append((copy.deepcopy(msg), _marks(marks)))
 
     async def get_memory(self, mark: str | None = None, exclude_mark: str | None = None) -> list[Msg]:
-        return [
-            msg
-            for msg, marks in self.content
-            if (mark is None or mark in marks) and exclude_mark not in marks
-        ]
+        return [msg for msg, marks in self.content if (mark is None or mark in marks) and exclude_mark not in marks]
 
     def _remove(self, is_unwanted: Callable[[Msg, list[str]], bool]) -> int:
         before = len(self.content)

@@ -30,9 +30,7 @@ class ChatResponse(dict[str, Any]):
 class ChatModelBase:
     api_type: ClassVar[str | None] = None
 
-    def __init__(
-        self, model_name: str, api_key: str | None = None, stream: bool = True, **options: Any
-    ) -> None:
+    def __init__(self, model_name: str, api_key: str | None = None, stream: bool = True, **options: Any) -> None:
         self.model_name, self.stream = model_name, stream
         config = {"model": model_name, "api_key": api_key, "api_type": self.api_type}
         if options.pop("client_type", None) == "azure":
@@ -44,9 +42,7 @@ class ChatModelBase:
         for nested in ("client_kwargs", "client_args", "generate_kwargs", "options"):
             options |= options.pop(nested, None) or {}
         config |= {_RENAMED.get(name, name): value for name, value in options.items()}
-        self.llm_config = (
-            own_config({name: value for name, value in config.items() if value is not None}) or {}
-        )
+        self.llm_config = own_config({name: value for name, value in config.items() if value is not None}) or {}
 
     async def __call__(
         self,
@@ -68,8 +64,7 @@ class ChatModelBase:
         )
         message = await in_turn(lambda: one_reply(turn, silent=True))
         tokens = [
-            sum(getattr(usage, kind) for usage in speaker.usages)
-            for kind in ("prompt_tokens", "completion_tokens")
+            sum(getattr(usage, kind) for usage in speaker.usages) for kind in ("prompt_tokens", "completion_tokens")
         ]
         response = ChatResponse(
             content=blocks_of(message) if message else [],
@@ -92,8 +87,7 @@ def _plain(turn: dict[str, Any]) -> dict[str, Any]:
     if isinstance(content, list):
         is_media = ("image", "image_url", "audio", "video")
         content = [
-            part if "text" in part or part.get("type") in is_media else {"text": json.dumps(part)}
-            for part in content
+            part if "text" in part or part.get("type") in is_media else {"text": json.dumps(part)} for part in content
         ]
     role = "assistant" if turn.get("role") == "model" else turn.get("role", "user")
     return {key: value for key, value in turn.items() if key not in ("parts", "name")} | {

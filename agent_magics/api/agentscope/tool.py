@@ -70,14 +70,13 @@ class Toolkit:
         ignore("register_tool_function", unsupported)
         name = tools.tool_name(tool_func, func_name or (json_schema or {}).get("function", {}).get("name"))
         if name in self.tools:
-            raise UsageError(
-                f"The toolkit already has a tool named {name}. Remove it first, or give a func_name."
-            )
+            raise UsageError(f"The toolkit already has a tool named {name}. Remove it first, or give a func_name.")
         bound = functools.partial(tool_func, **preset_kwargs or {})
         function = functools.partial(_last_response(bound.func), *bound.args, **bound.keywords)
-        self.tools[name] = Registered(
-            function, json_schema or tools.describe(function, name, func_description)
-        )
+        self.tools[name] = Registered(function, json_schema or tools.describe(function, name, func_description))
+        parameters = self.tools[name].json_schema["function"].get("parameters", {})
+        if parameters.get("required") == []:
+            del parameters["required"]
 
     def remove_tool_function(self, tool_name: str) -> None:
         self.tools.pop(tool_name, None)
@@ -110,9 +109,7 @@ def _work_dir() -> Any:
 
 def _sandboxed(block: CodeBlock, timeout: float) -> ToolResponse:
     # The model chooses the timeout, so it is capped.
-    result = LocalCommandLineCodeExecutor(min(timeout, 300), work_dir=_work_dir()).execute_code_blocks(
-        [block]
-    )
+    result = LocalCommandLineCodeExecutor(min(timeout, 300), work_dir=_work_dir()).execute_code_blocks([block])
     return ToolResponse([text_block(f"exit code {result.exit_code}\n{result.output}")])
 
 

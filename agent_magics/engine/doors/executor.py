@@ -57,9 +57,7 @@ def run_blocks(turn: Turn, blocks: Sequence[CodeBlock]) -> tuple[CodeRun, Origin
         found = _isolation()
         if agent.code.must_isolate and found.layer in (None, "off"):
             why = found.why_not or "sandbox=off"
-            raise SandboxError(
-                f"use_docker=True asks for isolation, and there is none ({why}). Set use_docker=False."
-            )
+            raise SandboxError(f"use_docker=True asks for isolation, and there is none ({why}). Set use_docker=False.")
         if not found.layer and turn.approval != "warned" and (typed := _ask_despite_danger(turn, found)):
             return typed
         result, origin = _run_live(agent.name, agent.code, workspace, blocks, found.layer or "off"), "live"

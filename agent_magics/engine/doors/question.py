@@ -47,8 +47,6 @@ class Asking:
 
     def record(self, outcome: Reply | CodeRun | str) -> None:
         place = here()
-        step = Step(
-            self.kind, self.agent, place.lane.splicer.add((self.kind, self.agent), self.text), outcome
-        )
+        step = Step(self.kind, self.agent, place.lane.splicer.add((self.kind, self.agent), self.text), outcome)
         for log in place.log.lineage() if place.log else ():
             log.steps.append(step)

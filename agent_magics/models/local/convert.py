@@ -17,8 +17,7 @@ def convert(
     sources: dict[str, Path], target: Path, quantisation: str, progress: Callable[[tuple[int, int]], None]
 ) -> None:
     config, tokenizer, chat = (
-        json.loads(sources[name].read_bytes())
-        for name in ("config.json", "tokenizer.json", "tokenizer_config.json")
+        json.loads(sources[name].read_bytes()) for name in ("config.json", "tokenizer.json", "tokenizer_config.json")
     )
     writer = gguf.GGUFWriter(target, "llama", use_temp_file=True)
     _describe_network(writer, config, quantisation)
@@ -85,9 +84,7 @@ def _describe_tokenizer(
     writer.add_tokenizer_model("gpt2")
     writer.add_tokenizer_pre("smollm")
     writer.add_token_list(tokens)
-    writer.add_token_types(
-        [gguf.TokenType.CONTROL if token in controls else gguf.TokenType.NORMAL for token in tokens]
-    )
+    writer.add_token_types([gguf.TokenType.CONTROL if token in controls else gguf.TokenType.NORMAL for token in tokens])
     writer.add_token_merges(
         [pair if isinstance(pair, str) else " ".join(pair) for pair in tokenizer["model"]["merges"]]
     )

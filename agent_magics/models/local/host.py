@@ -69,6 +69,4 @@ def _serve(path: str, key: str) -> Any:
     try:
         return xllamacpp.Server(options)
     except RuntimeError:
-        raise ModelError(
-            f"llama.cpp can't load {path}. Check that it is a whole GGUF file of a chat model."
-        ) from None
+        raise ModelError(f"llama.cpp can't load {path}. Check that it is a whole GGUF file of a chat model.") from None

@@ -56,9 +56,9 @@ def _download_or_convert(model: Published, converted: Path, report: Report) -> P
 def _download(repository: str, file: str, report: Report) -> Path:
     class Progress(tqdm):  # type: ignore[type-arg]
         def __init__(self, *args: Any, **options: Any) -> None:
-            kept = {name: options[name] for name in ("total", "initial") if name in options}
+            kept: dict[str, Any] = {name: options[name] for name in ("total", "initial") if name in options}
             self._reported = 0.0
-            super().__init__(*args, file=io.StringIO(), **kept)
+            super().__init__(file=io.StringIO(), **kept)
 
         def display(self, *args: Any, **options: Any) -> None:
             if self.total and time.monotonic() > self._reported + 0.1:

@@ -69,9 +69,7 @@ class Confinement:
         call("capset", struct.pack("Ii", 0x20080522, 0), bytes(24))
         if self._abi:
             landlock.restrict(self._abi, readable, writable)
-        code = seccomp.program(
-            namespaced=self._namespaced, network=policy.network, ask_warden=self._asks_warden
-        )
+        code = seccomp.program(namespaced=self._namespaced, network=policy.network, ask_warden=self._asks_warden)
         listener = seccomp.install(code, ask_warden=self._asks_warden)
         if self._handover:
             with self._handover[0], self._handover[1] as theirs:

@@ -28,9 +28,7 @@ def enter_new_root(policy: Policy) -> None:
     for path in sorted({*policy.readable, *DEVICES, *policy.writable}):
         _bind(path, root + path, ready, read_only=path not in policy.writable)
     for folder in ready - made:
-        if folder.startswith(root + "/tmp/") and not folder.removeprefix(root).startswith(
-            tuple(policy.writable)
-        ):
+        if folder.startswith(root + "/tmp/") and not folder.removeprefix(root).startswith(tuple(policy.writable)):
             os.chmod(folder, 0o555)  # a write beside the work dir should fail, not vanish
     if policy.layer == "A":
         _mount_proc(root)

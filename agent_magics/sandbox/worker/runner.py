@@ -108,9 +108,7 @@ def _run(order: dict[str, Any], module: types.ModuleType) -> int:
         with contextlib.suppress(Exception):
             figures.FigureManager.pyplot_show() if exit_code == 0 else figures.Gcf.destroy_all()
     if order["get"]:
-        values.save(
-            {name: vars(module)[name] for name in order["get"] if name in vars(module)}, order["values"]
-        )
+        values.save({name: vars(module)[name] for name in order["get"] if name in vars(module)}, order["values"])
     return exit_code
 
 
@@ -125,8 +123,10 @@ def _execute(script: str, variables: dict[str, Any]) -> None:
     if isinstance(last, ast.Expr):
         value = eval(compile(ast.Expression(last.value), script, "eval", dont_inherit=True), variables)
         sample = value[0] if isinstance(value, list | tuple) and value else value
-        # What plotting calls return is noise, with addresses that would differ on every run.
+        # What plotting and writing return is noise, some with addresses that would differ on every run.
         is_noise = type(sample).__module__.startswith(("matplotlib", "seaborn"))
+        called = getattr(getattr(last.value, "func", None), "attr", None)
+        is_noise |= called in ("write", "system", "call", "check_call") or type(value).__name__ == "CompletedProcess"
         if value is not None and not is_noise and not source.rstrip().endswith(";"):
             print(repr(value))
 

@@ -47,11 +47,7 @@ def number(name: str, machine: str = MACHINE) -> int | None:
 
 def call(name: str, *arguments: int | str | bytes | ctypes.Array[ctypes.c_char] | None) -> int:
     converted = [
-        ctypes.c_long(value)
-        if isinstance(value, int)
-        else os.fsencode(value)
-        if isinstance(value, str)
-        else value
+        ctypes.c_long(value) if isinstance(value, int) else os.fsencode(value) if isinstance(value, str) else value
         for value in (number(name), *arguments)
     ]
     result: int = _libc.syscall(*converted)

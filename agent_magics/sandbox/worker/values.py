@@ -48,7 +48,7 @@ def encode(value: Any) -> Any:
         return ["dict", [[encode(key), encode(item)] for key, item in value.items()]]
     for kind, sequence in _SEQUENCES.items():
         if isinstance(value, sequence):
-            return [kind, [encode(item) for item in value]]  # type: ignore[attr-defined]
+            return [kind, [encode(item) for item in value]]
     if isinstance(value, datetime.date | datetime.time):
         return [type(value).__name__, value.isoformat()]
     if isinstance(value, datetime.timedelta):
@@ -132,9 +132,7 @@ def _decode_pandas(kind: str, parts: list[Any]) -> Any:
 
     match kind, parts:
         case "table", [index, labels, columns]:
-            table = pandas.DataFrame(
-                dict(enumerate(map(decode, columns))), pandas.RangeIndex(len(decode(index)))
-            )
+            table = pandas.DataFrame(dict(enumerate(map(decode, columns))), pandas.RangeIndex(len(decode(index))))
             return table.set_axis(decode(index)).set_axis(decode(labels), axis=1)
         case "series", [index, name, column]:
             return pandas.Series(decode(column), name=decode(name)).set_axis(decode(index))

@@ -21,7 +21,7 @@ class FigureManager(FigureManagerBase):
     def show(self) -> None:
         if self.canvas.figure.axes and not getattr(self.canvas, "already_saved", False):
             paths = (os.path.join(_work_dir(), f"figure-{number}.png") for number in itertools.count(1))
-            self.canvas.figure.savefig(next(path for path in paths if not os.path.lexists(path)))
+            self.canvas.figure.savefig(next(path for path in paths if not os.path.lexists(path)), bbox_inches="tight")
         Gcf.destroy(self)
 
     @classmethod
@@ -31,7 +31,7 @@ class FigureManager(FigureManagerBase):
 
 
 class FigureCanvas(FigureCanvasAgg):
-    manager_class = FigureManager  # type: ignore[assignment]
+    manager_class = FigureManager
     already_saved = False
     """A figure that the code saved as a picture is in the chat already, and needs no twin."""
 

@@ -1,0 +1,48 @@
+import pytest
+
+from agent_magics import BudgetError, configure
+from tests.support.chats import ask
+
+CENT_A_CALL = {"price": [1, 0]}
+
+
+def test_the_budget_stops_before_the_next_call_even_in_a_nested_chat(bot, plain, server):
+    configure(budget=0.025)
+    critic, writer = plain("critic"), bot("writer", CENT_A_CALL)
+    critic.register_nested_chats([{"recipient": bot("inner", CENT_A_CALL)}], trigger=writer)
+    assert critic.initiate_chat(writer, message="Go.").stop_reason == "budget" and server.count == 3
+
+
+def test_one_budget_covers_a_run_of_a_cell(cell, server):
+    cell("%agent_config max_calls=3\n%agent a\nimport agent_magics")
+    with pytest.raises(BudgetError, match="max_calls"):
+        cell("for _ in range(5): a.generate_reply([{'content': 'Hi'}])")
+    cell("a.generate_reply([{'content': 'Hi'}])")
+    assert server.count == 4
+
+
+def test_the_budget_option(cell, server):
+    cell(f"config = {server.config(**CENT_A_CALL)}\n%agent a --llm-config config\n%agent b --llm-config config")
+    assert cell("%%initiate_chat a b --budget 0.015\nGo.").stop_reason == "budget" and server.count == 2
+
+
+def test_cached_calls_are_counted_apart(bot, tmp_path):
+    configure(cache=tmp_path / "cache")
+    ann, bob = bot("ann", CENT_A_CALL), bot("bob", CENT_A_CALL)
+    ann.initiate_chat(bob, message="Go.", max_turns=1)
+    configure(max_calls=0)
+    cost = ann.initiate_chat(bob, message="Go.", max_turns=1).cost
+    assert cost["usage_excluding_cached_inference"] == {"total_cost": 0}
+    assert cost["usage_including_cached_inference"]["total_cost"] == 0.01
+
+
+def test_an_unknown_price_is_never_zero(bot, capsys):
+    cost = bot("a").initiate_chat(bot("b"), message="Go.", max_turns=1).cost["usage_excluding_cached_inference"]
+    assert cost["total_cost"] is None and cost["m"]["cost"] is None
+    assert "cost unknown, so only max_calls guards it" in capsys.readouterr().out
+
+
+def test_a_listed_model_is_priced(bot):
+    agent = bot("a", {"model": "gpt-4o-mini"})
+    ask(agent)
+    assert agent.get_total_usage()["total_cost"] == pytest.approx((10 * 0.15 + 2 * 0.6) / 1e6)

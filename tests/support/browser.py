@@ -1,0 +1,136 @@
+"""JupyterLab and Notebook in chromium."""
+
+import contextlib
+import json
+import os
+import secrets
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import nbformat
+
+FLAGS = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
+
+
+def write_notebook(path, *sources):
+    cells = [nbformat.v4.new_code_cell(source) for source in sources]
+    kernel = {"name": "python3", "display_name": "Python 3", "language": "python"}
+    nbformat.write(nbformat.v4.new_notebook(cells=cells, metadata={"kernelspec": kernel}), path)
+    return path
+
+
+@contextlib.contextmanager
+def jupyter_server(folder, environment):
+    """Gives the server's address and token."""
+    token, private = secrets.token_hex(8), Path(folder) / ".jupyter"
+    places = ("JUPYTER_RUNTIME_DIR", "JUPYTER_CONFIG_DIR", "JUPYTER_DATA_DIR")
+    path = os.pathsep.join([os.path.dirname(sys.executable), environment["PATH"]])
+    options = [
+        *("--no-browser", "--allow-root", "--ip=127.0.0.1", "--port=0", f"--IdentityProvider.token={token}"),
+        *("--LabApp.expose_app_in_browser=True", "--JupyterNotebookApp.expose_app_in_browser=True"),
+        *("--LabApp.news_url=", "--LabApp.check_for_updates_class=jupyterlab.NeverCheckForUpdate"),
+        "--LabApp.extension_manager=readonly",
+    ]
+    settings = private / "lab" / "user-settings" / "@jupyterlab" / "apputils-extension"
+    settings.mkdir(parents=True, exist_ok=True)
+    (settings / "notification.jupyterlab-settings").write_text('{"fetchNews": "false"}')
+    with open(private / "log", "w") as log:
+        server = subprocess.Popen(
+            [sys.executable, "-m", "jupyterlab", *options],
+            cwd=folder,
+            env={**environment, **dict.fromkeys(places, str(private)), "PATH": path},
+            stdout=log,
+            stderr=log,
+        )
+    try:
+        info, deadline = private / f"jpserver-{server.pid}.json", time.monotonic() + 90
+        while not (info.exists() and info.read_text().endswith("}")):
+            assert server.poll() is None and time.monotonic() < deadline, (private / "log").read_text()
+            time.sleep(0.1)
+        yield f"http://127.0.0.1:{json.loads(info.read_text())['port']}", token
+    finally:
+        server.terminate()
+        server.wait(30)
+
+
+@contextlib.contextmanager
+def chromium_page(executable, height=1300):
+    from playwright.sync_api import sync_playwright
+
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=executable, args=FLAGS)
+        page = browser.new_page(viewport={"width": 1100, "height": height})
+        page.set_default_timeout(60_000)
+        page.outside_requests = []
+
+        def refuse(route):
+            page.outside_requests.append(route.request.url)
+            route.abort()
+
+        page.route(lambda url: not url.startswith(("http://127.0.0.1", "data:", "blob:")), refuse)
+        yield page
+        browser.close()
+
+
+class Lab:
+    def __init__(self, page, address, token):
+        self.page, self.address, self.token = page, address, token
+        self.load("lab")
+
+    def load(self, path):
+        self.page.goto(f"{self.address}/{path}?token={self.token}&reset")
+        self.page.wait_for_function("window.jupyterapp")
+        self.page.evaluate("jupyterapp.restored.then(() => 1)")
+
+    def open(self, name, kernel=True):
+        options = {"path": name} | ({} if kernel else {"kernelPreference": {"shouldStart": False, "canStart": False}})
+        self.page.evaluate(
+            """async options => {
+                window.panel = await jupyterapp.commands.execute('docmanager:open', options);
+                await panel.context.ready;
+                jupyterapp.shell.collapseLeft();
+            }""",
+            options,
+        )
+        if kernel:
+            self.wait_for_kernel()
+
+    def open_in_notebook_7(self, name):
+        self.load(f"notebooks/{name}")
+        self.page.wait_for_function("window.panel = jupyterapp.shell.currentWidget, panel?.sessionContext")
+        self.wait_for_kernel()
+
+    def wait_for_kernel(self):
+        self.page.wait_for_function("panel.sessionContext.session?.kernel?.status == 'idle'")
+        self.page.wait_for_timeout(700)  # the widget manager attaches a moment later
+
+    def command(self, name, **arguments):
+        self.page.evaluate("([name, given]) => { jupyterapp.commands.execute(name, given) }", [name, arguments])
+
+    def run_all(self):
+        self.command("notebook:run-all-cells")
+
+    def button(self, label):
+        return self.page.locator("button.jupyter-button:visible").get_by_text(label, exact=True)
+
+    def click(self, label):
+        """Waits until the button has gone, so that the next click can't land on it."""
+        button = self.button(label).last.element_handle()
+        button.click()
+        button.wait_for_element_state("hidden")
+
+    def output(self, text):
+        found = self.page.locator(".jp-OutputArea-output").get_by_text(text).first
+        found.wait_for(state="attached")
+        return found
+
+    def save_and_close(self):
+        self.page.evaluate("async () => { await panel.context.save() }")
+        self.close()
+
+    def close(self):
+        self.page.evaluate(
+            "async () => { await panel.sessionContext.shutdown(); panel.model.dirty = false; panel.dispose() }"
+        )
