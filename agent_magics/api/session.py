@@ -26,13 +26,14 @@ if TYPE_CHECKING:
 # How `agent-magics run` reaches the kernels that it starts.
 REPLAY_VARIABLE, ANSWERS_VARIABLE = "AGENT_MAGICS_REPLAY", "AGENT_MAGICS_ANSWERS"
 _replay: Replay | None = None
+_is_chosen = False
 _standing_answers: deque[str] = deque(json.loads(os.environ.get(ANSWERS_VARIABLE) or "[]"))
 
 
 def replay(path: str | os.PathLike[str] | None) -> Replay | None:
     """Answers later chats from a saved notebook or recording; None or "off" stops that."""
-    global _replay
-    source = os.fspath(os.environ.get(REPLAY_VARIABLE) or path or "off")
+    global _replay, _is_chosen
+    source, _is_chosen = os.fspath(path or "off"), True
     if source == "off":
         _replay = None
         return None
@@ -46,7 +47,7 @@ def replay(path: str | os.PathLike[str] | None) -> Replay | None:
 
 
 def current_replay() -> Replay | None:
-    return _replay or (replay(None) if os.environ.get(REPLAY_VARIABLE) else None)
+    return _replay if _is_chosen else replay(os.environ.get(REPLAY_VARIABLE))
 
 
 @contextlib.contextmanager

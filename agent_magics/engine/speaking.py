@@ -46,7 +46,7 @@ def _speak(turn: Turn, with_tools: bool) -> Message:
     config = agent.llm_config or {}
     shape = _shape(turn)
     workspaces = [member.state.workspace for member in stage.members if member.code and member is not agent]
-    system = [agent.state.system_message, *dict.fromkeys(space.briefing for space in workspaces if space)]
+    system = [agent.state.system_message]
     if stage.style != "pair":
         system.append(prompts.IN_COMPANY.format(name=agent.name))
     request = Request(
@@ -54,6 +54,7 @@ def _speak(turn: Turn, with_tools: bool) -> Message:
         turn.history,
         agent.name,
         stage.style,
+        briefing=clean("\n".join(dict.fromkeys(space.briefing for space in workspaces if space and space.briefing))),
         tools=config.get("tools") or () if with_tools else (),
         schema=shape.schema if shape else None,
     )

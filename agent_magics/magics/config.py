@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import re
 
 from agent_magics import settings
@@ -30,7 +31,7 @@ def agent_replay(line: str, cell: None) -> None:
     words = MAGICS["agent_replay"].parse(line).names
     if not words:
         raise UsageError("Name a saved notebook or a .json recording, or say off: %agent_replay PATH")
-    replay = session.replay(values.fill(" ".join(words)))
+    replay = session.replay(os.environ.get(session.REPLAY_VARIABLE) or values.fill(" ".join(words)))
     if replay and not replay.chats:
         session.replay(None)
         raise UsageError(f"{replay.origin} holds no recordings. Run it with record=full, and save it with its outputs.")

@@ -43,7 +43,7 @@ def fields(request: Request, endpoint: Endpoint) -> dict[str, Any]:
         body.pop("tool_choice", None)
         body.pop("parallel_tool_calls", None)
     if request.tools and provider.tools == "schema":
-        body["response_format"] = _json_schema(json_tools.schema(request))
+        body["response_format"] = _json_schema(json_tools.schema(request, endpoint.parameters.get("tool_choice")))
     elif request.schema is not None and provider.json_mode != "prompt":
         is_free_form = provider.json_mode == "object" or request.schema == {"type": "object"}
         body["response_format"] = {"type": "json_object"} if is_free_form else _json_schema(request.schema)

@@ -15,6 +15,7 @@ from agent_magics.models import keys
 from agent_magics.redaction import protect
 
 DEFAULT_NAME = "OAI_CONFIG_LIST"
+_STRING_OR_HASH = re.compile(r"""\"(?:\\.|[^\"\\\n])*\"|'(?:\\.|[^'\\\n])*'|//.*|/\*.*?\*/|#.*""")
 _EXAMPLE = '[{"model": "NAME", "api_key": "KEY"}]'
 
 
@@ -86,8 +87,8 @@ def _parse(text: str, origin: str) -> list[dict[str, Any]]:
 def _decode(text: str, origin: str) -> Any:
     import json5
 
-    # JSON5 has the other comments. A JSON string can't span lines, so a line that starts with # is never in one.
-    text = re.sub(r"(?m)^[ \t]*#.*$", "", text.replace("\r\n", "\n").replace("\r", "\n"))
+    # JSON5 has the other kinds of comment.
+    text = _STRING_OR_HASH.sub(lambda found: "" if found[0][0] == "#" else found[0], re.sub(r"\r\n?", "\n", text))
     if not text.strip():
         raise UsageError(f"{origin} is empty. Fill it in, like {_EXAMPLE}.")
     try:

@@ -31,7 +31,7 @@ def guidance(tools: Tools) -> str:
     return "\n".join(lines)
 
 
-def schema(request: Request) -> dict[str, Any]:
+def schema(request: Request, tool_choice: Any) -> dict[str, Any]:
     """One call, or the reply."""
     choices: list[dict[str, Any]] = []
     definitions: dict[str, Any] = {}
@@ -41,7 +41,10 @@ def schema(request: Request) -> dict[str, Any]:
         choices.append(_record(tool={"const": tool["function"]["name"]}, arguments=arguments))
     reply = dict(request.schema or {"type": "string"})
     definitions |= reply.pop("$defs", {})
-    return {"anyOf": [*choices, _record(reply=reply)], "$defs": definitions}
+    allowed = {"required": choices, "none": [_record(reply=reply)]}.get(
+        str(tool_choice), [*choices, _record(reply=reply)]
+    )
+    return {"anyOf": allowed, "$defs": definitions}
 
 
 def _record(**properties: Any) -> dict[str, Any]:

@@ -6,7 +6,7 @@ import ast
 import re
 import textwrap
 import warnings
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 
 PYTHON = {"python", "python3", "py", "py3", "ipython", "ipython3"}
@@ -119,6 +119,21 @@ def _guess_language(code: str) -> str:
         if isinstance(node, acts) or (isinstance(node, ast.Call) and re.search(r"\w\(", code)):
             return "python"
     return ""
+
+
+def overwritten(code: str, names: Collection[str]) -> list[str]:
+    """Those of the names that the code assigns before it has read any of them."""
+    tree = _parse(code) if names else None
+    found = []
+    for statement in tree.body if tree else ():
+        if any(
+            isinstance(node, ast.Name) and node.id in names and isinstance(node.ctx, ast.Load)
+            for node in ast.walk(statement)
+        ):
+            break
+        if isinstance(statement, ast.Assign):
+            found += [target.id for target in statement.targets if isinstance(target, ast.Name) and target.id in names]
+    return found
 
 
 def as_plain_python(code: str) -> str:

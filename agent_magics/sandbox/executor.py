@@ -15,7 +15,7 @@ from agent_magics.errors import UsageError, one_line
 from agent_magics.messages import CodeRun
 from agent_magics.redaction import clean
 from agent_magics.sandbox import explain, processes
-from agent_magics.sandbox.blocks import PYTHON, SHELL, CodeBlock, as_plain_python
+from agent_magics.sandbox.blocks import PYTHON, SHELL, CodeBlock, as_plain_python, overwritten
 from agent_magics.sandbox.policy import MIB, OUTPUT_CHARS, Limits, Policy
 from agent_magics.sandbox.readable import installed
 from agent_magics.sandbox.scratch import KIT, Scratch
@@ -77,6 +77,11 @@ class Executor:
                 outcome = self._run_block(block, rules, cancelled)
                 exit_code = outcome.exit_code or int(bool(outcome.limit))
                 outputs.append(self._report(outcome, rules, hints))
+                for name in overwritten(block.code, self._shared.keys() - set(rules.get)):
+                    outputs[-1] += (
+                        f"[sandbox] You replaced the real `{name}`. Don't assign it: it is defined already.\n"
+                    )
+                    hints.append(f"This code replaced the shared {name}, so its result may not be from your data.")
                 values |= self._collect_values() if rules.get else {}
                 if exit_code:
                     break

@@ -38,7 +38,7 @@ class Inputs:
         """What the partner is told."""
         lines = []
         if self.variables:
-            lines.append("These variables already exist in your Python code. Use them; don't load or define them:")
+            lines.append("These Python variables are already defined and hold the data. Use them as they are:")
             lines += [f"- `{name}`: {_describe(value)}" for name, value in self.variables.items()]
         if self.files:
             lines.append("These files are in the current folder:")

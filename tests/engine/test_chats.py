@@ -29,7 +29,9 @@ def test_a_later_chat_changes_no_earlier_result_and_no_other_pair(bot):
     assert len(ann.initiate_chat(bob, message="Third.", max_turns=1).chat_history) == len(ann.chat_messages[cy]) == 2
 
 
-@pytest.mark.parametrize("text", ["TERMINATE", "Done. TERMINATE.", "ok\n\n**TERMINATE**\n", "`TERMINATE`!", "_TERMINATE_"])
+@pytest.mark.parametrize(
+    "text", ["TERMINATE", "Done. TERMINATE.", "ok\n\n**TERMINATE**\n", "`TERMINATE`!", "_TERMINATE_"]
+)
 def test_every_spelling_of_terminate_stops(bot, plain, server, text):
     server.say(text)
     assert plain("me").initiate_chat(bot("b"), message="Go.", max_turns=3).stop_reason == "stop_message"

@@ -49,7 +49,9 @@ def test_random_selection_without_repeats(meet):
     assert all(one != other for one, other in zip(names, names[1:], strict=False)) and len(names) == 30
 
 
-@pytest.mark.parametrize(("kind", "expected"), [("allowed", ["ann", "cy", "bob"]), ("disallowed", ["ann", "bob", "cy", "ann"])])
+@pytest.mark.parametrize(
+    ("kind", "expected"), [("allowed", ["ann", "cy", "bob"]), ("disallowed", ["ann", "bob", "cy", "ann"])]
+)
 def test_transitions(meet, trio, kind, expected):
     graph = {trio[0]: [trio[2]], trio[2]: [trio[1]]}
     assert speakers(meet(allowed_or_disallowed_speaker_transitions=graph, speaker_transitions_type=kind)) == expected

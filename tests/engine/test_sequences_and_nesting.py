@@ -71,7 +71,10 @@ def test_a_subclass_may_replace_its_reply_and_its_person(bot, plain):
         def get_human_input(self, prompt):
             return "typed"
 
-    assert plain("me").initiate_chat(Loud("loud", human_input_mode="ALWAYS"), message="Go.", max_turns=1).summary == "TYPED"
+    assert (
+        plain("me").initiate_chat(Loud("loud", human_input_mode="ALWAYS"), message="Go.", max_turns=1).summary
+        == "TYPED"
+    )
 
 
 def test_update_and_reset(bot, plain, server):

@@ -212,7 +212,9 @@ def test_an_editable_install_opens_its_package_but_not_its_project(box, tmp_path
     (project / "mine").mkdir()
     (project / "mine" / "__init__.py").write_text("print('imported')")
     monkeypatch.syspath_prepend(project)
-    result = type(box)(box.layer, box.landlock_abi).run(f"import mine\nprint(open({str(canary_file(project))!r}).read())")
+    result = type(box)(box.layer, box.landlock_abi).run(
+        f"import mine\nprint(open({str(canary_file(project))!r}).read())"
+    )
     assert result.output.startswith("imported") and not leaked(result)
 
 
@@ -271,7 +273,9 @@ Executor(folder).run([CodeBlock(sys.stdin.read(), "python")], Rules({box.layer!r
 
 
 def test_stateful_code_is_frozen_between_blocks(box):
-    box.run("import os, time\nif not os.fork():\n while True: open('beat', 'a').write('x'); time.sleep(.01)", stateful=True)
+    box.run(
+        "import os, time\nif not os.fork():\n while True: open('beat', 'a').write('x'); time.sleep(.01)", stateful=True
+    )
     beat = box.path / "beat"
     time.sleep(0.5)
     before = beat.exists() and beat.stat().st_size

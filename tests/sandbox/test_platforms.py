@@ -18,7 +18,9 @@ def test_system_call_numbers_match_the_kernels_headers(machine):
     header = Path("/usr/include", HEADERS[machine])
     if not header.exists():
         pytest.skip("Needs the kernel's headers: apt-get install linux-libc-dev")
-    known = {name: int(number) for name, number in re.findall(r"#define __NR(?:3264)?_(\w+)\s+(\d+)", header.read_text())}
+    known = {
+        name: int(number) for name, number in re.findall(r"#define __NR(?:3264)?_(\w+)\s+(\d+)", header.read_text())
+    }
     for name in syscalls._NUMBERS.keys() - {"fchmodat2"}:  # newer than some headers
         assert syscalls.number(name, machine) == known.get(name), name
 

@@ -94,7 +94,7 @@ def _from_cache_or_model(call: Call, question: str) -> tuple[Reply, str]:
 def _cache_key(route: endpoints.Route, request: Request, question: str) -> str:
     """Repeats are numbered, so that a loop gets different replies, and the same ones when it runs again."""
     where = [route.cache_seed, [endpoint.identity() for endpoint in route.endpoints]]
-    what = [request.system, request.style, request.closing, request.tools, request.schema]
+    what = [request.system, request.style, request.closing, request.briefing, request.tools, request.schema]
     digest = hashlib.sha256(as_json([where, what]).encode() + question.encode()).digest()
     repeats = here().run.tab.repeats
     repeats[digest] += 1

@@ -1,0 +1,136 @@
+"""JupyterLab and Notebook 7, in chromium."""
+
+import os
+
+import pytest
+
+import agent_magics
+from tests.support.browser import Lab, chromium_page, jupyter_server, write_notebook
+from tests.support.chats import python
+from tests.support.server import Server, call
+
+pytestmark = [pytest.mark.browser, pytest.mark.xdist_group("browser")]
+AGENTS = "%load_ext agent_magics\n%agent bot\n%agent me --user --code\n%agent idle --no-model"
+
+
+@pytest.fixture(scope="module")
+def shared(tmp_path_factory, chromium):
+    folder = tmp_path_factory.mktemp("lab")
+    with Server() as server:
+        settings = {"OPENAI_BASE_URL": server.url, "AGENT_MAGICS_MODEL": "m", "AGENT_MAGICS_CACHE": "off"}
+        with jupyter_server(folder, os.environ | settings) as (address, token), chromium_page(chromium, 2500) as page:
+            yield Lab(page, address, token), server, folder
+
+
+@pytest.fixture
+def start(shared, request):
+    lab, server, folder = shared
+
+    def run(replies, *cells, opener=lab.open):
+        server.script.clear()
+        server.say(*replies)
+        lab.path = write_notebook(folder / f"{request.node.name}.ipynb", AGENTS, *cells)
+        opener(lab.path.name)
+        lab.run_all()
+        return lab
+
+    return run
+
+
+def reply_with(lab, text):
+    lab.page.get_by_placeholder("Your reply").press_sequentially(text)
+    lab.click("Send")
+
+
+def test_buttons_under_run_all_and_the_saved_notebook_without_a_kernel(start):
+    drawing = python("import matplotlib.pyplot as plt\nplt.plot([1, 2])\nplt.show()\nopen('a.csv', 'w').write('x')")
+    hostile = "<img src=http://127.0.0.2/a onerror=document.title='hacked'> ![b](http://127.0.0.2/b) $5 or $10"
+    lab = start(
+        [hostile, drawing, "Drawn.", "Bye.", {"text": "Half a ", "then": "stall"}],
+        "%%initiate_chat me bot -o first\nGo.",
+        "%%initiate_chat idle bot\nAgain.",
+        "print('next cell:', first.stop_reason, last_chat.stop_reason)",
+    )
+    reply_with(lab, "Typed by hand.")
+    lab.click("Run code")
+    with lab.page.expect_download() as download:
+        lab.output("a.csv").click()
+    assert download.value.path().read_text() == "x"
+    for label in ("Continue", "End chat"):
+        lab.click(label)
+    lab.output("Half a")
+    lab.click("Stop")
+    lab.output("next cell: human_exit interrupted")
+    lab.save_and_close()
+
+    untrusted = lab.path.with_name("untrusted.ipynb")
+    untrusted.write_text(lab.path.read_text().replace("Again.", "Once more.", 1))
+    lab.open(untrusted.name, kernel=False)
+    for text in ("$5 or $10", "Typed by hand.", "exit code 0", "Drawn.", "Bye.", "You ended the chat"):
+        assert lab.output(text).is_visible()
+    assert lab.page.locator(".jp-OutputArea img").evaluate_all("all => all.map(one => one.naturalWidth > 0)") == [True]
+    assert not lab.page.outside_requests and "hacked" not in lab.page.title()
+    assert [len(result.messages) for result in agent_magics.load(lab.path)] == [8, 1]
+    lab.close()
+
+
+def test_a_chat_of_120_messages_still_shows_its_buttons(start):
+    answers = " ".join(f"--answer a{number}" for number in range(59))
+    lab = start(
+        [{"text": "Slow.", "delay": 0.03}] * 60, f"%%initiate_chat me bot {answers}\nGo.", "len(last_chat.messages)"
+    )
+    lab.click("End chat")
+    assert lab.output("120").is_visible() and lab.output("a58").is_visible()
+    lab.close()
+
+
+def test_a_sequence_manual_speakers_a_tool_approval_and_a_folded_nested_chat(start):
+    lab = start(
+        ["First.", "Second.", "Picked.", call("look"), "Seen.", "Draft.", "Inner advice.", "Final."],
+        "%%initiate_chats --max-turns 1\n--- idle bot\nA\n--- idle bot\nB",
+        "%%initiate_chat idle me bot --speaker manual\nWho?",
+        "import agent_magics\nagent_magics.register_function(lambda: 'a tree', caller=bot, executor=me, name='look')",
+        "%%initiate_chat me bot --max-turns 2\nLook.",
+        "%agent inner\nidle.register_nested_chats([{'recipient': inner, 'max_turns': 1}], trigger=bot)",
+        "%%initiate_chat idle bot --max-turns 2\nWrite.",
+    )
+    for label in ("bot", "End chat", "Run tool"):
+        lab.click(label)
+    for text in ("Second.", "Picked.", "returned a tree", "Final."):
+        assert lab.output(text).is_visible()
+    assert not lab.output("Inner advice.").is_visible()
+    lab.output("Nested chat: idle → inner").click()
+    assert lab.output("Inner advice.").is_visible()
+    lab.close()
+
+
+def test_show_prompt_retry_and_edit_and_fork(start):
+    lab = start(
+        ["Original.", "Drawn again.", "After the edit."],
+        "%%agent bot\nA secret instruction.",
+        "%%initiate_chat me bot --answer exit --silent -o chat\nGo.",
+        "chat.widget()",
+    )
+    lab.button("Show prompt").nth(1).click()
+    lab.page.locator(".widget-html pre").get_by_text("A secret instruction.").wait_for()
+    lab.button("Retry").nth(1).click()
+    lab.click("End chat")
+    lab.output(".forks[0]")
+    lab.button("Edit and fork").first.click()
+    lab.page.locator(".widget-textarea textarea").fill("Edited.")
+    lab.button("Fork").click()
+    lab.click("End chat")
+    lab.output(".forks[1]")
+    lab.command("notebook:insert-cell-below")
+    lab.page.evaluate("panel.content.activeCell.model.sharedModel.setSource('print([f.summary for f in chat.forks])')")
+    lab.command("notebook:run-cell")
+    assert lab.output("['Drawn again.', 'After the edit.']").is_visible()
+    lab.close()
+
+
+def test_notebook_7(start, shared):
+    lab = start(["One."], "%%initiate_chat me bot\nGo.", "last_chat.human_input", opener=shared[0].open_in_notebook_7)
+    reply_with(lab, "Hello.")
+    lab.click("End chat")
+    assert lab.output("['Hello.', 'exit']").is_visible()
+    lab.load("lab")

@@ -1,0 +1,67 @@
+from html.parser import HTMLParser
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from markdown_it import MarkdownIt
+
+from agent_magics.display import cards, exports, markdown
+from agent_magics.messages import ChatLog, CodeRun, File, Message, Reply, ToolCall, ToolResult, Usage
+
+PIECES = [
+    *("<script>x</script>", "<img src=//h onerror=x>", "<a href=javascript:x>", "<style>", "<iframe>", "<!--"),
+    *("![a](http://h/a.png)", "![a][r]\n\n[r]: http://h/a.png", "[a](javascript:x)", "[a](data:text/html,x)"),
+    *("<javascript:x>", r"\text{<img src=x>}", r"\href{javascript:x}{y}", r"\style{background:url(//h)}{y}"),
+    *("$", "$$", r"\(", r"\)", "`", "```", "~~~", "\n", "\n\n", "    ", "> ", "- ", '"', "'", "\\", "|", "&lt;", "\0"),
+]
+TEXTS = st.lists(st.sampled_from(PIECES) | st.text(max_size=3), max_size=12).map("".join)
+
+
+class Inspector(HTMLParser):
+    def handle_starttag(self, tag, attributes):
+        assert tag not in ("script", "style", "iframe", "object", "embed", "link", "svg", "form", "img", "base")
+        for name, value in attributes:
+            assert not name.startswith("on") and "url(" not in (value if name == "style" else "")
+            if name in ("href", "src"):
+                assert tag == "a" and value.lower().startswith(("http", "mailto:", "data:application/octet-stream"))
+
+    def handle_comment(self, data):
+        pytest.fail("a comment could hide what follows")
+
+
+def log_of(text):
+    reply = Reply(text, Usage(text, 1, 1, None), reasoning=text)
+    result = CodeRun(1, (text,), (File(text, 1, b"<svg onload=x>"),), (text,))
+    trail = [
+        Message(text, text, "model", text, tool_calls=(ToolCall(text, text, text),), reply=reply),
+        Message(text, text, "code", code=result),
+        Message(text, text, "tool", tool_results=(ToolResult(text, text, text),)),
+        Message(text, text, "model", metadata={text: text}),
+    ]
+    return ChatLog(
+        text, trail=[*trail, ChatLog(text, trail=trail)], summary=text + ".", stop_reason="budget", detail=text
+    )
+
+
+@given(TEXTS)
+def test_no_text_becomes_live_html_in_a_card(text):
+    log = log_of(text)
+    for card in [*cards.trail_cards(log), cards.footer_card(log), cards.batch_card([log])]:
+        Inspector().feed(card.html)
+        assert "\x1b" not in card.text
+
+
+@given(TEXTS)
+def test_nor_in_a_markdown_export(text):
+    Inspector().feed(MarkdownIt("commonmark").render(exports.as_markdown([log_of(text)])))
+
+
+def test_maths_is_typeset_and_prices_are_not():
+    assert "<math" not in markdown.render("It costs $5 or $10.")
+    for text in ("$x^2$", r"\(x^2\)", "$$\nx^2\n$$", r"\[x^2\]"):
+        assert "<msup>" in markdown.render(text)
+
+
+def test_tables_and_highlighted_code():
+    html = markdown.render("| a |\n|---|\n| 1 |\n\n```python\nimport x\n```")
+    assert "<table" in html and '">import</span>' in html

@@ -1,0 +1,166 @@
+import base64
+import json
+import os
+import subprocess
+import sys
+
+import nbformat
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from agent_magics import ChatResult, RecordingError, UsageError, limits, load
+from agent_magics.messages import ChatLog, CodeRun, File, Message, Reply, Step, ToolCall, ToolResult, Usage
+from agent_magics.recording import MIME_TYPE
+from agent_magics.recording.writing import checksum
+from agent_magics.splices import Splice
+from tests.support.chats import python
+from tests.support.patterns import play
+
+TEXT = st.text(max_size=8)
+JSON = st.none() | st.booleans() | st.integers() | st.floats(allow_nan=False, allow_infinity=False) | TEXT
+CALLS = st.lists(st.builds(ToolCall, TEXT, TEXT, TEXT), max_size=2).map(tuple)
+SPLICES = st.builds(lambda old, new: Splice(Splice(None, 0, old), len(old) // 2, new), TEXT, TEXT)
+USAGES = st.builds(Usage, TEXT, st.integers(0, 10**9), st.integers(0, 9), st.none() | st.floats(0, 100))
+REPLIES = st.builds(Reply, st.none() | TEXT, USAGES, CALLS, TEXT, st.booleans(), st.just(""), SPLICES)
+FILES = st.lists(
+    st.builds(File, st.sampled_from(["a", "b/é.png"]), st.integers(0, 99), st.none() | st.binary()), max_size=2
+)
+RUNS = st.builds(CodeRun, st.integers(0, 255), st.tuples(TEXT), FILES.map(tuple), st.tuples(TEXT), st.booleans())
+MESSAGES = st.builds(
+    Message,
+    TEXT,
+    st.none() | TEXT,
+    metadata=st.dictionaries(TEXT, JSON, max_size=2),
+    tool_calls=CALLS,
+    tool_results=st.tuples(st.builds(ToolResult, TEXT, TEXT, TEXT)),
+    code=st.none() | RUNS,
+    aside=st.booleans(),
+    reply=st.none() | REPLIES,
+)
+STEPS = st.builds(Step, st.just("reply"), TEXT, SPLICES, REPLIES) | st.builds(
+    Step, st.just("code"), TEXT, SPLICES, RUNS
+)
+LOGS = st.builds(
+    ChatLog,
+    TEXT,
+    trail=st.lists(MESSAGES, max_size=3),
+    steps=st.lists(STEPS, max_size=2),
+    summary=JSON,
+    human_input=st.lists(TEXT, max_size=2),
+    history=st.lists(st.dictionaries(TEXT, JSON, max_size=2), max_size=2),
+)
+
+
+def essence(log):
+    steps = [(step.kind, step.agent, step.question.text(), step.outcome) for step in log.steps]
+    prompts = [message.reply and message.reply.prompt.text() for message in log.messages]
+    return log.title, log.messages, steps, prompts, log.summary, log.human_input, log.history
+
+
+@given(LOGS)
+def test_saving_and_loading_loses_nothing_even_through_a_browser(log):
+    path = ChatResult(log).save("chat.json")
+    as_javascript_would = json.loads(path.read_text(), parse_int=lambda digits: int(float(digits)))
+    output = nbformat.v4.new_output("display_data", {MIME_TYPE: as_javascript_would})
+    nbformat.write(nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell(outputs=[output])]), "chat.ipynb")
+    assert essence(load(path)[0].log) == essence(load("chat.ipynb")[0].log) == essence(log)
+
+
+def resigned(change):
+    def apply(text):
+        recording = json.loads(text)
+        change(recording)
+        return json.dumps(recording | {"checksum": checksum(recording)})
+
+    return apply
+
+
+DAMAGE = {
+    "cut short": lambda text: text[: len(text) // 2],
+    "checksum": lambda text: text.replace("Go.", "No."),
+    "no format number": lambda text: "{}",
+    "Upgrade agent_magics": resigned(lambda recording: recording.update(format=2)),
+    "outside the work dir": resigned(lambda recording: recording["code_runs"][0]["files"][0].update(name="../../x")),
+    "would lie outside": resigned(lambda recording: recording["code_runs"][0]["files"][0].update(name="C:\\x")),
+    "out of range": resigned(lambda recording: recording["texts"][0].update(base=0)),
+    "keeps more": resigned(lambda recording: recording["texts"][0].update(keep=10**12)),
+    "wrong outcome": resigned(lambda recording: recording["steps"][0].update(outcome="")),
+    "valid string": resigned(lambda recording: recording["replies"][0].update(content=[1])),
+    "more files": resigned(lambda recording: recording.update(blobs=[base64.b64encode(bytes(5_000_000)).decode()])),
+    "isn't a notebook": lambda text: "[" * 100_000,
+    "damaged notebook": lambda text: '{"nbformat": 4, "cells": 3}',
+}
+
+
+@pytest.mark.parametrize("cause", DAMAGE)
+def test_a_damaged_recording_gets_a_clear_error(cell, server, tmp_path, cause):
+    path = play(cell, server, "code").save("chat.json")
+    path.write_text(DAMAGE[cause](path.read_text()))
+    with pytest.raises(RecordingError, match=rf"chat\.json.*{cause}"):
+        cell("%agent_replay chat.json")
+    assert os.listdir(tmp_path) == ["chat.json"]
+
+
+def test_input_past_each_limit_is_refused_under_a_memory_cap(tmp_path):
+    for name in ("huge.json", "OAI_CONFIG_LIST"):
+        with open(name, "wb") as file:
+            file.truncate(50 * limits.RECORDING_BYTES)
+    program = """
+import resource, numpy, IPython, agent_magics as am
+shell = IPython.InteractiveShell.instance()
+shell.user_ns.update(am=am, wide=numpy.broadcast_to(1.0, (10**6, 10**6)), long="x" * 3_000_000, part="x" * 150_000)
+shell.run_cell("%load_ext agent_magics\\n%agent a --no-model\\n%agent b --no-model")
+resource.setrlimit(resource.RLIMIT_DATA, (10**9, 10**9))
+chat = "%%initiate_chat a b\\n"
+for cell in ("am.load('huge.json')", "am.config_list_from_json()", chat + "{{wide}}", chat + "{{part}}" * 10**4,
+             "a.initiate_chat(b, message=long)"):
+    print("RAISED", type(shell.run_cell(cell).error_in_exec).__name__)"""
+    lines = subprocess.check_output([sys.executable, "-c", program], text=True).splitlines()
+    assert [line[7:] for line in lines if line.startswith("RAISED")] == ["RecordingError"] + ["UsageError"] * 4
+
+
+def test_a_recording_grows_in_step_with_its_chat(cell, server):
+    cell("%agent a\n%agent b")
+    sizes = [
+        cell(f"%%msghub a b --rounds {rounds} --silent\nGo.").save("a.json").stat().st_size for rounds in (10, 100)
+    ]
+    assert sizes[1] < 11 * sizes[0]
+
+
+def test_exports(cell, server, tmp_path):
+    drawing = python(
+        "import matplotlib.pyplot as plt\nplt.plot(data)\nprint(helper.X + sum(data))".replace(
+            "import", "import helper,", 1
+        )
+    )
+    server.say(
+        python("1 / 0"),
+        python("# filename: helper.py\nX = int(open('in.txt').read())"),
+        drawing,
+        "<b>Done</b> TERMINATE",
+    )
+    cell(
+        "data = [1, 2]\nopen('in.txt', 'w').write('4')\n%agent runner --no-model --share data --files in.txt\n%agent coder"
+    )
+    result = cell("%%initiate_chat runner coder\nGo.")
+    for name in ("out/chat.html", "out/chat.md"):
+        text = result.save(name).read_text()
+        assert "data:image/png;base64" in text and "<b>Done" not in text and "Done" in text
+    assert list(result.to_dataframe().source)[:3] == ["opening", "model", "code"]
+    command = [sys.executable, "-m", "agent_magics", "run", result.save("out/code.ipynb")]
+    assert "\n7\n" in subprocess.check_output(command, text=True)
+
+
+def test_a_failed_save_leaves_the_old_file(bot, tmp_path, monkeypatch):
+    def full(descriptor):
+        raise OSError(28, "No space left on device")
+
+    result = bot("a").initiate_chat(bot("b"), message="Go.", max_turns=1)
+    (tmp_path / "chat.md").write_text("old")
+    with pytest.raises(UsageError, match=r"\.json, \.md"):
+        result.save("chat.pdf")
+    monkeypatch.setattr(os, "fsync", full)
+    with pytest.raises(UsageError, match="No space"):
+        result.save("chat.md")
+    assert {path.name: path.read_text() for path in tmp_path.iterdir()} == {"chat.md": "old"}

@@ -1,0 +1,67 @@
+import copy
+
+import pytest
+
+from agent_magics import UsageError, configure, load
+from tests.support.chats import python, said, speakers
+from tests.support.patterns import PATTERNS, play
+
+
+@pytest.mark.parametrize("pattern", PATTERNS)
+def test_prompt_is_what_the_server_received(cell, server, pattern):
+    result = play(cell, server, pattern)
+    written = [(place, message) for place, message in enumerate(result.messages) if message.reply]
+    received = [request["messages"] for request in server.requests]
+    for chat in (result, load(result.save("chat.json"))[0]):
+        assert written and all(chat.prompt(place) in received for place, _ in written)
+        assert len({str(chat.prompt(place)) for place, _ in written}) == len(written)
+
+
+@pytest.mark.parametrize("replacement", [None, "Replaced."])
+@pytest.mark.parametrize("pattern", PATTERNS)
+def test_a_fork_at_every_message_keeps_what_came_before_and_pays_only_for_the_rest(cell, server, pattern, replacement):
+    original = play(cell, server, pattern)
+    agents = [cell.ns[name] for name in ("ann", "bob", "cy", "looker", "runner")]
+    before = copy.deepcopy([said(original), [list(agent.chat_messages.values()) for agent in agents]])
+    for cut in range(len(original.messages)):
+        calls, looks = server.count, len(cell.ns["looked"])
+        fork = original.fork(cut, replacement)
+        assert said(fork)[:cut] == said(original)[:cut]
+        assert speakers(fork)[: cut + 1] == speakers(original)[: cut + 1] or fork.stop_reason == "no_human"
+        assert replacement is None or said(fork)[cut] == replacement
+        new = [message for message in fork.messages[cut:] if message.reply]
+        replies = [step for step in fork.log.steps if step.kind == "reply"]
+        assert len(replies) == len(new) and server.count - calls == len(fork.log.usages)
+        assert len(cell.ns["looked"]) == looks or said(original)[cut] == "a tree"
+    assert [said(original), [list(agent.chat_messages.values()) for agent in agents]] == before
+    assert len(original.forks) == len(original.messages)
+
+
+def test_drawing_again_passes_the_cache_and_leaves_it_as_it_was(bot, tmp_path):
+    configure(cache=tmp_path / "cache")
+
+    def chat():
+        return bot("a").initiate_chat(bot("b"), message="Go.", max_turns=1)
+
+    assert [chat().fork(1).summary, chat().fork(0).summary, chat().summary] == ["reply 2", "reply 3", "reply 1"]
+
+
+def test_a_fork_goes_on_in_a_copy_of_the_work_dir_as_it_was(cell, server):
+    append = python("open('log', 'a').write('x')\nprint(open('log').read())")
+    server.say(append, append + python("open('later', 'w')").replace("```", "\n```", 1), "TERMINATE", "TERMINATE")
+    cell("%agent runner --no-model --work-dir kept\n%agent coder")
+    original = cell("%%initiate_chat runner coder\nGo.")
+    fork = original.fork(3, append.replace("'x'", "'y'"))
+    assert {path.name: path.read_text() for path in fork.files[0].parent.iterdir()} == {"log": "xy"}
+    assert [path.read_text() for path in original.files] == ["xx", ""]
+
+
+def test_clear_errors(bot):
+    result = bot("a").initiate_chat(bot("b"), message="Go.", max_turns=1)
+    for action, cause in (
+        (lambda: result.prompt(0), "No model wrote message 0"),
+        (lambda: result.fork(2), "this chat has 2"),
+        (lambda: load(result.save("a.json"))[0].fork(1), "Replay it"),
+    ):
+        with pytest.raises(UsageError, match=cause):
+            action()
