@@ -18,6 +18,8 @@ class Secret(str):
 def protect(key: str) -> Secret:
     global _keys
     key = key.strip()
+    if key.startswith("Bearer "):
+        protect(key.removeprefix("Bearer "))
     # Placeholders such as "ollama" or "not-needed" are ordinary words, which must survive in messages.
     looks_real = len(key) >= 16 or (len(key) >= 8 and any(char.isdigit() for char in key))
     if looks_real and key not in _keys:

@@ -33,6 +33,8 @@ def own_config(llm_config: Any) -> dict[str, Any] | Literal[False]:
         listed = config["config_list"] = [listed]
     if not (listed is None or (isinstance(listed, list) and all(isinstance(entry, dict) for entry in listed))):
         raise UsageError('llm_config must be False or a dict, like {"model": "NAME"} or {"config_list": [{...}]}.')
+    if not all(isinstance(tool, dict) and "name" in tool.get("function", ()) for tool in config.get("tools") or ()):
+        raise UsageError('llm_config["tools"] must hold schemas. To add a function, use register_function.')
     ignore("llm_config", unsupported_keys(config))
     return dict(config)
 
@@ -172,15 +174,19 @@ class ConversableAgent(Agent):
     ) -> str | dict[str, Any] | None:
         """Answers these messages, or else its history with `sender`, and remembers nothing."""
         from agent_magics.api.alone import as_history, one_reply
+        from agent_magics.api.replies import Override
         from agent_magics.engine.stage import Stage, Turn
 
         ignore("generate_reply", unsupported)
         if messages is None and sender is None:
             raise UsageError('generate_reply needs messages, like [{"role": "user", "content": "Hello"}].')
         history = as_history(self.chat_messages[sender] if messages is None and sender else messages)
-        counted = self.state.auto_replies.copy()
-        reply = one_reply(Turn(self, sender, history, Stage([self]), skipped=[_by_override]), silent=True)
-        self.state.auto_replies = counted
+        if override := Override.under_way_for(self):
+            reply = override.usual_reply(history)
+        else:
+            counted = self.state.auto_replies.copy()
+            reply = one_reply(Turn(self, sender, history, Stage([self]), steps=self.steps), silent=True)
+            self.state.auto_replies = counted
         if reply and (reply.tool_calls or reply.tool_results):
             return {key: value for key, value in Entry(reply, own=True).items() if key != "name"}
         return reply.content if reply else None
@@ -249,7 +255,11 @@ class ConversableAgent(Agent):
 
     def own_steps(self) -> list[Any]:
         is_replaced = getattr(self.generate_reply, "__func__", None) is not ConversableAgent.generate_reply
-        return [_by_override, *self.steps] if is_replaced else self.steps
+        if not is_replaced:
+            return self.steps
+        from agent_magics.api.replies import Override
+
+        return [Override(self.generate_reply)]
 
     async def _awaited(self, method: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
         from agent_magics.api.awaiting import in_turn
@@ -363,17 +373,6 @@ def _remembered(function: Any, **given: str | None) -> dict[str, str]:
     if hasattr(function, "__dict__") and not hasattr(function, "__self__"):
         function._as_tool = known
     return known
-
-
-def _by_override(turn: Any) -> Any:
-    """A subclass's own `generate_reply` takes the whole turn."""
-    from agent_magics.engine.run import ChatOver, here
-    from agent_magics.engine.stage import as_message
-
-    reply = here().run.call(turn.agent.generate_reply, messages=turn.history, sender=turn.partner)
-    if reply is None:
-        raise ChatOver("no_reply")
-    return as_message(turn.agent.name, reply, "custom")
 
 
 class AssistantAgent(ConversableAgent):

@@ -2,17 +2,17 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 from agent_magics.api.session import opened
 from agent_magics.engine.agent import Agent, History
-from agent_magics.engine.doors.executor import run_blocks
-from agent_magics.engine.run import ChatOver, logging_to
+from agent_magics.engine.coding import run_and_report
 from agent_magics.engine.stage import Stage, Turn, text_of
-from agent_magics.engine.turn import prepare, reply_alone
+from agent_magics.engine.turn import reply_alone
 from agent_magics.errors import Stopped, UsageError
-from agent_magics.messages import ChatLog, CodeRun, Entry, Message
+from agent_magics.messages import CodeRun, Entry, Message
 from agent_magics.sandbox.blocks import CodeBlock
 
 
@@ -37,18 +37,7 @@ def one_reply(turn: Turn, *, silent: bool) -> Message | None:
 
 
 def run_code_alone(agent: Agent, blocks: Sequence[CodeBlock]) -> CodeRun | None:
-    text = "\n".join(f"```{block.language}\n{block.code}\n```" for block in blocks)
-    log = ChatLog(agent.name, is_chat=False, silent=True)
-    with opened(), logging_to(log) as place:
-        prepare(agent, goes_on=True)
-        place.say(given := Message("code", text_of(text)))
-        try:
-            outcome = run_blocks(Turn(agent, None, [Entry(given, own=False)], Stage([agent])), blocks)
-        except ChatOver as over:
-            log.stop_reason = over.reason
-            return None
-        if isinstance(outcome, str):
-            return None
-        place.say(Message(agent.name, outcome[0].output, "code", code=outcome[0], origin=outcome[1]))
-        log.stop_reason = "max_turns"
-        return outcome[0]
+    agent.steps = [functools.partial(run_and_report, blocks=blocks)]
+    history = as_history([{"content": f"{block.language}\n{block.code}"} for block in blocks])
+    message = one_reply(Turn(agent, None, history, Stage([agent])), silent=True)
+    return message.code if message else None

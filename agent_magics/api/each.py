@@ -39,7 +39,7 @@ def items_of(source: Any) -> tuple[list[Any], Any]:
 
 
 def run_each(
-    items: list[Any], table: Any, chat_for: Callable[[Any], Chat], jobs: int, **run_options: Any
+    items: list[Any], table: Any, chat_for: Callable[[Any], tuple[Chat, list[str]]], jobs: int, **run_options: Any
 ) -> ChatResults:
     described = [
         as_json({str(key): value for key, value in item.items()} if isinstance(item, Mapping) else {"item": item})

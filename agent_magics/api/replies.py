@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import copy
 from collections.abc import Callable, Sequence
-from typing import Any
+from contextvars import ContextVar
+from dataclasses import replace
+from typing import Any, ClassVar
 
 from agent_magics.api.chats import Described, link_for
 from agent_magics.engine.agent import Agent, History, ReplyStep
@@ -12,6 +14,7 @@ from agent_magics.engine.conversation import Conversation
 from agent_magics.engine.run import ChatOver, here
 from agent_magics.engine.sequence import run_sequence
 from agent_magics.engine.stage import Turn, as_message
+from agent_magics.engine.turn import take_turn
 from agent_magics.errors import UsageError
 from agent_magics.messages import Message, Source
 
@@ -98,3 +101,41 @@ def _last_summary(queue: Sequence[Described], agent: Agent, messages: History, *
     conversations: list[Conversation] = []
     run_sequence(links, conversations.append)
     return True, conversations[-1].log.summary if conversations else None
+
+
+class Override:
+    """A subclass's own `generate_reply` takes the whole turn. Its call to `super()` goes on with that turn."""
+
+    _current: ClassVar[ContextVar[Override | None]] = ContextVar("override", default=None)
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        self._function = function
+        self._usual: Message | ChatOver = ChatOver("no_reply")
+
+    @classmethod
+    def under_way_for(cls, agent: Agent) -> Override | None:
+        current = cls._current.get()
+        return current if current and current._turn.agent is agent else None
+
+    def usual_reply(self, history: History) -> Message | None:
+        turn = replace(self._turn, history=history, steps=self._turn.agent.steps)
+        try:
+            self._usual = take_turn(turn)
+        except ChatOver as over:
+            self._usual = over
+        self._turn.is_last = turn.is_last
+        return self._usual if isinstance(self._usual, Message) else None
+
+    def __call__(self, turn: Turn) -> Message:
+        self._turn, token = turn, self._current.set(self)
+        try:
+            reply = here().run.call(self._function, messages=turn.history, sender=turn.partner)
+        finally:
+            self._current.reset(token)
+        usual = self._usual
+        if reply is None:
+            raise usual if isinstance(usual, ChatOver) else ChatOver("no_reply")
+        message = as_message(turn.agent.name, reply, "custom")
+        if isinstance(usual, Message) and usual.tool_calls == message.tool_calls:
+            return replace(usual, content=message.content)
+        return message

@@ -83,9 +83,9 @@ class ChatResult:
 
     def _place(self, index: int) -> int:
         count = len(self.messages)
-        if not isinstance(index, int) or not -count <= index < count:
+        if not hasattr(index, "__index__") or not -count <= index < count:
             raise UsageError(f"There is no message {index!r:.40}: this chat has {count}, numbered from 0.")
-        return index % count
+        return int(index) % count
 
     def prompt(self, index: int) -> list[dict[str, Any]]:
         """Exactly the messages that were sent to the model for `messages[index]`."""

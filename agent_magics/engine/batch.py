@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 from collections import deque
 from collections.abc import Callable
@@ -18,8 +19,8 @@ from agent_magics.splices import Splicer
 
 
 class Batch:
-    def __init__(self, items: list[str], chat_for: Callable[[int], Chat], jobs: int) -> None:
-        """`items` describes each row, as JSON."""
+    def __init__(self, items: list[str], chat_for: Callable[[int], tuple[Chat, list[str]]], jobs: int) -> None:
+        """`items` describes each row, as JSON. `chat_for` gives a row's chat and its answers given ahead."""
         self._chat_for, self._jobs = chat_for, jobs
         self.logs = [ChatLog("not started", silent=True, stop_reason="interrupted", item=item) for item in items]
         self.conversations: list[Conversation | None] = [None] * len(items)
@@ -39,15 +40,18 @@ class Batch:
         outer = here()
         lane = replace(
             outer.lane,
-            answers=deque(outer.lane.answers),
+            answers=deque(),
+            closing=contextlib.ExitStack(),
             is_copy=True,
             subfolder=str(row),
             work_dirs={},
             splicer=Splicer(),
         )
-        with branch(), moved_to(replace(outer, lane=lane)):
+        with branch(), lane.closing, moved_to(replace(outer, lane=lane)):
             try:
-                conversation = self.conversations[row] = Conversation(self._chat_for(row))
+                chat, answers = self._chat_for(row)
+                lane.answers.extend(answers)
+                conversation = self.conversations[row] = Conversation(chat)
                 conversation.log.item = self.logs[row].item
                 self.logs[row] = conversation.log
                 conversation.run()

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 from agent_magics.engine.agent import Agent, History
 from agent_magics.engine.doors.executor import run_blocks
 from agent_magics.engine.stage import Turn, text_of
@@ -32,14 +34,17 @@ def pending_code(agent: Agent, partner: Agent | None, history: History) -> tuple
 
 
 def code_step(turn: Turn) -> Message | None:
+    blocks, source = pending_code(turn.agent, turn.partner, turn.history)
+    return run_and_report(turn, blocks, bool(source and source.truncated)) if blocks else None
+
+
+def run_and_report(turn: Turn, blocks: Sequence[CodeBlock], was_truncated: bool = False) -> Message:
     agent = turn.agent
-    blocks, source = pending_code(agent, turn.partner, turn.history)
-    if not (blocks and agent.code):
-        return None
-    if blocks[-1].closed:
+    assert agent.code
+    if all(block.closed for block in blocks):
         outcome = run_blocks(turn, blocks)
     else:
-        outcome = CodeRun(1, (_CUT_OFF if source and source.truncated else _UNCLOSED,)), "live"
+        outcome = CodeRun(1, (_CUT_OFF if was_truncated else _UNCLOSED,)), "live"
     if isinstance(outcome, str):
         turn.is_last = False
         return Message(agent.name, text_of(outcome), "human")

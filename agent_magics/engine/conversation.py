@@ -5,7 +5,7 @@ from __future__ import annotations
 import copy
 import functools
 import math
-from collections.abc import Sequence
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
@@ -13,15 +13,16 @@ from agent_magics.engine.agent import Agent
 from agent_magics.engine.doors.person import ask_person
 from agent_magics.engine.floor import Floor, Pair
 from agent_magics.engine.group import GroupFloor
-from agent_magics.engine.rewind import Item, Rewind
+from agent_magics.engine.rewind import Rewind
 from agent_magics.engine.run import ChatOver, here, logging_to
 from agent_magics.engine.stage import Turn, as_message
 from agent_magics.engine.stopping import StallWatch
 from agent_magics.engine.summary import Summary, last_words, summarise
 from agent_magics.engine.turn import prepare, take_turn
 from agent_magics.engine.workspace import deliver_variables
-from agent_magics.events import EXIT, ChatEnded, Question
+from agent_magics.events import EXIT, Question
 from agent_magics.messages import ChatLog, Message, plain
+from agent_magics.sandbox.workdir import WorkDir
 
 
 @dataclass(frozen=True)
@@ -37,13 +38,14 @@ class Chat:
     summary: Summary = field(default_factory=Summary)
     carryover: str = ""
     is_send: bool = False
+    group_settings: Mapping[str, Any] = field(default_factory=dict)
+    """For a group that several chats share, each with its own order of speakers."""
 
 
 class Conversation:
     def __init__(self, chat: Chat, rewind: Rewind | None = None) -> None:
         self.chat, outer = chat, here()
-        kind = GroupFloor if chat.sender.group or chat.recipient.group else Pair
-        self._floor: Floor = kind(chat.sender, chat.recipient, chat.most_messages)
+        self._floor = floor_for(chat)
         self._is_fork = rewind is not None
         self._rewind = rewind or (outer.rewind and outer.rewind.nested())
         self._stall = StallWatch(len(self._floor.stage.members))
@@ -51,6 +53,7 @@ class Conversation:
         self.log = ChatLog(self._floor.title, silent=chat.silent)
         self.lane, self.has_begun = outer.lane, False
         self.states_at_start: dict[Any, Any] = {}
+        self.files_at_start: dict[WorkDir, tuple[Collection[str], dict[str, bytes]]] = {}
         self.place = 0
         """In its sequence."""
 
@@ -69,10 +72,11 @@ class Conversation:
                 log.summary = last_words(floor.history_of(chat.sender))
                 for options in {agent.code for agent in floor.everyone if agent.code and not chat.is_send}:
                     deliver_variables(options, log)
-            if self._rewind and self._rewind.keeps_all:
+            if self._rewind and self._rewind.keeps_all and not self._rewind.redraws_summary:
                 log.summary = self._rewind.log.summary
             else:
-                log.summary = summarise(chat.summary, chat.sender, chat.recipient, log.summary)
+                again = bool(self._rewind and self._rewind.redraws_summary)
+                log.summary = summarise(chat.summary, chat.sender, chat.recipient, log.summary, again)
 
     def _set_up(self) -> None:
         chat, floor = self.chat, self._floor
@@ -90,6 +94,9 @@ class Conversation:
                 (answers_unasked.discard if chat.user_set_length else answers_unasked.add)(partner)
         stateful: list[Any] = [*floor.everyone, *(agent.group for agent in floor.everyone if agent.group)]
         self.states_at_start = {owner: copy.copy(owner.state) for owner in stateful}
+        self.files_at_start = {
+            folder: (set(folder.snapshot()), dict(folder.versions)) for folder in self.lane.work_dirs.values()
+        }
 
     def _talk(self) -> None:
         floor = self._floor
@@ -100,12 +107,16 @@ class Conversation:
             if self._rewind and self._rewind.keeps_all and known is None:
                 raise ChatOver(self._rewind.log.stop_reason)
             turns = [self._turn_of(speaker) for speaker in floor.next_speakers(known)]
-            said: dict[int, Message] = {}
+            said: dict[int, Message | ChatOver] = {}
             jobs = [functools.partial(self._take, turn, said, place) for place, turn in enumerate(turns)]
             try:
                 here().run.concurrently(jobs, len(jobs))
             finally:
-                stalls = [self._post(turns[place], said[place]) for place in sorted(said)]
+                outcomes = [(turns[place], said[place]) for place in sorted(said)]
+                stalls = [self._post(turn, outcome) for turn, outcome in outcomes if isinstance(outcome, Message)]
+            for _, outcome in outcomes:  # only now, so that the others of a parallel round are kept
+                if isinstance(outcome, ChatOver):
+                    raise outcome
             if any(turn.is_last for turn in turns):
                 raise ChatOver("stop_message")
             if any(stalls) and not self.chat.user_set_length:
@@ -115,9 +126,12 @@ class Conversation:
         floor = self._floor
         return Turn(speaker, floor.partner_of(speaker), floor.history_of(speaker), floor.stage)
 
-    def _take(self, turn: Turn, said: dict[int, Message], place: int) -> None:
+    def _take(self, turn: Turn, said: dict[int, Message | ChatOver], place: int) -> None:
         turn.again, self._must_redraw = self._must_redraw, False
-        said[place] = self._from_fork(turn) or take_turn(turn)
+        try:
+            said[place] = self._from_fork(turn) or take_turn(turn)
+        except ChatOver as over:
+            said[place] = over
 
     def _post(self, turn: Turn, message: Message) -> bool:
         """Says whether the chat has stalled with this message."""
@@ -145,35 +159,16 @@ class Conversation:
         return with_carryover(as_message(chat.sender.name, answer.text, "opening"), chat.carryover)
 
     def _from_fork(self, turn: Turn) -> Message | None:
-        """The turn's message, if a fork keeps or replaces it."""
-        rewind = self._rewind
-        if rewind is None or rewind.is_spent:
-            return None
-        if items := rewind.whole_turn():
-            *work, message = items
-            assert isinstance(message, Message)
-            self._keep(work)
-            counts = turn.agent.state.auto_replies
-            counts[turn.partner] = 0 if message.source in ("opening", "human") else counts[turn.partner] + 1
-            return replace(message)
-        self._keep(rewind.start_of_cut_turn())
-        if (new := rewind.replaced()) and new.aside:
-            turn.set_aside(new)
-            return None
-        target = rewind.target
-        turn.skips_gate = not (target and target.source == "human")
-        turn.again = target is not None
-        return new
+        return self._rewind.resume(turn, self._turn_named) if self._rewind else None
 
-    def _keep(self, items: Sequence[Item]) -> None:
-        for item in items:
-            if isinstance(item, Message):
-                owner = next(agent for agent in self._floor.everyone if agent.name == item.name)
-                self._turn_of(owner).set_aside(replace(item))
-            else:
-                kept = replace(item, parent=self.log, steps=[])
-                self.log.trail.append(kept)
-                here().run.screen.show(ChatEnded(kept))
+    def _turn_named(self, name: str) -> Turn | None:
+        return next((self._turn_of(agent) for agent in self._floor.everyone if agent.name == name), None)
+
+
+def floor_for(chat: Chat) -> Floor:
+    if manager := next((agent for agent in (chat.recipient, chat.sender) if agent.group), None):
+        vars(manager.group).update(chat.group_settings)
+    return (GroupFloor if manager else Pair)(chat.sender, chat.recipient, chat.most_messages)
 
 
 def with_carryover(message: Message, carryover: str) -> Message:

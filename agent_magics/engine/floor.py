@@ -38,6 +38,14 @@ class Floor(ABC):
     def history_of(self, agent: Agent) -> History:
         return agent.state.histories[self.partner_of(agent)]
 
+    def histories(self) -> list[History]:
+        """Every list that this chat adds to; the first has every message."""
+        return [self.history_of(agent) for agent in self.everyone]
+
+    def check_has_past(self) -> None:
+        if not self.histories()[0]:
+            raise UsageError("These agents have said nothing to each other yet. Start a chat without --continue.")
+
     def clear(self) -> None:
         for agent in self.everyone:
             agent.state.forget(self.partner_of(agent))
@@ -53,9 +61,8 @@ class Floor(ABC):
 
     def resume(self) -> None:
         """Finds who spoke last, to go on without a new opening message."""
-        said = [entry for entry in self.history_of(self.sender) if not _is_aside(entry)]
-        if not said:
-            raise UsageError("These agents have said nothing to each other yet. Start a chat without --continue.")
+        self.check_has_past()
+        said = [entry for entry in self.histories()[0] if not _is_aside(entry)]
         self.last_speaker = self.speaker_of(said[-1])
 
     @abstractmethod

@@ -10,7 +10,7 @@ from agent_magics.engine.branches import branch
 from agent_magics.engine.conversation import Conversation
 from agent_magics.engine.rewind import Rewind
 from agent_magics.engine.run import Lane, here, moved_to
-from agent_magics.messages import ChatLog, File
+from agent_magics.errors import UsageError
 from agent_magics.sandbox.workdir import WorkDir
 
 
@@ -18,9 +18,9 @@ def run_fork(
     original: Conversation, cut: int, replacement: str | None, started: Callable[[Conversation], None]
 ) -> None:
     log = original.log
-    work_dirs = {name: _rewound(folder, log, cut) for name, folder in original.lane.work_dirs.items()}
+    work_dirs = {name: _rewound(folder, original, cut) for name, folder in original.lane.work_dirs.items()}
     lane = Lane(is_copy=True, work_dirs=work_dirs)
-    with branch(original.states_at_start), moved_to(replace(here(), lane=lane, rewind=None)):
+    with branch(original.states_at_start), lane.closing, moved_to(replace(here(), lane=lane, rewind=None)):
         fork = Conversation(replace(original.chat, silent=False), Rewind(log, cut, replacement))
         copies = {original.lane.work_dirs[name].path: folder.path for name, folder in work_dirs.items()}
         fork.log.folders = {name: copies[folder] for name, folder in log.folders.items() if folder in copies}
@@ -28,17 +28,22 @@ def run_fork(
         fork.run()
 
 
-def _rewound(folder: WorkDir, log: ChatLog, cut: int) -> WorkDir:
-    """A copy without the files that were made after the cut, and with small ones as they were before it."""
-
-    def made(start: int, end: int | None) -> dict[str, File]:
-        runs = [message.code for message in log.messages[start:end] if message.code]
-        return {file.name: file for run in runs for file in run.files if log.folders.get(file.name) == folder.path}
-
-    before, after = made(0, cut), made(cut, None)
-    twin = folder.copy(leave_out=(after.keys() & folder.made_by_code) - before.keys())
-    for name, file in before.items():
-        if file.data is not None:
+def _rewound(folder: WorkDir, original: Conversation, cut: int) -> WorkDir:
+    """A copy with only the files that were there at the cut, and the small ones as they were then."""
+    names, versions = original.files_at_start.get(folder, ((), {}))
+    runs = [message.code for message in original.log.messages[:cut] if message.code]
+    made = {
+        file.name: file.data for run in runs for file in run.files if original.log.folders.get(file.name) == folder.path
+    }
+    twin = folder.copy([*names, *made])
+    for state in original.states_at_start.values():
+        workspace = getattr(state, "workspace", None)
+        if workspace and workspace.work_dir is folder:
+            versions = {name: data for name, data in versions.items() if name not in workspace.inputs.files}
+            with contextlib.suppress(UsageError):
+                workspace.inputs.copy_into(twin, leave_out=made)
+    for name, data in (versions | made).items():
+        if data is not None and (name in names or name in made):
             with contextlib.suppress(OSError):
-                twin.write(name, file.data)
+                twin.write(name, data)
     return twin

@@ -30,6 +30,8 @@ def gate_step(turn: Turn) -> Message | None:
             counts[partner] = 0
             return _typed(turn, answer)
     if finishes and not turn.skips_gate:
+        if (log := here().log) and log.is_chat and not log.trail:
+            here().run.notice("The chat had ended on a stop message. To go on, give it a new message.")
         raise ChatOver("stop_message")
     if at_limit and mode == "NEVER":
         raise ChatOver("reply_limit")

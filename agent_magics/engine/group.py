@@ -48,17 +48,24 @@ class GroupFloor(Floor):
         names = [member.name for member in self.members]
         if len(set(names)) < len(names) or len(names) < (1 if self.group.is_hub else 2):
             raise UsageError(f"A group needs two or more members, each with a name of its own, not {names}.")
+        if any(member.group for member in self.members):
+            raise UsageError("A group's manager can't be a member of a group. Name its agents instead.")
         self.guest = sender if self.manager is recipient else recipient
         """Whom the manager was introduced to: the opener, or whoever answers the manager's own opening."""
         self.everyone = list(dict.fromkeys([*self.members, self.guest, self.manager]))
         self.title = ", ".join(names)
         style: Style = "folded" if self.group.is_hub else "named"
         turn_limit = (most_messages or 0) // len(names)
-        self.stage = Stage([*self.members], style, turn_limit, heeds_stop=True, opener=sender)
+        self.stage = Stage([*self.members], style, turn_limit, opener=sender)
         self._is_closing = False
+        self._untested: History = []
 
     def partner_of(self, agent: Agent) -> Agent:
         return self.guest if agent is self.manager else self.manager
+
+    def histories(self) -> list[History]:
+        sides = [(self.history_of(agent), self.manager.state.histories[agent]) for agent in self.everyone[:-1]]
+        return [self.group.state, *(history for both in sides for history in both)]
 
     def clear(self) -> None:
         super().clear()
@@ -89,8 +96,8 @@ class GroupFloor(Floor):
         """Ends the chat on a stop message, unless a member must run that message's code first."""
         if self._is_closing:
             raise ChatOver("stop_message")
-        is_new = self.posted > 0 and bool(self.group.state)
-        stop = stop_kind(self.manager, self.group.state[-1], self.stage) if is_new else None
+        untested, self._untested = self._untested, []
+        stop = next(filter(None, (stop_kind(self.manager, entry, self.stage) for entry in untested)), None)
         if not stop:
             return None
         self._is_closing = True
@@ -111,6 +118,7 @@ class GroupFloor(Floor):
         if self.group.is_hub and not (message.content or message.tool_calls or message.tool_results):
             return
         self.group.state.append(Entry(message, own=False, in_group=True))
+        self._untested.append(self.group.state[-1])
         is_host = speaker is self.manager and not self.group.is_hub
         for listener in dict.fromkeys([*self.members, self.guest] if is_host else self.members):
             if listener is not speaker:

@@ -115,6 +115,8 @@ class Lane:
     has_diverged: bool = False
     followed_chat: int | None = None
     splicer: Splicer = field(default_factory=Splicer)
+    closing: contextlib.ExitStack = field(default_factory=contextlib.ExitStack)
+    """Ends the stateful processes of a copy, with which nothing can go on later."""
 
 
 @dataclass(frozen=True)

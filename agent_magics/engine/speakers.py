@@ -32,7 +32,10 @@ def check_method(method: object) -> str:
 
 
 def roles(members: Sequence[Agent]) -> str:
-    return "\n".join(f"{member.name}: {one_line(member.description, 1000)}".rstrip(": ") for member in members)
+    described = {
+        member.name: member.description or prompts.written_by_user(member.state.system_message) for member in members
+    }
+    return "\n".join(f"{name}: {one_line(text, 1000)}".rstrip(": ") for name, text in described.items())
 
 
 def choose(group: Group, manager: Agent, last: Agent) -> Agent:

@@ -8,6 +8,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from agent_magics.engine import gate, prompts
+from agent_magics.engine.agent import Agent
 from agent_magics.engine.doors.model import Call, ask_model
 from agent_magics.engine.stage import Turn, calls_in
 from agent_magics.errors import ModelError
@@ -44,7 +45,7 @@ def model_step(turn: Turn) -> Message | None:
 def _speak(turn: Turn, with_tools: bool) -> Message:
     agent, stage = turn.agent, turn.stage
     config = agent.llm_config or {}
-    shape = _shape(turn)
+    shape = shape_of(agent)
     workspaces = [member.state.workspace for member in stage.members if member.code and member is not agent]
     system = [agent.state.system_message]
     if stage.style != "pair":
@@ -88,8 +89,8 @@ def _speak(turn: Turn, with_tools: bool) -> Message:
     )
 
 
-def _shape(turn: Turn) -> Shape | None:
-    config = turn.agent.llm_config or {}
+def shape_of(agent: Agent) -> Shape | None:
+    config = agent.llm_config or {}
     entries = [config, *(config.get("config_list") or ())]
     wanted = next((entry["response_format"] for entry in entries if entry.get("response_format")), None)
     if wanted is None or wanted == {"type": "text"}:

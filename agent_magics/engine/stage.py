@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any, Literal
 
 from agent_magics import limits
@@ -22,7 +22,6 @@ class Stage:
     members: Sequence[Agent] = ()
     style: Style = "pair"
     turn_limit: int = 0
-    heeds_stop: bool = True
     opener: Agent | None = None
 
     @property
@@ -46,7 +45,8 @@ class Turn:
     approval: Literal["person", "warned", "ahead", "recorded", None] = None
     is_last: bool = False
     """Whether it only runs the code of a stop message."""
-    skipped: Sequence[Any] = field(default=())
+    steps: Sequence[Any] | None = None
+    """In place of the agent's own."""
 
     @property
     def received(self) -> dict[str, Any]:

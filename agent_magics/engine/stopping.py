@@ -40,8 +40,6 @@ def says_terminate(text: str, by_model: bool) -> bool:
 
 def stop_kind(agent: Agent, entry: dict[str, Any], stage: Stage) -> Literal["predicate", "words", None]:
     """A user's predicate stops everything; after our own stop words, the message's code still runs."""
-    if not stage.heeds_stop:
-        return None
     text, message = entry.get("content") or "", message_of(entry)
     source = message.source if message else "opening"
     if agent.stop_predicate:

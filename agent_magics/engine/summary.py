@@ -27,7 +27,7 @@ def last_words(history: list[dict[str, Any]]) -> str:
     return next((str(entry.get("content") or "") for entry in said), "").replace("TERMINATE", "")
 
 
-def summarise(summary: Summary, sender: Agent, recipient: Agent, last: str) -> Any:
+def summarise(summary: Summary, sender: Agent, recipient: Agent, last: str, again: bool) -> Any:
     if callable(summary.method):
         return here().run.call(summary.method, sender, recipient, dict(summary.arguments))
     if summary.method != "reflect":
@@ -40,7 +40,7 @@ def summarise(summary: Summary, sender: Agent, recipient: Agent, last: str) -> A
         history = (sender if sender.group else recipient).history_for_summary(sender)
         request = Request("", history, None, "named", written or prompts.SUMMARISE)
         try:
-            if text := ask_model(Call(author, request, "summary", written)).content:
+            if text := ask_model(Call(author, request, "summary", written, again=again)).content:
                 return text
             why = "The model said nothing."
         except AgentMagicsError as error:

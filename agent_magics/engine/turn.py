@@ -35,9 +35,9 @@ def take_turn(turn: Turn) -> Message:
     """Raises ChatOver if the agent says nothing."""
     agent = turn.agent
     here().run.glance()
-    for step in ["model"] if turn.is_under_way else agent.own_steps():
+    for step in ["model"] if turn.is_under_way else turn.steps or agent.own_steps():
         # Once the gate has let a stop message's code through, that is all there is left to do.
-        if step in turn.skipped or (turn.is_last and step != "code"):
+        if turn.is_last and step != "code":
             continue
         if message := (_BUILT_IN[step] if isinstance(step, str) else step)(turn):  # type: ignore[index]
             return message
@@ -65,10 +65,11 @@ def check_ready(agents: Iterable[Agent]) -> None:
 def reply_alone(turn: Turn, *, silent: bool) -> Message | None:
     """One turn outside any chat."""
     log = ChatLog(turn.agent.name, is_chat=False, silent=silent)
-    with logging_to(log) as place:
+    rewind = outer.nested() if (outer := here().rewind) else None
+    with logging_to(log, rewind) as place:
         prepare(turn.agent, goes_on=True)
         try:
-            message = take_turn(turn)
+            message = (rewind and rewind.resume(turn, lambda name: None)) or take_turn(turn)
         except ChatOver as over:
             log.stop_reason = over.reason
             return None

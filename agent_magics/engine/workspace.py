@@ -30,6 +30,8 @@ class Workspace:
     def executor(self) -> Executor:
         if self.started_executor is None:
             self.started_executor = Executor(self.work_dir)
+            if self.lane.is_copy:
+                self.lane.closing.callback(self.started_executor.forget_variables)
         self.started_executor.share(self.inputs.variables)
         return self.started_executor
 

@@ -92,7 +92,7 @@ def _build(variable: str, options: SimpleNamespace, system_message: str) -> Conv
     new.defined_tools = frozenset(tool["function"]["name"] for tool in (new.llm_config or {}).get("tools", ()))
     new.own_tool_rounds = limits.TOOL_ROUNDS if options.tools else 0
     role = "A person." if options.user else "Runs code." if new.code else "Solves tasks with code." * options.assistant
-    new.description = options.description or prompts.written_by_user(new.system_message) or role
+    new.description = options.description or ("" if prompts.written_by_user(system_message) else role)
     return new
 
 
@@ -145,7 +145,7 @@ def _model_name(config: Any) -> str:
     if config is False:
         return "no model"
     entry = (config.get("config_list") or [config])[0]
-    named = ":".join(filter(None, [entry.get("api_type"), entry.get("model")]))
+    named = ":".join(str(entry[key]) for key in ("api_type", "model") if entry.get(key))
     return str(settings.get("override") or named or settings.get("model") or "default model")
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+import inspect
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from types import SimpleNamespace
@@ -11,6 +12,8 @@ from typing import Any
 from agent_magics.api.agents import ConversableAgent
 from agent_magics.api.groups import GroupChat, GroupChatManager
 from agent_magics.engine.agent import Agent
+from agent_magics.engine.conversation import Chat, floor_for
+from agent_magics.engine.floor import Floor
 from agent_magics.engine.speakers import METHODS
 from agent_magics.errors import UsageError, suggestion
 from agent_magics.magics import values
@@ -27,44 +30,37 @@ class Cast:
     recipient: Agent
     members: Sequence[Agent]
     settings: dict[str, Any] = field(default_factory=dict)
-    """For its group, when its chat starts: two sections of a cell may share one."""
 
     @property
     def manager(self) -> Agent | None:
         return next((agent for agent in (self.recipient, self.sender) if agent.group), None)
+
+    def floor(self) -> Floor:
+        return floor_for(Chat(self.sender, self.recipient, "resume", group_settings=self.settings))
 
     @property
     def has_person(self) -> bool:
         chooses = self.settings.get("speaker_selection_method") == "manual"
         return chooses or any(member.human_input_mode == "ALWAYS" for member in self.members)
 
-    def set_up(self) -> None:
-        if self.manager:
-            vars(self.manager.group).update(self.settings)
 
-    def histories(self) -> list[list[dict[str, Any]]]:
-        """Every list that this cast's chat adds to."""
-        manager = self.manager
-        if not (manager and manager.group):
-            return [self.sender.state.histories[self.recipient], self.recipient.state.histories[self.sender]]
-        guests = dict.fromkeys(agent for agent in (*self.members, self.sender) if agent is not manager)
-        sides = [(agent.state.histories[manager], manager.state.histories[agent]) for agent in guests]
-        return [manager.group.state, *(history for both in sides for history in both)]
-
-
-def function_or_word(text: str, words: Sequence[str], flag: str) -> Any:
+def function_or_word(text: str, words: Sequence[str], flag: str, takes: str) -> Any:
     if text.lower().replace("_", "-") in words:
         return text.lower().replace("_", "-")
     if text.partition(".")[0] not in values.namespace():
         hint = suggestion(text, [*words, *values.visible_names()])
         raise UsageError(f"{flag} is {', '.join(words)} or a function's name, not {text!r:.60}.{hint}")
-    return function_named(text, flag)
+    return function_named(text, flag, takes)
 
 
-def function_named(name: str, flag: str) -> Any:
+def function_named(name: str, flag: str, takes: str) -> Any:
     function = values.variable(name, flag, "function")
     if not callable(function):
         raise UsageError(f"{flag} needs a function, and {name} is a {type(function).__name__}.")
+    try:
+        inspect.signature(function).bind(*takes.split(","))
+    except (TypeError, ValueError):
+        raise UsageError(f"{flag} calls its function as {name}({takes}). Give it those parameters.") from None
     return function
 
 
@@ -81,7 +77,10 @@ def for_chat(options: SimpleNamespace) -> Cast:
     agents = _named(options, "%%initiate_chat critic poet")
     if len(agents) > 2:
         method = function_or_word(
-            options.speaker or "round-robin", [name.replace("_", "-") for name in METHODS], "--speaker"
+            options.speaker or "round-robin",
+            [name.replace("_", "-") for name in METHODS],
+            "--speaker",
+            "last_speaker, group",
         )
         return Cast(
             agents[0],
@@ -97,6 +96,8 @@ def for_chat(options: SimpleNamespace) -> Cast:
 
 def for_hub(options: SimpleNamespace) -> Cast:
     agents = _named(options, "%%msghub ann bob cy")
+    if any(agent.group for agent in agents):
+        raise UsageError("A group's manager can't be in a hub. Name its agents instead.")
     host = _manager(agents, is_hub=True)
     group = {
         "agents": agents,

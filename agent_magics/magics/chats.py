@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-import contextlib
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import replace
 from types import SimpleNamespace
 from typing import Any
@@ -12,7 +11,7 @@ from typing import Any
 from agent_magics.api import each
 from agent_magics.api.chats import link_for
 from agent_magics.api.results import collecting
-from agent_magics.display import frontend
+from agent_magics.engine.agent import Agent
 from agent_magics.engine.conversation import Chat, Conversation
 from agent_magics.engine.sequence import Link, run_sequence
 from agent_magics.engine.turn import check_ready
@@ -21,13 +20,13 @@ from agent_magics.magics import casts, values
 from agent_magics.magics.casts import Cast
 from agent_magics.magics.options import MAGICS, SECTION
 from agent_magics.magics.parser import Magic
+from agent_magics.magics.reruns import replacing_own_turns
 from agent_magics.sandbox.blocks import fence_after
 
 DEFAULT_TURNS, DEFAULT_JOBS = 10, 8
 _SUMMARIES = {"last": "last_msg", "reflect": "reflection_with_llm", "none": None}
 _SECTION_LINE = re.compile(r"---[ \t]+(?![-|:])(\S.*)")
 _USES_ITEM = re.compile(r"\{\{\s*item\b")
-_latest_continuations: dict[frozenset[Any], tuple[str, list[int], list[Any]]] = {}
 
 
 def initiate_chat(line: str, cell: str | None) -> None:
@@ -51,11 +50,8 @@ def _run(magic: Magic, cast_for: Callable[[SimpleNamespace], Cast], line: str, b
         raise UsageError("--jobs goes with --each. Add --each VAR, or drop it.")
     cast = cast_for(options)
     chat = _link(cast, options, body).chat(None)
-    is_continued = not chat.clear_history
-    with (
-        _replacing_own_turns(cast, frontend.cell_id() or line + body) if is_continued else contextlib.nullcontext(),
-        collecting(**_run_options(options)) as collected,
-    ):
+    continued = [] if chat.clear_history else [cast.floor()]
+    with replacing_own_turns(continued, line + body), collecting(**_run_options(options)) as collected:
         collected.add(conversation := Conversation(chat))
         conversation.run()
 
@@ -65,12 +61,14 @@ def _run_each(magic: Magic, cast_for: Callable[[SimpleNamespace], Cast], line: s
     cast, (items, table) = cast_for(options), each.items_of(values.variable(options.each, "--each"))
     if not body.strip():
         raise UsageError("--each needs an opening message in the body, with {{item}} in it.")
-    is_watched = cast.has_person and not options.answer  # a person must see what they answer
+    is_answered = any(option.flag == "--answer" for option, _ in magic.read(line)[1])
+    is_watched = cast.has_person and not is_answered  # a person must see what they answer
 
-    def chat_for(item: Any) -> Chat:
+    def chat_for(item: Any) -> tuple[Chat, list[str]]:
         values.set_item(item)
-        chat = _link(cast, magic.parse(line), body).chat(None)
-        return replace(chat, silent=chat.silent or not is_watched)
+        own = magic.parse(line)
+        chat = _link(cast, own, body).chat(None)
+        return replace(chat, silent=chat.silent or not is_watched), own.answer
 
     with values.item_scope():
         for item in items[:1]:  # a misspelt column fails the cell, not every row
@@ -86,7 +84,10 @@ def _link(cast: Cast, options: SimpleNamespace, body: str, context: dict[str, An
     goes_on, body = getattr(options, "continue"), body.strip("\r\n")
     message = context.pop("message", None) or (body.strip() and (body if options.raw else values.fill(body))) or None
     summary = casts.function_or_word(
-        options.summary or ("reflect" if options.summary_prompt else "last"), list(_SUMMARIES), "--summary"
+        options.summary or ("reflect" if options.summary_prompt else "last"),
+        list(_SUMMARIES),
+        "--summary",
+        "sender, recipient, summary_args",
     )
     if options.summary_prompt and summary in ("last", "none"):
         raise UsageError(f"--summary-prompt has no effect with --summary {summary}. Drop one.")
@@ -112,53 +113,43 @@ def _link(cast: Cast, options: SimpleNamespace, body: str, context: dict[str, An
             "most_messages": rounds and rounds * len(cast.members) + announcements,
             "user_set_length": bool(turns),
         }
-    link = link_for(context | described, **overrides)
+    link = link_for(context | described, group_settings=cast.settings, **overrides)
 
     def chat(summaries: list[Any] | None) -> Chat:
-        if goes_on and not cast.histories()[0]:
-            raise UsageError("These agents have said nothing to each other yet. Start a chat without --continue.")
-        cast.set_up()
+        if goes_on:
+            cast.floor().check_has_past()
         return link.chat([] if summaries and options.no_carryover else summaries)
 
     return replace(link, chat=chat)
-
-
-@contextlib.contextmanager
-def _replacing_own_turns(cast: Cast, cell: str) -> Iterator[None]:
-    """When the latest `--continue` cell runs again, its earlier turns are taken back first."""
-    key, histories = frozenset([cast.sender, cast.recipient, *cast.members]), cast.histories()
-    latest_cell, lengths, last_entries = _latest_continuations.get(key, ("", [], []))
-    is_untouched = bool(last_entries) and histories[0][-1] is last_entries[0]
-    whole = [list(history) for history in histories]
-    if latest_cell == cell and is_untouched:
-        for history, length in zip(histories, lengths, strict=True):
-            del history[length:]
-    lengths = [len(history) for history in histories]
-    try:
-        yield
-    finally:
-        if [len(history) for history in histories] == lengths:  # it failed before a word was said
-            for history, before in zip(histories, whole, strict=True):
-                history[:] = before
-        else:
-            _latest_continuations[key] = cell, lengths, histories[0][-1:]
 
 
 def initiate_chats(line: str, cell: str | None) -> None:
     options = MAGICS["initiate_chats"].parse(line)
     if options.names:
         raise UsageError("%%initiate_chats takes no names. Start each section of the body with: --- SENDER RECIPIENT")
-    links = []
+    links: list[Link] = []
+    started: set[frozenset[Agent]] = set()
+    continued = []
     for number, (heading, body) in enumerate(_sections(cell or ""), 1):
         try:
-            links.append(_section_link(SECTION.parse(heading, raw=options.raw), options, body))
+            section = SECTION.parse(heading, raw=options.raw)
+            cast = casts.for_chat(section)
+            links.append(_section_link(cast, section, options, body))
+            floor = cast.floor()
+            if getattr(section, "continue") and frozenset(floor.everyone) not in started:
+                floor.check_has_past()
+                continued.append(floor)
+            started.add(frozenset(floor.everyone))
         except UsageError as error:
             raise UsageError(f"Section {number}: {error}") from None
-    with collecting(many=True, **_run_options(options)) as collected:
+    with (
+        replacing_own_turns(continued, line + (cell or "")),
+        collecting(many=True, **_run_options(options)) as collected,
+    ):
         run_sequence(links, collected.add)
 
 
-def _section_link(options: SimpleNamespace, whole_cell: SimpleNamespace, body: str) -> Link:
+def _section_link(cast: Cast, options: SimpleNamespace, whole_cell: SimpleNamespace, body: str) -> Link:
     options.max_turns, options.silent = (
         options.max_turns or whole_cell.max_turns,
         options.silent or whole_cell.silent,
@@ -171,8 +162,7 @@ def _section_link(options: SimpleNamespace, whole_cell: SimpleNamespace, body: s
     if options.message:
         if body.strip():
             raise UsageError("--message computes the message, so the section takes no text. Pass it with --context.")
-        context["message"] = casts.function_named(options.message, "--message")
-    cast = casts.for_chat(options)
+        context["message"] = casts.function_named(options.message, "--message", "sender, recipient, context")
     check_ready(cast.members)
     return _link(cast, options, body, context)
 

@@ -49,6 +49,8 @@ def fields(request: Request, endpoint: Endpoint) -> dict[str, Any]:
         body["response_format"] = {"type": "json_object"} if is_free_form else _json_schema(request.schema)
     if request.choices and provider.small:
         body["grammar"] = "root ::= " + " | ".join(json.dumps(name, ensure_ascii=False) for name in request.choices)
+    elif provider.small and request.style == "folded" and "response_format" not in body:
+        body["grammar"] = "root ::= [^<] .*"  # or it imitates the history's tags
     body |= {"model": endpoint.model, "stream": True, "stream_options": {"include_usage": True}}
     for name in (*provider.refuses, *(rule.refuses if rule else ()), *endpoint.refused):
         body.pop(name, None)

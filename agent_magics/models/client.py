@@ -72,7 +72,8 @@ class _Call:
         endpoint, draft = self._endpoint, Draft()
         self._activity.pieces = draft.pieces
         if endpoint.provider.name == "colab":
-            self._caller.wait(background.in_thread(colab.prepare(endpoint.model, prompt, draft)))
+            reading = background.in_thread(colab.prepare(endpoint.model, prompt, draft))
+            self._caller.wait(background.submit(colab.unless_silent(reading, draft, endpoint.timeout)))
             return draft.reply(self._request, endpoint)
         if endpoint.provider.name == "local":
             base_url, key = running_server(endpoint.model, self._activity, self._caller.wait)

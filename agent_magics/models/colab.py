@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import asyncio
 import json
 import threading
 from collections.abc import Callable
+from concurrent.futures import Future
 
 from agent_magics.errors import UsageError
 from agent_magics.models.draft import Draft
+from agent_magics.models.faults import Fault
 from agent_magics.models.transport import fault_from
 
 
@@ -34,3 +37,16 @@ def prepare(model: str, prompt: str, draft: Draft) -> Callable[[threading.Event]
             raise fault_from(error) from None
 
     return read
+
+
+async def unless_silent(reading: Future[None], draft: Draft, seconds: float) -> None:
+    done = asyncio.wrap_future(reading)
+    try:
+        while True:
+            size = draft.size
+            if (await asyncio.wait([done], timeout=seconds))[0]:
+                return done.result()
+            if draft.size == size:
+                raise Fault("passing", f"no answer for {seconds:g} seconds")
+    finally:
+        reading.cancel()

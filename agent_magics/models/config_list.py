@@ -57,13 +57,15 @@ def has_default_list() -> bool:
 
 
 def _load(name: str, folder: Path) -> list[dict[str, Any]]:
+    if "{" in name:
+        raise UsageError("config_list_from_json takes the name of a file or a variable, not the JSON itself.")
     variable = keys.find(name)
-    if variable and (variable.value[0] in "[{" or "\n" in variable.value or len(variable.value) > 1000):
+    if variable and (variable.value[0] == "[" or "{" in variable.value):
         if len(variable.value) > limits.CONFIG_BYTES:
             raise UsageError(f"{variable.origin} is over the limit of {limits.CONFIG_BYTES:,} characters.")
         return _parse(variable.value, variable.origin)
     path = Path(variable.value) if variable else folder / name
-    if not path.exists():
+    if not os.path.exists(path):
         if variable:
             raise MissingFileError(f"{variable.origin} is neither JSON nor a file's path. Set it to {_EXAMPLE}.")
         misnamed = next((other for end in (".txt", ".json") if (other := Path(f"{path}{end}")).exists()), None)

@@ -16,7 +16,7 @@ from agent_magics.redaction import clean
 
 _THINKING = re.compile(r"\s*<(think|thought|thinking)>(.*?)(?:</\1>\s*|\Z)", re.S)
 # Some chat templates open the thought themselves, so only its end is in the reply.
-_THINKING_ALREADY_OPEN = re.compile(r"()((?:(?!<think>).)*?)^</think>\s*", re.S | re.M)
+_THINKING_ALREADY_OPEN = re.compile(r"()((?:(?!<think>|```).)*?)^</think>\s*", re.S | re.M)
 
 
 def split_reasoning(content: str) -> tuple[str, str]:
@@ -34,7 +34,7 @@ class Draft:
         self._details: list[dict[str, Any]] = []
         self._usage: dict[str, Any] = {}
         self._model = ""
-        self._size = 0
+        self.size = 0
 
     def add(self, chunk: dict[str, Any]) -> None:
         groq = chunk.get("x_groq") or {}
@@ -47,7 +47,7 @@ class Draft:
                 raise Fault.from_error(None, choice.get("error") or "the reply broke off")
             self.finish = choice.get("finish_reason") or self.finish
             self._add_delta(choice.get("delta") or choice.get("message") or {})
-        if self._size > limits.MESSAGE_CHARS:
+        if self.size > limits.MESSAGE_CHARS:
             raise Fault("invalid", f"the reply passed {limits.MESSAGE_CHARS:,} characters; set max_tokens")
 
     def _add_delta(self, delta: dict[str, Any]) -> None:
@@ -68,7 +68,7 @@ class Draft:
     def _keep(self, pieces: list[str], text: Any) -> None:
         if text and isinstance(text, str):
             pieces.append(text)
-            self._size += len(text)
+            self.size += len(text)
 
     def _add_detail(self, detail: dict[str, Any]) -> None:
         last = self._details[-1] if self._details else {}

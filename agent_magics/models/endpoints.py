@@ -82,7 +82,7 @@ def entry_for(spec: str) -> dict[str, Any]:
     prefix, colon, name = spec.partition(":")
     if prefix not in PROVIDERS:
         if colon and prefix != "ft" and not keys.find("OPENAI_BASE_URL"):
-            hint = suggestion(prefix, PROVIDERS) or f" For an Ollama model, write ollama:{spec}."
+            hint = suggestion(prefix, PROVIDERS.keys() - {"ollama"}) or f" For Ollama, write ollama:{spec}."
             raise UsageError(f"There is no provider {prefix!r}.{hint} The providers are {', '.join(PROVIDERS)}.")
         return {"model": spec}
     if not name and prefix not in ("local", "colab"):
@@ -174,12 +174,12 @@ def _locate(entry: dict[str, Any], address: str) -> tuple[Provider, str]:
     home = found.value if (found := keys.find(variable)) else provider.base_url
     if not (address or home):
         raise UsageError(f"{provider.name} needs an address. Set {variable}, or give base_url in its config.")
-    if address and not api_type and _base_url(address, provider) != _base_url(home, provider):
+    if address and provider.name == "openai" and _base_url(address, provider) != _base_url(home, provider):
         origin = urlsplit(_base_url(address, COMPATIBLE))[:2]
         provider = next((row for row in PROVIDERS.values() if urlsplit(row.base_url)[:2] == origin), COMPATIBLE)
     base_url = _base_url(address or home, provider)
     if provider.name == "openai" and base_url != provider.base_url:
-        provider = replace(provider, needs_key=False, price_id=None, token_limit="max_tokens", echo=COMPATIBLE.echo)
+        provider = replace(provider, needs_key=False, price_id=None, token_limit="max_tokens")
     return provider, base_url
 
 

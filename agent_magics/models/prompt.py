@@ -77,7 +77,6 @@ def shape(request: Request, provider: Provider, guidance: str = "") -> list[Turn
     # It also heeds only what is near the task, and would make up data of its own.
     brief_first, brief_with_task = ("", request.briefing) if provider.small else (request.briefing, "")
     prompt = _Prompt([system.replace(FINISH_RULE, "") if reminds else system, brief_first, guidance])
-    prompt.say("user", brief_with_task)
     native = bool(request.tools) and provider.tools == "native"
     named, onlooker = request.style != "pair", request.speaker is None
     index = 0
@@ -110,10 +109,11 @@ def shape(request: Request, provider: Provider, guidance: str = "") -> list[Turn
             prompt.say("user", f"{_name(turn)}: {text}" if text.strip() and not _results(turn) else text)
         else:
             prompt.say("user", text if text and not text.isspace() else GO_ON)
-    if provider.small and request.style == "folded" and prompt.ends_with_user:  # or it imitates the tags
-        prompt.say("user", f"Now answer as {request.speaker}, in plain words.")
     prompt.say("user", request.closing)
-    return prompt.finished()
+    shaped = prompt.finished()
+    if brief_with_task:
+        next(turn for turn in shaped if turn["role"] == "user")["content"] += f"\n\n{brief_with_task}"
+    return shaped
 
 
 class _Prompt:
@@ -121,10 +121,6 @@ class _Prompt:
         self.system = system
         self._turns: list[Turn] = []
         self._last_role = ""
-
-    @property
-    def ends_with_user(self) -> bool:
-        return self._last_role == "user"
 
     def say(self, role: str, text: str) -> None:
         if not text or text.isspace():

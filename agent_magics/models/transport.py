@@ -8,8 +8,9 @@ import json
 import os
 import re
 from typing import TYPE_CHECKING, Any
-from urllib.parse import quote
+from urllib.parse import quote, urlsplit
 
+from agent_magics.errors import UsageError
 from agent_magics.models.draft import Draft
 from agent_magics.models.endpoints import Endpoint
 from agent_magics.models.faults import Fault
@@ -26,7 +27,10 @@ def _client(process: int, base_url: str) -> openai.AsyncOpenAI:
 
     # A redirect could carry a key to another host, and a proxy can't reach this machine's own servers.
     is_loopback = re.match(r"http://(127\.0\.0\.1|localhost)[:/]", base_url)
-    http = openai.DefaultAsyncHttpxClient(follow_redirects=False, trust_env=not is_loopback)
+    try:
+        http = openai.DefaultAsyncHttpxClient(follow_redirects=False, trust_env=not is_loopback)
+    except (ImportError, ValueError):
+        raise UsageError("The proxy in the environment can't be used. For SOCKS: pip install socksio") from None
     timeout = openai.Timeout(None, connect=_CONNECT_SECONDS)
     return openai.AsyncOpenAI(base_url=base_url, api_key="none", max_retries=0, timeout=timeout, http_client=http)
 
@@ -37,12 +41,19 @@ def _address_and_options(endpoint: Endpoint, base_url: str, key: str) -> tuple[s
     headers: dict[str, Any] = {"Content-Type": "application/json", "Authorization": f"Bearer {key or 'none'}"}
     options = {"headers": headers}
     if endpoint.provider.name != "openai":
-        headers |= dict.fromkeys(("OpenAI-Organization", "OpenAI-Project"), openai.Omit())
+        # The client adds these from the environment, for any address.
+        custom = re.findall(r"(?m)^\s*([^:\n]+?)\s*:", os.environ.get("OPENAI_CUSTOM_HEADERS", ""))
+        others = [name for name in custom if name.title() not in headers]
+        headers |= dict.fromkeys(("OpenAI-Organization", "OpenAI-Project", *others), openai.Omit())
+    if endpoint.provider.name == "local":  # llama.cpp drops idle connections just as a slow chat reuses them
+        headers["Connection"] = "close"
     if endpoint.provider.name == "azure":
         headers["api-key"] = key
         if endpoint.api_version[:1].isdigit():
             headers["Authorization"] = openai.Omit()
-            base_url = f"{base_url.partition('/openai')[0]}/openai/deployments/{quote(endpoint.model, safe='')}"
+            parts = urlsplit(base_url)
+            path = f"{parts.path.partition('/openai')[0]}/openai/deployments/{quote(endpoint.model, safe='')}"
+            base_url = parts._replace(path=path).geturl()
             options["params"] = {"api-version": endpoint.api_version}
     headers |= endpoint.headers
     return base_url, options

@@ -21,9 +21,9 @@ from agent_magics.sandbox.readable import installed
 from agent_magics.sandbox.scratch import KIT, Scratch
 from agent_magics.sandbox.session import Outcome, Session
 from agent_magics.sandbox.workdir import WorkDir
-from agent_magics.sandbox.worker.usage import disk_usage
+from agent_magics.sandbox.worker.usage import UNKNOWN, disk_usage
+from agent_magics.sandbox.worker.values import MOST_BYTES
 
-VALUES_BYTES = 64 * MIB
 _DATA_LIBRARIES = re.compile(r"\b(?:numpy|pandas|matplotlib|sklearn|scipy|seaborn)\b")
 _ROOM_FOR_HEADING = 200
 
@@ -136,7 +136,12 @@ class Executor:
             "values": str(self._scratch.own.path / "values.json"),
         }
         wants_libraries = is_python and (keeps or bool(self._shared) or bool(_DATA_LIBRARIES.search(source)))
-        return self._session(rules, keeps, wants_libraries).run(order, rules.timeout, cancelled)
+        session = self._session(rules, keeps, wants_libraries)
+        outcome = session.run(order, rules.timeout, cancelled)
+        if session.alive and disk_usage(self._writable) > session.disk_ceiling:  # too quick for the warden to see
+            session.close()
+            return outcome._replace(limit="disk")
+        return outcome
 
     def _session(self, rules: Rules, keeps: bool, wants_libraries: bool) -> Session:
         if keeps and self._kept and self._kept[1].alive:
@@ -145,14 +150,15 @@ class Executor:
             self._kept[1].close()
         # What pip installed must win over the server's preloaded copies.
         preloaded = wants_libraries and not self._scratch.has_installed_packages()
-        session = Session(processes.start(self._policy(rules), preloaded), rules.limits.output)
+        policy = self._policy(rules)
+        session = Session(processes.start(policy, preloaded), rules.limits.output, policy.disk_ceiling)
         if keeps:
             self._kept = rules, session
         return session
 
     def _policy(self, rules: Rules) -> Policy:
         # A block in a full work dir must still be able to run and tidy up.
-        ceiling = max(self._disk_at_start + rules.limits.disk, disk_usage(self._writable) + MIB)
+        ceiling = max(self._disk_at_start + rules.limits.disk, disk_usage(self._writable) % UNKNOWN + MIB)
         return Policy(
             layer=rules.layer,
             work_dir=str(self.work_dir.path),
@@ -170,7 +176,7 @@ class Executor:
         )
 
     def _collect_values(self) -> dict[str, Any]:
-        data = self._scratch.own.read("values.json", VALUES_BYTES)
+        data = self._scratch.own.read("values.json", MOST_BYTES)
         try:
             self._scratch.own.write("values.json", b"")
             values = json.loads(clean((data or b"{}").decode()))

@@ -5,12 +5,12 @@ from __future__ import annotations
 import hashlib
 import pickle
 import shutil
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Container, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from agent_magics.errors import MissingFileError, UsageError, one_line
-from agent_magics.sandbox.workdir import WorkDir
+from agent_magics.sandbox.workdir import WorkDir, leaves_work_dir
 
 MOST_DESCRIBED = 60
 
@@ -24,9 +24,9 @@ class Inputs:
                 if self.files.setdefault(name, path) != path:
                     raise UsageError(f"Two of --files would both be named {name} in the sandbox. Rename one.")
 
-    def copy_into(self, work_dir: WorkDir) -> None:
+    def copy_into(self, work_dir: WorkDir, leave_out: Container[str] = ()) -> None:
         for name, path in self.files.items():
-            if path.resolve() == work_dir.path / name:
+            if name in leave_out or path.resolve() == work_dir.path / name:
                 continue
             try:
                 with path.open("rb") as source, work_dir.create(name) as copy:
@@ -36,10 +36,11 @@ class Inputs:
 
     def briefing(self) -> str:
         """What the partner is told."""
-        lines = []
-        if self.variables:
-            lines.append("These Python variables are already defined and hold the data. Use them as they are:")
-            lines += [f"- `{name}`: {_describe(value)}" for name, value in self.variables.items()]
+        lines = [
+            f"The variable `{name}` is already loaded ({_describe(value)})." for name, value in self.variables.items()
+        ]
+        if lines:
+            lines.append("Do not create sample data. Write only the code that uses what is loaded.")
         if self.files:
             lines.append("These files are in the current folder:")
             described = list(self.files.items())[:MOST_DESCRIBED]
@@ -63,6 +64,8 @@ def _expand(given: str) -> Iterator[tuple[str, Path]]:
     path = Path(given).expanduser()
     if not path.exists():
         raise MissingFileError(f"--files: there is no {given} in {Path.cwd()}. Check the name and the folder.")
+    if leaves_work_dir(path):
+        raise UsageError(f"--files: {given} is a link that generated code may have made. Name the real file.")
     name = Path(path.resolve().name) if path.is_absolute() or ".." in path.parts else path
     if not path.is_dir():
         yield name.as_posix(), path
@@ -86,7 +89,7 @@ def _describe(value: Any) -> str:
         return f"{kind} of {value.dtype}, shape {value.shape}"
     if isinstance(value, dict):
         return f"dict with keys {one_line(list(value)[:MOST_DESCRIBED])}"
-    return f"{kind} of length {len(value)}" if isinstance(value, list | tuple | set | str) else kind
+    return f"plain Python {kind} of length {len(value)}" if isinstance(value, list | tuple | set | str) else kind
 
 
 def _describe_file(path: Path) -> str:

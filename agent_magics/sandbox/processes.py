@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import json
 import os
+import select
 import signal
 import socket
 import subprocess
@@ -29,6 +30,7 @@ class Process(Protocol):
     orders: IO[bytes]
     output: IO[bytes]
 
+    def has_started(self, wait_seconds: float) -> bool: ...
     def pause(self) -> None: ...
     def resume(self) -> None: ...
     def kill(self) -> None: ...
@@ -115,6 +117,12 @@ class Forked:
         with contextlib.suppress(OSError):  # a warden that has gone is reported by wait()
             self._control.sendall(data)
 
+    def has_started(self, wait_seconds: float) -> bool:
+        """The warden's first word stays unread until `wait`."""
+        waiting = select.poll()
+        waiting.register(self._control, select.POLLIN)
+        return bool(waiting.poll(1000 * wait_seconds))
+
     def pause(self) -> None:
         self._tell(b"p")
 
@@ -126,7 +134,7 @@ class Forked:
             self._control.shutdown(socket.SHUT_WR)
 
     def wait(self) -> tuple[int, str]:
-        self._control.settimeout(10)
+        self._control.settimeout(10 if self.has_started(0) else 0.01)
         with self._control, self._control.makefile("rb") as reports:
             try:
                 exit_code, limit = json.loads(reports.readline())
@@ -153,6 +161,9 @@ class Spawned:
         assert self._child.stdin and self._child.stdout
         self.orders, self.output = self._child.stdin, self._child.stdout
         self._process = psutil.Process(self._child.pid)
+
+    def has_started(self, wait_seconds: float) -> bool:
+        return True
 
     def pause(self) -> None:
         with contextlib.suppress(psutil.Error):

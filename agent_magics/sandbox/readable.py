@@ -11,7 +11,20 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-SYSTEM = ["/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/nix/store", "/sys/devices/system/cpu"]
+# Not all of /usr: containers keep projects in /usr/src.
+_USR_PARTS = ("bin", "sbin", "lib", "lib32", "lib64", "libexec", "share", "include")
+SYSTEM = [f"{usr}/{part}" for usr in ("/usr", "/usr/local") for part in _USR_PARTS]
+SYSTEM += [
+    "/usr/local/Cellar",
+    "/usr/local/opt",
+    "/bin",
+    "/sbin",
+    "/lib",
+    "/lib32",
+    "/lib64",
+    "/nix/store",
+    "/sys/devices/system/cpu",
+]
 SYSTEM += ["/System/Library", "/Library/Fonts", "/opt/homebrew/Cellar", "/opt/homebrew/opt"]
 ETC = [
     *(
@@ -94,7 +107,7 @@ def _holds(path: Path, private: list[Path]) -> bool:
 
 
 def _without(path: Path, private: list[Path]) -> Iterator[Path]:
-    """The path, or all its parts that don't hold a private folder, as when notebooks live in /usr/src."""
+    """The path, or all its parts that don't hold a private folder."""
     if not _holds(path, private):
         yield path
     elif path.resolve() not in private:

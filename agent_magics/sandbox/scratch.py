@@ -80,7 +80,7 @@ class Scratch:
             (self.given / "links" / name).symlink_to(target)
         real = Path(sys.executable).resolve()
         (env / "pyvenv.cfg").write_text(f"home = {real.parent}\ninclude-system-site-packages = false\n")
-        lines = [*self.search_path, "import agent_magics_semaphores"]
+        lines = [*self.search_path, "import agent_magics_startup"]
         (self.site / "kernel.pth").write_text("\n".join(lines) + "\n")
         (env / "bin").mkdir()
         for suffix in ("", "3"):

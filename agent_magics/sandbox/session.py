@@ -22,7 +22,8 @@ class Outcome(NamedTuple):
 
 
 class Session:
-    def __init__(self, process: Process, output_limit: int) -> None:
+    def __init__(self, process: Process, output_limit: int, disk_ceiling: int) -> None:
+        self.disk_ceiling = disk_ceiling
         self._process = process
         self._output_limit = output_limit
         self._end_mark = f"\0{uuid.uuid4().hex}:"
@@ -50,6 +51,9 @@ class Session:
         return position if position >= 0 and len(self._kept) >= position + len(self._end_mark) + 3 else None
 
     def run(self, order: dict[str, Any], timeout: float, cancelled: threading.Event) -> Outcome:
+        # Waiting for the fork server to load its libraries is not the block's time.
+        while not (self._process.has_started(0.02) or cancelled.is_set()):
+            pass
         deadline = time.monotonic() + timeout
         self._process.resume()
         with contextlib.suppress(OSError):  # a process that has died says why in its output

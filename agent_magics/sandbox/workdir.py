@@ -23,6 +23,7 @@ MOST_FILES_LISTED = 200
 # Windows has neither descriptors for folders nor isolation, so plain paths lose nothing there.
 _BY_DESCRIPTOR = os.open in os.supports_dir_fd
 _CAREFUL = getattr(os, "O_NOFOLLOW", 0) | getattr(os, "O_NONBLOCK", 0) | getattr(os, "O_BINARY", 0)
+_ever_used: set[Path] = set()
 
 
 @functools.cache
@@ -51,17 +52,26 @@ def check_work_dir(path: str | os.PathLike[str]) -> Path:
             f"The work dir {os.fspath(path)!r} would open your home folder or the whole disk to generated code. "
             "Name a folder of its own, such as 'work'."
         )
+    if Path(tempfile.gettempdir()).resolve().is_relative_to(folder):
+        raise UsageError(f"The work dir {os.fspath(path)!r} holds the sandbox's own files. Name a folder inside it.")
     if folder.exists() and not folder.is_dir():
         raise UsageError(f"The work dir {os.fspath(path)!r} is a file. Name a folder.")
     return folder
+
+
+def leaves_work_dir(path: Path) -> bool:
+    """Whether the path follows a link out of a folder in which generated code may have planted it."""
+    inside = [real for parent in path.absolute().parents if (real := parent.resolve()) in _ever_used]
+    return any(not path.resolve().is_relative_to(folder) for folder in inside)
 
 
 class WorkDir:
     def __init__(self, path: str | os.PathLike[str] | None = None) -> None:
         self.path = temporary_folder("work") if path is None else check_work_dir(path)
         self._restored: dict[str, bytes] = {}
-        self.made_by_code: set[str] = set()
-        """Files that weren't there until code, or a recording of it, made them."""
+        self.versions: dict[str, bytes] = {}
+        """The latest content of the small files that code made here, from which a fork can start."""
+        _ever_used.add(self.path)
         self.check()
 
     def check(self) -> None:
@@ -130,8 +140,7 @@ class WorkDir:
         except OSError:
             return False
         self._restored[name] = data
-        if present is None:
-            self.made_by_code.add(name)
+        self.versions[name] = data
         return True
 
     def snapshot(self) -> Snapshot:
@@ -152,7 +161,6 @@ class WorkDir:
         now = self.snapshot()
         changed = [name for name in now if now[name] != before.get(name)]
         names = sorted(name for name in changed if is_inside_name(name) and clean(name) == name)
-        self.made_by_code |= now.keys() - before.keys()
         files, room = [], limits.EMBEDDED_BYTES_PER_RESULT
         for name in names[:MOST_FILES_LISTED]:
             data = self.read(name, min(room, limits.EMBEDDED_FILE_BYTES))
@@ -160,6 +168,8 @@ class WorkDir:
                 data = None
             room -= len(data or b"")
             files.append(File(name, now[name][1], data))
+            self.versions.pop(name, None)
+            self.versions |= {} if data is None else {name: data}
         return tuple(files)
 
     def inner(self, name: str) -> WorkDir:
@@ -167,9 +177,9 @@ class WorkDir:
             raise UsageError(f"{self.path / name} is a link, so it can't be a work dir. Remove the link.")
         return WorkDir(self.path / name)
 
-    def copy(self, leave_out: Collection[str]) -> WorkDir:
+    def copy(self, names: Collection[str]) -> WorkDir:
         twin = WorkDir()
-        for name in self.snapshot().keys() - set(leave_out):
+        for name in self.snapshot().keys() & set(names):
             with contextlib.suppress(PermissionError), self.open(name) as old, twin.create(name) as new:
                 shutil.copyfileobj(old, new)
         return twin

@@ -1,3 +1,5 @@
+import itertools
+
 import pytest
 
 from agent_magics import GroupChat, GroupChatManager, UsageError, register_function
@@ -46,7 +48,7 @@ def test_selection_by_function(meet, trio):
 
 def test_random_selection_without_repeats(meet):
     names = speakers(meet(30, speaker_selection_method="random", allow_repeat_speaker=False))
-    assert all(one != other for one, other in zip(names, names[1:], strict=False)) and len(names) == 30
+    assert all(one != other for one, other in itertools.pairwise(names)) and len(names) == 30
 
 
 @pytest.mark.parametrize(

@@ -96,3 +96,13 @@ def test_cost_counts_every_call_of_this_chat_and_only_those(bot, plain, server):
     calls, usage = server.count - 1, cost["usage_excluding_cached_inference"]
     assert calls == 10 and usage["m"]["prompt_tokens"] == calls * PROMPT_TOKENS
     assert usage["total_cost"] == pytest.approx(calls * PROMPT_TOKENS / 1000)
+
+
+def test_a_subclass_that_calls_super_keeps_the_chats_rules(bot, server):
+    class Quiet(type(bot("x"))):
+        def generate_reply(self, *args, **options):
+            return super().generate_reply(*args, **options)
+
+    quiet = Quiet("quiet", llm_config=server.config(), human_input_mode="NEVER", max_consecutive_auto_reply=1)
+    result = bot("me").initiate_chat(quiet, message="Go.")
+    assert (len(result.messages), result.stop_reason) == (3, "reply_limit") and result.prompt(1)

@@ -78,3 +78,8 @@ def test_an_interrupt_keeps_the_finished_rows(kernel, server):
     assert kernel.value("[chat.stop_reason for chat in last_chat]") == ["max_turns"] * 3 + ["interrupted"] * 6
     server.otherwise = "done"
     assert "6 model calls, 3 cached" in kernel.run(EACH + "--jobs 2\n{{item}}").text
+
+
+def test_each_row_gets_its_own_answers(cell):
+    results = cell('%%initiate_chat bot --each rows --max-turns 2 --answer "Row {{item}}"\nGo.')
+    assert [said(result)[2] for result in results] == [f"Row {row}" for row in range(6)]

@@ -121,7 +121,7 @@ def test_data_in_and_out(cell, server, tmp_path):
     server.say(python("part = sales * len(open('in.csv').read())"), python("total = part.sum(); kept = 0"), "TERMINATE")
     result = cell('%%initiate_chat coder --answer "" --answer "" --answer ""\nAdd up.')
     assert cell.ns["total"].revenue == 30 and cell.ns["kept"] == "mine" and result.files == []
-    assert "`sales`: pandas DataFrame, 2 rows, columns revenue (int64)" in server.seen(
+    assert "`sales` is already loaded (pandas DataFrame, 2 rows, columns revenue (int64)" in server.seen(
         0
     ) and "city,size" in server.seen(0)
 
@@ -161,7 +161,7 @@ Three
 
 def test_a_failed_sequence_leaves_its_results(cell, server):
     server.say("One.", error(401))
-    with pytest.raises(Exception, match="Check the key"):
+    with pytest.raises(Exception, match="401"):
         cell("%%initiate_chats --max-turns 1 -o kept\n--- critic poet\nA\n--- critic poet\nB")
     assert [result.summary for result in cell.ns["kept"]] == ["One.", "B\nContext: \nOne."]
 
@@ -218,3 +218,27 @@ import sys, IPython
 IPython.InteractiveShell.instance().run_cell("%load_ext agent_magics\\n%agent a --assistant --code").raise_error()
 print({"openai", "pydantic", "ipywidgets", "markdown_it", "numpy", "nbformat"} & sys.modules.keys())"""
     assert subprocess.check_output([sys.executable, "-c", program], text=True).endswith("set()\n")
+
+
+def test_a_loop_of_continues_keeps_all_its_turns_and_a_rerun_replaces_them_all(cell):
+    cell("%%initiate_chat critic poet --max-turns 1\nFirst.")
+    loop = "for _ in 'abc':\n    %initiate_chat critic poet --continue --max-turns 1"
+    assert [len(cell(loop).chat_history) for _ in range(2)] == [8, 8]
+    sections = "%%initiate_chats\n--- critic poet --continue --max-turns 1\nMore."
+    assert [len(cell(sections)[0].chat_history) for _ in range(2)] == [10, 10]
+
+
+@pytest.mark.parametrize("second", ["critic third --continue", "critic poet --summary len"])
+def test_every_section_is_checked_before_the_first_call(cell, server, second):
+    cell("len = len")
+    with pytest.raises(UsageError, match="Section 2"):
+        cell(f"%%initiate_chats\n--- critic poet\nA\n--- {second}\nB")
+    assert server.count == 0
+
+
+def test_a_parallel_round_is_kept_whoever_ends_it(cell, server):
+    cell("%agent me --user")
+    assert speakers(cell("%%msghub me poet critic --parallel\nGo.")) == ["host", "poet", "critic"]
+    cell("%%agent poet\nStop.")
+    server.otherwise = lambda body: "TERMINATE" if "Stop." in str(body) else "More."
+    assert len(cell("%%msghub poet critic --parallel --rounds 3\nGo.").messages) == 3

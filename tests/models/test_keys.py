@@ -12,10 +12,11 @@ CANARY = "sk-canary-7f3a9c1e5b2d8046"
 def test_a_key_from_the_environment_goes_only_to_its_own_provider(plain, server, monkeypatch):
     monkeypatch.setenv("OPENAI_API_KEY", CANARY)
     monkeypatch.setenv("OPENAI_ORG_ID", "my-organisation")
+    monkeypatch.setenv("OPENAI_CUSTOM_HEADERS", "X-Gateway: my-organisation")
     ask(plain("a", llm_config={"model": "m"}))
     assert server.headers[0]["Authorization"] == f"Bearer {CANARY}"
     with Server() as other:
-        for config in ({}, {"api_type": "ollama"}, {"api_type": "vllm"}):
+        for config in ({}, {"api_type": "openai"}, {"api_type": "vllm"}):
             ask(plain("a", llm_config={"model": "m", "base_url": other.url, **config}), f"My key is {CANARY}")
         server.say(error(307, headers={"Location": f"{other.url}/chat/completions"}))
         with pytest.raises(agent_magics.ModelError):

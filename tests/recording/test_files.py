@@ -149,7 +149,7 @@ def test_exports(cell, server, tmp_path):
         assert "data:image/png;base64" in text and "<b>Done" not in text and "Done" in text
     assert list(result.to_dataframe().source)[:3] == ["opening", "model", "code"]
     command = [sys.executable, "-m", "agent_magics", "run", result.save("out/code.ipynb")]
-    assert "\n7\n" in subprocess.check_output(command, text=True)
+    assert subprocess.check_output(command, text=True).startswith("7\n")
 
 
 def test_a_failed_save_leaves_the_old_file(bot, tmp_path, monkeypatch):

@@ -65,3 +65,34 @@ def test_clear_errors(bot):
     ):
         with pytest.raises(UsageError, match=cause):
             action()
+
+
+def test_a_fork_sees_given_and_earlier_files_as_they_were(cell, server, tmp_path):
+    (tmp_path / "given").write_text("old")
+    cell("%agent sender --no-model\n%agent runner --no-model --files given")
+    chat = "%%initiate_chat sender runner --max-turns 1 {}\n" + python(
+        "for n in ('given', 'made'): open(n, 'w').write('{}')"
+    )
+    first, second = cell(chat.format("", "one")), cell(chat.format("--continue", "two"))
+    look = python("import os\n[open(name).read() for name in sorted(os.listdir())]")
+    assert first.fork(0, look).summary.endswith("['old']\n") and second.fork(0, look).summary.endswith(
+        "['old', 'one']\n"
+    )
+
+
+def test_a_fork_inside_a_reply_that_a_function_asked_for(bot, plain):
+    inner, outer = bot("inner"), plain("outer")
+    outer.register_reply(
+        lambda sender: True, lambda me, messages, sender, config: (True, inner.generate_reply(messages) + "!")
+    )
+    assert said(plain("me").initiate_chat(outer, message="Go.", max_turns=1).fork(1, "Mine")) == [
+        "Go.",
+        "Mine",
+        "Mine!",
+    ]
+
+
+def test_a_fork_keeps_its_own_groups_order(cell):
+    first = cell("%agent a\n%agent b\n%agent c") or cell("%%initiate_chat a b c --max-turns 2\nGo.")
+    cell("%%initiate_chat a c b --max-turns 1\nGo.")
+    assert speakers(first.fork(1)) == list("abcabc")

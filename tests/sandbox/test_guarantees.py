@@ -7,6 +7,7 @@ import select
 import socket
 import subprocess
 import sys
+import tempfile
 import time
 import uuid
 from pathlib import Path
@@ -15,6 +16,7 @@ import psutil
 import pytest
 
 from agent_magics.errors import UsageError
+from agent_magics.sandbox.inputs import Inputs
 from agent_magics.sandbox.workdir import WorkDir
 
 SECRET = "canary-" + uuid.uuid4().hex
@@ -296,7 +298,7 @@ os.symlink({str(canary)!r}, os.path.expanduser("~/values.json"))"""
     assert box.run("# filename: file.py\nprint(1)").output == "1\n"
     assert SECRET not in box.run("true", language="sh", get=("x",)).values
     assert os.listdir(tmp_path) == ["canary.txt"] and canary.read_text() == SECRET
-    assert os.listdir(box.executor.work_dir.copy(()).path) == ["file.py"]
+    assert os.listdir(box.executor.work_dir.copy(["file.py", "pipe", "folder/canary.txt"]).path) == ["file.py"]
 
 
 @pytest.mark.parametrize("name", ["../escape.py", "/tmp/escape.py", "a/../../escape.py"])
@@ -316,3 +318,15 @@ def test_a_work_dir_swapped_for_a_link_is_refused(best_box, tmp_path):
     best_box.path.symlink_to(tmp_path)
     with pytest.raises(UsageError, match="replaced by a link"):
         best_box.run("print(1)")
+
+
+def test_the_folder_of_the_sandboxs_own_files_is_refused_as_a_work_dir():
+    with pytest.raises(UsageError, match="sandbox's own files"):
+        WorkDir(tempfile.gettempdir())
+
+
+def test_files_does_not_follow_a_planted_link(tmp_path):
+    (WorkDir("work").path / "result.csv").symlink_to(canary_file(tmp_path))
+    with pytest.raises(UsageError, match="may have made"):
+        Inputs(["work/result.csv"], {})
+    assert Inputs(["work"], {}).files == {}

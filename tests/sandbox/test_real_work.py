@@ -168,3 +168,23 @@ def test_other_objects_and_pickled_arrays_are_refused(best_box):
     forged = "import base64, io, numpy\nb = io.BytesIO()\nnumpy.save(b, numpy.array([print]))\nbase64.b64encode(b.getvalue())"
     with pytest.raises(ValueError, match="allow_pickle"):
         values.decode(["array", best_box.run(forged).output[2:-2]])
+
+
+def test_a_value_that_cannot_come_back_is_refused_and_spares_the_others(best_box):
+    code = "import math, numpy\nhuge = math.factorial(2000); when = numpy.datetime64(5, 'ns'); masked = numpy.ma.array([1])"
+    found = json.loads(best_box.run(code, get=("huge", "when", "masked")).values)
+    assert found["huge"][0] == found["masked"][0] == "refused"
+    assert repr(values.decode(found["when"])) == repr(numpy.datetime64(5, "ns"))
+
+
+def test_a_stateful_process_takes_only_the_shared_values_that_changed(best_box):
+    best_box.executor.share({"a": 1, "b": 1})
+    best_box.run("a += 10; b += 10", stateful=True)
+    best_box.executor.share({"a": 1, "b": 2})
+    assert best_box.run("a, b", stateful=True).output == "(11, 2)\n"
+
+
+def test_code_that_makes_up_its_own_data_is_pointed_out(best_box):
+    best_box.executor.share({"data": [1]})
+    assert "may not be from your data" in best_box.run("data = [5, 6]\nprint(data)").hints[0]
+    assert best_box.run("data = sorted(data)").hints == ()

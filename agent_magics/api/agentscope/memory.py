@@ -30,6 +30,7 @@ class InMemoryMemory:
             )
             if not is_empty and msg.id not in known:
                 self.content.append((copy.deepcopy(msg), _marks(marks)))
+                known |= set() if allow_duplicates else {msg.id}
 
     async def get_memory(self, mark: str | None = None, exclude_mark: str | None = None) -> list[Msg]:
         return [msg for msg, marks in self.content if (mark is None or mark in marks) and exclude_mark not in marks]

@@ -29,6 +29,7 @@ def main() -> NoReturn:
         os.dup2(nothing.fileno(), 0)
     module = types.ModuleType("__main__")
     own_pid, exit_code = os.getpid(), 1
+    loaded: dict[str, int] = {}
     try:
         for number, line in enumerate(orders):
             order = json.loads(line)
@@ -36,6 +37,8 @@ def main() -> NoReturn:
                 _become_shell(order["script"])
             if number == 0:
                 _move_in(order, module)
+            if order["shared"]:
+                _load_shared(order["shared"], module, loaded)
             exit_code = _run(order, module)
             if not order["stateful"] or os.getpid() != own_pid:
                 _finish_as_python_would(module)
@@ -65,8 +68,7 @@ def _move_in(order: dict[str, Any], module: types.ModuleType) -> None:
     """Makes this fork look like a Python that was just started in the throwaway environment."""
     sys.modules["__main__"] = module
     sys.executable = order["python"]
-    standard = [entry for entry in sys.path if entry.startswith(sys.base_prefix) and "-packages" not in entry]
-    sys.path[:] = dict.fromkeys([os.getcwd(), *standard, *order["search_path"]])
+    sys.path[:] = [os.getcwd(), *after_standard_library(order["search_path"])]
     tempfile.tempdir = None
     builtins.input = _no_input
     atexit._clear()
@@ -74,10 +76,20 @@ def _move_in(order: dict[str, Any], module: types.ModuleType) -> None:
         sys.modules["numpy.random"].seed()
     if "AGENT_MAGICS_SEMAPHORES" in os.environ:
         importlib.import_module("agent_magics_semaphores")
-    if order["shared"]:
-        with open(order["shared"], "rb") as file:
-            while file.peek(1):
-                name, data = pickle.load(file)
+
+
+def after_standard_library(search_path: list[str]) -> list[str]:
+    standard = [entry for entry in sys.path if entry.startswith(sys.base_prefix) and "-packages" not in entry]
+    return list(dict.fromkeys([*standard, *search_path]))
+
+
+def _load_shared(path: str, module: types.ModuleType, loaded: dict[str, int]) -> None:
+    """A stateful process takes only what the user has changed since, and keeps its own work on the rest."""
+    with open(path, "rb") as file:
+        while file.peek(1):
+            name, data = pickle.load(file)
+            if loaded.get(name) != hash(data):
+                loaded[name] = hash(data)
                 try:
                     setattr(module, name, pickle.loads(data))
                 except Exception as error:

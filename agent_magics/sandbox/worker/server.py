@@ -15,6 +15,8 @@ import sys
 import time
 import warnings
 
+from agent_magics.sandbox.worker import runner
+
 
 def _preload() -> None:
     with contextlib.suppress(Exception):
@@ -35,7 +37,7 @@ def _preload() -> None:
 
 def main() -> None:
     setup = json.loads(sys.argv[1])
-    sys.path += [entry for entry in setup["search_path"] if entry not in sys.path]
+    sys.path[:] = runner.after_standard_library(setup["search_path"])
     from agent_magics.sandbox.worker import warden
 
     if setup["preload"]:

@@ -10,7 +10,7 @@ import psutil
 from agent_magics.sandbox.policy import Policy
 
 _SMALLEST_FILE = 4096  # so that a flood of empty files counts too
-_UNKNOWN = 1 << 40
+UNKNOWN = 1 << 40
 
 
 def disk_usage(folders: list[str]) -> int:
@@ -26,7 +26,7 @@ def disk_usage(folders: list[str]) -> int:
         except (FileNotFoundError, NotADirectoryError):
             pass
         except OSError:
-            total += _UNKNOWN  # a folder that can't be listed could hide anything
+            total += UNKNOWN  # a folder that can't be listed could hide anything
     return total
 
 

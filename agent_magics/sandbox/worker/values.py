@@ -13,6 +13,7 @@ import json
 from collections.abc import Callable
 from typing import Any
 
+MOST_BYTES = 64 << 20
 _SEQUENCES = {"list": list, "tuple": tuple, "set": set, "frozenset": frozenset}
 _FROM_TEXT: dict[str, Callable[[str], Any]] = {
     "datetime": datetime.datetime.fromisoformat,
@@ -25,14 +26,18 @@ _FROM_TEXT: dict[str, Callable[[str], Any]] = {
 
 
 def save(variables: dict[str, Any], path: str) -> None:
-    encoded = {}
+    members, room = [], MOST_BYTES - 10_000
     for name, value in variables.items():
         try:
-            encoded[name] = encode(value)
+            text = json.dumps(encode(value))
+            if len(text) > room:
+                raise ValueError(f"it is over the limit of {MOST_BYTES >> 20} MiB; save it to a file instead")
         except Exception as error:
-            encoded[name] = ["refused", str(error)]
+            text = json.dumps(["refused", str(error)[:200]])
+        room -= len(text)
+        members.append(f"{json.dumps(name)}: {text}")
     with open(path, "w") as file:
-        json.dump(encoded, file)
+        file.write("{" + ", ".join(members) + "}")
 
 
 def encode(value: Any) -> Any:
@@ -63,8 +68,12 @@ def encode(value: Any) -> Any:
 def _encode_numpy(value: Any) -> Any:
     import numpy
 
+    if isinstance(value, numpy.datetime64 | numpy.timedelta64):  # as an item, it may be a bare number
+        return ["scalar", _encode_numpy(numpy.array(value))]
     if not isinstance(value, numpy.ndarray):
         return encode(value.item())
+    if hasattr(value, "mask"):
+        raise TypeError("it is a masked array; use its filled() instead")
     if value.dtype.hasobject:
         return ["objects", list(value.shape), [encode(item) for item in value.ravel()]]
     buffer = io.BytesIO()
@@ -114,6 +123,8 @@ def decode(data: Any) -> Any:
         return _SEQUENCES[kind](decode(item) for item in parts[0])
     if kind in _FROM_TEXT:
         return _FROM_TEXT[kind](parts[0])
+    if kind == "scalar":
+        return decode(parts[0])[()]
     if kind == "timedelta":
         return datetime.timedelta(*parts)
     return _decode_numpy(kind, parts) if kind in ("array", "objects") else _decode_pandas(kind, parts)

@@ -35,6 +35,7 @@ def guard(control_fd: int, orders: int, output: int) -> NoReturn:
     control = socket.socket(fileno=control_fd)
     report: tuple[int, str] = SETUP_FAILED, ""
     try:
+        control.sendall(b" ")
         report = Warden(control).watch()
     except Exception as error:
         print(f"The sandbox could not start: {error}")

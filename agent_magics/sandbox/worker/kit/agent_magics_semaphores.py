@@ -31,17 +31,17 @@ def _install(folder: str) -> None:
         lock.memory, lock.name = memory, name
         return lock
 
-    def unlink(name: str) -> None:
+    def remove(name: str) -> None:
         with contextlib.suppress(FileNotFoundError):
             os.unlink(path_of(name))
 
     class SemLock(native):  # type: ignore[misc]
         name = None
 
-        def __new__(cls, kind: int, value: int, maxvalue: int, name: str, unlink_now: bool) -> Any:
+        def __new__(cls, kind: int, value: int, maxvalue: int, name: str, unlink: bool) -> Any:
             lock = attach(cls, kind, maxvalue, name, value)
-            if unlink_now:
-                unlink(name)
+            if unlink:
+                remove(name)
                 lock.name = None
             return lock
 
@@ -49,7 +49,7 @@ def _install(folder: str) -> None:
         def _rebuild(cls, handle: int, kind: int, maxvalue: int, name: str) -> Any:
             return attach(cls, kind, maxvalue, name, None)
 
-    vars(_multiprocessing).update(SemLock=SemLock, sem_unlink=unlink)
+    vars(_multiprocessing).update(SemLock=SemLock, sem_unlink=remove)
 
 
 if "AGENT_MAGICS_SEMAPHORES" in os.environ:

@@ -1,0 +1,22 @@
+"""python -m benchmarks [NAME ...] prints the table of docs/performance.md."""
+
+import argparse
+import os
+
+from agent_magics.models.keys import KEY_VARIABLES
+from benchmarks.figures import ALL
+
+parser = argparse.ArgumentParser(prog="python -m benchmarks")
+parser.add_argument("names", nargs="*", metavar="NAME", help=f"any of {', '.join(ALL)}; default all")
+names = parser.parse_args().names or ALL
+if unknown := set(names) - ALL.keys():
+    parser.error(f"there is no figure {min(unknown)}")
+for variable in KEY_VARIABLES:
+    os.environ.pop(variable, None)
+
+print("| Figure | Ours | Against | Ratio | Goal | Met |\n|---|---|---|---|---|---|")
+for name in names:
+    for figure, ours, other, ratio, goal in ALL[name]():
+        print(
+            f"| {figure} | {ours} | {other} | {ratio:.2f} | {goal:g} | {'yes' if ratio <= goal else 'no'} |", flush=True
+        )

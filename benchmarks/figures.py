@@ -1,0 +1,136 @@
+"""What is measured. Each function yields rows of: figure, ours, what it is set against, ratio, goal."""
+
+import contextlib
+import json
+import math
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import psutil
+
+from benchmarks.environments import PEERS, python_for
+from tests.support.chats import python
+from tests.support.kernel import Kernel
+
+ROOT = Path(__file__).parent.parent
+SET_UP = "%load_ext agent_magics\n%agent_config cache=off max_calls=none budget=none\n%agent ann\n%agent bob"
+
+
+def probe(name, library, *arguments):
+    interpreter = python_for(library)
+    environment = {**os.environ, "PATH": os.pathsep.join([os.path.dirname(interpreter), os.defpath])}
+    command = [interpreter, ROOT / "benchmarks" / "probes" / f"{name}.py", library, *map(str, arguments)]
+    return float(subprocess.check_output(command, env=environment, cwd=tempfile.gettempdir()).split()[-1])
+
+
+def medians(name, libraries, *arguments, times=3):
+    """The libraries take turns, so that a busy moment falls on all of them."""
+    rounds = [[probe(name, library, *arguments) for library in libraries] for _ in range(times)]
+    return dict(zip(libraries, map(statistics.median, zip(*rounds, strict=True)), strict=True))
+
+
+def against(figure, seconds, others, goal):
+    other = min(others, key=seconds.get)
+    listed = ", ".join(f"{name} {seconds[name] * 1000:.1f} ms" for name in sorted(others, key=seconds.get))
+    return figure, f"{seconds['ours'] * 1000:.1f} ms", listed, seconds["ours"] / seconds[other], goal
+
+
+@contextlib.contextmanager
+def model_server(delay=0.0):
+    command = [sys.executable, "-m", "benchmarks.probes.server", str(delay)]
+    with subprocess.Popen(command, cwd=ROOT, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as server:
+        url = server.stdout.readline().strip()
+        os.environ.update(OPENAI_BASE_URL=url, AGENT_MAGICS_MODEL="gpt-4o-mini")
+        yield url
+
+
+@contextlib.contextmanager
+def warm_kernel(delay=0.0):
+    with model_server(delay), Kernel() as kernel:
+        kernel.run(SET_UP, "%%initiate_chat ann bob --max-turns 1\nGo.")
+        yield kernel
+
+
+def turns():
+    with model_server() as url:
+        short = medians("turns", ["ours", "bare", *PEERS], url, 200)
+        yield against("CPU per turn, 200 messages", short, PEERS, 0.5)
+        yield against("CPU per turn, 200 messages", short, ["bare"], 2.0)
+        yield against("CPU per turn, 2,000 messages", medians("turns", ["ours", "bare"], url, 2000), ["bare"], 2.0)
+
+
+def loading():
+    yield against("Load and define an agent", medians("loading", ["ours", *PEERS], times=7), PEERS, 0.25)
+
+
+def sandbox():
+    for figure, block, goal in (("`print(1)`", "print", 1.0), ("A pandas and matplotlib block", "chart", 0.25)):
+        yield against(figure, medians("blocks", ["ours", "autogen"], block), ["autogen"], goal)
+
+
+def traffic():
+    with warm_kernel(0.03) as kernel:
+        short, long = (kernel.run(f"%%initiate_chat ann bob --max-turns {turns}\nGo.") for turns in (25, 250))
+    sent, saved = [chat.bytes_sent for chat in (short, long)], [len(json.dumps(chat.outputs)) for chat in (short, long)]
+    for figure, (few, many) in (("Bytes to the browser", sent), ("Saved size", saved)):
+        yield f"{figure}, 500 messages", f"{many / 1000:,.0f} kB", f"50 messages {few / 1000:,.0f} kB", many / few, 11
+
+
+def clicks():
+    with warm_kernel() as kernel:
+        chat, waits = kernel.start("%%initiate_chat bob\nGo."), []
+        for sent in range(2, 32):
+            kernel.widget(description="Continue")
+            started = time.perf_counter()
+            kernel.click("Continue")
+            kernel.until(lambda sent=sent: chat.text.count("you → bob") == sent)
+            waits.append(time.perf_counter() - started)
+    yield (
+        "Click to the next card",
+        f"{statistics.median(waits) * 1000:.1f} ms",
+        "50 ms",
+        statistics.median(waits) / 0.05,
+        1,
+    )
+
+
+def stopping():
+    worst = 0.0
+    with model_server(600), Kernel() as kernel:
+        kernel.run(SET_UP + "\n%agent runner --no-model --code")
+        busy = python("import os\nos.fork(); os.fork()\nwhile True: pass")
+        for cell, status in (("ann bob\nGo.", "is writing"), (f"ann runner\n{busy}", "is running code")):
+            for stop in (lambda: kernel.click("Stop"), kernel.manager.interrupt_kernel):
+                chat = kernel.start(f"%%initiate_chat {cell}")
+                kernel.until(lambda status=status: status in str(kernel.shown()))
+                time.sleep(3)
+                started, process = time.perf_counter(), psutil.Process(kernel.manager.provisioner.pid)
+                stop()
+                kernel.until(lambda chat=chat, process=process: chat.is_done and len(process.children(True)) <= 2)
+                worst = max(worst, time.perf_counter() - started)
+                time.sleep(0.3)  # the kernel drops cells that arrive just after a failure
+    yield "Stop or interrupt, in a model call or a block; worst", f"{worst * 1000:.0f} ms", "1 s", worst, 1
+
+
+def rows():
+    each = "%%initiate_chat ann bob --max-turns 1 --each rows --jobs 32\nRow {{item}}"
+    seconds, memory = {}, {}
+    for count in (1000, 4000):
+        with warm_kernel(0.2) as kernel:
+            process = psutil.Process(kernel.manager.provisioner.pid)
+            kernel.run(f"rows = range({count})")
+            before, started = process.memory_info().rss, time.perf_counter()
+            assert f"{count:,} model calls" in kernel.run(each).text
+            seconds[count], memory[count] = time.perf_counter() - started, (process.memory_info().rss - before) / 1e6
+    ideal = math.ceil(1000 / 32) * 0.2
+    yield "1,000 rows at 200 ms, 32 jobs", f"{seconds[1000]:.2f} s", f"ideal {ideal:.2f} s", seconds[1000] / ideal, 1.25
+    grown = f"{memory[4000]:.0f} MB", f"1,000 rows {memory[1000]:.0f} MB", memory[4000] / memory[1000]
+    yield "Memory added by 4,000 rows", *grown, 4
+
+
+ALL = {figure.__name__: figure for figure in (turns, loading, sandbox, traffic, clicks, stopping, rows)}
