@@ -56,7 +56,7 @@ def parser() -> argparse.ArgumentParser:
     collect.add_argument("--out", metavar="DIR", type=Path, required=True, help="where to write chats.csv")
 
     lessons = commands.add_parser("lessons", help="copy the bundled lessons, with their recordings")
-    lessons.add_argument("folder", metavar="DIR", type=Path)
+    lessons.add_argument("folder", metavar="DIR", type=Path, help="where to put them; nothing is overwritten")
     commands.add_parser("doctor", help="show the settings, the model and what the sandbox guarantees")
     return main
 

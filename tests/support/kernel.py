@@ -118,7 +118,7 @@ class Kernel:
 
     def click(self, label):
         button = self.widget(description=label)
-        self._pressed.add(button)
+        self._pressed.update(self.shown())  # or the next click could land on this question, before it has gone
         self._tell(button, {"method": "custom", "content": {"event": "click"}})
 
     def send(self, text):

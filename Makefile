@@ -1,0 +1,36 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: lesson lab test test-large lint record-lessons benchmark
+
+lesson: .venv/for-local  ## Run the first lesson live on the embedded model
+	$(BIN)/agent-magics run notebooks/01_first_agents.ipynb --replay off --model local
+
+lab: .venv/for-local,lab  ## Open a copy of the lessons in JupyterLab
+	$(BIN)/agent-magics lessons my-lessons
+	$(BIN)/jupyter lab my-lessons
+
+test: .venv/for-dev
+	$(BIN)/pytest -n 3
+
+test-large: .venv/for-dev  ## Old lessons on the full embedded model
+	$(BIN)/pytest -m large -s
+
+lint: .venv/for-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check agent_magics benchmarks tests tools
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+record-lessons: .venv/for-local
+	$(BIN)/python tools/record_lessons.py
+
+benchmark: .venv/for-dev
+	$(BIN)/python -m benchmarks
+
+$(BIN)/python:
+	$(PYTHON) -m venv .venv
+
+.venv/for-%: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --editable '.[$*]'
+	touch $@
