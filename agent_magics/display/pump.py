@@ -6,6 +6,7 @@ all others, in order, to the kernel's own queue, where they wait for the cell to
 
 from __future__ import annotations
 
+import asyncio
 import contextlib
 import signal
 import threading
@@ -32,7 +33,7 @@ class Pump:
                 stream._recv_callback,
                 stream._run_callback,
                 stream._rebuild_io_state,
-                kernel._publish_status,
+                stream.io_loop.asyncio_loop.call_soon, kernel._publish_status
             )
             return cls(kernel, stream) if all(map(callable, needed)) else None
         except (AttributeError, KeyError, TypeError):
@@ -52,7 +53,16 @@ class Pump:
                 if message := self._if_ours(frames, widget_ids):
                     self._handle(message)
                 else:
-                    self._stream._run_callback(self._stream._recv_callback, frames)
+                    self._hand_to_kernel(frames)
+
+    def _hand_to_kernel(self, frames: list[Any]) -> None:
+        """It makes a task of each message. Inside `asyncio.run`, that would land on a loop that is about to close."""
+        running = asyncio._get_running_loop()
+        asyncio._set_running_loop(self._stream.io_loop.asyncio_loop)
+        try:
+            self._stream._run_callback(self._stream._recv_callback, frames)
+        finally:
+            asyncio._set_running_loop(running)
 
     def _if_ours(self, frames: list[Any], widget_ids: Container[str]) -> Any:
         session = self._kernel.session

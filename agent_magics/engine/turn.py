@@ -12,6 +12,7 @@ from agent_magics.engine.speaking import model_step
 from agent_magics.engine.stage import Turn, as_message, calls_in
 from agent_magics.engine.workspace import open_workspace
 from agent_magics.messages import ChatLog, Message
+from agent_magics.redaction import clean
 from agent_magics.sandbox.inputs import Inputs
 
 
@@ -49,7 +50,7 @@ def take_turn(turn: Turn) -> Message:
 def prepare(agent: Agent, *, goes_on: bool, is_fork: bool = False) -> None:
     """Brings what an agent takes from the notebook up to date, at the start of a chat."""
     if agent.fill_system_message and agent.state.is_template and not is_fork:
-        agent.state.system_message = agent.fill_system_message()
+        agent.state.system_message = clean(agent.fill_system_message())
     open_workspace(agent, goes_on=goes_on, is_fork=is_fork)
 
 

@@ -54,7 +54,7 @@ def test_buttons_under_run_all_and_the_saved_notebook_without_a_kernel(start):
     reply_with(lab, "Typed by hand.")
     lab.click("Run code")
     with lab.page.expect_download() as download:
-        lab.output("a.csv").click()
+        lab.page.locator(".jp-OutputArea").get_by_role("link", name="a.csv").click()
     assert download.value.path().read_text() == "x"
     for label in ("Continue", "End chat"):
         lab.click(label)
@@ -117,7 +117,7 @@ def test_show_prompt_retry_and_edit_and_fork(start):
     lab.click("End chat")
     lab.output(".forks[0]")
     lab.button("Edit and fork").first.click()
-    lab.page.locator(".widget-textarea textarea").fill("Edited.")
+    lab.page.locator(".widget-textarea textarea:visible").fill("Edited.")
     lab.button("Fork").click()
     lab.click("End chat")
     lab.output(".forks[1]")

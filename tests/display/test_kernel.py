@@ -113,6 +113,7 @@ def test_a_long_chat_stays_under_fifty_outputs_and_in_order(kernel, server):
 
 
 def test_every_outermost_call_leaves_a_recording_unless_that_is_off(kernel):
+    kernel.run("bot.llm_config['price'] = [1, 1]")  # an unknown price gets a note
     for source in ("%%initiate_chat idle bot --max-turns 1 --silent\nGo.", "bot.generate_reply([{'content': 'Hi'}]);"):
         execution = kernel.run(source)
         assert len(execution.recordings) == 1 and not execution.text.strip() and not execution.html.strip()

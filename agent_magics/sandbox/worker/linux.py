@@ -16,7 +16,9 @@ from agent_magics.sandbox.worker.syscalls import MACHINE, MACHINES, call
 _NEW_MOUNTS, _NEW_IPC, _NEW_USER, _NEW_PIDS, _NEW_NETWORK = 0x20000, 1 << 27, 1 << 28, 1 << 29, 1 << 30
 _DIE_WITH_PARENT, _SECURE_BITS, _ADOPT_ORPHANS, _NO_NEW_PRIVILEGES = 1, 28, 36, 38
 _ROOT_IS_ORDINARY = 0b11
-_HARMLESS_PROC = ["/proc/cpuinfo", "/proc/meminfo", "/proc/stat"]
+# Libraries size their pools by these, and joblib fails on one that exists but can't be read.
+_MACHINE_FACTS = ["/proc/cpuinfo", "/proc/meminfo", "/proc/stat"]
+_MACHINE_FACTS += [f"/sys/fs/cgroup/{name}" for name in ("cpu.max", "cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us")]
 _THREADS_PER_PROCESS = 8
 
 if MACHINE in MACHINES:  # assembled once in the server, not for each block
@@ -58,7 +60,7 @@ class Confinement:
         call("prctl", _DIE_WITH_PARENT, signal.SIGKILL, 0, 0, 0)
         if policy.layer == "off":
             return
-        readable, writable = policy.readable + _HARMLESS_PROC, policy.writable + mounts.DEVICES
+        readable, writable = policy.readable + _MACHINE_FACTS, policy.writable + mounts.DEVICES
         if self._namespaced:
             call("unshare", _NEW_MOUNTS | _NEW_IPC | (0 if policy.network else _NEW_NETWORK))
             mounts.enter_new_root(policy)
