@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import functools
+import math
+import time
 import warnings
 from typing import Any
 
@@ -25,6 +27,8 @@ def cost(endpoint: Endpoint, model: str, usage: dict[str, Any]) -> float | None:
     completion = max(completion, int(usage.get("total_tokens") or 0) - prompt)
     for name in (model, endpoint.model):
         if _is_listed(name, endpoint.provider.price_id):
+            if rates := _flat_rates(name, endpoint.provider.price_id, int(time.time() // 900)):
+                return round(rates[0] * (prompt - cached) + rates[1] * completion + rates[2] * cached, 12)
             return _listed_price(name, endpoint.provider.price_id, prompt, completion, cached)
     return None
 
@@ -36,6 +40,14 @@ def _is_listed(model: str, provider_id: str | None) -> bool:
     except LookupError:
         return False
     return True
+
+
+@functools.lru_cache(maxsize=64)
+def _flat_rates(model: str, provider_id: str | None, quarter_hour: int) -> tuple[float, float, float] | None:
+    """Dollars for a token of each kind, unless they come in tiers. Asking the library took a sixth of a turn."""
+    price = functools.partial(_listed_price, model, provider_id)
+    rates, many = (price(1, 0, 0), price(0, 1, 0), price(1, 0, 1)), 10_000_000
+    return rates if math.isclose(price(2 * many, many, many), many * sum(rates)) else None
 
 
 def _listed_price(model: str, provider_id: str | None, prompt: int, completion: int, cached: int) -> float:

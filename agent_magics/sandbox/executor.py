@@ -14,18 +14,20 @@ from typing import Any
 from agent_magics.errors import UsageError, one_line
 from agent_magics.messages import CodeRun
 from agent_magics.redaction import clean
-from agent_magics.sandbox import explain, processes
+from agent_magics.sandbox import explain
 from agent_magics.sandbox.blocks import PYTHON, SHELL, CodeBlock, as_plain_python, overwritten
 from agent_magics.sandbox.policy import MIB, OUTPUT_CHARS, Limits, Policy
 from agent_magics.sandbox.readable import installed
 from agent_magics.sandbox.scratch import KIT, Scratch
 from agent_magics.sandbox.session import Outcome, Session
+from agent_magics.sandbox.spare import Spare
 from agent_magics.sandbox.workdir import WorkDir
 from agent_magics.sandbox.worker.usage import UNKNOWN, disk_usage
 from agent_magics.sandbox.worker.values import MOST_BYTES
 
 _DATA_LIBRARIES = re.compile(r"\b(?:numpy|pandas|matplotlib|sklearn|scipy|seaborn)\b")
 _ROOM_FOR_HEADING = 200
+_spare = Spare()
 
 
 @dataclass(frozen=True)
@@ -151,7 +153,7 @@ class Executor:
         # What pip installed must win over the server's preloaded copies.
         preloaded = wants_libraries and not self._scratch.has_installed_packages()
         policy = self._policy(rules)
-        session = Session(processes.start(policy, preloaded), rules.limits.output, policy.disk_ceiling)
+        session = Session(_spare.take(policy, preloaded), rules.limits.output, policy.disk_ceiling)
         if keeps:
             self._kept = rules, session
         return session

@@ -92,14 +92,11 @@ def warm_up() -> None:
         _PRELOADED.connection()
 
 
-def start(policy: Policy, preloaded: bool) -> Process:
-    return Forked(policy, _PRELOADED if preloaded else _LIGHT) if CAN_FORK else Spawned(policy)
-
-
 class Forked:
     """Talks to the process's warden, which ends everything as soon as the control socket closes."""
 
-    def __init__(self, policy: Policy, server: ForkServer) -> None:
+    def __init__(self, policy: Policy, preloaded: bool) -> None:
+        server = _PRELOADED if preloaded else _LIGHT
         self._control, theirs = socket.socketpair()
         orders_out, orders_in = os.pipe()
         output_out, output_in = os.pipe()
@@ -122,6 +119,16 @@ class Forked:
         waiting = select.poll()
         waiting.register(self._control, select.POLLIN)
         return bool(waiting.poll(1000 * wait_seconds))
+
+    def is_waiting(self) -> bool:
+        """For a process that has had no order: any output, or its end, means that it has failed or was killed."""
+        said = select.poll()
+        said.register(self.output, select.POLLIN)
+        return not said.poll(0)
+
+    def discard(self) -> None:
+        for end in (self._control, self.orders, self.output):
+            end.close()
 
     def pause(self) -> None:
         self._tell(b"p")

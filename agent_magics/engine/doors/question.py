@@ -25,7 +25,7 @@ class Asking:
         self.kind: StepKind = kind
         self.agent = agent
         parts = {"again": again, "system": system, "tools": sorted(tools), "inputs": inputs or {}}
-        self.text = as_json({**parts, "messages": messages})
+        self.text = as_json({**parts, "messages": list(map(dict, messages))})  # a subclass takes four times as long
 
     def recall(self, *, optional: bool = False) -> Reply | CodeRun | str | None:
         """The recorded answer. After the first difference, which is announced, there are no more."""

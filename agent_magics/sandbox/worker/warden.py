@@ -61,7 +61,7 @@ class Warden:
             text += control.recv(1 << 16) or b"null\n"
         line, _, self._commands = text.partition(b"\n")
         self._policy = Policy(*json.loads(line))
-        self._paused = False
+        self._paused = self._has_block = False
         self._confinement = platform.Confinement(self._policy)
         self._child = os.fork()
         if self._child == 0:
@@ -105,20 +105,22 @@ class Warden:
                 self._commands = self._control.recv(64)
                 if not self._commands:
                     return ""
+                next_check = time.monotonic() + CHECK_SECONDS
             elif ready:
                 self._confinement.answer_request(self._child)
             if (now := time.monotonic()) >= next_check:
                 # The kernel's own forks keep the control socket open after its death.
                 if not psutil.pid_exists(self._policy.kernel_pid):
                     return ""
-                if not self._paused and (limit := usage.exceeded(self._policy)):
+                if self._has_block and (limit := usage.exceeded(self._policy)):
                     return limit
-                rest = 0.25 if self._paused else max(CHECK_SECONDS, min(5 * (time.monotonic() - now), 1))
+                rest = max(CHECK_SECONDS, min(5 * (time.monotonic() - now), 1)) if self._has_block else 0.25
                 next_check = time.monotonic() + rest
 
     def _obey(self) -> None:
         """Between stateful blocks everything is frozen, so that nothing runs outside a block's time."""
         for command in self._commands.decode():
+            self._has_block = command == "r"
             if self._paused != (command == "p"):
                 self._paused = not self._paused
                 self._signal_all(signal.SIGSTOP if self._paused else signal.SIGCONT)
