@@ -34,11 +34,7 @@ class ToolCall:
     arguments: str
 
     def as_dict(self) -> dict[str, Any]:
-        return {
-            "id": self.id,
-            "function": {"arguments": self.arguments, "name": self.name},
-            "type": "function",
-        }
+        return {"id": self.id, "function": {"arguments": self.arguments, "name": self.name}, "type": "function"}
 
 
 @dataclass(frozen=True, slots=True)

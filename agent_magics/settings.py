@@ -10,16 +10,7 @@ from typing import Any
 
 from agent_magics.errors import UsageError, suggestion
 
-_SWITCH = {
-    "on": "on",
-    "true": "on",
-    "yes": "on",
-    "1": "on",
-    "off": "off",
-    "false": "off",
-    "no": "off",
-    "0": "off",
-}
+_SWITCH = {"on": "on", "true": "on", "yes": "on", "1": "on", "off": "off", "false": "off", "no": "off", "0": "off"}
 
 
 def _choice(*choices: str, on: str = "on") -> Callable[[str], str]:

@@ -28,7 +28,8 @@ def reference() -> str:
     for command in commands._choices_actions:
         lines.append(f"| `{command.dest}` | | {command.help} |")
         for action in commands.choices[command.dest]._actions[1:]:
-            lines.append(f"| | `{' '.join([*action.option_strings, action.metavar])}` | {action.help.replace('%%', '%')} |")
+            usage = " ".join([*action.option_strings, action.metavar])
+            lines.append(f"| | `{usage}` | {action.help.replace('%%', '%')} |")
     return "\n".join(lines) + "\n"
 
 

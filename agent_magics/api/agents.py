@@ -66,11 +66,7 @@ class ConversableAgent(Agent):
         super().__init__(clean(name))
         self.update_system_message(system_message or "")
         self.description = self.system_message if description is None else description
-        self.stop_predicate, self.default_auto_reply, self.silent = (
-            is_termination_msg,
-            default_auto_reply,
-            silent,
-        )
+        self.stop_predicate, self.default_auto_reply, self.silent = (is_termination_msg, default_auto_reply, silent)
         self.human_input_mode = mode  # type: ignore[assignment]
         self.function_map = dict(function_map or {})
         self.code = code_options(code_execution_config)
@@ -167,10 +163,7 @@ class ConversableAgent(Agent):
     # Speaking
 
     def generate_reply(
-        self,
-        messages: Sequence[Mapping[str, Any]] | None = None,
-        sender: Agent | None = None,
-        **unsupported: Any,
+        self, messages: Sequence[Mapping[str, Any]] | None = None, sender: Agent | None = None, **unsupported: Any
     ) -> str | dict[str, Any] | None:
         """Answers these messages, or else its history with `sender`, and remembers nothing."""
         from agent_magics.api.alone import as_history, one_reply
@@ -366,10 +359,7 @@ class ConversableAgent(Agent):
 
 def _remembered(function: Any, **given: str | None) -> dict[str, str]:
     """Stacked decorators name a tool once."""
-    known: dict[str, str] = {
-        **getattr(function, "_as_tool", {}),
-        **{key: text for key, text in given.items() if text},
-    }
+    known: dict[str, str] = {**getattr(function, "_as_tool", {}), **{key: text for key, text in given.items() if text}}
     if hasattr(function, "__dict__") and not hasattr(function, "__self__"):
         function._as_tool = known
     return known
@@ -395,9 +385,7 @@ class AssistantAgent(ConversableAgent):
 class UserProxyAgent(ConversableAgent):
     def __init__(self, name: str, *, human_input_mode: str = "ALWAYS", **options: Any) -> None:
         super().__init__(
-            name,
-            human_input_mode=human_input_mode,
-            **{"system_message": "", "code_execution_config": {}, **options},
+            name, human_input_mode=human_input_mode, **{"system_message": "", "code_execution_config": {}, **options}
         )
         if options.get("description") is None:
             is_person = self.human_input_mode != "NEVER"

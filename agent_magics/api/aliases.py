@@ -14,13 +14,7 @@ from typing import Any
 from agent_magics.errors import UsageError, suggestion
 
 _AUTOGEN_PARTS = [
-    *(
-        "agentchat",
-        "agentchat.agent",
-        "agentchat.assistant_agent",
-        "agentchat.chat",
-        "agentchat.conversable_agent",
-    ),
+    *("agentchat", "agentchat.agent", "agentchat.assistant_agent", "agentchat.chat", "agentchat.conversable_agent"),
     *("agentchat.groupchat", "agentchat.user_proxy_agent", "oai", "oai.openai_utils"),
 ]
 _AGENTSCOPE_PARTS = ["agent", "formatter", "memory", "message", "model", "pipeline", "tool"]

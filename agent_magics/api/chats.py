@@ -139,13 +139,7 @@ def _initiate_by_id(chat_queue: Sequence[Described]) -> dict[Any, ChatResult]:
 
 
 def send(sender: Agent, recipient: Agent, message: Any, request_reply: bool | None, silent: bool) -> None:
-    described = {
-        "sender": sender,
-        "recipient": recipient,
-        "message": message,
-        "clear_history": False,
-        "silent": silent,
-    }
+    described = {"sender": sender, "recipient": recipient, "message": message, "clear_history": False, "silent": silent}
     chat = link_for(described, is_send=True).chat(None)
     resumes = sender in recipient.state.answers_unasked or (
         recipient.group and (request_reply or recipient.group.state)

@@ -42,8 +42,7 @@ def _source(function: Callable[..., Any]) -> str:
     except (OSError, TypeError):
         raise UsageError(f"The source of {function!r} can't be found. Define it in a cell or a file.") from None
     start = next(
-        (place for place, line in enumerate(source.splitlines()) if line.startswith(("def ", "async def "))),
-        None,
+        (place for place, line in enumerate(source.splitlines()) if line.startswith(("def ", "async def "))), None
     )
     if start is None:
         raise UsageError("functions= takes functions made with def.")

@@ -48,10 +48,7 @@ class GroupChat(Group):
         )
         self.speaker_selection_method = speaker_selection_method
         self.selection_tries = 1 + max_retries_for_selecting_speaker
-        self.selection_system, self.selection_prompt = (
-            select_speaker_message_template,
-            select_speaker_prompt_template,
-        )
+        self.selection_system, self.selection_prompt = (select_speaker_message_template, select_speaker_prompt_template)
         self.allow_repeat_speaker = True if allow_repeat_speaker is None else allow_repeat_speaker
         if allowed_or_disallowed_speaker_transitions is not None:
             self.transitions = self._allowed(allowed_or_disallowed_speaker_transitions, speaker_transitions_type)

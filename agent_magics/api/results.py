@@ -29,15 +29,8 @@ def usage_by_model(usages: Sequence[Usage]) -> dict[str, Any]:
     summary: dict[str, Any] = {"total_cost": total_cost(list(usages))}
     for model in dict.fromkeys(usage.model for usage in usages):
         own = [usage for usage in usages if usage.model == model]
-        prompt, completion = (
-            sum(usage.prompt_tokens for usage in own),
-            sum(usage.completion_tokens for usage in own),
-        )
-        tokens = {
-            "prompt_tokens": prompt,
-            "completion_tokens": completion,
-            "total_tokens": prompt + completion,
-        }
+        prompt, completion = (sum(usage.prompt_tokens for usage in own), sum(usage.completion_tokens for usage in own))
+        tokens = {"prompt_tokens": prompt, "completion_tokens": completion, "total_tokens": prompt + completion}
         summary[model] = {"cost": total_cost(own), **tokens}
     return summary
 

@@ -40,9 +40,7 @@ def parser() -> argparse.ArgumentParser:
     run.add_argument("notebooks", nargs="+", type=Path, metavar="NOTEBOOK", help="a notebook, or a folder of them")
     run.add_argument("--model", metavar="SPEC", help="the model for every agent that has one")
     run.add_argument(
-        "--replay",
-        metavar="FILE",
-        help="a notebook or recording to answer from, or off; wins over %%agent_replay",
+        "--replay", metavar="FILE", help="a notebook or recording to answer from, or off; wins over %%agent_replay"
     )
     run.add_argument(
         "--answer", metavar="TEXT", action="append", default=[], help="the person's next answer; repeatable"

@@ -18,17 +18,7 @@ from agent_magics.files import write_atomically
 from agent_magics.recording.reading import Recorded, read
 from agent_magics.redaction import clean
 
-COLUMNS = [
-    "notebook",
-    "chat",
-    "agents",
-    "opening",
-    "last_message",
-    "messages",
-    "summary",
-    "stop_reason",
-    "error",
-]
+COLUMNS = ["notebook", "chat", "agents", "opening", "last_message", "messages", "summary", "stop_reason", "error"]
 COLUMNS += ["turns", "calls", "tokens", "cost", "replayed", "human_input"]
 _LONGEST_CELL = 32_000  # Excel's limit is 32,767
 
@@ -62,12 +52,7 @@ def rows_for(name: Path, load: Callable[[], list[Recorded]]) -> tuple[list[dict[
     rows = []
     for number, log in enumerate(logs, 1):
         texts = [message.content for message in log.messages] or [None]
-        about = {
-            "notebook": name.as_posix(),
-            "chat": number,
-            "agents": log.title,
-            "messages": len(log.messages),
-        }
+        about = {"notebook": name.as_posix(), "chat": number, "agents": log.title, "messages": len(log.messages)}
         said = {"opening": texts[0], "last_message": texts[-1], "human_input": "\n".join(log.human_input)}
         replayed = sum(usage.origin == "replayed" for usage in log.usages)
         rows.append(about | said | figures(log) | {"replayed": replayed})

@@ -44,10 +44,7 @@ def _body(message: Message) -> str:
         return _code_result(message.code)
     if message.source == "tool":
         return "".join(
-            html.fold(
-                f"<b>{escape(result.name)}</b> returned {escape(result.content[:100])}",
-                html.pre(result.content),
-            )
+            html.fold(f"<b>{escape(result.name)}</b> returned {escape(result.content[:100])}", html.pre(result.content))
             for result in message.tool_results
         )
     if not content.strip():
@@ -109,8 +106,7 @@ def footer_card(log: ChatLog) -> Card:
     inner = html.quiet(line) + (f"<br>{html.quiet(detail, AMBER)}" if detail else "")
     text = "\n".join(filter(None, [summary and f"Summary: {summary}", line, detail]))
     return Card(
-        _summary(log) + html.block(inner, f"border-top:{html.LINE};margin:6px 0;padding:3px 0"),
-        printable(text),
+        _summary(log) + html.block(inner, f"border-top:{html.LINE};margin:6px 0;padding:3px 0"), printable(text)
     )
 
 
@@ -143,6 +139,5 @@ def question_card(question: Question, *, with_buttons: bool) -> Card:
     inner += f" &nbsp; {html.quiet(recovery)}" if with_buttons else ""
     warning = html.framed(f"<b>{escape(question.warning)}</b>", RED) if question.warning else ""
     return Card(
-        warning + html.block(inner, "margin-top:6px"),
-        printable(f"{question.warning}\n{question.prompt}".strip()),
+        warning + html.block(inner, "margin-top:6px"), printable(f"{question.warning}\n{question.prompt}".strip())
     )

@@ -44,11 +44,7 @@ def _inert(text: str) -> str:
     for token in reversed(MarkdownIt("commonmark", {"html": False}).parse(printable(text))):
         if token.type == "fence" and token.map:
             language = re.match(r"[\w+#-]*", token.info.strip())
-            lines[token.map[0] : token.map[1]] = [
-                "",
-                _fenced(token.content, language[0] if language else ""),
-                "",
-            ]
+            lines[token.map[0] : token.map[1]] = ["", _fenced(token.content, language[0] if language else ""), ""]
     return "\n".join(lines).strip("\n")
 
 

@@ -77,8 +77,7 @@ class _Row:
         layout = {"width": "auto", "max_width": "880px"}
         text = ipywidgets.Textarea(self._message.content or "", rows=4, continuous_update=False, layout=layout)
         self._open(
-            text,
-            ipywidgets.HBox([_button("Fork", lambda: self._run_fork(text.value)), _button("Cancel", self._open)]),
+            text, ipywidgets.HBox([_button("Fork", lambda: self._run_fork(text.value)), _button("Cancel", self._open)])
         )
 
     def _run_fork(self, replacement: str | None) -> None:

@@ -21,16 +21,7 @@ _MATHML = set(
     """math mi mn mo ms mtext mspace mrow mfrac msqrt mroot mstyle mpadded mphantom menclose msub msup msubsup
     munder mover munderover mtable mtr mtd""".split()  # noqa: SIM905
 )
-_MATHML_ATTRIBUTES = {
-    "display",
-    "mathvariant",
-    "stretchy",
-    "fence",
-    "form",
-    "accent",
-    "columnalign",
-    "linethickness",
-}
+_MATHML_ATTRIBUTES = {"display", "mathvariant", "stretchy", "fence", "form", "accent", "columnalign", "linethickness"}
 _STYLES = {
     "paragraph_open": "margin:4px 0",
     "heading_open": "margin:10px 0 4px;font-size:15px;font-weight:bold",

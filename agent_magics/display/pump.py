@@ -33,7 +33,8 @@ class Pump:
                 stream._recv_callback,
                 stream._run_callback,
                 stream._rebuild_io_state,
-                stream.io_loop.asyncio_loop.call_soon, kernel._publish_status
+                stream.io_loop.asyncio_loop.call_soon,
+                kernel._publish_status,
             )
             return cls(kernel, stream) if all(map(callable, needed)) else None
         except (AttributeError, KeyError, TypeError):

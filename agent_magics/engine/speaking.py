@@ -60,13 +60,7 @@ def _speak(turn: Turn, with_tools: bool) -> Message:
         schema=shape.schema if shape else None,
     )
     call = Call(
-        agent,
-        request,
-        "reply",
-        clean(agent.state.system_message),
-        stage.fingerprints(),
-        turn.again,
-        turn.partner,
+        agent, request, "reply", clean(agent.state.system_message), stage.fingerprints(), turn.again, turn.partner
     )
     reply = ask_model(call)
     metadata = {}

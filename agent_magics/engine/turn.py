@@ -24,12 +24,7 @@ def tool_step(turn: Turn) -> Message | None:
     return run_calls(turn.agent.name, turn.agent.function_map, calls)
 
 
-_BUILT_IN: dict[BuiltIn, ReplyStep] = {
-    "gate": gate_step,
-    "tools": tool_step,
-    "code": code_step,
-    "model": model_step,
-}
+_BUILT_IN: dict[BuiltIn, ReplyStep] = {"gate": gate_step, "tools": tool_step, "code": code_step, "model": model_step}
 
 
 def take_turn(turn: Turn) -> Message:

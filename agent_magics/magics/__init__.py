@@ -44,8 +44,7 @@ def _function(magic: Magic) -> Callable[..., None]:
 def keep_body_as_typed(lines: list[str]) -> list[str]:
     """IPython would strip `>>>` from a body, refuse an empty one, and miss a magic that follows a comment."""
     first = next(
-        (place for place, line in enumerate(lines) if line.strip() and not line.lstrip().startswith("#")),
-        None,
+        (place for place, line in enumerate(lines) if line.strip() and not line.lstrip().startswith("#")), None
     )
     found = None if first is None else _CELL_MAGIC.fullmatch(lines[first])
     if first is None or not found:

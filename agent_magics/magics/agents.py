@@ -47,9 +47,7 @@ def agent(line: str, cell: str | None) -> None:
     body = (cell or "").strip("\r\n")
     limits.check_message(body, "The system message")
     new = _build(
-        variable,
-        options,
-        "\n\n".join(filter(None, [prompts.ASSISTANT * options.assistant, body.strip() and body])),
+        variable, options, "\n\n".join(filter(None, [prompts.ASSISTANT * options.assistant, body.strip() and body]))
     )
     old = values.namespace().get(variable)
     if isinstance(old, ConversableAgent) and not old.group:
@@ -184,15 +182,7 @@ def agents(line: str, cell: None) -> None:
         tokens = sum(usage.prompt_tokens + usage.completion_tokens for usage in found.usages)
         traits = ", ".join(_traits(found) if is_classic else [])
         rows.append(
-            [
-                variable,
-                found.name,
-                clean(model),
-                clean(traits),
-                len(found.usages),
-                f"{tokens:,}",
-                dollars(found.usages),
-            ]
+            [variable, found.name, clean(model), clean(traits), len(found.usages), f"{tokens:,}", dollars(found.usages)]
         )
     if rows:
         frontend.show(html.table(["Variable", "Name", "Model", "Does", "Calls", "Tokens", "Cost"], rows))

@@ -83,10 +83,7 @@ def for_chat(options: SimpleNamespace) -> Cast:
             "last_speaker, group",
         )
         return Cast(
-            agents[0],
-            _manager(agents, is_hub=False),
-            agents,
-            {"agents": agents, "speaker_selection_method": method},
+            agents[0], _manager(agents, is_hub=False), agents, {"agents": agents, "speaker_selection_method": method}
         )
     if options.speaker:
         raise UsageError("--speaker is for groups. Name three or more agents, or drop it.")

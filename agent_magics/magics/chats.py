@@ -66,7 +66,7 @@ def _run_each(magic: Magic, cast_for: Callable[[SimpleNamespace], Cast], line: s
 
     def chat_for(item: Any) -> tuple[Chat, list[str]]:
         values.set_item(item)
-        own = magic.parse(line)
+        own = magic.parse(line) if _USES_ITEM.search(line) else options
         chat = _link(cast, own, body).chat(None)
         return replace(chat, silent=chat.silent or not is_watched), own.answer
 
@@ -150,10 +150,7 @@ def initiate_chats(line: str, cell: str | None) -> None:
 
 
 def _section_link(cast: Cast, options: SimpleNamespace, whole_cell: SimpleNamespace, body: str) -> Link:
-    options.max_turns, options.silent = (
-        options.max_turns or whole_cell.max_turns,
-        options.silent or whole_cell.silent,
-    )
+    options.max_turns, options.silent = (options.max_turns or whole_cell.max_turns, options.silent or whole_cell.silent)
     if any("=" not in pair for pair in options.context) or (options.context and not options.message):
         raise UsageError("--context takes KEY=VALUE, and goes with --message FUNCTION.")
     context: dict[str, Any] = dict(pair.split("=", 1) for pair in options.context)

@@ -54,11 +54,7 @@ _AGENT = [
     Option("--no-model", "", "It has no model"),
     Option("--temperature", "X", "Passed to the model", _number(float, 0, "a number from 0 up")),
     Option("--max-tokens", "N", "The longest reply, in tokens", _COUNT),
-    Option(
-        "--assistant",
-        "",
-        "Use a built-in system message for solving tasks with code; the body is added to it",
-    ),
+    Option("--assistant", "", "Use a built-in system message for solving tasks with code; the body is added to it"),
     Option(
         "--human",
         "MODE",
@@ -67,11 +63,7 @@ _AGENT = [
     ),
     Option("--user", "", "Short for --no-model --human always"),
     Option(
-        "--stop-on",
-        "TEXT",
-        "End its chat once either side says TEXT, in any letter case; repeatable",
-        _filled,
-        True,
+        "--stop-on", "TEXT", "End its chat once either side says TEXT, in any letter case; repeatable", _filled, True
     ),
     Option(
         "--max-replies",
@@ -83,10 +75,7 @@ _AGENT = [
     Option("--code", "", "Run the code blocks that it receives. The options down to --get imply this"),
     Option("--work-dir", "DIR", "Keep files in DIR instead of a temporary folder", _filled),
     Option(
-        "--timeout",
-        "S",
-        "Seconds for each block; default: 60",
-        _number(float, 0.001, "a number of seconds above 0"),
+        "--timeout", "S", "Seconds for each block; default: 60", _number(float, 0.001, "a number of seconds above 0")
     ),
     Option("--network", "", "Let code use the network"),
     Option("--stateful", "", "Keep variables between blocks"),
@@ -110,11 +99,7 @@ _ONE_CHAT = [
     Option("--summary", "METHOD", "last (default), reflect, none or a function", _filled),
     Option("--summary-prompt", "TEXT", "What to ask for in the summary; implies reflect"),
     Option("--carryover", "TEXT", "Context added to the opening message; repeatable", repeats=True),
-    Option(
-        "--continue",
-        "",
-        "Keep what these agents said to each other. With no body, whoever was to speak goes on",
-    ),
+    Option("--continue", "", "Keep what these agents said to each other. With no body, whoever was to speak goes on"),
     _SILENT,
     _RAW,
 ]
@@ -184,12 +169,7 @@ _ALL = [
         "[KEY=VALUE ...]",
         "Changes settings. Alone, shows them, the model in use and what the sandbox guarantees.",
     ),
-    Magic(
-        "agent_replay",
-        "config",
-        "PATH|off",
-        "Answers later chats from a saved notebook or a .json recording.",
-    ),
+    Magic("agent_replay", "config", "PATH|off", "Answers later chats from a saved notebook or a .json recording."),
     Magic(
         "agent_alias",
         "config",

@@ -59,12 +59,7 @@ class Magic:
         return f"{'%%' if self.takes_body else '%'}{self.name} {self.arguments}".strip()
 
     def help(self) -> str:
-        lines = [
-            self.usage + (" [options]" if self.options else ""),
-            "",
-            textwrap.fill(self.summary, 100),
-            "",
-        ]
+        lines = [self.usage + (" [options]" if self.options else ""), "", textwrap.fill(self.summary, 100), ""]
         for option in self.options:
             lines.append(
                 textwrap.fill(option.meaning, 100, initial_indent=f"  {option.usage:<24} ", subsequent_indent=" " * 27)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import atexit
 import contextlib
 import functools
 import os
@@ -24,6 +25,18 @@ def _loop(process: int) -> asyncio.AbstractEventLoop:
 def submit(work: Coroutine[Any, Any, T]) -> Future[T]:
     """Cancelling the future drops the connection, so the model stops too."""
     return asyncio.run_coroutine_threadsafe(work, _loop(os.getpid()))
+
+
+def before_exit(close: Callable[[], Coroutine[Any, Any, None]]) -> None:
+    """Connections that are left open would print warnings when a script ends."""
+    owner = os.getpid()
+
+    def run() -> None:
+        if os.getpid() == owner:
+            with contextlib.suppress(Exception):
+                submit(close()).result(timeout=1)
+
+    atexit.register(run)
 
 
 def in_thread(work: Callable[[threading.Event], T]) -> Future[T]:

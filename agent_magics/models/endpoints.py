@@ -23,16 +23,7 @@ PARAMETERS = {
 _ADDRESS = ("base_url", "api_base", "azure_endpoint", "client_host")
 _OTHER_KEYS = {
     *("model", "api_key", "api_type", "api_version", "price", "timeout", "request_timeout", "max_retries"),
-    *(
-        "cache_seed",
-        "config_list",
-        "tools",
-        "response_format",
-        "stream",
-        "tags",
-        "default_headers",
-        *_ADDRESS,
-    ),
+    *("cache_seed", "config_list", "tools", "response_format", "stream", "tags", "default_headers", *_ADDRESS),
 }
 # These suit any model, so they outlive an override.
 _PORTABLE = ("temperature", "max_tokens", "max_completion_tokens", "seed", "cache_seed")

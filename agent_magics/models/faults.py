@@ -17,20 +17,14 @@ Kind: TypeAlias = Literal["passing", "unreachable", "overflow", "key", "quota", 
 
 # In order: the first that matches an error's text decides.
 _BY_WORDS: list[tuple[Kind, str]] = [
-    (
-        "filter",
-        "content_filter|content_policy|content management|data_?inspection_?failed|exists risk|moderation",
-    ),
+    ("filter", "content_filter|content_policy|content management|data_?inspection_?failed|exists risk|moderation"),
     (
         "overflow",
         "context.(length|size|window)|maximum model length|prompt (is )?too long|input token count|"
         "range of input length|too large for model|reduce the length",
     ),
     ("passing", "allocated quota exceeded"),
-    (
-        "quota",
-        "insufficient.(quota|balance|credits)|credit.balance|(spend|usage)_limit|arrearage|blocked_api",
-    ),
+    ("quota", "insufficient.(quota|balance|credits)|credit.balance|(spend|usage)_limit|arrearage|blocked_api"),
     ("key", "invalid.api.key|valid api key|api key not valid|incorrect api key"),
     (
         "model",

@@ -48,12 +48,7 @@ def schema(request: Request, tool_choice: Any) -> dict[str, Any]:
 
 
 def _record(**properties: Any) -> dict[str, Any]:
-    return {
-        "type": "object",
-        "properties": properties,
-        "required": list(properties),
-        "additionalProperties": False,
-    }
+    return {"type": "object", "properties": properties, "required": list(properties), "additionalProperties": False}
 
 
 def read(content: str) -> tuple[str, dict[str, Any] | None]:

@@ -164,11 +164,7 @@ class _Prompt:
             content = str(result.get("content") or "")
             identifier = _wire_id(result.get("tool_call_id"), provider)
             self._turns.append(
-                {
-                    "role": "tool",
-                    "tool_call_id": identifier,
-                    "content": content if content.strip() else "(empty)",
-                }
+                {"role": "tool", "tool_call_id": identifier, "content": content if content.strip() else "(empty)"}
             )
         self._last_role = "tool"
         for answer in following[:used]:

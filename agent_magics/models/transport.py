@@ -9,8 +9,10 @@ import os
 import re
 from typing import TYPE_CHECKING, Any
 from urllib.parse import quote, urlsplit
+from urllib.request import getproxies
 
 from agent_magics.errors import UsageError
+from agent_magics.models import background
 from agent_magics.models.draft import Draft
 from agent_magics.models.endpoints import Endpoint
 from agent_magics.models.faults import Fault
@@ -27,10 +29,14 @@ def _client(process: int, base_url: str) -> openai.AsyncOpenAI:
 
     # A redirect could carry a key to another host, and a proxy can't reach this machine's own servers.
     is_loopback = re.match(r"http://(127\.0\.0\.1|localhost)[:/]", base_url)
+    # aiohttp reads a stream for a third less CPU, but can't go through a SOCKS proxy.
+    has_socks = any(address.startswith("socks") for address in getproxies().values())
+    kind = openai.DefaultAsyncHttpxClient if has_socks else openai.DefaultAioHttpClient
     try:
-        http = openai.DefaultAsyncHttpxClient(follow_redirects=False, trust_env=not is_loopback)
+        http = kind(follow_redirects=False, trust_env=not is_loopback)
     except (ImportError, ValueError):
         raise UsageError("The proxy in the environment can't be used. For SOCKS: pip install socksio") from None
+    background.before_exit(http.aclose)
     timeout = openai.Timeout(None, connect=_CONNECT_SECONDS)
     return openai.AsyncOpenAI(base_url=base_url, api_key="none", max_retries=0, timeout=timeout, http_client=http)
 

@@ -121,13 +121,7 @@ class _Reader:
         usage = Usage(row["model"], row["prompt_tokens"], row["completion_tokens"], row["cost"], row["origin"])
         prompt = None if row["prompt"] is None else self._texts[row["prompt"]]
         return Reply(
-            row["content"],
-            usage,
-            _calls(row["tool_calls"]),
-            row["reasoning"],
-            row["truncated"],
-            row["echo"],
-            prompt,
+            row["content"], usage, _calls(row["tool_calls"]), row["reasoning"], row["truncated"], row["echo"], prompt
         )
 
     def _code_run(self, row: stored.CodeRun) -> CodeRun:
@@ -142,12 +136,7 @@ class _Reader:
             raise ValueError("a code result has more files than any is recorded with")
         _json(row["values"], dict)
         return CodeRun(
-            row["exit_code"],
-            tuple(row["outputs"]),
-            files,
-            tuple(row["hints"]),
-            row["isolated"],
-            row["values"],
+            row["exit_code"], tuple(row["outputs"]), files, tuple(row["hints"]), row["isolated"], row["values"]
         )
 
     def _step(self, row: stored.Step) -> Step:

@@ -130,12 +130,7 @@ class _Writer:
             outcome = self.replies.place(step.outcome)
         else:
             outcome = step.outcome if isinstance(step.outcome, str) else self.code_runs.place(step.outcome)
-        return {
-            "kind": step.kind,
-            "agent": step.agent,
-            "question": self._text(step.question),
-            "outcome": outcome,
-        }
+        return {"kind": step.kind, "agent": step.agent, "question": self._text(step.question), "outcome": outcome}
 
     def _message(self, message: Message) -> stored.Message:
         return {

@@ -94,11 +94,7 @@ class Executor:
             return CodeRun(exit_code, tuple(outputs), files, tuple(hints), rules.layer != "off", json.dumps(values))
 
     def _report(self, outcome: Outcome, rules: Rules, hints: list[str]) -> str:
-        places = {
-            str(self.work_dir.path): ".",
-            str(self._scratch.given): ".",
-            str(self._scratch.own.path): "~",
-        }
+        places = {str(self.work_dir.path): ".", str(self._scratch.given): ".", str(self._scratch.own.path): "~"}
         text = clean(explain.shorten_paths(outcome.output, places))
         for_model, for_person = explain.limit_reached(outcome, rules.limits, rules.timeout)
         if not for_model and rules.layer != "off":

@@ -27,31 +27,12 @@ SYSTEM += [
 ]
 SYSTEM += ["/System/Library", "/Library/Fonts", "/opt/homebrew/Cellar", "/opt/homebrew/opt"]
 ETC = [
-    *(
-        "ld.so.cache",
-        "alternatives",
-        "localtime",
-        "timezone",
-        "fonts",
-        "mime.types",
-        "matplotlibrc",
-        "passwd",
-    ),
+    *("ld.so.cache", "alternatives", "localtime", "timezone", "fonts", "mime.types", "matplotlibrc", "passwd"),
     *("group", "os-release", "debian_version", "nsswitch.conf", "hosts", "resolv.conf", "services"),
     *("ssl/certs", "ssl/cert.pem", "ssl/openssl.cnf", "pki/tls/certs", "pki/ca-trust", "crypto-policies"),
 ]
 # Not the prefix itself: it may be the project's folder, and `etc` holds Jupyter's tokens.
-PREFIX_PARTS = [
-    "bin",
-    "lib",
-    "lib64",
-    "include",
-    "share/fonts",
-    "share/zoneinfo",
-    "ssl",
-    "pyvenv.cfg",
-    "Python",
-]
+PREFIX_PARTS = ["bin", "lib", "lib64", "include", "share/fonts", "share/zoneinfo", "ssl", "pyvenv.cfg", "Python"]
 
 
 class Installed(NamedTuple):
@@ -81,11 +62,7 @@ def _installed(search_path: tuple[str, ...], notebook_folder: Path, home: Path) 
             for marker in folder.glob("*/__init__.py"):
                 linked.setdefault(marker.parent.name, str(marker.parent))
 
-    prefixes = {
-        sys.prefix,
-        sys.base_prefix,
-        os.path.dirname(os.path.dirname(os.path.realpath(sys.executable))),
-    }
+    prefixes = {sys.prefix, sys.base_prefix, os.path.dirname(os.path.dirname(os.path.realpath(sys.executable)))}
     wanted = [*SYSTEM, *(f"/etc/{name}" for name in ETC), *site_dirs, *linked.values(), str(standard)]
     wanted += [os.path.join(prefix, part) for prefix in prefixes for part in PREFIX_PARTS]
     private = [notebook_folder, home]

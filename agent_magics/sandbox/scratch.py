@@ -95,12 +95,7 @@ class Scratch:
 
     def environment(self, work_dir: Path, network: bool, layer: str) -> dict[str, str]:
         own = str(self.own.path)
-        programs = [
-            os.path.dirname(self.python),
-            os.path.dirname(sys.executable),
-            "/usr/local/bin",
-            os.defpath,
-        ]
+        programs = [os.path.dirname(self.python), os.path.dirname(sys.executable), "/usr/local/bin", os.defpath]
         return {
             **base_environment(network),
             **dict.fromkeys(("HOME", "USERPROFILE", "TMPDIR", "TEMP", "JOBLIB_TEMP_FOLDER"), own),

@@ -1,6 +1,10 @@
+import genai_prices
 import pytest
 
 from agent_magics import BudgetError, configure
+from agent_magics.models import prices
+from agent_magics.models.endpoints import Endpoint
+from agent_magics.models.providers import COMPATIBLE
 from tests.support.chats import ask
 
 CENT_A_CALL = {"price": [1, 0]}
@@ -46,3 +50,16 @@ def test_a_listed_model_is_priced(bot):
     agent = bot("a", {"model": "gpt-4o-mini"})
     ask(agent)
     assert agent.get_total_usage()["total_cost"] == pytest.approx((10 * 0.15 + 2 * 0.6) / 1e6)
+
+
+@pytest.mark.parametrize("model", ["gpt-4o-mini", "gemini-2.5-pro"])  # the second is priced in tiers
+@pytest.mark.parametrize(("prompt", "completion", "cached"), [(10, 2, 0), (5000, 300, 4096), (300_000, 1000, 0)])
+def test_prices_are_those_of_the_list(model, prompt, completion, cached):
+    usage = {
+        "prompt_tokens": prompt,
+        "completion_tokens": completion,
+        "prompt_tokens_details": {"cached_tokens": cached},
+    }
+    listed = genai_prices.Usage(input_tokens=prompt, output_tokens=completion, cache_read_tokens=cached)
+    expected = float(genai_prices.calc_price(listed, model).total_price)
+    assert prices.cost(Endpoint(COMPATIBLE, model), model, usage) == pytest.approx(expected)

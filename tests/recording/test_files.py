@@ -141,7 +141,8 @@ def test_exports(cell, server, tmp_path):
         "<b>Done</b> TERMINATE",
     )
     cell(
-        "data = [1, 2]\nopen('in.txt', 'w').write('4')\n%agent runner --no-model --share data --files in.txt\n%agent coder"
+        "data = [1, 2]\nopen('in.txt', 'w').write('4')\n"
+        "%agent runner --no-model --share data --files in.txt\n%agent coder"
     )
     result = cell("%%initiate_chat runner coder\nGo.")
     for name in ("out/chat.html", "out/chat.md"):

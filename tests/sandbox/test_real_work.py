@@ -165,13 +165,15 @@ def test_plain_data_and_arrays_go_in_and_come_back(best_box):
 def test_other_objects_and_pickled_arrays_are_refused(best_box):
     with pytest.raises(TypeError, match="not plain data"):
         values.decode(json.loads(best_box.run("class A: pass\na = A()", get=("a",)).values)["a"])
-    forged = "import base64, io, numpy\nb = io.BytesIO()\nnumpy.save(b, numpy.array([print]))\nbase64.b64encode(b.getvalue())"
+    forged = "import base64, io, numpy\nb = io.BytesIO()\nnumpy.save(b, numpy.array([print]))\n"
+    forged += "base64.b64encode(b.getvalue())"
     with pytest.raises(ValueError, match="allow_pickle"):
         values.decode(["array", best_box.run(forged).output[2:-2]])
 
 
 def test_a_value_that_cannot_come_back_is_refused_and_spares_the_others(best_box):
-    code = "import math, numpy\nhuge = math.factorial(2000); when = numpy.datetime64(5, 'ns'); masked = numpy.ma.array([1])"
+    code = "import math, numpy\nhuge = math.factorial(2000); when = numpy.datetime64(5, 'ns')\n"
+    code += "masked = numpy.ma.array([1])"
     found = json.loads(best_box.run(code, get=("huge", "when", "masked")).values)
     assert found["huge"][0] == found["masked"][0] == "refused"
     assert repr(values.decode(found["when"])) == repr(numpy.datetime64(5, "ns"))

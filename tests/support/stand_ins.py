@@ -46,7 +46,9 @@ RULES = {
         "No such field": "max_completion_tokens" in body,
         "extra_forbidden: stream_options": "stream_options" in body,
         "Ids are nine letters or digits": any(
-            not re.fullmatch("[A-Za-z0-9]{9}", call["id"]) for message in past_calls(body) for call in message["tool_calls"]
+            not re.fullmatch("[A-Za-z0-9]{9}", call["id"])
+ for message in past_calls(body)
+ for call in message["tool_calls"]
         ),
     },
     "deepseek": lambda body: {

@@ -91,10 +91,7 @@ class UserAgent(AgentBase):
             answer = ask_person(turn.agent, Question(turn.agent.name, f"Reply as {turn.agent.name}"), turn.history)
             is_replayed = answer is not None and answer.by == "recorded"
             return Message(
-                turn.agent.name,
-                answer.text if answer else EXIT,
-                "human",
-                origin="replayed" if is_replayed else "live",
+                turn.agent.name, answer.text if answer else EXIT, "human", origin="replayed" if is_replayed else "live"
             )
 
         said = await self._one_step(self.name, ask, _history(listed(msg), self.name))
@@ -118,12 +115,7 @@ class ReActAgent(AgentBase):
             raise UsageError(f'model must be a chat model, such as OpenAIChatModel("NAME"), not {model!r:.60}.')
         ignore("ReActAgent", unsupported)
         super().__init__()
-        self.name, self.sys_prompt, self.model, self.formatter = (
-            name,
-            sys_prompt,
-            model,
-            formatter or FormatterBase(),
-        )
+        self.name, self.sys_prompt, self.model, self.formatter = (name, sys_prompt, model, formatter or FormatterBase())
         self.toolkit, self.max_iters = toolkit or Toolkit(), max_iters
         self.memory = InMemoryMemory() if memory is None else memory
         self.usages: list[Usage] = []
@@ -151,11 +143,7 @@ class ReActAgent(AgentBase):
         asked = {"tools": self.toolkit.get_json_schemas(), "response_format": structured_model}
         speaker.llm_config = {**self.model.llm_config, **asked}
         speaker.function_map = {name: tool.function for name, tool in self.toolkit.tools.items()}
-        speaker.steps, speaker.own_tool_rounds, speaker.usages = (
-            ["model"],
-            max(self.max_iters, 1),
-            self.usages,
-        )
+        speaker.steps, speaker.own_tool_rounds, speaker.usages = (["model"], max(self.max_iters, 1), self.usages)
         has_company = any(msg.role == "assistant" and msg.name != self.name for msg in remembered)
         style: Style = "folded" if self.formatter.folds else "named" if has_company else "pair"
         members = [speaker, *(Agent(listener.name) for listener in self._listeners())]

@@ -58,10 +58,7 @@ class ChatModelBase:
         choice = tool_choice if is_mode else {"type": "function", "function": {"name": tool_choice}}
         asked = {"tools": tools, "tool_choice": choice, "response_format": structured_model, **parameters}
         speaker.llm_config, speaker.steps = own_config({**self.llm_config, **asked}), ["model"]
-        turn, started = (
-            Turn(speaker, None, as_history([_plain(one) for one in messages]), Stage()),
-            time.monotonic(),
-        )
+        turn, started = (Turn(speaker, None, as_history([_plain(one) for one in messages]), Stage()), time.monotonic())
         message = await in_turn(lambda: one_reply(turn, silent=True))
         tokens = [
             sum(getattr(usage, kind) for usage in speaker.usages) for kind in ("prompt_tokens", "completion_tokens")

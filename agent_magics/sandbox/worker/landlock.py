@@ -26,10 +26,7 @@ def restrict(abi: int, readable: list[str], writable: list[str]) -> None:
     everything = (1 << {1: 13, 2: 14, 3: 15, 4: 15}.get(abi, 16)) - 1
     attributes = struct.pack("3Q", everything, 0, 3 if abi >= SCOPES_SIGNALS else 0)
     ruleset = call("landlock_create_ruleset", attributes, len(attributes), 0)
-    for paths, rights in (
-        (readable, _EXECUTE | _READ_FILE | _READ_FOLDER),
-        (writable, everything & ~_MAKE_DEVICES),
-    ):
+    for paths, rights in ((readable, _EXECUTE | _READ_FILE | _READ_FOLDER), (writable, everything & ~_MAKE_DEVICES)):
         for path in paths:
             try:
                 descriptor = os.open(path, os.O_PATH)

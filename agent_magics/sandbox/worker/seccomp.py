@@ -60,13 +60,7 @@ def program(*, namespaced: bool, network: bool, ask_warden: bool, machine: str =
     if not namespaced:
         # Staying in one process group lets the warden end everything with one signal.
         rules |= _each(_SHARED_WITH_HOST, DENY) | _each(f"{_METADATA} setsid setpgid", PRETEND)
-        for name in (
-            "prlimit64",
-            "sched_setparam",
-            "sched_setscheduler",
-            "sched_setaffinity",
-            "sched_setattr",
-        ):
+        for name in ("prlimit64", "sched_setparam", "sched_setscheduler", "sched_setaffinity", "sched_setattr"):
             rules[name] = _by_argument(0, [0], ALLOW, DENY)
         rules |= _each("setpriority", PRETEND)
         for name, flags in (("open", 1), ("openat", 2)):  # older Landlock lets a reader truncate

@@ -1,0 +1,54 @@
+"""From the third block in a row, the process was confined ahead of time."""
+
+import contextlib
+import shutil
+
+import psutil
+
+from agent_magics.sandbox import processes
+from agent_magics.sandbox.policy import MIB, Limits
+from tests.sandbox.conftest import Box
+
+
+def warm(box, **rules):
+    for _ in range(3):
+        assert box.run("import builtins; builtins.left = 1", **rules).exit_code == 0
+
+
+def test_it_is_as_fresh_and_as_confined_as_any(box, tmp_path):
+    (tmp_path / "canary").write_text("secret")
+    warm(box)
+    assert "NameError" in box.run("left").output
+    assert "hides your files" in box.run(f"print(open({str(tmp_path / 'canary')!r}).read())").hints[0]
+
+
+def test_it_is_held_to_the_limits(box):
+    limits = Limits(memory=100 * MIB, processes=4)
+    warm(box, limits=limits)
+    storm = "import os, time\nfor _ in range(10):\n    if not os.fork(): break\ntime.sleep(30)"
+    assert "4 processes" in box.run(storm, limits=limits).output
+
+
+def test_it_is_not_used_under_other_rules(best_box):
+    warm(best_box, network=True)
+    assert best_box.run("import os; print(os.environ.get('PIP_RETRIES'))").output == "0\n"
+
+
+def test_it_is_not_used_in_a_work_dir_that_was_made_anew(best_box, tmp_path):
+    box = Box(best_box.layer, folder=tmp_path / "work")
+    warm(box)
+    shutil.rmtree(box.path)
+    box.run("open('new', 'w').write('here')")
+    assert (box.path / "new").read_text() == "here"
+
+
+def test_one_that_was_killed_is_replaced(best_box):
+    warm(best_box)
+    server = psutil.Process(processes._LIGHT._running[0].pid)
+    while len(waiting := server.children(recursive=True)) < 2:
+        pass
+    for process in waiting:
+        with contextlib.suppress(psutil.NoSuchProcess):
+            process.kill()
+    psutil.wait_procs(waiting, timeout=1)
+    assert best_box.run("print(2)").output == "2\n"
