@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import copy
 import functools
-import math
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
@@ -67,7 +66,7 @@ class Conversation:
             except ChatOver as over:
                 log.stop_reason = over.reason
             finally:
-                log.turns = math.ceil(floor.posted / len(floor.stage.members))
+                log.turns = floor.turns_taken()
                 log.history = plain(floor.history_of(chat.sender))
                 log.summary = last_words(floor.history_of(chat.sender))
                 for options in {agent.code for agent in floor.everyone if agent.code and not chat.is_send}:

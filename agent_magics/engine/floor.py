@@ -23,6 +23,8 @@ class Floor(ABC):
         self.most_messages = math.inf if most_messages is None else most_messages
         self.last_speaker = sender
         self.posted = 0
+        self.announced = 0
+        """Of those posted, how many were a hub's announcements, which are part of no round."""
 
     @abstractmethod
     def partner_of(self, agent: Agent) -> Agent:
@@ -54,6 +56,9 @@ class Floor(ABC):
         self.deliver(speaker, message)
         self.last_speaker = speaker
         self.posted += 1
+
+    def turns_taken(self) -> int:
+        return math.ceil((self.posted - self.announced) / len(self.stage.members))
 
     def check_length(self) -> None:
         if self.posted >= self.most_messages:

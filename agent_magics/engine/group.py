@@ -111,6 +111,8 @@ class GroupFloor(Floor):
         is_opening = self.posted == 0 and message.source == "opening"
         if speaker is not self.manager:
             self._tell(speaker, message, own=True)
+        elif self.group.is_hub:
+            self.announced += 1
         if is_opening and self.group.send_introductions and not self.group.state:
             text = self.group.introduction or prompts.INTRODUCTIONS.format(roles=speakers.roles(self.members))
             for member in self.members:

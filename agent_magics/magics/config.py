@@ -31,11 +31,15 @@ def agent_replay(line: str, cell: None) -> None:
     words = MAGICS["agent_replay"].parse(line).names
     if not words:
         raise UsageError("Name a saved notebook or a .json recording, or say off: %agent_replay PATH")
-    replay = session.replay(os.environ.get(session.REPLAY_VARIABLE) or values.fill(" ".join(words)))
+    from_command_line = os.environ.get(session.REPLAY_VARIABLE)
+    replay = session.replay(from_command_line or values.fill(" ".join(words)))
     if replay and not replay.chats:
         session.replay(None)
         raise UsageError(f"{replay.origin} holds no recordings. Run it with record=full, and save it with its outputs.")
-    print(f"Replaying {replay.origin}. To go live: %agent_replay off" if replay else "Replay is off: chats run live.")
+    if replay:
+        print(f"Replaying {replay.origin}. To go live: %agent_replay off")
+    else:
+        print("This run was made live, with --replay off." if from_command_line else "Replay is off: chats run live.")
 
 
 def agent_alias(line: str, cell: None) -> None:

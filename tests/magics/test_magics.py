@@ -179,8 +179,10 @@ def test_in_a_group_the_newest_code_runs_once(cell, server):
     assert said(result)[3].endswith("ran\n") and said(result)[6] == ""
 
 
-def test_a_hub(cell, server):
-    assert speakers(cell("%%msghub poet critic --rounds 2\nTopic.")) == ["host", "poet", "critic", "poet", "critic"]
+def test_a_hub(cell, server, capsys):
+    result = cell("%%msghub poet critic --rounds 2\nTopic.")
+    assert speakers(result) == ["host", "poet", "critic", "poet", "critic"]
+    assert " · 2 turns · " in capsys.readouterr().out
     assert server.seen().endswith("<history>\nhost: Topic.\npoet: reply 1\ncritic: reply 2\npoet: reply 3\n</history>")
     result = cell("%%msghub poet critic --parallel --continue")
     assert speakers(result) == ["poet", "critic"] and "reply 4" in server.seen()
