@@ -107,6 +107,8 @@ def _decode(text: str, origin: str) -> Any:
     typed = [*text.split("\n"), ""][line - 1]
     if any(quote in typed for quote in "“”‘’"):
         fix = "Replace its curly quotes with straight ones."
+    elif typed.lstrip().startswith("```"):
+        fix = "Remove the lines that start with ```, which came along from the page it was copied from."
     else:
         fix = f"Check the commas, quotes and brackets there and just before, against {_EXAMPLE}."
     raise UsageError(f"{origin}, line {line}, column {column} can't be read as JSON. {fix}")

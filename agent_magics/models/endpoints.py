@@ -118,6 +118,16 @@ def resolve(llm_config: Mapping[str, Any], notice: Callable[[str], None]) -> Rou
     return Route([_endpoint(entry) for entry in entries], entries[0].get("cache_seed", 0))
 
 
+def _price(given: Any) -> tuple[float, float] | None:
+    if given is None:
+        return None
+    prompt, completion = map(float, given)
+    # "12" would unpack as well, and a negative or NaN price would never reach the budget.
+    if isinstance(given, str) or not (prompt >= 0 and completion >= 0):
+        raise ValueError(given)
+    return prompt, completion
+
+
 def _endpoint(entry: dict[str, Any]) -> Endpoint:
     model, address = entry.get("model"), next((str(entry[name]) for name in _ADDRESS if entry.get(name)), "")
     if not isinstance(model, str) or not (model or entry.get("api_type") in ("local", "colab")):
@@ -126,7 +136,6 @@ def _endpoint(entry: dict[str, Any]) -> Endpoint:
         entry = entry | entry_for(model)
     provider, base_url = _locate(entry, address)
     try:
-        price = entry.get("price")
         endpoint = Endpoint(
             provider,
             entry["model"],
@@ -135,7 +144,7 @@ def _endpoint(entry: dict[str, Any]) -> Endpoint:
             protect(entry.get("api_key") or ""),
             entry.get("api_version") or "",
             entry.get("default_headers") or {},
-            None if price is None else (float(price[0]), float(price[1])),
+            _price(entry.get("price")),
             float(entry.get("timeout") or entry.get("request_timeout") or provider.timeout),
             min(int(3 if entry.get("max_retries") is None else entry["max_retries"]), 20),
         )

@@ -1,7 +1,7 @@
 import genai_prices
 import pytest
 
-from agent_magics import BudgetError, configure
+from agent_magics import BudgetError, UsageError, configure
 from agent_magics.models import prices
 from agent_magics.models.endpoints import Endpoint
 from agent_magics.models.providers import COMPATIBLE
@@ -44,6 +44,12 @@ def test_an_unknown_price_is_never_zero(bot, capsys):
     cost = bot("a").initiate_chat(bot("b"), message="Go.", max_turns=1).cost["usage_excluding_cached_inference"]
     assert cost["total_cost"] is None and cost["m"]["cost"] is None
     assert "cost unknown, so only max_calls guards it" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize("price", ["12", "n/a", 0.5, [1], [1, 2, 3], [-1, 0], [1, float("nan")], [1, None]])
+def test_a_price_that_is_not_two_amounts_is_refused(bot, price):
+    with pytest.raises(UsageError, match=r"price is \[prompt, completion\]"):
+        bot("ann", {"price": price}).generate_reply([{"role": "user", "content": "Hi."}])
 
 
 def test_a_listed_model_is_priced(bot):

@@ -40,6 +40,7 @@ def test_a_list_as_people_save_it(tmp_path, text):
         (CLEAN.encode("utf-16"), "line 1.*Save the file as UTF-8"),
         (CLEAN.encode("utf-16-le"), "line 1.*Save the file as UTF-8"),
         (CLEAN.replace('"a"', '"é"').encode("cp1252"), "line 3.*UTF-8"),
+        (f"```json\n{CLEAN}\n```", "line 1.*Remove the lines that start with ```"),
         ("", "empty"),
         ('["a"]', "list of entries"),
         ("[" * 5000, "nested too deeply"),
