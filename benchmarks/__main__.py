@@ -1,10 +1,11 @@
 """python -m benchmarks [NAME ...] prints the table of docs/performance.md."""
 
 import argparse
+import compileall
 import os
 
 from agent_magics.models.keys import KEY_VARIABLES
-from benchmarks.figures import ALL
+from benchmarks.figures import ALL, ROOT
 
 parser = argparse.ArgumentParser(prog="python -m benchmarks")
 parser.add_argument("names", nargs="*", metavar="NAME", help=f"any of {', '.join(ALL)}; default all")
@@ -13,6 +14,7 @@ if unknown := set(names) - ALL.keys():
     parser.error(f"there is no figure {min(unknown)}")
 for variable in KEY_VARIABLES:
     os.environ.pop(variable, None)
+compileall.compile_dir(ROOT / "agent_magics", quiet=1)  # as installing does, and as the peers are
 
 print("| Figure | Ours | Against | Ratio | Goal | Met |\n|---|---|---|---|---|---|")
 for name in names:

@@ -8,7 +8,8 @@ import sys
 import time
 
 LIBRARY, URL, MESSAGES = sys.argv[1], sys.argv[2], int(sys.argv[3])
-SYSTEM, MODEL = "You are talking with a friend.", "gpt-4o-mini"
+SYSTEM = "You are talking with a friend."
+MODEL = "gpt-4o-mini-2024-07-18"  # without the date, autogen-agentchat spends time on a warning in each call
 
 
 def classic(library, count):
