@@ -320,9 +320,10 @@ def test_a_work_dir_swapped_for_a_link_is_refused(best_box, tmp_path):
         best_box.run("print(1)")
 
 
-def test_the_folder_of_the_sandboxs_own_files_is_refused_as_a_work_dir():
+def test_the_folder_of_the_sandboxs_own_files_is_refused_as_a_work_dir(tmp_path, monkeypatch):
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))  # the real one may hold the home folder too
     with pytest.raises(UsageError, match="sandbox's own files"):
-        WorkDir(tempfile.gettempdir())
+        WorkDir(tmp_path)
 
 
 def test_files_does_not_follow_a_planted_link(tmp_path):
