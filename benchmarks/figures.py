@@ -117,20 +117,36 @@ def stopping():
     yield "Stop or interrupt, in a model call or a block; worst", f"{worst * 1000:.0f} ms", "1 s", worst, 1
 
 
+def run_rows(kernel, count):
+    kernel.run(f"rows = range({count})")
+    done = kernel.run("%%initiate_chat ann bob --max-turns 1 --each rows --jobs 32\nRow {{item}}")
+    assert f"{count:,} model calls" in done.text
+
+
 def rows():
-    each = "%%initiate_chat ann bob --max-turns 1 --each rows --jobs 32\nRow {{item}}"
-    seconds, memory = {}, {}
+    with warm_kernel(0.2) as kernel:
+        started = time.perf_counter()
+        run_rows(kernel, 1000)
+        seconds = time.perf_counter() - started
+    ideal = math.ceil(1000 / 32) * 0.2
+    yield "1,000 rows at 200 ms, 32 jobs", f"{seconds:.2f} s", f"ideal {ideal:.2f} s", seconds / ideal, 1.25
+
+
+def memory():
+    """Traced, because the process's size hides what a small batch puts in memory that start-up had freed."""
+    peak = {}
     for count in (1000, 4000):
         with warm_kernel(0.2) as kernel:
-            process = psutil.Process(kernel.manager.provisioner.pid)
-            kernel.run(f"rows = range({count})")
-            before, started = process.memory_info().rss, time.perf_counter()
-            assert f"{count:,} model calls" in kernel.run(each).text
-            seconds[count], memory[count] = time.perf_counter() - started, (process.memory_info().rss - before) / 1e6
-    ideal = math.ceil(1000 / 32) * 0.2
-    yield "1,000 rows at 200 ms, 32 jobs", f"{seconds[1000]:.2f} s", f"ideal {ideal:.2f} s", seconds[1000] / ideal, 1.25
-    grown = f"{memory[4000]:.0f} MB", f"1,000 rows {memory[1000]:.0f} MB", memory[4000] / memory[1000]
-    yield "Memory added by 4,000 rows", *grown, 4
+            kernel.run("import tracemalloc; tracemalloc.start()")
+            run_rows(kernel, count)
+            peak[count] = int(kernel.run("print(tracemalloc.get_traced_memory()[1])").text) / 1e6
+    yield (
+        "Peak memory, 4,000 rows",
+        f"{peak[4000]:.0f} MB",
+        f"1,000 rows {peak[1000]:.0f} MB",
+        peak[4000] / peak[1000],
+        4,
+    )
 
 
-ALL = {figure.__name__: figure for figure in (turns, loading, sandbox, traffic, clicks, stopping, rows)}
+ALL = {figure.__name__: figure for figure in (turns, loading, sandbox, traffic, clicks, stopping, rows, memory)}
