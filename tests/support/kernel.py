@@ -1,6 +1,8 @@
 """A real kernel, with as much of a front end as it takes to see outputs and press buttons."""
 
+import contextlib
 import json
+import queue
 import subprocess
 import sys
 import time
@@ -75,9 +77,11 @@ class Kernel:
     def until(self, condition, seconds=120):
         deadline = time.monotonic() + seconds
         while not (found := condition()):
-            assert time.monotonic() < deadline, "the kernel never got there"
-            if self.client.iopub_channel.socket.poll(20):
-                self._receive(self.client.get_iopub_msg())
+            assert time.monotonic() < deadline, "the kernel " + (
+                "never got there" if self.manager.is_alive() else "died"
+            )
+            with contextlib.suppress(queue.Empty):
+                self._receive(self.client.get_iopub_msg(timeout=0.02))
         return found
 
     def _receive(self, message):
