@@ -16,7 +16,6 @@ from pathlib import Path
 from typing import Any
 
 import nbformat
-from jupyter_client.kernelspec import KernelSpec
 from jupyter_client.manager import AsyncKernelManager
 from nbclient import NotebookClient
 from nbclient.exceptions import CellExecutionError, DeadKernelError
@@ -24,6 +23,7 @@ from nbclient.exceptions import CellExecutionError, DeadKernelError
 from agent_magics import limits, settings
 from agent_magics.api.session import ANSWERS_VARIABLE, REPLAY_VARIABLE
 from agent_magics.cli.collect import find_notebooks, rows_for, write_table
+from agent_magics.cli.kernels import ThisInterpreter, private_address
 from agent_magics.display.html import printable
 from agent_magics.display.transcript import METADATA_KEY
 from agent_magics.errors import UsageError, one_line
@@ -36,12 +36,8 @@ from agent_magics.redaction import clean
 _GRACE_SECONDS = 3
 
 
-class _ThisInterpreter(AsyncKernelManager):
-    @property
-    def kernel_spec(self) -> KernelSpec:
-        return KernelSpec(
-            argv=[sys.executable, "-m", "ipykernel_launcher", "-f", "{connection_file}"], language="python"
-        )
+class _Manager(ThisInterpreter, AsyncKernelManager):
+    """As nbclient needs it."""
 
 
 class _PrintingClient(NotebookClient):
@@ -114,9 +110,11 @@ async def _run(
     for cell in notebook.cells:
         if cell.cell_type == "code":  # old outputs must not pass for this run's
             cell.outputs, cell.execution_count = [], None
-    client = _PrintingClient(notebook, kernel_manager_class=_ThisInterpreter, timeout=None, record_timing=False)
+    client = _PrintingClient(notebook, timeout=None, record_timing=False)
     client.prefix = "" if is_alone else printable(f"[{name}] ")
-    problem = await _execute(client, path.parent, environment, arguments.timeout)
+    with private_address() as address:
+        client.km = _Manager(**address)
+        problem = await _execute(client, path.parent, environment, arguments.timeout)
     if arguments.out:
         write_atomically(arguments.out / name, nbformat.writes(notebook) + "\n")
     rows, _ = rows_for(name, functools.partial(_recorded, notebook, name)) if arguments.out else ([], True)

@@ -1,6 +1,7 @@
 import csv
 import subprocess
 import sys
+import tempfile
 from pathlib import Path
 
 import nbformat
@@ -43,6 +44,14 @@ def test_a_class_of_notebooks(server, tmp_path):
     assert command("collect", "out/ann", "--out=again").returncode == 0
     assert table("again/chats.csv")[0]["summary"] == rows[0]["summary"]
     assert "[replayed]" in command("run", "bob", "--replay=out/ann/work.ipynb").stdout and server.count == calls
+
+
+@pytest.mark.parametrize(("length", "transport"), [(1, "ipc"), (120, "tcp")])
+def test_kernels_take_no_port_unless_the_temp_folder_is_too_long_for_a_socket(length, transport, monkeypatch):
+    write_notebook("a.ipynb", "import ipykernel\nprint(ipykernel.get_connection_info(unpack=True)['transport'])")
+    with tempfile.TemporaryDirectory("x" * length) as folder:
+        monkeypatch.setenv("TMPDIR", folder)
+        assert command("run", "a.ipynb").stdout.strip() == transport
 
 
 def test_a_timeout_keeps_what_was_said(server):

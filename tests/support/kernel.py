@@ -4,22 +4,13 @@ import contextlib
 import json
 import queue
 import subprocess
-import sys
 import time
 from dataclasses import dataclass, field
 
-from jupyter_client.kernelspec import KernelSpec
-from jupyter_client.manager import KernelManager
-
+from agent_magics.cli.kernels import ThisInterpreter, private_address
 from agent_magics.recording import MIME_TYPE
 
 WIDGET = "application/vnd.jupyter.widget-view+json"
-
-
-class ThisInterpreter(KernelManager):
-    @property
-    def kernel_spec(self):
-        return KernelSpec(argv=[sys.executable, "-m", "ipykernel_launcher", "-f", "{connection_file}"])
 
 
 @dataclass
@@ -44,7 +35,8 @@ class Execution:
 
 class Kernel:
     def __init__(self):
-        self.manager = ThisInterpreter()
+        self._cleanup = contextlib.ExitStack()
+        self.manager = ThisInterpreter(**self._cleanup.enter_context(private_address()))
         self.manager.start_kernel(stderr=subprocess.DEVNULL)
         self.client = self.manager.client()
         self.client.start_channels()
@@ -57,6 +49,7 @@ class Kernel:
     def __exit__(self, *error):
         self.client.stop_channels()
         self.manager.shutdown_kernel(now=True)
+        self._cleanup.close()
 
     def start(self, code, attended=True):
         return self._executions.setdefault(self.client.execute(code, allow_stdin=attended), Execution())
