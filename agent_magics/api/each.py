@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+import contextlib
+import gc
+from collections.abc import Callable, Iterator, Mapping
 from itertools import islice
 from typing import Any
 
@@ -38,6 +40,17 @@ def items_of(source: Any) -> tuple[list[Any], Any]:
     return items, source.copy() if is_table else source.to_frame(source.name or "item") if is_series else None
 
 
+@contextlib.contextmanager
+def _rarer_garbage_collection() -> Iterator[None]:
+    """At the usual pace, requests in flight count as long-lived, and set off full collections that stall every row."""
+    usual = gc.get_threshold()
+    gc.set_threshold(usual[0] and max(usual[0], 20_000))  # 0 means that the user turned collection off
+    try:
+        yield
+    finally:
+        gc.set_threshold(*usual)
+
+
 def run_each(
     items: list[Any], table: Any, chat_for: Callable[[Any], tuple[Chat, list[str]]], jobs: int, **run_options: Any
 ) -> ChatResults:
@@ -46,7 +59,7 @@ def run_each(
         for item in items
     ]
     batch = Batch(described, lambda row: chat_for(items[row]), jobs)
-    with collecting(many=True, **run_options) as collected:
+    with _rarer_garbage_collection(), collecting(many=True, **run_options) as collected:
         collected.results.table = table
         collected.build = lambda: map(ChatResult, batch.logs, batch.conversations)
         batch.run()

@@ -1,3 +1,5 @@
+import functools
+import gc
 import threading
 
 import pytest
@@ -83,3 +85,12 @@ def test_an_interrupt_keeps_the_finished_rows(kernel, server):
 def test_each_row_gets_its_own_answers(cell):
     results = cell('%%initiate_chat bot --each rows --max-turns 2 --answer "Row {{item}}"\nGo.')
     assert [said(result)[2] for result in results] == [f"Row {row}" for row in range(6)]
+
+
+@pytest.mark.parametrize(("usual", "during"), [(700, 20_000), (50_000, 50_000), (0, 0)])
+def test_garbage_is_collected_less_often_only_while_a_batch_runs(cell, server, request, usual, during):
+    request.addfinalizer(functools.partial(gc.set_threshold, *gc.get_threshold()))
+    gc.set_threshold(usual)
+    server.otherwise = lambda body: str(gc.get_threshold()[0])
+    assert cell(EACH + "\n{{item}}")[0].summary == str(during)
+    assert gc.get_threshold()[0] == usual
