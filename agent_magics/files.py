@@ -14,7 +14,7 @@ def read_text(path: Path, limit: int, error: type[UsageError] = UsageError) -> s
         with path.open("rb") as file:
             data = file.read(limit + 1)
     except FileNotFoundError:
-        raise MissingFileError(f"There is no file {path}. Check the name and the folder.") from None
+        raise MissingFileError(f"There is no file “{path}”. Check the name and the folder.") from None
     except OSError as problem:
         raise error(f"Can't read {path}: {problem.strerror}.") from None
     if len(data) > limit:

@@ -52,7 +52,7 @@ def approve_own_tools(turn: Turn) -> Message | None:
 
 def _ask(turn: Turn, finishes: bool, has_code: bool) -> Answer | None:
     name = turn.agent.name
-    prompt = f"Reply as {name}" + (f" to {turn.partner.name}" if turn.partner else "")
+    prompt = ("Reply" if name == "you" else f"Reply as {name}") + (f" to {turn.partner.name}" if turn.partner else "")
     if finishes:
         question = Question(name, prompt, "Finish")
     elif turn.received.get("tool_calls"):

@@ -11,6 +11,7 @@ from IPython.core.magic import no_var_expand
 
 from agent_magics.display import frontend
 from agent_magics.magics.completion import complete
+from agent_magics.magics.misplaced import explain_misplaced
 from agent_magics.magics.options import MAGICS
 from agent_magics.magics.parser import HelpWanted, Magic
 
@@ -24,6 +25,7 @@ def register(shell: Any) -> None:
             shell.set_hook("complete_command", complete, str_key=prefix + magic.name)
     if keep_body_as_typed not in shell.input_transformers_cleanup:
         shell.input_transformers_cleanup.insert(0, keep_body_as_typed)
+    shell.events.register("post_run_cell", explain_misplaced)
     frontend.current_cell()
 
 

@@ -37,7 +37,7 @@ def find_agent(name: str) -> Agent:
         raise UsageError(f"{name} is an AgentScope agent. Call it with await, or define one with %%agent.")
     if found is not None:
         raise UsageError(f"{name} is a {type(found).__name__}, not an agent. Define one with %%agent.")
-    hint = suggestion(name, known) or " Define it first with %%agent. The message goes below this line."
+    hint = suggestion(name, known) or " Define it first with %%agent or, if it is message text, move it down a line."
     raise UsageError(f"No agent named {name!r:.60}.{hint}")
 
 
@@ -55,6 +55,8 @@ def agent(line: str, cell: str | None) -> None:
         new = old
     values.namespace()[variable] = new
     frontend.show(_card(variable, new, body))
+    if old is not None and not isinstance(old, Agent):
+        print(f"{variable} was a {type(old).__name__}, and is now this agent. To have both, give one another name.")
 
 
 def _variable_name(names: list[str]) -> str:

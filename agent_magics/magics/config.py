@@ -9,7 +9,7 @@ from agent_magics import settings
 from agent_magics.api import session
 from agent_magics.api.aliases import alias
 from agent_magics.display import frontend
-from agent_magics.errors import UsageError
+from agent_magics.errors import MissingFileError, UsageError
 from agent_magics.magics import values
 from agent_magics.magics.options import MAGICS
 
@@ -32,14 +32,19 @@ def agent_replay(line: str, cell: None) -> None:
     if not words:
         raise UsageError("Name a saved notebook or a .json recording, or say off: %agent_replay PATH")
     from_command_line = os.environ.get(session.REPLAY_VARIABLE)
-    replay = session.replay(from_command_line or values.fill(" ".join(words)))
+    try:
+        replay = session.replay(from_command_line or values.fill(" ".join(words)))
+    except MissingFileError as error:
+        raise MissingFileError(f"{error} To go live: %agent_replay off") from None
     if replay and not replay.chats:
         session.replay(None)
         raise UsageError(f"{replay.origin} holds no recordings. Run it with record=full, and save it with its outputs.")
     if replay:
         print(f"Replaying {replay.origin}. To go live: %agent_replay off")
+    elif from_command_line:
+        print("The outputs below are from a live run, for which replay was turned off.")
     else:
-        print("This run was made live, with --replay off." if from_command_line else "Replay is off: chats run live.")
+        print("Replay is off: chats run live.")
 
 
 def agent_alias(line: str, cell: None) -> None:

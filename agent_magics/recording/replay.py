@@ -18,6 +18,14 @@ if TYPE_CHECKING:
     from agent_magics.recording.reading import Recorded
 
 _MOST_COMPARED = 300
+_DEEDS = {
+    "reply": "replies",
+    "summary": "writes a summary",
+    "speaker": "has a model choose the speaker",
+    "code": "runs code",
+    "answer": "asks you for an answer",
+    "pick": "asks you to choose the speaker",
+}
 
 
 @dataclass(eq=False)
@@ -61,7 +69,7 @@ class Replay:
     def difference(self, kind: StepKind, agent: str, question: str, used: set[Take]) -> str:
         takes = [take for take in self._takes if (take.step.kind, take.step.agent) == (kind, agent)]
         if not takes:
-            return f"the recording has no {kind} by {agent}"
+            return f"{agent} never {_DEEDS[kind]} in the recording"
         live = json.loads(self._timeless(question))
         closest = sorted(takes, key=lambda take: take in used)[:_MOST_COMPARED]
         recorded = [_parts(self._timeless(take.step.question.text())) for take in closest]
@@ -72,13 +80,13 @@ class Replay:
             return f"{agent}'s system message differs ({_contrast(live['system'], str(theirs.get('system')))})"
         if theirs.get("tools") != live["tools"]:
             return f"{agent}'s tools differ ({live['tools']} here, {one_line(theirs.get('tools'))} recorded)"
+        for ours, other in zip(live["messages"], theirs["messages"], strict=False):
+            if ours != other:
+                return f"a message that {agent} sees differs ({_contrast(_said(ours), _said(other))})"
         if theirs["inputs"] != live["inputs"]:
             names = {*live["inputs"], *theirs["inputs"]}
             changed = [name for name in sorted(names) if live["inputs"].get(name) != theirs["inputs"].get(name)]
             return f"the data in {one_line(', '.join(changed))} differs"
-        for number, (ours, other) in enumerate(zip(live["messages"], theirs["messages"], strict=False), 1):
-            if ours != other:
-                return f"message {number} as {agent} sees it differs ({_contrast(_said(ours), _said(other))})"
         if len(live["messages"]) != len(theirs["messages"]):
             return f"the recorded chat has no turn by {agent} at this point"
         return f"{agent} is asked this more often than was recorded"

@@ -83,7 +83,7 @@ class Executor:
                     outputs[-1] += (
                         f"[sandbox] You replaced the real `{name}`. Don't assign it: it is defined already.\n"
                     )
-                    hints.append(f"This code replaced the shared {name}, so its result may not be from your data.")
+                    hints.append(f"This code assigns to the shared {name}, so its result may not be from your data.")
                 values |= self._collect_values() if rules.get else {}
                 if exit_code:
                     break

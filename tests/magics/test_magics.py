@@ -244,3 +244,28 @@ def test_a_parallel_round_is_kept_whoever_ends_it(cell, server):
     cell("%%agent poet\nStop.")
     server.otherwise = lambda body: "TERMINATE" if "Stop." in str(body) else "More."
     assert len(cell("%%msghub poet critic --parallel --rounds 3\nGo.").messages) == 3
+
+
+@pytest.mark.parametrize(
+    ("source", "hint"),
+    [
+        ("x = 1\n%%agent bob\nYou are Bob.", "%%agent must be the first line"),
+        ("%load_ext agent_magics\n\n%%initiate_chat a b\nIt's late.", "%%initiate_chat must be the first line"),
+        ("x = 1\n%%msghub a b", "%%msghub must be the first line"),
+        ("\n\n%agent bob\nYou are Bob.", "start a cell with %%agent instead"),
+        ("x = = 1\n%agent bob", ""),
+        ("%agents\nx = = 1", ""),
+        ("%agent bob\n1 / 0", ""),
+        ("text = '''\n%%agent bob\n'''", ""),
+    ],
+)
+def test_a_misplaced_cell_magic_is_explained(cell, capsys, source, hint):
+    cell("%reload_ext agent_magics")
+    cell.shell.run_cell(source)
+    hints = [line for line in capsys.readouterr().err.splitlines() if line.startswith(("%%", "If the"))]
+    assert [hint in line for line in hints] == [True] * bool(hint)
+
+
+def test_an_agent_says_when_it_replaces_another_kind_of_value(cell, capsys):
+    cell("sales = [1]\n%agent sales\n%agent sales")
+    assert capsys.readouterr().out.count("sales was a ") == 1

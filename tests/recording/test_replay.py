@@ -1,11 +1,14 @@
 import datetime
 import json
 from pathlib import Path
+from typing import get_args
 
 import pytest
 
 import agent_magics
 from agent_magics.engine.doors import executor
+from agent_magics.messages import StepKind
+from agent_magics.recording.replay import Replay
 from agent_magics.recording.writing import checksum
 from tests.support.chats import python, said
 from tests.support.patterns import AGENTS, PATTERNS, play
@@ -37,7 +40,8 @@ def test_a_replay_needs_no_model_key_sandbox_or_person(cell, server, pattern, mo
     [
         ("%%agent ann\nNew.", "ann's system message differs (“New.” here, “” recorded)", 1),
         ("%agent ann --tools look", "ann's tools differ", 1),
-        ("text = 'Went.'", "message 1 as bob sees it differs", 0),
+        ("text = 'Went.'", "a message that bob sees differs", 0),
+        ("text, data = 'Went.', [2]", "a message that bob sees differs", 0),
         ("data = [2]", "the data in --share data differs", 0),
         ("open('in.txt', 'w').write('2')", "the data in --files in.txt differs", 0),
     ],
@@ -112,3 +116,8 @@ def test_the_format_1_recording_opens_and_replays(cell, server):
     for pattern, recorded in loaded.items():
         cell("ann = None")
         assert said(play(cell, server, pattern)) == said(recorded) and server.count == 0
+
+
+@pytest.mark.parametrize("kind", get_args(StepKind))
+def test_each_kind_of_step_that_a_recording_lacks_is_named(kind):
+    assert Replay("empty", []).difference(kind, "ann", "{}", set()).startswith("ann never ")
