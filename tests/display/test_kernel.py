@@ -123,3 +123,8 @@ def test_every_outermost_call_leaves_a_recording_unless_that_is_off(kernel):
 def test_a_mistake_shows_no_traceback(kernel):
     failed = kernel.finish(kernel.start("%%initiate_chat me bto\nGo."))
     assert failed.traceback == ["UsageError: No agent named 'bto'. Did you mean 'bot'?"]
+
+
+def test_a_cell_magic_below_code_is_explained(kernel):
+    failed = kernel.finish(kernel.start("x = 1\n%%agent bob\nYou are Bob."))
+    assert failed.traceback and failed.text.count("%%agent must be the first line") == 1
