@@ -124,6 +124,7 @@ class Forked:
         """For a process that has had no order: any output, or its end, means that it has failed or was killed."""
         said = select.poll()
         said.register(self.output, select.POLLIN)
+        said.register(self._control, select.POLLHUP)  # a new child can outlive its warden, and would run unwatched
         return not said.poll(0)
 
     def discard(self) -> None:

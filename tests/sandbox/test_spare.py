@@ -2,10 +2,12 @@
 
 import contextlib
 import shutil
+import sys
 
 import psutil
+import pytest
 
-from agent_magics.sandbox import processes
+from agent_magics.sandbox import executor, processes
 from agent_magics.sandbox.policy import MIB, Limits
 from tests.sandbox.conftest import Box
 
@@ -42,8 +44,7 @@ def test_it_is_not_used_in_a_work_dir_that_was_made_anew(best_box, tmp_path):
     assert (box.path / "new").read_text() == "here"
 
 
-def test_one_that_was_killed_is_replaced(best_box):
-    warm(best_box)
+def kill_the_spare():
     server = psutil.Process(processes._LIGHT._running[0].pid)
     while len(waiting := server.children(recursive=True)) < 2:
         pass
@@ -51,4 +52,19 @@ def test_one_that_was_killed_is_replaced(best_box):
         with contextlib.suppress(psutil.NoSuchProcess):
             process.kill()
     psutil.wait_procs(waiting, timeout=1)
+
+
+def test_one_that_was_killed_is_replaced(best_box):
+    warm(best_box)
+    kill_the_spare()
     assert best_box.run("print(2)").output == "2\n"
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="It reopens a pipe through /proc")
+def test_one_whose_warden_was_killed_is_replaced_though_its_output_is_open(best_box):
+    warm(best_box)
+    spare = executor._spare._process
+    assert spare.has_started(30)
+    with open(f"/proc/self/fd/{spare.output.fileno()}", "wb"):  # as a child that outlived the warden would
+        kill_the_spare()
+        assert best_box.run("print(2)").output == "2\n"
