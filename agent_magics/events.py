@@ -9,6 +9,7 @@ from typing import Literal, Protocol, TypeAlias
 from agent_magics.messages import ChatLog, Message
 
 EXIT = "exit"
+YOU = "you"  # the person's name in a chat that gives them no agent of their own
 
 
 @dataclass(frozen=True, slots=True)

@@ -8,7 +8,7 @@ from agent_magics.engine.doors.person import Answer, ask_person
 from agent_magics.engine.run import ChatOver, here
 from agent_magics.engine.stage import Turn, calls_in
 from agent_magics.engine.stopping import stop_kind
-from agent_magics.events import EXIT, Question
+from agent_magics.events import EXIT, YOU, Question
 from agent_magics.messages import Message, ToolResult
 
 
@@ -52,7 +52,7 @@ def approve_own_tools(turn: Turn) -> Message | None:
 
 def _ask(turn: Turn, finishes: bool, has_code: bool) -> Answer | None:
     name = turn.agent.name
-    prompt = ("Reply" if name == "you" else f"Reply as {name}") + (f" to {turn.partner.name}" if turn.partner else "")
+    prompt = ("Reply" if name == YOU else f"Reply as {name}") + (f" to {turn.partner.name}" if turn.partner else "")
     if finishes:
         question = Question(name, prompt, "Finish")
     elif turn.received.get("tool_calls"):

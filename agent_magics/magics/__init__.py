@@ -12,10 +12,10 @@ from IPython.core.magic import no_var_expand
 from agent_magics.display import frontend
 from agent_magics.magics.completion import complete
 from agent_magics.magics.misplaced import explain_misplaced
-from agent_magics.magics.options import MAGICS
+from agent_magics.magics.options import CELL_MAGIC_PATTERN, MAGICS
 from agent_magics.magics.parser import HelpWanted, Magic
 
-_CELL_MAGIC = re.compile(rf"\s*%%({'|'.join(name for name, magic in MAGICS.items() if magic.takes_body)})(\s.*)?", re.S)
+_CELL_MAGIC = re.compile(rf"\s*%%({CELL_MAGIC_PATTERN})(\s.*)?", re.S)
 
 
 def register(shell: Any) -> None:

@@ -16,6 +16,7 @@ from agent_magics.engine.conversation import Chat, floor_for
 from agent_magics.engine.floor import Floor
 from agent_magics.engine.speakers import METHODS
 from agent_magics.errors import UsageError, suggestion
+from agent_magics.events import YOU
 from agent_magics.magics import values
 from agent_magics.magics.agents import find_agent
 
@@ -107,7 +108,7 @@ def for_hub(options: SimpleNamespace) -> Cast:
 
 def _person_for(partner: Agent) -> Agent:
     if partner not in _people:
-        _people[partner] = ConversableAgent("you", "", human_input_mode="ALWAYS")
+        _people[partner] = ConversableAgent(YOU, "", human_input_mode="ALWAYS")
     _people[partner].code = partner.code
     return _people[partner]
 

@@ -8,9 +8,9 @@ from typing import Any
 
 from IPython.core.error import UsageError
 
-from agent_magics.magics.options import MAGICS
+from agent_magics.magics.options import CELL_MAGIC_PATTERN
 
-_WITH_BODY = re.compile(rf"\s*(%%?)({'|'.join(name for name, magic in MAGICS.items() if magic.takes_body)})(?!\S)")
+_WITH_BODY = re.compile(rf"\s*(%%?)({CELL_MAGIC_PATTERN})(?!\S)")
 
 
 def explain_misplaced(result: Any) -> None:

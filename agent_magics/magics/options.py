@@ -178,3 +178,4 @@ _ALL = [
     ),
 ]
 MAGICS = {magic.name: magic for magic in _ALL}
+CELL_MAGIC_PATTERN = "|".join(magic.name for magic in _ALL if magic.takes_body)

@@ -269,3 +269,10 @@ def test_a_misplaced_cell_magic_is_explained(cell, capsys, source, hint):
 def test_an_agent_says_when_it_replaces_another_kind_of_value(cell, capsys):
     cell("sales = [1]\n%agent sales\n%agent sales")
     assert capsys.readouterr().out.count("sales was a ") == 1
+
+
+@pytest.mark.parametrize(("names", "prompt"), [("poet", "Reply to poet"), ("me poet", "Reply as me to poet")])
+def test_the_person_is_named_only_when_they_answer_for_an_agent(cell, person, names, prompt):
+    cell("%agent me --user")
+    cell(f"%%initiate_chat {names}\nGo.")
+    assert person.prompts[0].strip().startswith(f"{prompt} (")
