@@ -55,3 +55,11 @@ def test_the_macos_profile_denies_by_default_and_holds_no_path(open_box, tmp_pat
 
 def test_the_self_test_sees_through_no_isolation():
     assert "reading your files" in selftest.probe("off") and "signals" in selftest.probe("off")
+
+
+def test_the_sandbox_uses_nothing_that_some_builds_of_python_lack():
+    """conda's and uv's are compiled against old system headers, which leaves these out."""
+    optional = r"(os|signal|fcntl)\.(pidfd_\w+|P_PIDFD|memfd_create|eventfd\w*|unshare|setns|getrandom|splice|"
+    optional += r"copy_file_range|timerfd_\w+|CLONE_\w+|F_\w*SEALS?\w*)\("
+    sources = Path(selftest.__file__).parents[1].rglob("*.py")
+    assert [path.name for path in sources if re.search(optional, path.read_text(encoding="utf-8"))] == []

@@ -50,7 +50,7 @@ class Confinement:
             ours, theirs = self._handover
             theirs.close()
             self.requests = socket.recv_fds(ours, 1, 1)[1]
-        return os.pidfd_open(child)
+        return call("pidfd_open", child, 0)  # conda's and uv's builds of Python have no os.pidfd_open
 
     def answer_request(self, child: int) -> None:
         seccomp.judge_signal(self.requests[0], child)
