@@ -32,7 +32,7 @@ def save(results: Sequence[ChatResult], path: Path) -> Path:
         case ".html" | ".htm":
             text = redact(exports.as_html(logs))
         case ".ipynb":
-            _refuse_foreign_notebook(path, exports.NOTEBOOK_WARNING)
+            _refuse_to_replace_work(path)
             set_up = [
                 cell for result in results for workspace in _workspaces(result) for cell in _inputs_as_code(workspace)
             ]
@@ -50,11 +50,18 @@ def _recording(results: Sequence[ChatResult]) -> str:
     return json.dumps(by_day[0] if len(by_day) == 1 else by_day or dump([]), ensure_ascii=False, separators=(",", ":"))
 
 
-def _refuse_foreign_notebook(path: Path, mark: str) -> None:
-    """`save("lesson.ipynb")` is an easy slip, and would replace the notebook being worked in."""
-    if path.is_file() and b"%%agent" in (content := path.read_bytes()) and mark.encode() not in content:
+def _refuse_to_replace_work(path: Path) -> None:
+    """`save("homework.ipynb")` is an easy slip, and would replace the notebook being worked in."""
+    from agent_magics.display.exports import is_unedited_export
+
+    try:
+        content = path.read_bytes() if path.is_file() else b""
+    except OSError as problem:
+        raise UsageError(f"Can't read {path}: {problem.strerror}. Choose another name.") from None
+    if content and not is_unedited_export(content):
         raise UsageError(
-            f"{path} is a notebook with agents in it, which the exported code would replace. Choose another name."
+            f"{path} is a notebook with somebody's work in it, which the exported code would replace. "
+            "Choose another name, or delete that file first."
         )
 
 

@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+import hashlib
+import json
 import re
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 from markdown_it import MarkdownIt
 
@@ -116,4 +119,21 @@ def as_notebook(logs: Sequence[ChatLog], set_up: Sequence[str]) -> str:
                 cells.append(new_code_cell(f"import pathlib\n{saving}"))
             cells.append(new_code_cell(block.code if block.language in PYTHON else f"%%bash\n{block.code}"))
     kernel = {"name": "python3", "display_name": "Python 3", "language": "python"}
-    return str(nbformat.writes(new_notebook(cells=cells, metadata={"kernelspec": kernel})))
+    metadata = {"kernelspec": kernel, "agent_magics": {"exported": _digest(cells)}}
+    return str(nbformat.writes(new_notebook(cells=cells, metadata=metadata)))
+
+
+def _digest(cells: Sequence[Any]) -> str:
+    """Of what a person could have typed. Running a notebook adds outputs, and an empty cell at its end."""
+    sources = ["".join(cell["source"]) for cell in cells]
+    return hashlib.sha256(json.dumps([source for source in sources if source.strip()]).encode()).hexdigest()
+
+
+def is_unedited_export(content: bytes) -> bool:
+    """An export from before digests were stored is known by its first cell alone."""
+    try:
+        notebook = json.loads(content)
+        digest, stored = _digest(notebook["cells"]), notebook["metadata"].get("agent_magics", {}).get("exported")
+        return "".join(notebook["cells"][0]["source"]) == NOTEBOOK_WARNING and stored in (None, digest)
+    except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
+        return False

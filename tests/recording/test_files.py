@@ -10,6 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from agent_magics import ChatResult, RecordingError, UsageError, limits, load
+from agent_magics.display.exports import NOTEBOOK_WARNING
 from agent_magics.messages import ChatLog, CodeRun, File, Message, Reply, Step, ToolCall, ToolResult, Usage
 from agent_magics.recording import MIME_TYPE
 from agent_magics.recording.writing import checksum
@@ -165,3 +166,43 @@ def test_a_failed_save_leaves_the_old_file(bot, tmp_path, monkeypatch):
     with pytest.raises(UsageError, match="No space"):
         result.save("chat.md")
     assert {path.name: path.read_text() for path in tmp_path.iterdir()} == {"chat.md": "old"}
+
+
+def edited(path):
+    notebook = nbformat.read(path, 4)
+    notebook.cells.append(nbformat.v4.new_code_cell("my_own = 1"))
+    return nbformat.writes(notebook)
+
+
+def notebook_of(*sources):
+    return nbformat.writes(nbformat.v4.new_notebook(cells=[nbformat.v4.new_markdown_cell(text) for text in sources]))
+
+
+@pytest.mark.parametrize(
+    "work",
+    [
+        lambda path: notebook_of("My homework."),
+        lambda path: notebook_of("My homework.", NOTEBOOK_WARNING),
+        lambda path: notebook_of(),
+        lambda path: notebook_of("Damaged.")[:40],
+        lambda path: "[1]",
+        edited,
+    ],
+)
+def test_an_export_never_replaces_a_notebook_that_holds_work(bot, work):
+    result = bot("a").initiate_chat(bot("b"), message="Go.", max_turns=1)
+    path = result.save("homework.ipynb")
+    path.write_text(before := work(path), encoding="utf-8")
+    with pytest.raises(UsageError, match="Choose another name"):
+        result.save(path)
+    assert path.read_text(encoding="utf-8") == before
+
+
+def test_an_export_replaces_an_earlier_one_even_after_that_was_run(bot):
+    path = bot("a").initiate_chat(bot("b"), message="First.", max_turns=1).save("code.ipynb")
+    notebook = nbformat.read(path, 4)
+    notebook.cells.append(nbformat.v4.new_code_cell(""))
+    second = bot("a").initiate_chat(bot("b"), message="Second.", max_turns=1)
+    for earlier in (nbformat.writes(notebook), notebook_of(NOTEBOOK_WARNING, "Without a digest."), ""):
+        path.write_text(earlier, encoding="utf-8")
+        assert "Second." in second.save(path).read_text(encoding="utf-8")
