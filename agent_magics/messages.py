@@ -70,6 +70,11 @@ class CodeRun:
     def output(self) -> str:
         return "".join(self.outputs)
 
+    @property
+    def any_succeeded(self) -> bool:
+        """The first block that fails is the last to run."""
+        return not self.exit_code or len(self.outputs) > 1
+
 
 @dataclass(frozen=True, slots=True)
 class Usage:

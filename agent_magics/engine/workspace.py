@@ -81,7 +81,8 @@ def fetched_variables(log: ChatLog) -> tuple[dict[str, Any], dict[str, str]]:
     """The latest value of each `--get` variable, and for those that couldn't come back, why."""
     encoded: dict[str, Any] = {}
     for message in log.messages:
-        encoded |= json.loads(message.code.values) if message.code else {}
+        if message.code and message.code.any_succeeded:  # an older recording holds a failed block's values too
+            encoded |= json.loads(message.code.values)
     values, problems = {}, {}
     for name, data in encoded.items():
         try:
@@ -98,5 +99,5 @@ def deliver_variables(options: CodeOptions, log: ChatLog) -> None:
     options.deliver({name: values[name] for name in options.get if name in values})
     for name in options.get:
         if name not in values:
-            why = problems.get(name, "no code left a variable of that name, or it is too large")
+            why = problems.get(name, "no block that succeeded set or changed it, or it is too large")
             here().run.notice(f"--get {name} brought nothing back: {why}.")

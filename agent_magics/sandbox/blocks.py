@@ -136,6 +136,15 @@ def overwritten(code: str, names: Collection[str]) -> list[str]:
     return found
 
 
+def assigned(code: str, names: Collection[str]) -> list[str]:
+    """Those of the names that the code assigns outside any branch, if only to the value that they had."""
+    tree = _parse(code) if names else None
+    statements = [statement for statement in (tree.body if tree else ()) if isinstance(statement, ast.Assign)]
+    targets = [node for statement in statements for target in statement.targets for node in ast.walk(target)]
+    stored = {node.id for node in targets if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store)}
+    return [name for name in names if name in stored]
+
+
 def as_plain_python(code: str) -> str:
     """Turns a notebook's `!command` and `%pip` lines into Python, keeping the line numbers."""
     if not _NOTEBOOK_LINE.search(code) or _parse(code):

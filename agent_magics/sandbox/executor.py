@@ -15,7 +15,7 @@ from agent_magics.errors import UsageError, one_line
 from agent_magics.messages import CodeRun
 from agent_magics.redaction import clean
 from agent_magics.sandbox import explain
-from agent_magics.sandbox.blocks import PYTHON, SHELL, CodeBlock, as_plain_python, overwritten
+from agent_magics.sandbox.blocks import PYTHON, SHELL, CodeBlock, as_plain_python, assigned, overwritten
 from agent_magics.sandbox.policy import MIB, OUTPUT_CHARS, Limits, Policy
 from agent_magics.sandbox.readable import installed
 from agent_magics.sandbox.scratch import KIT, Scratch
@@ -84,12 +84,14 @@ class Executor:
                         f"[sandbox] You replaced the real `{name}`. Don't assign it: it is defined already.\n"
                     )
                     hints.append(f"This code assigns to the shared {name}, so its result may not be from your data.")
-                values |= self._collect_values() if rules.get else {}
+                left = self._collect_values() if rules.get else {}  # read even after a failure, which empties the file
                 if exit_code:
                     break
+                values |= left
             room = OUTPUT_CHARS - _ROOM_FOR_HEADING
             if sum(len(output) + 1 for output in outputs) > room:
-                outputs = [explain.head_and_tail("\n".join(outputs), room)]
+                parts = ["\n".join(outputs[:-1]), outputs[-1]] if outputs[1:] else outputs  # the last may hold an error
+                outputs = [explain.head_and_tail(part, room // len(parts)) for part in parts]
             files = self.work_dir.changes(before)
             return CodeRun(exit_code, tuple(outputs), files, tuple(hints), rules.layer != "off", json.dumps(values))
 
@@ -131,6 +133,7 @@ class Executor:
             "search_path": [str(self._scratch.site), *self._scratch.search_path],
             "shared": str(self._scratch.given / "shared") if self._shared else None,
             "get": rules.get,
+            "assigned": assigned(source, rules.get) if is_python else [],
             "values": str(self._scratch.own.path / "values.json"),
         }
         wants_libraries = is_python and (keeps or bool(self._shared) or bool(_DATA_LIBRARIES.search(source)))

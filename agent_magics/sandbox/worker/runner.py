@@ -104,8 +104,12 @@ def _run(order: dict[str, Any], module: types.ModuleType) -> int:
     if order["stateful"]:
         importlib.invalidate_caches()
         linecache.clearcache()
+    variables = vars(module)
+    before = {
+        name: (variables[name], values.fingerprint(variables[name])) for name in order["get"] if name in variables
+    }
     try:
-        _execute(script, vars(module))
+        _execute(script, variables)
         exit_code = 0
     except SystemExit as leaving:
         if leaving.code is None or isinstance(leaving.code, int):
@@ -119,9 +123,20 @@ def _run(order: dict[str, Any], module: types.ModuleType) -> int:
     if figures := sys.modules.get("agent_magics_figures"):
         with contextlib.suppress(Exception):
             figures.FigureManager.pyplot_show() if exit_code == 0 else figures.Gcf.destroy_all()
-    if order["get"]:
-        values.save({name: vars(module)[name] for name in order["get"] if name in vars(module)}, order["values"])
+    if order["get"] and exit_code == 0:
+        wanted = {name: variables[name] for name in order["get"] if name in variables}
+        untouched = _untouched(wanted, before) - set(order["assigned"])
+        values.save({name: value for name, value in wanted.items() if name not in untouched}, order["values"])
     return exit_code
+
+
+def _untouched(variables: dict[str, Any], before: dict[str, tuple[Any, int | None]]) -> set[str]:
+    """Giving these back would undo what an earlier block, or the person, has done to them."""
+    return {
+        name
+        for name, (value, fingerprint) in before.items()
+        if name in variables and variables[name] is value and values.fingerprint(value) == fingerprint
+    }
 
 
 def _execute(script: str, variables: dict[str, Any]) -> None:

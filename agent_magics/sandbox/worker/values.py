@@ -25,6 +25,14 @@ _FROM_TEXT: dict[str, Callable[[str], Any]] = {
 }
 
 
+def fingerprint(value: Any) -> int | None:
+    """Differs once the value has been changed in place. None for what can't leave the sandbox anyway."""
+    try:
+        return hash(json.dumps(encode(value)))
+    except Exception:
+        return None
+
+
 def save(variables: dict[str, Any], path: str) -> None:
     members, room = [], MOST_BYTES - 10_000
     for name, value in variables.items():
