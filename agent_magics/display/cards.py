@@ -133,6 +133,11 @@ def activity_card(activities: Sequence[Activity]) -> Card:
     return Card("".join(parts), "\n".join(lines))
 
 
+def unsent_card(text: str) -> Card:
+    heading, text = "You typed this, and it was not sent:", clean(text)
+    return Card(html.framed(html.quiet(heading) + html.pre(text), AMBER), printable(f"{heading}\n{text}\n"))
+
+
 def question_card(question: Question, *, with_buttons: bool) -> Card:
     recovery = "No buttons after a page reload? Interrupt the kernel, then go on with --continue."
     inner = f'<b style="color:{html.colour(question.speaker)}">{escape(question.prompt)}</b>'

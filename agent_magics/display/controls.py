@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import functools
 import queue
 import threading
+from collections.abc import Callable
 from typing import Any
 
 import ipywidgets
@@ -49,33 +51,40 @@ class AnswerBox(Controls):
         super().__init__()
         self.answers: queue.SimpleQueue[str] = queue.SimpleQueue()
         self._buttons: list[Any] = []
-        rows = []
+        self._text: Any = None
         for number, name in enumerate(question.choices, 1):
-            self._button(printable(name), str(number), "info")
+            self._button(printable(name), "info", functools.partial(str, number))
         if not question.choices:
             layout = {"width": "auto", "max_width": "920px"}
             # Sent whole when the box loses focus; sent key by key, text is lost on a slow link.
-            text = self.make(
+            self._text = self.make(
                 ipywidgets.Textarea, placeholder="Your reply", continuous_update=False, rows=2, layout=layout
             )
-            send = self._button("Send", None, "primary")
-            send.on_click(lambda _: self.answers.put(text.value) if text.value.strip() else None)
-            rows.append(text)
+            self._button("Send", "primary", lambda: self.typed or None)
         if question.empty_means:
             style = "danger" if question.warning else "success" if question.empty_means.startswith("Run") else ""
-            self._button(question.empty_means, "", style)
-        self._last = self._button("End chat", EXIT, "")
+            # Like Enter at a prompt: with text in the box it sends that, and approves nothing.
+            self._button(question.empty_means, style, lambda: self.typed)
+        self._last = self._button("End chat", "", lambda: EXIT)
         self._last._view_count = 0  # a front end raises this when it has drawn the button
-        rows.append(self.make(ipywidgets.HBox, self._buttons, layout={"flex_flow": "row wrap"}))
-        self.box = self.make(ipywidgets.VBox, rows)
+        row = self.make(ipywidgets.HBox, self._buttons, layout={"flex_flow": "row wrap"})
+        self.box = self.make(ipywidgets.VBox, [self._text, row] if self._text else [row])
 
-    def _button(self, label: str, answer: str | None, style: str) -> Any:
+    def _button(self, label: str, style: str, answer: Callable[[], str | None]) -> Any:
+        def press(_: object) -> None:
+            if (text := answer()) is not None:
+                self.answers.put(text)
+
         layout = {"width": "auto", "min_width": "90px"}
         button = self.make(ipywidgets.Button, description=label, button_style=style, layout=layout)
-        if answer is not None:
-            button.on_click(lambda _: self.answers.put(answer))
+        button.on_click(press)
         self._buttons.append(button)
         return button
+
+    @property
+    def typed(self) -> str:
+        """What is in the box, unless it is blank."""
+        return str(self._text.value) if self._text and self._text.value.strip() else ""
 
     @property
     def is_drawn(self) -> bool:

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import contextlib
 import sys
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Protocol
 
@@ -24,6 +25,8 @@ class Cell:
 
     notes: dict[str, Any] = field(default_factory=dict)
     transcript: Transcript | None = None
+    is_busy: bool = False
+    """Whether its code is running, so that a widget's message is part of this run and not the start of another."""
 
 
 _cell = Cell()
@@ -40,7 +43,29 @@ def kernel() -> Any:
 
 def _start_cell(*_: object) -> None:
     global _cell
+    _cell = Cell(is_busy=True)
+
+
+def _end_cell(*_: object) -> None:
+    global _cell
     _cell = Cell()
+
+
+def _around_callback() -> None:
+    """Between cells, each callback of a widget counts as a cell of its own."""
+    if not _cell.is_busy:
+        _end_cell()
+
+
+@contextlib.contextmanager
+def same_cell() -> Iterator[None]:
+    """For serving clicks in the middle of a run, which a widget's callback may have started."""
+    cell, was_busy = _cell, _cell.is_busy
+    cell.is_busy = True
+    try:
+        yield
+    finally:
+        cell.is_busy = was_busy
 
 
 def _count_output(message: dict[str, Any]) -> dict[str, Any]:
@@ -53,10 +78,12 @@ def current_cell() -> Cell | None:
     ipython = shell()
     if ipython is None:
         return None
-    if _start_cell not in ipython.events.callbacks["pre_execute"]:
+    if _start_cell not in ipython.events.callbacks["pre_run_cell"]:
         _start_cell()
-        for event in ("pre_execute", "post_execute"):  # a widget's callback runs between cells
-            ipython.events.register(event, _start_cell)
+        ipython.events.register("pre_run_cell", _start_cell)
+        ipython.events.register("post_run_cell", _end_cell)
+        for event in ("pre_execute", "post_execute"):  # every message to a widget fires these too
+            ipython.events.register(event, _around_callback)
     return _cell
 
 

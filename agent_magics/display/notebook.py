@@ -120,6 +120,7 @@ class NotebookScreen:
 
         heading = cards.question_card(question, with_buttons=True)
         controls, give_up_at = AnswerBox(question), time.monotonic() + SECONDS_TO_DRAW
+        answer: str | None = None
         try:
             self._page.show_for_now(
                 [Card("".join(card.html for card in [*context, heading]), heading.text), controls.box]
@@ -133,9 +134,12 @@ class NotebookScreen:
                     pump.close()
                     return None
             NotebookScreen._buttons_work = True
-            return controls.answers.get()
+            answer = controls.answers.get()
+            return answer
         finally:
             self._page.show_for_now([])
+            if controls.typed not in ("", answer):  # End chat, or an interrupt
+                self._add(cards.unsent_card(controls.typed))
             controls.close()
 
     def close(self, recording: Callable[[], dict[str, Any]] | None) -> None:

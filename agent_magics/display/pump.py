@@ -15,6 +15,8 @@ from typing import Any
 
 import zmq
 
+from agent_magics.display import frontend
+
 
 class Pump:
     @classmethod
@@ -77,7 +79,8 @@ class Pump:
 
     def _handle(self, message: Any) -> None:
         try:
-            self._kernel.shell_handlers["comm_msg"](self._stream, [], message)
+            with frontend.same_cell():
+                self._kernel.shell_handlers["comm_msg"](self._stream, [], message)
         finally:
             # A widget sends no further change until it has seen "idle" for the last one.
             self._kernel._publish_status("idle", "shell", parent=message)

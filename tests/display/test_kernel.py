@@ -128,3 +128,58 @@ def test_a_mistake_shows_no_traceback(kernel):
 def test_a_cell_magic_below_code_is_explained(kernel):
     failed = kernel.finish(kernel.start("x = 1\n%%agent bob\nYou are Bob."))
     assert failed.traceback and failed.text.count("%%agent must be the first line") == 1
+
+
+SCOPE_AGENTS = """import agent_magics as am
+person, helper = am.UserAgent("person"), am.ReActAgent("helper", "Be brief.", am.OpenAIChatModel("m"))"""
+ROUNDS = "for _ in range({}): await helper(await person(None))"
+
+
+def test_a_click_does_not_reset_the_budget(kernel, server):
+    kernel.run("%agent_config max_calls=3", SCOPE_AGENTS)
+    loop = kernel.start(ROUNDS.format(8))
+    for _ in range(4):
+        kernel.send("More.")
+    assert "max_calls" in kernel.finish(loop).traceback[0] and server.count == 3
+    assert "reply 4" in kernel.run("%%initiate_chat idle bot --max-turns 1\nA new cell has a new budget.").text
+
+
+def test_a_click_does_not_reset_the_count_of_outputs(kernel):
+    kernel.run(SCOPE_AGENTS)
+    loop = kernel.start(ROUNDS.format(14))
+    for _ in range(14):
+        kernel.widget(description="Send")
+        assert [place for place, output in enumerate(loop.outputs) if WIDGET in output][-1] < 50
+        kernel.send("More.")
+    assert "reply 14" in kernel.finish(loop).text
+
+
+def test_each_press_of_the_users_own_button_has_one_budget(kernel, server):
+    kernel.run(
+        "%agent_config max_calls=1\nimport ipywidgets\nown = ipywidgets.Button(description='Own')",
+        "own.on_click(lambda _: bot.generate_reply([{'content': 'Hi'}]))\nown",
+    )
+    button = kernel.widget(description="Own")
+    for _ in range(2):
+        kernel.press(button)
+    assert kernel.value("len(bot.usages)") == 2
+
+
+@pytest.mark.parametrize(
+    ("label", "reply"),
+    [("Run code", python("print('old')")), ("Continue", "Hm."), ("Finish", "TERMINATE"), ("Run tool", call("f"))],
+)
+def test_text_in_the_box_is_sent_whichever_button_goes_on(kernel, server, label, reply):
+    server.say(reply)
+    kernel.start("%%initiate_chat me bot\nGo.")
+    kernel.type("No, a pie chart")
+    kernel.click(label)
+    kernel.click("End chat")
+    assert kernel.value(CONTENTS)[2] == "No, a pie chart" and "exitcode" not in server.seen()
+
+
+def test_text_in_the_box_is_kept_on_the_page_when_the_chat_ends(kernel, server):
+    chat = kernel.start("%%initiate_chat me bot\nGo.")
+    kernel.type("A <long> thought")
+    kernel.click("End chat")
+    assert "A &lt;long&gt; thought" in kernel.finish(chat).html and "(human_exit)" in chat.text and server.count == 1

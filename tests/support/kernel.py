@@ -116,10 +116,16 @@ class Kernel:
     def click(self, label):
         button = self.widget(description=label)
         self._pressed.update(self.shown())  # or the next click could land on this question, before it has gone
+        self.press(button)
+
+    def press(self, button):
         self._tell(button, {"method": "custom", "content": {"event": "click"}})
 
-    def send(self, text):
+    def type(self, text):
         self._tell(self.widget(_model_name="TextareaModel"), {"method": "update", "state": {"value": text}})
+
+    def send(self, text):
+        self.type(text)
         self.click("Send")
 
     def type_at_prompt(self, text):
