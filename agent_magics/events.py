@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from concurrent.futures import Future
 from dataclasses import dataclass, field
-from typing import Literal, Protocol, TypeAlias
+from typing import Literal, Protocol, TypeAlias, TypeVar
 
 from agent_magics.messages import ChatLog, Message
 
+T = TypeVar("T")
 EXIT = "exit"
 YOU = "you"  # the person's name in a chat that gives them no agent of their own
 
@@ -55,9 +57,15 @@ class Activity:
 class Question:
     speaker: str
     prompt: str
-    empty_means: Literal["Run code", "Run tool", "Continue", "Finish"] | None = "Continue"
+    empty_means: Literal["Run code", "Run tool", "Continue", "Finish", "Download"] | None = "Continue"
     choices: tuple[str, ...] = ()
     warning: str = ""
+    is_yes_or_no: bool = False
+    """Such a question is no turn of a chat: it takes no message, and no answer that was piped in for one."""
+
+    @property
+    def exit_means(self) -> str:
+        return "Cancel" if self.is_yes_or_no else "End chat"
 
 
 class Screen(Protocol):
@@ -68,3 +76,14 @@ class Screen(Protocol):
 
     def ask(self, question: Question, log: ChatLog | None) -> str | None:
         """The person's answer, or None if nobody is there."""
+
+
+class Caller(Protocol):
+    """What work outside the engine, such as a model call, may ask of the run that waits for it."""
+
+    def wait(self, future: Future[T]) -> T: ...
+
+    def notice(self, text: str) -> None: ...
+
+    def confirm(self, prompt: str, action: Literal["Download"]) -> bool | None:
+        """None if nobody is there."""

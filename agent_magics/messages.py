@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -25,6 +26,9 @@ StopReason: TypeAlias = Literal[
     "interrupted",
     "error",
 ]
+_CLOSING_STOP_WORD = re.compile(
+    r"""(?:(?<![^\s.!?。！？])[*_"'“‘«「(\[<]{1,3}|(?<!`)`)?TERMINATE[*_`"'”’»」)\]>.!。！…]*(?P<space>\s*)\Z"""
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -77,12 +81,23 @@ class CodeRun:
 
 
 @dataclass(frozen=True, slots=True)
+class Preview:
+    """A look at some data that generated code is given."""
+
+    code: str
+    """Python that gets at the data, from which a model sees how to."""
+    facts: str
+
+
+@dataclass(frozen=True, slots=True)
 class Usage:
     model: str
     prompt_tokens: int
     completion_tokens: int
     cost: float | None
     origin: Origin = "live"
+    stand_in_cost: float = field(default=0.0, repr=False, compare=False)
+    """What the budget counted, where a paid model's price is unknown. It is not stored."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -239,3 +254,10 @@ def total_cost(usages: list[Usage]) -> float | None:
 
 def paid(usages: list[Usage]) -> list[Usage]:
     return [usage for usage in usages if usage.origin == "live"]
+
+
+def without_stop_word(text: str) -> str:
+    """Also without the quotes or emphasis around a closing TERMINATE, and the punctuation after it."""
+    if found := _CLOSING_STOP_WORD.search(text, max(len(text) - 300, 0)):
+        text = text[: found.start()] + found["space"]
+    return text.replace("TERMINATE", "")

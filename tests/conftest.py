@@ -14,6 +14,7 @@ from agent_magics.api import session
 from agent_magics.models import client
 from agent_magics.models.keys import KEY_VARIABLES
 from tests.support.kernel import Kernel
+from tests.support.programs import installed
 from tests.support.server import Server
 
 hypothesis.settings.register_profile(
@@ -122,7 +123,4 @@ def kernel(server):
 
 @pytest.fixture(scope="session")
 def chromium():
-    found = shutil.which("chromium") or shutil.which("chromium-browser")
-    if not found:
-        (pytest.fail if os.environ.get("CI") else pytest.skip)("Needs chromium on PATH: apt-get install chromium")
-    return found
+    return shutil.which("chromium-browser") or installed("chromium", "apt-get install chromium")

@@ -6,8 +6,8 @@ from pathlib import Path
 import pytest
 
 import agent_magics
+from agent_magics.fences import find_fences
 from agent_magics.models.providers import PROVIDERS
-from agent_magics.sandbox.blocks import fences
 from tools import magics_page
 
 ROOT = Path(__file__).parent.parent
@@ -15,7 +15,9 @@ PAGES = {path.name: path for path in [ROOT / "README.md", *sorted((ROOT / "docs"
 
 
 def examples(name):
-    return [code for tag, code, _ in fences(PAGES[name].read_text(encoding="utf-8")) if tag in ("python", "ipython")]
+    return [
+        code for tag, code, *_ in find_fences(PAGES[name].read_text(encoding="utf-8")) if tag in ("python", "ipython")
+    ]
 
 
 @pytest.mark.parametrize("name", [name for name in PAGES if examples(name)])

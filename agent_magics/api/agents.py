@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Literal, TypeVar
@@ -319,7 +320,7 @@ class ConversableAgent(Agent):
         self, *, name: str | None = None, description: str | None = None, **unsupported: Any
     ) -> Callable[[F], F]:
         """A decorator: this agent's model may call the function."""
-        from agent_magics.engine.tools import describe
+        from agent_magics.engine.tools.schemas import describe
 
         ignore("register_for_llm", {key: value for key, value in unsupported.items() if value != "tool"})
 
@@ -332,7 +333,7 @@ class ConversableAgent(Agent):
 
     def register_for_execution(self, name: str | None = None, **unsupported: Any) -> Callable[[F], F]:
         """A decorator: this agent runs the function when a message calls it."""
-        from agent_magics.engine.tools import tool_name
+        from agent_magics.engine.tools.schemas import tool_name
 
         ignore("register_for_execution", unsupported)
 
@@ -361,7 +362,8 @@ def _remembered(function: Any, **given: str | None) -> dict[str, str]:
     """Stacked decorators name a tool once."""
     known: dict[str, str] = {**getattr(function, "_as_tool", {}), **{key: text for key, text in given.items() if text}}
     if hasattr(function, "__dict__") and not hasattr(function, "__self__"):
-        function._as_tool = known
+        with contextlib.suppress(AttributeError, ValueError):  # a frozen dataclass, or a pydantic model
+            function._as_tool = known
     return known
 
 
@@ -403,7 +405,7 @@ def register_function(
     description: str | None = None,
 ) -> None:
     """Lets `caller`'s model call the function, and `executor` run it."""
-    from agent_magics.engine.tools import describe
+    from agent_magics.engine.tools.schemas import describe
 
     schema = describe(f, name, description)
     caller.update_tool_signature(schema)

@@ -76,6 +76,7 @@ def link_for(described: Described, **overrides: Any) -> Link:
         "ask" if message is None or callable(message) else as_message(sender.name, message, "opening"),
         length,
         user_set_length=length is not None,
+        length_is_cap=bool(sender.group or recipient.group),
         clear_history=described.get("clear_history", True),
         silent=bool(described.get("silent") or getattr(sender, "silent", False)),
         summary=_summary(described),

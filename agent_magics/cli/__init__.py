@@ -5,6 +5,7 @@ from __future__ import annotations
 import argparse
 import contextlib
 import filecmp
+import io
 import math
 import shutil
 import sys
@@ -95,6 +96,9 @@ def _perform(arguments: argparse.Namespace) -> bool:
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    for stream in (sys.stdout, sys.stderr):  # into a pipe or a file, Windows would write its code page and \r\n
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding="utf-8", errors="replace", newline="\n")
     try:
         return 0 if _perform(parser().parse_args(argv)) else 1
     except AgentMagicsError as error:

@@ -25,7 +25,7 @@ from agent_magics.api.session import ANSWERS_VARIABLE, REPLAY_VARIABLE
 from agent_magics.cli.collect import find_notebooks, rows_for, write_table
 from agent_magics.cli.kernels import ThisInterpreter, private_address
 from agent_magics.display.html import printable
-from agent_magics.display.transcript import METADATA_KEY
+from agent_magics.display.transcript import REPEAT_TYPE
 from agent_magics.errors import UsageError, one_line
 from agent_magics.files import read_text, write_atomically
 from agent_magics.models.endpoints import entry_for
@@ -50,7 +50,7 @@ class _PrintingClient(NotebookClient):
 
     def process_message(self, msg: dict[str, Any], cell: Any, cell_index: int) -> Any:
         content = msg["content"]
-        if content.get("metadata", {}).get(METADATA_KEY, {}).get("is") != "again":
+        if REPEAT_TYPE not in content.get("data", {}):
             self.say(content.get("text") or content.get("data", {}).get("text/plain") or "")
         return super().process_message(msg, cell, cell_index)
 
@@ -59,8 +59,8 @@ def _environment(arguments: argparse.Namespace) -> dict[str, str]:
     environment = {**os.environ, ANSWERS_VARIABLE: json.dumps(arguments.answer)}
     if arguments.model:
         entry_for(arguments.model)
-        is_file = arguments.model.startswith("local:") and arguments.model.lower().endswith(".gguf")
-        spec = f"local:{os.path.abspath(arguments.model[6:])}" if is_file else arguments.model
+        is_file = arguments.model.startswith("local:") and os.path.isfile(os.path.expanduser(arguments.model[6:]))
+        spec = f"local:{os.path.abspath(os.path.expanduser(arguments.model[6:]))}" if is_file else arguments.model
         environment[settings.variable("override")] = spec
     if arguments.replay == "off":
         environment[REPLAY_VARIABLE] = "off"

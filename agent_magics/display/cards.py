@@ -141,7 +141,7 @@ def unsent_card(text: str) -> Card:
 def question_card(question: Question, *, with_buttons: bool) -> Card:
     recovery = "No buttons after a page reload? Interrupt the kernel, then go on with --continue."
     inner = f'<b style="color:{html.colour(question.speaker)}">{escape(question.prompt)}</b>'
-    inner += f" &nbsp; {html.quiet(recovery)}" if with_buttons else ""
+    inner += f" &nbsp; {html.quiet(recovery)}" if with_buttons and not question.is_yes_or_no else ""
     warning = html.framed(f"<b>{escape(question.warning)}</b>", RED) if question.warning else ""
     return Card(
         warning + html.block(inner, "margin-top:6px"), printable(f"{question.warning}\n{question.prompt}".strip())

@@ -54,7 +54,7 @@ class AnswerBox(Controls):
         self._text: Any = None
         for number, name in enumerate(question.choices, 1):
             self._button(printable(name), "info", functools.partial(str, number))
-        if not question.choices:
+        if not (question.choices or question.is_yes_or_no):
             layout = {"width": "auto", "max_width": "920px"}
             # Sent whole when the box loses focus; sent key by key, text is lost on a slow link.
             self._text = self.make(
@@ -65,7 +65,7 @@ class AnswerBox(Controls):
             style = "danger" if question.warning else "success" if question.empty_means.startswith("Run") else ""
             # Like Enter at a prompt: with text in the box it sends that, and approves nothing.
             self._button(question.empty_means, style, lambda: self.typed)
-        self._last = self._button("End chat", "", lambda: EXIT)
+        self._last = self._button(question.exit_means, "", lambda: EXIT)
         self._last._view_count = 0  # a front end raises this when it has drawn the button
         row = self.make(ipywidgets.HBox, self._buttons, layout={"flex_flow": "row wrap"})
         self.box = self.make(ipywidgets.VBox, [self._text, row] if self._text else [row])

@@ -12,8 +12,9 @@ from markdown_it import MarkdownIt
 
 from agent_magics.display import cards, words
 from agent_magics.display.html import escape, printable
+from agent_magics.fences import PYTHON, SHELL, fenced, well_formed
 from agent_magics.messages import ChatLog, Message
-from agent_magics.sandbox.blocks import PYTHON, SHELL, CodeBlock, find_blocks
+from agent_magics.sandbox.blocks import CodeBlock, find_blocks
 from agent_magics.sandbox.workdir import is_inside_name
 
 NOTEBOOK_WARNING = "A model wrote this code. Here it runs outside the sandbox, so read it first."
@@ -37,14 +38,14 @@ def as_html(logs: Sequence[ChatLog]) -> str:
 
 
 def _fenced(text: str, language: str = "") -> str:
-    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
-    return f"{fence}{language}\n{printable(text).rstrip()}\n{fence}"
+    return fenced(printable(text).rstrip(), language)
 
 
 def _inert(text: str) -> str:
     """The same Markdown, with no raw HTML, no images, and no fence left open to swallow what follows."""
-    lines = [_LIVE_MARKUP.sub(lambda mark: f"&#{ord(mark[0])};", line) for line in printable(text).split("\n")]
-    for token in reversed(MarkdownIt("commonmark", {"html": False}).parse(printable(text))):
+    text = well_formed(printable(text))
+    lines = [_LIVE_MARKUP.sub(lambda mark: f"&#{ord(mark[0])};", line) for line in text.split("\n")]
+    for token in reversed(MarkdownIt("commonmark", {"html": False}).parse(text)):
         if token.type == "fence" and token.map:
             language = re.match(r"[\w+#-]*", token.info.strip())
             lines[token.map[0] : token.map[1]] = ["", _fenced(token.content, language[0] if language else ""), ""]

@@ -14,6 +14,7 @@ from markdown_it.token import Token
 from mdit_py_plugins.dollarmath import dollarmath_plugin
 
 from agent_magics.display.html import GREY, LINE, MONO, PRE, escape, pre, printable
+from agent_magics.fences import well_formed
 
 LONGEST_RENDERED = 40_000
 _BRACKETED_MATHS = re.compile(r"\\\((.{1,2000}?)\\\)|\\\[(.{1,2000}?)\\\]", re.S)
@@ -37,7 +38,7 @@ def render(text: str) -> str:
     if len(text) > LONGEST_RENDERED:
         return pre(text)
     parser = _parser()
-    tokens = parser.parse(printable(text))
+    tokens = parser.parse(well_formed(printable(text)))
     for token in tokens:
         if token.type in _STYLES:
             token.attrSet("style", f"{_STYLES[token.type]};{token.attrGet('style') or ''}")

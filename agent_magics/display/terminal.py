@@ -21,7 +21,7 @@ def type_answer(question: Question) -> str | None:
     """Asks through `input()`, in a terminal or a notebook."""
     options = [f"{number} {name}" for number, name in enumerate(question.choices, 1)]
     options += [f"Enter: {question.empty_means}"] if question.empty_means else []
-    lines = [question.warning, f"{question.prompt} ({'; '.join([*options, f'{EXIT}: End chat'])}): "]
+    lines = [question.warning, f"{question.prompt} ({'; '.join([*options, f'{EXIT}: {question.exit_means}'])}): "]
     try:
         return input(printable("\n".join(filter(None, lines))))
     except (EOFError, OSError, NotImplementedError):  # the last is IPython's, where there is no front end
@@ -57,7 +57,7 @@ class TerminalScreen:
                 _write(printable("\n".join(words.batch_lines(logs))) + "\n")
 
     def _say(self, message: Message) -> None:
-        body = words.body(message)
+        body = words.body(message).lstrip("\n")
         if self._streaming and self._streaming[0].speaker == message.name and body.startswith(self._streamed):
             labels = "".join(f" [{label}]" for label in words.labels(message))
             _write(f"{body[len(self._streamed) :]}{labels}\n\n")
@@ -78,7 +78,7 @@ class TerminalScreen:
             self._stream(activities[0])
 
     def _stream(self, activity: Activity) -> None:
-        said = words.so_far(activity)[1].rstrip()
+        said = words.so_far(activity)[1].rstrip().lstrip("\n")
         if not said or said.startswith(("<", "{")):  # perhaps reasoning or a tool call
             return
         if not self._streaming or self._streaming[1] is not activity.pieces:
@@ -105,6 +105,8 @@ class TerminalScreen:
         self._bar = None
 
     def ask(self, question: Question, log: ChatLog | None) -> str | None:
+        if question.is_yes_or_no and not (sys.stdin and sys.stdin.isatty()):
+            return None
         if log and is_silent(log) and log.messages:  # nobody should approve what they haven't seen
             self._say(log.messages[-1])
         answer = type_answer(question)

@@ -17,8 +17,11 @@ from agent_magics.display.html import Card
 from agent_magics.recording import MIME_TYPE
 
 MOST_OUTPUTS = 38
-METADATA_KEY = "agent_magics"
-"""Says of an output whether it is new, a passing view, or sent again; `agent-magics run` prints by it."""
+REPEAT_TYPE = "application/vnd.agent-magics.repeat+json"
+"""Marks an output that holds only cards sent before, which `agent-magics run` has printed already.
+
+Not in the metadata: when an update changes that, VS Code draws all of the cell's outputs again.
+"""
 _BLANK = {"text/html": "", "text/plain": ""}
 _WIDGET_VIEW = "application/vnd.jupyter.widget-view+json"
 # Jupyter's server drops messages past 1,000 a second, so in a long, quick chat cards travel together.
@@ -52,7 +55,7 @@ class Transcript:
         if not self._waiting:
             return
         self._make_room(1)
-        self._put(len(self._filled), _bundle(self._waiting), "new")
+        self._put(len(self._filled), _bundle(self._waiting))
         self._filled.append(self._waiting)
         self._waiting, self._sent, self._sent_at = [], self._sent + 1, time.monotonic()
         self._passing = max(self._passing - 1, 0)
@@ -64,7 +67,7 @@ class Transcript:
         self._make_room(len(things))
         bundles = [thing.bundle() if isinstance(thing, Card) else _view(thing) for thing in things]
         for offset, bundle in enumerate(bundles + [_BLANK] * (self._passing - len(bundles))):
-            self._put(len(self._filled) + offset, bundle, "passing")
+            self._put(len(self._filled) + offset, bundle)
         self._passing = len(bundles)
 
     def finish(self, recording: dict[str, Any] | None) -> None:
@@ -85,17 +88,17 @@ class Transcript:
         merged = [card for cards in self._filled[self._folded :] for card in cards]
         in_use = len(self._filled) + self._passing
         self._filled[self._folded :] = [merged]
-        self._put(self._folded, _bundle(merged), "again")
+        self._put(self._folded, {**_bundle(merged), REPEAT_TYPE: {}})
         self._folded, self._passing = self._folded + 1, 0
         for place in range(self._folded, in_use):
-            self._put(place, _BLANK, "again")
+            self._put(place, _BLANK)
 
-    def _put(self, place: int, bundle: dict[str, Any], kind: str) -> None:
+    def _put(self, place: int, bundle: dict[str, Any]) -> None:
         is_new = place == len(self._slots)
         if is_new:
             self._slots.append(uuid.uuid4().hex)
             self.outputs += 1
-        self._display(bundle, display_id=self._slots[place], update=not is_new, metadata={METADATA_KEY: {"is": kind}})
+        self._display(bundle, display_id=self._slots[place], update=not is_new)
 
     def _display(self, bundle: dict[str, Any], **options: Any) -> None:
         self.is_sending = True

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 from agent_magics.display.html import printable
 from agent_magics.events import Activity
-from agent_magics.messages import ChatLog, File, Message, Usage, paid, total_cost
+from agent_magics.messages import ChatLog, File, Message, Usage, paid, total_cost, without_stop_word
 from agent_magics.models.draft import split_reasoning
 from agent_magics.redaction import redact_unfinished
 
@@ -88,7 +88,10 @@ def spending(usages: Sequence[Usage]) -> list[str]:
     calls += "".join(f", {number:,} {origin}" for origin, number in origins.items())
     cost = dollars(usages)
     tokens = counted(sum(usage.prompt_tokens + usage.completion_tokens for usage in usages), "token")
-    return [calls, tokens, "cost unknown, so only max_calls guards it" if cost == "unknown" else cost]
+    if cost == "unknown":
+        is_guarded = all(usage.cost is not None or usage.stand_in_cost for usage in paid(list(usages)))
+        cost = f"cost unknown, so {'the budget assumes a high price' if is_guarded else 'only max_calls guards it'}"
+    return [calls, tokens, cost]
 
 
 def embedded(files: Sequence[File]) -> list[str]:
@@ -105,8 +108,9 @@ def footer(log: ChatLog) -> list[str]:
 def own_summary(log: ChatLog) -> str:
     """The summary, unless it only repeats the last message."""
     said = [item for item in log.trail if isinstance(item, Message)]
-    last = (said[-1].content or "").replace("TERMINATE", "") if said else ""
-    return log.summary if isinstance(log.summary, str) and log.summary not in (last, "") and said else ""
+    last = said[-1].content or "" if said else ""
+    repeats = (without_stop_word(last), last.replace("TERMINATE", ""), "")  # older recordings hold the second
+    return log.summary if isinstance(log.summary, str) and log.summary not in repeats and said else ""
 
 
 def batch_lines(logs: Sequence[ChatLog]) -> list[str]:

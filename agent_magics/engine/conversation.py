@@ -32,6 +32,8 @@ class Chat:
     most_messages: int | None = None
     user_set_length: bool = False
     """A length that the user chose is honoured even if the chat stalls, and `send` doesn't resume it."""
+    length_is_cap: bool = False
+    """A group's `max_round` is a limit to stay under, and no wish for that many model calls that say nothing."""
     clear_history: bool = True
     silent: bool = False
     summary: Summary = field(default_factory=Summary)
@@ -118,7 +120,8 @@ class Conversation:
                     raise outcome
             if any(turn.is_last for turn in turns):
                 raise ChatOver("stop_message")
-            if any(stalls) and not self.chat.user_set_length:
+            is_waste = self.chat.length_is_cap and self._stall.has_asked_model
+            if any(stalls) and (is_waste or not self.chat.user_set_length):
                 raise ChatOver("stalled")
 
     def _turn_of(self, speaker: Agent) -> Turn:

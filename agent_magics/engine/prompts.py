@@ -1,16 +1,9 @@
 """Our own words to models. A replay ignores them, so they can change without breaking a recording."""
 
-from agent_magics.models.prompt import FINISH_RULE
+from agent_magics.models.coaching import FINISH_RULE, SOLVER
 
 HELPFUL = "You are a helpful assistant."
-_SOLVER = (
-    "You solve tasks, using code whenever something must be computed, read or drawn. "
-    "Write the whole program in one ```python block (or ```sh for shell commands), then stop and wait: "
-    "your partner runs it and sends you its output. Never guess that output. "
-    "Print what you need to see, and show charts with plt.show(). If the code fails, send a corrected program. "
-    "When a task needs no code, just answer it."
-)
-ASSISTANT = f"{_SOLVER} {FINISH_RULE}"
+ASSISTANT = f"{SOLVER} {FINISH_RULE}"
 SUMMARISE = "Summarise the conversation above in one or two sentences: its outcome, with no preamble."
 IN_COMPANY = (
     "You are {name}, in a conversation with others. Write only your own next message, without a name before it."

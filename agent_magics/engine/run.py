@@ -11,12 +11,12 @@ from concurrent.futures import Future
 from contextvars import ContextVar
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any, Literal, TypeVar
 
 from agent_magics import limits, settings
 from agent_magics.engine import waiting
 from agent_magics.errors import BudgetError, Stopped, UsageError, one_line
-from agent_magics.events import Activity, ChatEnded, Notice, Said, Screen
+from agent_magics.events import Activity, ChatEnded, Notice, Question, Said, Screen
 from agent_magics.messages import ChatLog, Message, StopReason
 from agent_magics.redaction import clean
 from agent_magics.splices import Splicer
@@ -29,6 +29,7 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 _MOST_NOTICES = 200
+_STAND_IN = 'A model with no known price was counted at a high one; "price" in its llm_config gives the true one.'
 
 
 class ChatOver(Exception):
@@ -42,6 +43,7 @@ class Tab:
 
     budget: float | None = None
     dollars: float = 0.0
+    has_stand_in_price: bool = False
     calls: int = 0
     repeats: Counter[bytes] = field(default_factory=Counter)
     replayed: set[Take] = field(default_factory=set)
@@ -50,7 +52,8 @@ class Tab:
     def admit_call(self, is_free: bool) -> None:
         budget = settings.get("budget") if self.budget is None else self.budget
         if self.dollars >= budget and not is_free:
-            raise BudgetError(f"The budget of ${budget:g} is spent. Raise it with --budget or %agent_config budget=.")
+            line = f"The budget of ${budget:g} is spent. Raise it with --budget or %agent_config budget=."
+            raise BudgetError(f"{line} {_STAND_IN}" if self.has_stand_in_price else line)
         if self.calls >= settings.get("max_calls"):
             raise BudgetError(f"max_calls is reached at {self.calls} calls. Raise it with %agent_config max_calls=.")
         self.calls += 1
@@ -91,6 +94,10 @@ class Run:
         if text not in self.tab.noticed and len(self.tab.noticed) < _MOST_NOTICES:
             self.tab.noticed.add(text)
             self.screen.show(Notice(clean(text)))
+
+    def confirm(self, prompt: str, action: Literal["Download"]) -> bool | None:
+        answer = self.screen.ask(Question("", prompt, action, is_yes_or_no=True), None)
+        return None if answer is None else answer.strip().casefold() in ("", "y", "yes", action.casefold())
 
     @contextlib.contextmanager
     def busy(self, activity: Activity) -> Iterator[Activity]:

@@ -16,6 +16,7 @@ from agent_magics.errors import UsageError, one_line
 from agent_magics.events import EXIT, Question
 from agent_magics.models.prompt import Request
 from agent_magics.redaction import clean
+from agent_magics.scripts import whole_word
 
 if TYPE_CHECKING:
     from agent_magics.engine.group import Group
@@ -109,7 +110,7 @@ def _only_mention(text: str, names: Sequence[str]) -> str | None:
         mentioned, rest = [], text
         for name in sorted(names, key=len, reverse=True):  # "Senior writer" is no mention of "writer"
             spellings = re.escape(name).replace("_", r"(?:_| |\\_)")
-            rest, count = re.subn(rf"(?<!\w){spellings}(?!\w)", " ", rest, flags=flags)
+            rest, count = re.subn(whole_word(spellings, name), " ", rest, flags=flags)
             mentioned += [name] * bool(count)
         if mentioned:
             return mentioned[0] if len(mentioned) == 1 else None

@@ -12,10 +12,11 @@ from agent_magics.engine.agent import Agent
 from agent_magics.engine.doors.model import Call, ask_model
 from agent_magics.engine.stage import Turn, calls_in
 from agent_magics.errors import ModelError
+from agent_magics.fences import fenced_lines
 from agent_magics.messages import Message, Reply
 from agent_magics.models.prompt import Request
 from agent_magics.redaction import clean
-from agent_magics.sandbox.blocks import fence_after
+from agent_magics.scripts import UNSPACED
 
 if TYPE_CHECKING:
     from agent_magics.engine.structured import Shape
@@ -28,7 +29,7 @@ def model_step(turn: Turn) -> Message | None:
     rounds = 0
     while True:
         if turn.is_under_way and (calls := calls_in(turn.received)):
-            from agent_magics.engine.tools import run_calls
+            from agent_magics.engine.tools.running import run_calls
 
             turn.set_aside(gate.approve_own_tools(turn) or run_calls(agent.name, agent.function_map, calls))
             rounds += 1
@@ -46,7 +47,8 @@ def _speak(turn: Turn, with_tools: bool) -> Message:
     agent, stage = turn.agent, turn.stage
     config = agent.llm_config or {}
     shape = shape_of(agent)
-    workspaces = [member.state.workspace for member in stage.members if member.code and member is not agent]
+    runners = [member for member in stage.members if member.code and member is not agent]
+    workspaces = [space for member in runners if (space := member.state.workspace)]
     system = [agent.state.system_message]
     if stage.style != "pair":
         system.append(prompts.IN_COMPANY.format(name=agent.name))
@@ -55,7 +57,8 @@ def _speak(turn: Turn, with_tools: bool) -> Message:
         turn.history,
         agent.name,
         stage.style,
-        briefing=clean("\n".join(dict.fromkeys(space.briefing for space in workspaces if space and space.briefing))),
+        briefing=clean("\n".join(dict.fromkeys(space.briefing for space in workspaces if space.briefing))),
+        previews=list(dict.fromkeys(preview for space in workspaces for preview in space.previews)),
         tools=config.get("tools") or () if with_tools else (),
         schema=shape.schema if shape else None,
     )
@@ -102,7 +105,7 @@ def _corrected(reply: Reply, shape: Shape, call: Call) -> Reply:
         {"role": "assistant", "content": reply.content, "name": call.agent.name},
         {"role": "user", "content": prompts.WRONG_SHAPE.format(problems=problems)},
     ]
-    request = replace(call.request, turns=[*call.request.turns, *mistake])
+    request = replace(call.request, turns=[*call.request.turns, *mistake], is_correction=True)
     reply = ask_model(replace(call, request=request, is_usable=lambda new: not shape.problem_with(new.content or "")))
     if not reply.tool_calls and (problems := shape.problem_with(reply.content or "")):
         fix = "Raise --max-tokens." if reply.truncated else "Simplify the schema, or use a stronger model."
@@ -112,14 +115,15 @@ def _corrected(reply: Reply, shape: Shape, call: Call) -> Reply:
 
 def own_part(text: str, speaker: str, names: Collection[str]) -> str:
     """A model that sees `name: text` lines may go on writing them for others."""
-    label = re.compile(rf"\**({'|'.join(map(re.escape, {speaker, *names}))})\**:\**(?: +|$)")
+    label = re.compile(
+        rf"\**({'|'.join(map(re.escape, {speaker, *names}))})\**(?::\**(?: +|$|(?=[{UNSPACED}]))|：\** *)"
+    )
     parts: list[tuple[str, list[str]]] = [(speaker, [])]
-    fence = None
-    for line in text.split("\n"):
-        if fence is None and (found := label.match(line)):
+    in_code = fenced_lines(text)
+    for number, line in enumerate(text.split("\n")):
+        if number not in in_code and (found := label.match(line)):
             line = line[found.end() :]
             parts.append((found[1], []))
-        fence = fence_after(line, fence)
         parts[-1][1].append(line)
     if len(parts) == 1:
         return text

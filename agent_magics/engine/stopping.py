@@ -7,11 +7,14 @@ from typing import Any, Literal
 
 from agent_magics.engine.agent import Agent
 from agent_magics.engine.stage import Stage
-from agent_magics.messages import Message, message_of
+from agent_magics.messages import Message, Source, message_of
+from agent_magics.scripts import SPACED_LETTER
 
 STALLED_TURNS = 3
-_ENDS_WITH_TERMINATE = re.compile(r"(?<![^\W_])(?<![^\W_]_)TERMINATE[\W_]*\Z")
-_NEGATED = re.compile(r"(\bnot|n't|\bnever)[ *_`\"']*\Z", re.I)
+_ENDS_WITH_TERMINATE = re.compile(rf"(?<!{SPACED_LETTER})(?<!{SPACED_LETTER}_)TERMINATE[\W_]*\Z")
+_NEGATED = re.compile(r"(\bnot|n't|\bnever|不[要能可会]?|[别別勿])[ *_`\"'“「]*\Z", re.I)
+# In any language, a word that is being talked about is quoted, follows a colon, or is the last word of a sentence.
+_MENTIONED = re.compile(r"([:：\"“„«「『'‘`]\s*TERMINATE[\W_]*|\w *[*_]*TERMINATE[*_]*[.?。？][\W_]*)\Z")
 _INSTRUCTED = re.compile(
     r"\b(say|reply|respond|answer|with|write|type|print|output|word|add|send)[ :*_`\"'“‘]*\Z", re.I
 )
@@ -28,29 +31,32 @@ def _plain(text: str) -> str:
     return " ".join(text.translate(_APOSTROPHES).casefold().split())
 
 
-def says_terminate(text: str, by_model: bool) -> bool:
-    """People and programs also mention the word, as in "When done, reply TERMINATE."."""
+def says_terminate(text: str, source: Source | None) -> bool:
+    """`source` is None for a message that a user wrote as a dict."""
+    if text.strip() == "TERMINATE":
+        return True
     tail = text.rstrip()[-300:]
     found = _ENDS_WITH_TERMINATE.search(tail)
-    if not found:
+    if not found or source in ("code", "tool"):
         return False
     before = tail[: found.start()].translate(_APOSTROPHES)
-    return not (_NEGATED.search(before) or (not by_model and _INSTRUCTED.search(before)))
+    if source == "opening":  # a task that ends in the word is telling the model what to say
+        return not re.search(r"[^\W_]", before)
+    is_mention = source != "model" and (_MENTIONED.search(tail) or _INSTRUCTED.search(before))
+    return not (_NEGATED.search(before) or is_mention)
 
 
 def stop_kind(agent: Agent, entry: dict[str, Any], stage: Stage) -> Literal["predicate", "words", None]:
     """A user's predicate stops everything; after our own stop words, the message's code still runs."""
     text, message = entry.get("content") or "", message_of(entry)
-    source = message.source if message else "opening"
+    source = message.source if message else None
     if agent.stop_predicate:
         if agent.stop_predicate(entry):
             return "predicate"
-    elif (
-        source not in ("code", "tool") and says_terminate(text, by_model=source == "model")
-    ) or text.strip() == "TERMINATE":
+    elif says_terminate(text, source):
         return "words"
     phrases = stage.stop_phrases
-    if phrases and source != "opening" and any(_plain(phrase) in _plain(text) for phrase in phrases):
+    if phrases and source not in ("opening", None) and any(_plain(phrase) in _plain(text) for phrase in phrases):
         return "words"
     return None
 
@@ -62,6 +68,8 @@ class StallWatch:
         self._patience = STALLED_TURNS * members
         self._latest: dict[str, Any] = {}
         self._stale = 0
+        self.has_asked_model = False
+        """Whether a model wrote any of the stale messages, so that more of them would cost calls."""
 
     def sees_stall(self, message: Message, with_person: bool) -> bool:
         text = _plain(message.content or "")
@@ -70,4 +78,5 @@ class StallWatch:
         is_stale = gist == self._latest.get(message.name) or (is_empty_talk and not message.tool_calls)
         self._latest[message.name] = gist
         self._stale = self._stale + 1 if is_stale and not with_person else 0
+        self.has_asked_model = self._stale > 0 and (self.has_asked_model or message.source == "model")
         return self._stale >= self._patience

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+import contextlib
 import json
 from collections.abc import Mapping
 from typing import Any
 
 import pydantic
 
-from agent_magics.engine.tools import problems_in
+from agent_magics import json_text
+from agent_magics.engine.tools.arguments import problems_in
 from agent_magics.errors import UsageError
 
 
@@ -28,12 +30,18 @@ class Shape:
 
     def parse(self, text: str) -> dict[str, Any]:
         """The fields. Raises ValueError with what is wrong, in words for the model."""
-        starts = [place for place in (text.find("{"), text.find("[")) if place >= 0]
-        try:  # models like to wrap JSON in a fence or a sentence
-            start = text.find("{") if self.schema.get("type") == "object" else min(starts, default=0)
-            value, _ = json.JSONDecoder(strict=False).raw_decode(text, max(start, 0))
-        except (ValueError, RecursionError):
-            raise ValueError("it isn't valid JSON") from None
+        answers = json_text.answers_in(text, "{" if self.schema.get("type") == "object" else "{[")
+        if not answers:
+            try:  # a schema may ask for a bare number or string
+                answers = [json.JSONDecoder(strict=False).raw_decode(text.lstrip())[0]]
+            except (ValueError, RecursionError):
+                raise ValueError("it isn't valid JSON") from None
+        for answer in answers[:-1]:
+            with contextlib.suppress(ValueError):
+                return self._fields(answer)
+        return self._fields(answers[-1])
+
+    def _fields(self, value: Any) -> dict[str, Any]:
         if self._model:
             try:
                 value = self._model.model_validate_json(json.dumps(value)).model_dump()

@@ -6,12 +6,12 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from agent_magics.engine import prompts
+from agent_magics.engine import earlier_wording, prompts
 from agent_magics.engine.agent import Agent
 from agent_magics.engine.doors.model import Call, ask_model
 from agent_magics.engine.run import here
 from agent_magics.errors import AgentMagicsError
-from agent_magics.messages import message_of
+from agent_magics.messages import message_of, without_stop_word
 from agent_magics.models.prompt import Request
 from agent_magics.redaction import clean
 
@@ -24,7 +24,8 @@ class Summary:
 
 def last_words(history: list[dict[str, Any]]) -> str:
     said = (entry for entry in reversed(history) if not ((message := message_of(entry)) and message.aside))
-    return next((str(entry.get("content") or "") for entry in said), "").replace("TERMINATE", "")
+    text = next((str(entry.get("content") or "") for entry in said), "")
+    return earlier_wording.summary(text, without_stop_word(text))
 
 
 def summarise(summary: Summary, sender: Agent, recipient: Agent, last: str, again: bool) -> Any:

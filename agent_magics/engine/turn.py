@@ -19,7 +19,7 @@ from agent_magics.sandbox.inputs import Inputs
 def tool_step(turn: Turn) -> Message | None:
     if not (calls := calls_in(turn.received)):
         return None
-    from agent_magics.engine.tools import run_calls
+    from agent_magics.engine.tools.running import run_calls
 
     return run_calls(turn.agent.name, turn.agent.function_map, calls)
 

@@ -10,7 +10,7 @@ from agent_magics.engine import prompts
 from agent_magics.engine.agent import Agent, CodeOptions
 from agent_magics.engine.run import Lane, here
 from agent_magics.errors import one_line
-from agent_magics.messages import ChatLog, CodeRun
+from agent_magics.messages import ChatLog, CodeRun, Preview
 from agent_magics.sandbox import processes
 from agent_magics.sandbox.executor import Executor
 from agent_magics.sandbox.inputs import Inputs
@@ -25,6 +25,7 @@ class Workspace:
         self.fingerprints = inputs.fingerprints()
         keep = prompts.KEEP_VARIABLES.format(names=", ".join(f"`{name}`" for name in options.get))
         self.briefing = "\n".join(filter(None, [inputs.briefing(), keep if options.get else ""]))
+        self.previews = inputs.previews() + ([Preview("", keep)] if options.get else [])
         self.started_executor = executor
 
     def executor(self) -> Executor:

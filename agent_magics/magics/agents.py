@@ -19,7 +19,7 @@ from agent_magics.redaction import clean
 from agent_magics.sandbox.workdir import check_work_dir
 
 _CODE_OPTIONS = ("code", "work_dir", "timeout", "network", "stateful", "files", "share", "get")
-_MODEL_OPTIONS = ("model", "llm_config", "temperature", "max_tokens", "tools", "schema")
+_MODEL_OPTIONS = ("model", "llm_config", "temperature", "max_tokens", "reasoning", "tools", "schema")
 
 
 def notebook_agents(kinds: Any = Agent) -> dict[str, Any]:
@@ -114,7 +114,8 @@ def _llm_config(options: SimpleNamespace) -> Any:
     config = {"config_list": config} if isinstance(config, list) else dict(config)
     if options.model:
         config |= entry_for(options.model)
-    changes = {name: value for name in ("temperature", "max_tokens") if (value := getattr(options, name)) is not None}
+    passed_on = ("temperature", "max_tokens", "reasoning")
+    changes = {name: value for name in passed_on if (value := getattr(options, name)) is not None}
     if options.schema:
         from agent_magics.engine.structured import Shape
 
@@ -154,6 +155,7 @@ def _traits(agent: Agent) -> list[str]:
     tools = [tool["function"]["name"] for tool in config.get("tools") or ()] or list(agent.function_map)
     traits = [
         {"ALWAYS": "you answer for it", "TERMINATE": "asks you at the end"}.get(agent.human_input_mode),
+        config.get("reasoning") and f"reasoning {config['reasoning']}",
         agent.code and "runs code",
         tools and f"tools: {', '.join(tools)}",
         hasattr(schema := config.get("response_format"), "__name__")

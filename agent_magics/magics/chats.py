@@ -16,12 +16,12 @@ from agent_magics.engine.conversation import Chat, Conversation
 from agent_magics.engine.sequence import Link, run_sequence
 from agent_magics.engine.turn import check_ready
 from agent_magics.errors import UsageError
+from agent_magics.fences import fenced_lines
 from agent_magics.magics import casts, values
 from agent_magics.magics.casts import Cast
 from agent_magics.magics.options import MAGICS, SECTION
 from agent_magics.magics.parser import Magic
 from agent_magics.magics.reruns import replacing_own_turns
-from agent_magics.sandbox.blocks import fence_after
 
 DEFAULT_TURNS, DEFAULT_JOBS = 10, 8
 _SUMMARIES = {"last": "last_msg", "reflect": "reflection_with_llm", "none": None}
@@ -112,6 +112,7 @@ def _link(cast: Cast, options: SimpleNamespace, body: str, context: dict[str, An
         overrides |= {
             "most_messages": rounds and rounds * len(cast.members) + announcements,
             "user_set_length": bool(turns),
+            "length_is_cap": False,
         }
     link = link_for(context | described, group_settings=cast.settings, **overrides)
 
@@ -166,13 +167,12 @@ def _section_link(cast: Cast, options: SimpleNamespace, whole_cell: SimpleNamesp
 
 def _sections(cell: str) -> list[tuple[str, str]]:
     sections: list[tuple[str, list[str]]] = []
-    fence = None
-    for line in cell.split("\n"):
-        if fence is None and (heading := _SECTION_LINE.fullmatch(line.rstrip())):
+    in_code = fenced_lines(cell)
+    for number, line in enumerate(cell.split("\n")):
+        if number not in in_code and (heading := _SECTION_LINE.fullmatch(line.rstrip())):
             sections.append((heading[1], []))
         elif sections:
             sections[-1][1].append(line)
-            fence = fence_after(line, fence)
         elif line.strip():
             break
     if not sections:

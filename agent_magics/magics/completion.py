@@ -8,12 +8,14 @@ from agent_magics import settings
 from agent_magics.engine.agent import Agent
 from agent_magics.magics import values
 from agent_magics.magics.options import MAGICS
+from agent_magics.models.reasoning import LEVELS
 
 _VALUES = {
     "--human": ["never", "always", "terminate"],
     "--summary": ["last", "reflect", "none"],
     "--speaker": ["round-robin", "auto", "random", "manual"],
-    "--model": ["local", "local:small", "local:tiny", "colab"],
+    "--model": ["local", "local:medium", "local:small", "local:tiny", "colab"],
+    "--reasoning": list(LEVELS),
 }
 
 

@@ -8,6 +8,7 @@ from collections.abc import Callable
 
 from agent_magics import settings
 from agent_magics.magics.parser import Magic, Option
+from agent_magics.models.reasoning import LEVELS
 
 
 def _number(kind: type[int] | type[float], least: float, expected: str) -> Callable[[str], float]:
@@ -54,6 +55,7 @@ _AGENT = [
     Option("--no-model", "", "It has no model"),
     Option("--temperature", "X", "Passed to the model", _number(float, 0, "a number from 0 up")),
     Option("--max-tokens", "N", "The longest reply, in tokens", _COUNT),
+    Option("--reasoning", "LEVEL", "How much its model thinks first: off, low, medium or high", _one_of(*LEVELS)),
     Option("--assistant", "", "Use a built-in system message for solving tasks with code; the body is added to it"),
     Option(
         "--human",

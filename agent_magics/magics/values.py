@@ -9,7 +9,7 @@ from collections.abc import Iterator, Mapping
 from contextvars import ContextVar
 from typing import Any
 
-from agent_magics import limits
+from agent_magics import limits, value_text
 from agent_magics.display import frontend
 from agent_magics.errors import UsageError, one_line, suggestion
 
@@ -104,29 +104,12 @@ def fill(text: str) -> str:
 
 
 def _as_text(value: Any, where: str) -> str:
-    """Whole, where `str` would leave out the middle of a table or an array."""
     size = getattr(value, "size", None)
     count = size if isinstance(size, int) else len(value) if isinstance(value, str | list | tuple | set | dict) else 0
-    text = ""
-    if count <= limits.INSERTED_CHARS:
-        if hasattr(value, "to_csv"):
-            is_numbered = value.index.names == [None] and value.index.dtype.kind == "i"
-            text = value.to_csv(index=not is_numbered, lineterminator="\n").removesuffix("\n")
-        else:
-            text = str(_unabridged(value))
+    text = value_text.as_text(value) if count <= limits.INSERTED_CHARS else ""
     if max(count, len(text)) > limits.INSERTED_CHARS:
         raise UsageError(
             f"{one_line(where, 60)} is too large to insert: the limit is {limits.INSERTED_CHARS:,} characters. "
             "Insert a part of it, or give it to generated code with --share."
         )
     return text
-
-
-def _unabridged(value: Any, depth: int = 0) -> Any:
-    if depth < 4 and type(value) in (list, tuple):
-        return type(value)(_unabridged(item, depth + 1) for item in value)
-    if depth < 4 and type(value) is dict:
-        return {key: _unabridged(item, depth + 1) for key, item in value.items()}
-    if hasattr(value, "to_csv"):
-        return _as_text(value, "A table")
-    return value.tolist() if hasattr(value, "tolist") and not isinstance(value, type) else value

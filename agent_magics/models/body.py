@@ -4,57 +4,93 @@ from __future__ import annotations
 
 import json
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 from pydantic_core import to_json
 
-from agent_magics.models import json_tools
+from agent_magics.models import coaching, json_tools, reasoning
 from agent_magics.models.endpoints import Endpoint
-from agent_magics.models.prompt import Request, shape
+from agent_magics.models.prompt import Request, shape, writes_code
 from agent_magics.models.providers import MODEL_RULES
 from agent_magics.redaction import redact
 
-OPTIONAL_FIELDS = ("stream_options", "response_format", "temperature", "top_p", "stop", "seed", "tool_choice")
 TOKEN_LIMITS = ("max_tokens", "max_completion_tokens")
+# Beside the names of fields, these may stand in `Endpoint.refused`.
+SYSTEM_ROLE, REASONING = "the system role", "reasoning"
 
 
 def prompt_json(request: Request, endpoint: Endpoint) -> str:
-    guidance = []
+    request, guidance = _as_offered(request, endpoint), []
     if request.tools and endpoint.provider.tools != "native":
-        guidance.append(json_tools.guidance(request.tools))
+        guidance.append(json_tools.guidance(request.tools, with_plan=endpoint.provider.tools == "schema"))
     if request.schema is not None:  # also where the server enforces it, since only this says what fields mean
         schema = json.dumps(request.schema, ensure_ascii=False)
-        guidance.append(f"Give your reply as one JSON object that fits this schema, and nothing else:\n{schema}")
-    return redact(to_json(shape(request, endpoint.provider, "\n\n".join(guidance))).decode())
+        when = "Once you need no more tools, give" if request.tools else "Give"
+        guidance.append(f"{when} your reply as one JSON object that fits this schema, and nothing else:\n{schema}")
+    if endpoint.provider.small and _level(endpoint) not in (None, "off"):
+        guidance.append(coaching.THINK_FIRST)
+    turns = shape(request, endpoint.provider, "\n\n".join(guidance))
+    if SYSTEM_ROLE in endpoint.refused and turns[0]["role"] == "system":
+        turns[:2] = [{**turns[1], "content": f"{turns[0]['content']}\n\n{turns[1]['content']}"}]
+    return redact(to_json(turns).decode())
+
+
+def _as_offered(request: Request, endpoint: Endpoint) -> Request:
+    """Where a schema would shut tools out, they come first. A reply that must be corrected gets the schema alone."""
+    is_either_or = endpoint.provider.tools == "native" and not endpoint.provider.schema_beside_tools
+    return replace(request, tools=()) if is_either_or and request.is_correction else request
+
+
+def _level(endpoint: Endpoint) -> str | None:
+    parameters = endpoint.parameters
+    if REASONING in endpoint.refused:
+        return None
+    if "reasoning" not in parameters and "reasoning_effort" in parameters and "reasoning" in endpoint.provider.defaults:
+        return parameters["reasoning_effort"] if parameters["reasoning_effort"] in reasoning.LEVELS else "off"
+    return parameters.get("reasoning", endpoint.provider.defaults.get("reasoning"))  # type: ignore[no-any-return]
+
+
+def reasoning_fields(endpoint: Endpoint) -> dict[str, Any]:
+    level = _level(endpoint)
+    return reasoning.fields(endpoint.provider.reasoning_style, level) if level else {}
 
 
 def fields(request: Request, endpoint: Endpoint) -> dict[str, Any]:
-    provider = endpoint.provider
+    request, provider = _as_offered(request, endpoint), endpoint.provider
     rule = next((rule for rule in MODEL_RULES if rule.names.match(endpoint.model)), None)
-    body = {**provider.defaults, **endpoint.parameters}
+    body = {**provider.defaults, **endpoint.parameters, **reasoning_fields(endpoint)}
     extra = body.pop("extra_body", {})
+    body.pop("reasoning", None)
     if given := [body.pop(name) for name in TOKEN_LIMITS if name in body]:
         preferred = rule.token_limit if rule else provider.token_limit
         names = [name for name in (preferred, *TOKEN_LIMITS) if name not in endpoint.refused]
-        body |= dict.fromkeys(names[:1], given[-1])
-    if request.tools and provider.tools == "native":
+        budget = body.get("thinking_budget_tokens")  # llama.cpp counts thought against the limit
+        body |= dict.fromkeys(names[:1], given[-1] + budget if budget else given[-1])
+    has_native_tools = bool(request.tools) and provider.tools == "native"
+    if has_native_tools:
         body = {**(rule.with_tools if rule else {}), **body, "tools": request.tools}
     else:
         body.pop("tool_choice", None)
         body.pop("parallel_tool_calls", None)
+    can_enforce_schema = provider.json_mode != "prompt" and (provider.schema_beside_tools or not has_native_tools)
     if request.tools and provider.tools == "schema":
         body["response_format"] = _json_schema(json_tools.schema(request, endpoint.parameters.get("tool_choice")))
-    elif request.schema is not None and provider.json_mode != "prompt":
+    elif request.schema is not None and can_enforce_schema:
         is_free_form = provider.json_mode == "object" or request.schema == {"type": "object"}
         body["response_format"] = {"type": "json_object"} if is_free_form else _json_schema(request.schema)
-    if request.choices and provider.small:
+    is_unconstrained = not (has_native_tools or "response_format" in body or body.get("thinking_budget_tokens"))
+    if request.choices and provider.small and is_unconstrained:
         body["grammar"] = "root ::= " + " | ".join(json.dumps(name, ensure_ascii=False) for name in request.choices)
-    elif provider.small and request.style == "folded" and "response_format" not in body:
+    elif provider.small and request.style == "folded" and is_unconstrained:
         body["grammar"] = "root ::= [^<] .*"  # or it imitates the history's tags
+    elif writes_code(request, provider) and is_unconstrained:
+        body["grammar"] = coaching.ONE_PROGRAM
     body |= {"model": endpoint.model, "stream": True, "stream_options": {"include_usage": True}}
-    for name in (*provider.refuses, *(rule.refuses if rule else ()), *endpoint.refused):
+    for name in (*provider.refuses, *(rule.refuses if rule else ())):
         body.pop(name, None)
-    return {**body, **extra}
+    body = {provider.renames.get(name, name): value for name, value in body.items()} | extra
+    return {name: value for name, value in body.items() if name not in endpoint.refused}
 
 
 def _json_schema(schema: Mapping[str, Any]) -> dict[str, Any]:

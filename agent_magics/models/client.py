@@ -4,28 +4,23 @@ from __future__ import annotations
 
 import asyncio
 import random
-import re
-from concurrent.futures import Future
 from dataclasses import replace
-from typing import NamedTuple, Protocol, TypeVar
+from typing import NamedTuple
 
 from agent_magics.errors import ModelError, UsageError
-from agent_magics.events import Activity
+from agent_magics.events import Activity, Caller
 from agent_magics.messages import Reply
-from agent_magics.models import background, body, colab, transport
+from agent_magics.models import background, body, colab, ollama, prices, refusals, transport
 from agent_magics.models.draft import Draft
 from agent_magics.models.endpoints import Endpoint
 from agent_magics.models.faults import Fault
 from agent_magics.models.local.servers import running_server
 from agent_magics.models.prompt import Request, drop_more
 
-T = TypeVar("T")
 FIRST_PAUSE, LONGEST_PAUSE = 0.5, 120.0
-
-
-class Caller(Protocol):
-    def wait(self, future: Future[T]) -> T: ...
-    def notice(self, text: str) -> None: ...
+RETRIES = 3
+RATE_LIMIT_RETRIES, RATE_LIMIT_SECONDS = 7, 60
+"""Most rate limits are counted by the minute, and seven pauses add up to just over one."""
 
 
 class Completion(NamedTuple):
@@ -33,12 +28,13 @@ class Completion(NamedTuple):
     endpoint_index: int
     dropped: int
     prompt: str
+    may_be_cached: bool
 
 
 def complete(endpoints: list[Endpoint], request: Request, activity: Activity, caller: Caller) -> Completion:
     for index, endpoint in enumerate(endpoints):
         try:
-            return _Call(endpoint, request, activity, caller).until_answered(index)
+            return _Call(endpoint, request, activity, caller).until_answered(index, endpoint is endpoints[-1])
         except Fault as fault:
             if fault.kind == "filter" or endpoint is endpoints[-1]:
                 raise ModelError(fault.explain(endpoint)) from None
@@ -54,34 +50,65 @@ def complete(endpoints: list[Endpoint], request: Request, activity: Activity, ca
 class _Call:
     def __init__(self, endpoint: Endpoint, request: Request, activity: Activity, caller: Caller) -> None:
         self._endpoint, self._request, self._activity, self._caller = endpoint, request, activity, caller
-        self._retries = 0
+        self._retries, self._waited = 0, 0.0
 
-    def until_answered(self, index: int) -> Completion:
-        status = self._activity.status
+    def until_answered(self, index: int, is_last_resort: bool) -> Completion:
+        status, endpoint = self._activity.status, self._endpoint
         while True:
-            prompt = body.prompt_json(self._request, self._endpoint)
+            base_url, key = self._address_and_key()
+            prompt, draft = body.prompt_json(self._request, endpoint), Draft()
+            self._activity.pieces = draft.pieces
             try:
-                return Completion(self._attempt(prompt), index, self._request.dropped, prompt)
+                self._read(draft, prompt, base_url, key)
+                reply = draft.reply(self._request, endpoint)
+                is_read_whole = self._check_prompt_was_read(draft, prompt, reply, key)
             except Fault as fault:
                 self._activity.pieces = []
-                if not (self._trim(fault) or self._leave_out_field(fault) or self._pause(fault)):
+                fault.reconsider_for(endpoint)
+                if not (self._trim(fault) or self._adapt(fault, prompt) or self._pause(fault, is_last_resort)):
                     raise
                 self._activity.status = status
+                continue
+            for note in draft.notes:
+                self._caller.notice(note)
+            reply = replace(reply, usage=prices.with_stand_in(reply, endpoint, prompt))
+            return Completion(reply, index, self._request.dropped, prompt, is_read_whole and draft.has_known_end)
 
-    def _attempt(self, prompt: str) -> Reply:
-        endpoint, draft = self._endpoint, Draft()
-        self._activity.pieces = draft.pieces
+    def _address_and_key(self) -> tuple[str, str]:
+        endpoint = self._endpoint
+        if endpoint.provider.name != "local":
+            return endpoint.base_url, endpoint.key.value if endpoint.key else ""
+        serving = running_server(endpoint.model, self._activity, self._caller)
+        endpoint.fit_embedded(self._caller.notice, has_tools=serving.has_tools)
+        return serving.address, serving.key
+
+    def _read(self, draft: Draft, prompt: str, base_url: str, key: str) -> None:
+        endpoint = self._endpoint
         if endpoint.provider.name == "colab":
             reading = background.in_thread(colab.prepare(endpoint.model, prompt, draft))
             self._caller.wait(background.submit(colab.unless_silent(reading, draft, endpoint.timeout)))
-            return draft.reply(self._request, endpoint)
-        if endpoint.provider.name == "local":
-            base_url, key = running_server(endpoint.model, self._activity, self._caller.wait)
         else:
-            base_url, key = endpoint.base_url, endpoint.key.value if endpoint.key else ""
-        content = body.encode(prompt, body.fields(self._request, endpoint))
-        self._caller.wait(background.submit(transport.stream(endpoint, base_url, key, content, draft)))
-        return draft.reply(self._request, endpoint)
+            content = body.encode(prompt, body.fields(self._request, endpoint))
+            self._caller.wait(background.submit(transport.stream(endpoint, base_url, key, content, draft)))
+
+    def _check_prompt_was_read(self, draft: Draft, prompt: str, reply: Reply, key: str) -> bool:
+        """Raises the overflow that Ollama keeps quiet about, so that we trim the prompt, and keep the task."""
+        endpoint, read = self._endpoint, reply.usage.prompt_tokens
+        is_ollama = endpoint.provider.name == "ollama" or draft.fingerprint == ollama.FINGERPRINT
+        if not (is_ollama and read and len(prompt) > ollama.SMALLEST_CONTEXT):
+            return True
+        if endpoint.context_tokens is None:
+            running = transport.get_json(endpoint, f"{endpoint.base_url.removesuffix('/v1')}/api/ps", key)
+            endpoint.context_tokens = (
+                ollama.context_of(endpoint.model, self._caller.wait(background.submit(running))) or 0
+            )
+        fit = ollama.fit(ollama.least_tokens(prompt), read, endpoint.context_tokens)
+        if fit != "whole" and drop_more(self._request) is not None:
+            self._caller.notice(f"This chat has outgrown the context that Ollama gives {endpoint.label}. {ollama.FIX}")
+            raise Fault("overflow", "its context is full")
+        if fit == "cut":
+            self._caller.notice(f"{endpoint.label} read only a part of this message, which is too long. {ollama.FIX}")
+        return fit != "cut"
 
     def _trim(self, fault: Fault) -> bool:
         if fault.kind != "overflow" or (dropped := drop_more(self._request)) is None:
@@ -89,32 +116,30 @@ class _Call:
         self._request = replace(self._request, dropped=dropped)
         return True
 
-    def _leave_out_field(self, fault: Fault) -> bool:
-        """Servers that call themselves compatible each refuse some optional field, and name it."""
-        if fault.kind != "invalid" or not re.search("support|extra|unknown|unrecogni|unavail", fault.detail, re.I):
-            return False
-        sent, endpoint = body.fields(self._request, self._endpoint), self._endpoint
-        for name in (*body.TOKEN_LIMITS, *body.OPTIONAL_FIELDS):
-            if name in sent and name not in endpoint.refused and re.search(rf"\b{name}\b", fault.detail):
-                endpoint.refused.add(name)
-                if name in endpoint.parameters and name not in body.TOKEN_LIMITS:
-                    self._caller.notice(f"{endpoint.label} doesn't take {name}, so it is left out.")
-                return not endpoint.refused.issuperset(body.TOKEN_LIMITS)
-        return False
+    def _adapt(self, fault: Fault, prompt: str) -> bool:
+        refusal = refusals.refused_part(fault, self._request, self._endpoint, prompt)
+        if refusal:
+            self._endpoint.refused.add(refusal.part)
+            if refusal.note:
+                self._caller.notice(refusal.note)
+        return refusal is not None
 
-    def _pause(self, fault: Fault) -> bool:
-        endpoint = self._endpoint
-        if fault.kind not in ("passing", "unreachable") or self._retries >= endpoint.max_retries:
+    def _pause(self, fault: Fault, is_last_resort: bool) -> bool:
+        endpoint, most = self._endpoint, self._endpoint.max_retries
+        if most is None:  # with another model to turn to, nobody should wait a minute
+            is_patient = fault.kind == "rate" and is_last_resort and self._waited < RATE_LIMIT_SECONDS
+            most = RATE_LIMIT_RETRIES if is_patient else RETRIES
+        if fault.kind not in ("passing", "rate", "unreachable") or self._retries >= most:
             return False
         seconds = min(FIRST_PAUSE * 2**self._retries, 30) if fault.retry_after is None else fault.retry_after
         if seconds > LONGEST_PAUSE:
             fault.detail = f"it asks for a wait of {seconds:.0f} seconds; {fault.detail}"
             return False
-        self._retries += 1
+        self._retries, self._waited = self._retries + 1, self._waited + seconds
         self._activity.status = "is waiting to retry"
         self._caller.notice(
             f"{endpoint.label} failed ({fault.summary(endpoint)}). "
-            f"Retrying in {seconds:.3g} s ({self._retries} of {endpoint.max_retries}); Stop ends the wait."
+            f"Retrying in {seconds:.3g} s ({self._retries} of {most}); Stop ends the wait."
         )
         # Spread out, or the chats of a batch would all come back at once. Not `random`: users seed that.
         self._caller.wait(background.submit(asyncio.sleep(seconds * random.SystemRandom().uniform(1, 1.2))))

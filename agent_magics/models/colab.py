@@ -8,7 +8,7 @@ import threading
 from collections.abc import Callable
 from concurrent.futures import Future
 
-from agent_magics.errors import UsageError
+from agent_magics.errors import ModelError, UsageError, one_line
 from agent_magics.models.draft import Draft
 from agent_magics.models.faults import Fault
 from agent_magics.models.transport import fault_from
@@ -25,7 +25,15 @@ def prepare(model: str, prompt: str, draft: Draft) -> Callable[[threading.Event]
     try:
         pieces = ai.generate_text(text, stream=True, **({"model_name": model} if model else {}))
     except Exception as error:
-        raise fault_from(error) from None
+        import openai
+
+        if isinstance(error, openai.APIError):
+            raise fault_from(error) from None
+        raise ModelError(
+            f"Colab gave no token for its model ({type(error).__name__}: {one_line(error, 120)}). It gives one only "
+            "to a notebook that is open on Colab's own page, in an account that has its AI features. "
+            "To use another model: %agent_config override=local"
+        ) from None
 
     def read(cancelled: threading.Event) -> None:
         try:

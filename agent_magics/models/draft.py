@@ -4,24 +4,40 @@ from __future__ import annotations
 
 import json
 import re
-from typing import Any
+from typing import Any, Literal
 
 from agent_magics import limits
+from agent_magics.fences import find_fences
 from agent_magics.messages import Reply, ToolCall, Usage
-from agent_magics.models import json_tools, prices
+from agent_magics.models import json_tools, prices, text_calls
 from agent_magics.models.endpoints import Endpoint
 from agent_magics.models.faults import Fault
 from agent_magics.models.prompt import Request
 from agent_magics.redaction import clean
 
 _THINKING = re.compile(r"\s*<(think|thought|thinking)>(.*?)(?:</\1>\s*|\Z)", re.S)
-# Some chat templates open the thought themselves, so only its end is in the reply.
-_THINKING_ALREADY_OPEN = re.compile(r"()((?:(?!<think>|```).)*?)^</think>\s*", re.S | re.M)
+# Some chat templates open the thought themselves, so only its end is in the reply. In quotes or between spaces, the
+# tag is being talked about.
+_END_OF_THINKING = re.compile(r"(?:(?:(?<![ `'\"])|(?<=```))</think>|(?<= )</think>(?=[ \t\r]*$))\s*", re.M)
+_FINISHES: dict[Literal["whole", "cut", "filter", "broken"], str] = {
+    "whole": "stop|stop_sequence|end_turn|eos|eos_token|complete|tool_calls|tool_use|function_call",
+    "cut": "length|model_length|max_tokens|max_output_tokens|model_context_window_exceeded",
+    "filter": "content_filter.*|safety|prohibited_content|blocklist|recitation|spii|refusal|sensitive",
+    "broken": "insufficient_system_resource|.*error|abort|timeout|.*malformed_function_call",
+}
 
 
 def split_reasoning(content: str) -> tuple[str, str]:
-    found = _THINKING.match(content) or ("</think>" in content and _THINKING_ALREADY_OPEN.match(content))
-    return (found[2].strip(), content[found.end() :]) if found else ("", content)
+    if found := _THINKING.match(content):
+        return found[2].strip(), content[found.end() :]
+    if "</think>" in content:
+        # A draft block that was left open ends with the thought, though a later block's fence may seem to close it.
+        blocks = [fence for fence in find_fences(content) if fence.closed and "\n```" not in f"\n{fence.code}"]
+        for end in _END_OF_THINKING.finditer(content):
+            if not any(fence.start < end.start() < fence.end for fence in blocks):
+                thought = content[: end.start()]
+                return ("", content) if "<think>" in thought else (thought.strip(), content[end.end() :])
+    return "", content
 
 
 class Draft:
@@ -35,16 +51,20 @@ class Draft:
         self._usage: dict[str, Any] = {}
         self._model = ""
         self.size = 0
+        self.fingerprint = ""
+        self.notes: list[str] = []
+        """For the person, about how the reply was read."""
 
     def add(self, chunk: dict[str, Any]) -> None:
         groq = chunk.get("x_groq") or {}
         if error := chunk.get("error") or groq.get("error"):
             raise Fault.from_error(None, error)
         self._model = chunk.get("model") or self._model
+        self.fingerprint = chunk.get("system_fingerprint") or self.fingerprint
         self._usage = chunk.get("usage") or groq.get("usage") or self._usage
         for choice in (chunk.get("choices") or ())[:1]:
-            if choice.get("error") or choice.get("finish_reason") == "error":
-                raise Fault.from_error(None, choice.get("error") or "the reply broke off")
+            if choice.get("error"):
+                raise Fault.from_error(None, choice["error"])
             self.finish = choice.get("finish_reason") or self.finish
             self._add_delta(choice.get("delta") or choice.get("message") or {})
         if self.size > limits.MESSAGE_CHARS:
@@ -94,14 +114,40 @@ class Draft:
         known = ("id", "index", "type", "function")
         call["extra"] |= {key: value for key, value in fragment.items() if key not in known and value}
 
-    def reply(self, request: Request, endpoint: Endpoint) -> Reply:
-        if self.finish == "content_filter":
-            raise Fault("filter", "its content filter stopped the reply")
-        thought, content = split_reasoning(clean("".join(self.pieces)))
-        if request.tools and endpoint.provider.tools != "native":
+    @property
+    def _ending(self) -> str | None:
+        reason = str(self.finish or "stop").lower()
+        return next((ending for ending, reasons in _FINISHES.items() if re.fullmatch(reasons, reason)), None)
+
+    @property
+    def has_known_end(self) -> bool:
+        return self._ending is not None
+
+    def _take_calls_from(self, content: str, request: Request, endpoint: Endpoint) -> str:
+        """What is left of the text."""
+        if endpoint.provider.tools != "native":
             content, function = json_tools.read(content)
             if function:
                 self._add_call({"function": function})
+        if self._calls or self._ending == "cut" or endpoint.parameters.get("tool_choice") == "none":
+            return content
+        for function in text_calls.read(content, [tool["function"]["name"] for tool in request.tools]):
+            self._add_call({"function": function})
+            self.notes.append(f"{endpoint.label} wrote its call of {function['name']} as text. It is taken as a call.")
+        return "" if self._calls else content
+
+    def reply(self, request: Request, endpoint: Endpoint) -> Reply:
+        if self._ending == "filter":
+            raise Fault("filter", f"its content filter stopped the reply: {self.finish}")
+        if self._ending == "broken":
+            raise Fault("passing", f"the reply broke off: {self.finish}")
+        if self._ending is None:
+            self.notes.append(f"{endpoint.label} ended a reply with {self.finish!r:.60}, so it may not be whole.")
+        thought, content = split_reasoning(clean("".join(self.pieces)))
+        if endpoint.provider.small:  # llama.cpp leaves the line break that follows a thought
+            content = content.strip("\n")
+        if request.tools:
+            content = self._take_calls_from(content, request, endpoint)
         calls: dict[str, ToolCall] = {}
         extras = {}
         for number, call in enumerate(self._calls):
@@ -111,7 +157,7 @@ class Draft:
             calls[identifier] = ToolCall(identifier, clean(str(call["name"])), clean("".join(call["arguments"])))
             extras[identifier] = call["extra"]
         reasoning = clean("".join(self.reasoning))
-        opaque = {"reasoning_content": reasoning, "reasoning_details": self._details}
+        opaque = {"reasoning": reasoning, "reasoning_content": reasoning, "reasoning_details": self._details}
         wanted = {name: opaque[name] for name in endpoint.provider.echo if opaque[name]}
         echo = {"provider": endpoint.provider.name, "message": wanted, "calls": extras}
         return Reply(
@@ -119,7 +165,7 @@ class Draft:
             self._priced(endpoint),
             tuple(calls.values()),
             reasoning or thought,
-            self.finish == "length",
+            self._ending == "cut",
             clean(json.dumps(echo)) if calls else "",
         )
 

@@ -10,14 +10,16 @@ from urllib.parse import urlsplit
 
 from agent_magics import settings
 from agent_magics.errors import UsageError, suggestion
-from agent_magics.models import keys
+from agent_magics.models import keys, reasoning
+from agent_magics.models.addresses import base_url as read_address
 from agent_magics.models.config_list import config_list_from_json, has_default_list
+from agent_magics.models.local import catalogue, servers
 from agent_magics.models.providers import API_TYPES, COMPATIBLE, DEFAULT_OPENAI_MODEL, PROVIDERS, Provider
 from agent_magics.redaction import protect
 
 PARAMETERS = {
     *("temperature", "top_p", "top_k", "max_tokens", "max_completion_tokens", "stop", "seed", "user"),
-    *("frequency_penalty", "presence_penalty", "logit_bias", "reasoning_effort", "verbosity"),
+    *("frequency_penalty", "presence_penalty", "logit_bias", "reasoning", "reasoning_effort", "verbosity"),
     *("tool_choice", "parallel_tool_calls", "extra_body"),
 }
 _ADDRESS = ("base_url", "api_base", "azure_endpoint", "client_host")
@@ -26,7 +28,7 @@ _OTHER_KEYS = {
     *("cache_seed", "config_list", "tools", "response_format", "stream", "tags", "default_headers", *_ADDRESS),
 }
 # These suit any model, so they outlive an override.
-_PORTABLE = ("temperature", "max_tokens", "max_completion_tokens", "seed", "cache_seed")
+_PORTABLE = ("temperature", "max_tokens", "max_completion_tokens", "seed", "cache_seed", "reasoning")
 
 
 @dataclass(eq=False)
@@ -41,9 +43,11 @@ class Endpoint:
     price: tuple[float, float] | None = None
     """Dollars for 1,000 prompt and completion tokens."""
     timeout: float = 120
-    max_retries: int = 3
+    max_retries: int | None = None
     refused: set[str] = field(default_factory=set)
-    """Optional fields that the server has turned down."""
+    """Optional parts of a request that the server has turned down."""
+    context_tokens: int | None = None
+    """None until the server has been asked, and 0 if it didn't say."""
 
     @property
     def label(self) -> str:
@@ -59,7 +63,18 @@ class Endpoint:
         return found and found._replace(value=keys.check_key(*found))
 
     def identity(self) -> list[Any]:
-        return [self.provider.name, self.model, self.base_url, self.parameters]
+        """Part of the reply cache's format."""
+        model = catalogue.cache_name(self.model) if self.provider.name == "local" else self.model
+        return [self.provider.name, model, self.base_url, self.parameters]
+
+    def fit_embedded(self, notice: Callable[[str], None], has_tools: bool = False) -> None:
+        """Takes on what is known so far of the embedded model that will answer."""
+        if note := servers.fallback_note(self.model):
+            notice(note)
+            self.model = catalogue.FALLBACK
+        model, row = catalogue.MODELS.get(self.model, catalogue.MODELS[catalogue.DEFAULT]), PROVIDERS["local"]
+        defaults = {**row.defaults, "max_tokens": model.reply_tokens}
+        self.provider = replace(row, defaults=defaults, tools="native" if has_tools else row.tools)
 
 
 @dataclass(frozen=True)
@@ -92,8 +107,10 @@ def default_entries() -> list[dict[str, Any]]:
 
 
 def unsupported_keys(llm_config: Mapping[str, Any]) -> list[str]:
-    names = [name for entry in (llm_config, *(llm_config.get("config_list") or ())) for name in entry]
-    return sorted({str(name) for name in names} - PARAMETERS - _OTHER_KEYS)
+    entries = (llm_config, *(llm_config.get("config_list") or ()))
+    unknown = {str(name) for entry in entries for name in entry} - PARAMETERS - _OTHER_KEYS
+    has_other_form = any(not isinstance(entry.get("reasoning"), str | None) for entry in entries)
+    return sorted(unknown | {"reasoning"} if has_other_form else unknown)
 
 
 def resolve(llm_config: Mapping[str, Any], notice: Callable[[str], None]) -> Route:
@@ -115,7 +132,20 @@ def resolve(llm_config: Mapping[str, Any], notice: Callable[[str], None]) -> Rou
         for name in unsupported_keys({"config_list": entries}):
             if name != "found_key":
                 notice(f"{name} in OAI_CONFIG_LIST isn't supported, and is ignored.")
-    return Route([_endpoint(entry) for entry in entries], entries[0].get("cache_seed", 0))
+    endpoints = [_endpoint(entry) for entry in entries]
+    for endpoint in endpoints:
+        if endpoint.provider.name == "local":
+            endpoint.fit_embedded(notice)
+    return Route(endpoints, entries[0].get("cache_seed", 0))
+
+
+def _parameters(entry: dict[str, Any]) -> dict[str, Any]:
+    parameters = {name: value for name, value in entry.items() if name in PARAMETERS and value is not None}
+    if not isinstance(parameters.get("reasoning", ""), str):
+        del parameters["reasoning"]  # a provider's own form, which `unsupported_keys` reports
+    if parameters.get("reasoning", "off") not in reasoning.LEVELS:
+        raise UsageError(f"reasoning is one of {', '.join(reasoning.LEVELS)}, not {parameters['reasoning']!r:.40}.")
+    return parameters
 
 
 def _price(given: Any) -> tuple[float, float] | None:
@@ -134,19 +164,19 @@ def _endpoint(entry: dict[str, Any]) -> Endpoint:
         raise UsageError('An entry of the config list names no model. Add "model": "NAME" to it.')
     if not entry.get("api_type") and not address and model.partition(":")[0] in PROVIDERS:
         entry = entry | entry_for(model)
-    provider, base_url = _locate(entry, address)
+    (provider, base_url), parameters = _locate(entry, address), _parameters(entry)
     try:
         endpoint = Endpoint(
             provider,
             entry["model"],
             base_url,
-            {name: value for name, value in entry.items() if name in PARAMETERS and value is not None},
+            parameters,
             protect(entry.get("api_key") or ""),
             entry.get("api_version") or "",
             entry.get("default_headers") or {},
             _price(entry.get("price")),
             float(entry.get("timeout") or entry.get("request_timeout") or provider.timeout),
-            min(int(3 if entry.get("max_retries") is None else entry["max_retries"]), 20),
+            None if entry.get("max_retries") is None else min(int(entry["max_retries"]), 20),
         )
     except (TypeError, ValueError, LookupError, AttributeError):
         raise UsageError(
@@ -166,7 +196,7 @@ def _locate(entry: dict[str, Any], address: str) -> tuple[Provider, str]:
                 f"The api_type {api_type!r} isn't supported.{suggestion(api_type, API_TYPES)} "
                 f"Use one of {', '.join(PROVIDERS)}, or give an OpenAI-compatible base_url."
             )
-        return COMPATIBLE, _base_url(address, COMPATIBLE)
+        return COMPATIBLE, read_address(address, COMPATIBLE)
     provider = API_TYPES[api_type or "openai"]
     if provider.name in ("local", "colab"):
         return provider, ""
@@ -174,24 +204,12 @@ def _locate(entry: dict[str, Any], address: str) -> tuple[Provider, str]:
     home = found.value if (found := keys.find(variable)) else provider.base_url
     if not (address or home):
         raise UsageError(f"{provider.name} needs an address. Set {variable}, or give base_url in its config.")
-    if address and provider.name == "openai" and _base_url(address, provider) != _base_url(home, provider):
-        origin = urlsplit(_base_url(address, COMPATIBLE))[:2]
+    if address and provider.name == "openai" and read_address(address, provider) != read_address(home, provider):
+        origin = urlsplit(read_address(address, COMPATIBLE))[:2]
         provider = next((row for row in PROVIDERS.values() if urlsplit(row.base_url)[:2] == origin), COMPATIBLE)
-    base_url = _base_url(address or home, provider)
+    base_url = read_address(address or home, provider, from_variable=bool(found and not address))
     if provider.name == "openai" and base_url != provider.base_url:
-        provider = replace(provider, needs_key=False, price_id=None, token_limit="max_tokens")
+        provider = replace(
+            provider, needs_key=False, price_id=None, token_limit="max_tokens", schema_beside_tools=False
+        )
     return provider, base_url
-
-
-def _base_url(address: str, provider: Provider) -> str:
-    address = address.strip().rstrip("/").removesuffix("/chat/completions")
-    if "://" not in address and provider.name == "ollama":
-        address = f"http://{address}" if ":" in address else f"http://{address}:11434"
-    try:
-        parts = urlsplit(address)
-        is_address = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
-    except ValueError:
-        is_address = False
-    if not is_address:
-        raise UsageError(f"{address!r:.100} isn't a server's address. Write it like https://HOST/v1.")
-    return address if parts.path else address + provider.path

@@ -2,18 +2,25 @@
 
 from __future__ import annotations
 
+import contextlib
 import email.utils
 import math
 import re
 import time
 from collections.abc import Mapping
 from typing import Any, Literal, TypeAlias
+from urllib.parse import urlsplit
 
 from agent_magics.errors import one_line
+from agent_magics.json_text import decode
+from agent_magics.models.addresses import without_password
 from agent_magics.models.endpoints import Endpoint
 from agent_magics.redaction import MASK, clean
 
-Kind: TypeAlias = Literal["passing", "unreachable", "overflow", "key", "quota", "filter", "model", "invalid"]
+Kind: TypeAlias = Literal[
+    "passing", "rate", "unreachable", "certificate", "tls", "proxy",
+    "overflow", "key", "quota", "filter", "model", "invalid",
+]  # fmt: skip
 
 # In order: the first that matches an error's text decides.
 _BY_WORDS: list[tuple[Kind, str]] = [
@@ -23,7 +30,8 @@ _BY_WORDS: list[tuple[Kind, str]] = [
         "context.(length|size|window)|maximum model length|prompt (is )?too long|input token count|"
         "range of input length|too large for model|reduce the length",
     ),
-    ("passing", "allocated quota exceeded"),
+    ("quota", "free (allocated quota|tier of the model)"),
+    ("rate", "allocated quota exceeded|#token-limit"),
     ("quota", "insufficient.(quota|balance|credits)|credit.balance|(spend|usage)_limit|arrearage|blocked_api"),
     ("key", "invalid.api.key|valid api key|api key not valid|incorrect api key"),
     (
@@ -33,13 +41,18 @@ _BY_WORDS: list[tuple[Kind, str]] = [
     ),
 ]
 _BY_STATUS: dict[int | None, Kind] = {401: "key", 403: "key", 402: "quota", 404: "model", 413: "overflow"}
-_BY_STATUS |= dict.fromkeys((None, 408, 409, 425, 429), "passing")
+_BY_STATUS |= {407: "proxy", 429: "rate", **dict.fromkeys((None, 408, 409, 425), "passing")}
+_WAIT = re.compile(r"(?:retry|try again)\W*(?:delay|in|after)?(?:_seconds)?\W*((?:[\d.]+ ?(?:ms|[hms])?)+)")
+_SECONDS_IN = {"ms": 0.001, "s": 1, "": 1, "m": 60, "h": 3600}
 
 
 class Fault(Exception):
     def __init__(self, kind: Kind, detail: str, retry_after: float | None = None) -> None:
         super().__init__(detail)
         self.kind, self.detail, self.retry_after = kind, detail, retry_after
+        self.status: int | None = None
+        self.field = ""
+        """The field of the request that the server blames."""
 
     @classmethod
     def from_error(cls, status: int | None, error: Any, headers: Mapping[str, str] | None = None) -> Fault:
@@ -48,18 +61,25 @@ class Fault(Exception):
             error = error[0]
         if isinstance(error, dict):
             error = error.get("error") or error
-        message = error
-        if isinstance(error, dict):
-            message = error.get("message") or error.get("detail") or error
-            if status is None and re.fullmatch(r"[45]\d\d", str(error.get("code"))):
-                status = int(error["code"])
+        if isinstance(error, dict) and status is None and re.fullmatch(r"[45]\d\d", str(error.get("code"))):
+            status = int(error["code"])
         words = str(error)[:5000].lower()
         by_status = _BY_STATUS.get(status) or ("passing" if (status or 0) >= 500 else "invalid")
         kind = next((kind for kind, pattern in _BY_WORDS if re.search(pattern, words)), by_status)
         if status == 429 and kind != "quota":
-            kind = "passing"  # a rate limit may well advise a shorter prompt
-        detail = clean(str(message or "no reason given"))
-        return cls(kind, f"{status}: {detail}" if status else detail, _retry_after(headers or {}))
+            kind = "rate"  # a rate limit may well advise a shorter prompt
+        detail = clean(_message(error))
+        wait = _retry_after(headers or {})
+        fault = cls(kind, f"{status}: {detail}" if status else detail, _wait_in(words) if wait is None else wait)
+        fault.status, fault.field = status, str(error.get("param") or "") if isinstance(error, dict) else ""
+        return fault
+
+    def reconsider_for(self, endpoint: Endpoint) -> None:
+        """DashScope reports its limit of tokens a minute in the words that OpenAI uses for spent credit."""
+        host = urlsplit(endpoint.base_url).hostname or ""
+        is_dashscope = endpoint.provider.name == "dashscope" or host.endswith(".aliyuncs.com")
+        if is_dashscope and self.status == 429 and "free" not in self.detail.lower():
+            self.kind = "rate"
 
     def summary(self, endpoint: Endpoint) -> str:
         detail = self.detail
@@ -70,9 +90,16 @@ class Fault(Exception):
     def explain(self, endpoint: Endpoint) -> str:
         provider = endpoint.provider
         origin = endpoint.key.origin if endpoint.key else None
+        address = without_password(endpoint.base_url) or "it"
         fixes: dict[Kind, str] = {
             "passing": "Try again later; --continue goes on from here.",
-            "unreachable": f"Check that {_without_password(endpoint.base_url) or 'it'} is running and in reach.",
+            "rate": "That is a rate limit. Try again later, or with fewer --jobs; --continue goes on from here.",
+            "unreachable": f"Check that {address} is running and in reach.",
+            "certificate": "If your network or the server has a certificate of its own, set SSL_CERT_FILE to the "
+            "path of its .pem file before Jupyter starts. Otherwise check the address, and this machine's clock.",
+            "tls": f"Check that {address} really speaks https; a server of your own often needs http://.",
+            "proxy": "Check HTTPS_PROXY and HTTP_PROXY. A proxy that wants a login is written "
+            "http://USER:PASSWORD@HOST:PORT. To go round it, add the server to NO_PROXY.",
             "overflow": "The task and the last message alone are too long for it. Shorten them, or change model.",
             "key": f"Check the key from {origin}." if origin else "It needs a key: give api_key in its config.",
             "quota": "The account's credit or quota is spent. Add some, or use %agent_config override=local.",
@@ -91,8 +118,27 @@ class Fault(Exception):
         return f"{endpoint.label} failed ({self.summary(endpoint)}). {fix}"
 
 
-def _without_password(address: str) -> str:
-    return re.sub(r"//[^/]*@|\?.*", lambda part: "//" if part[0].endswith("@") else "", address)
+def _message(error: Any) -> str:
+    if not isinstance(error, dict):
+        return str(error or "no reason given")
+    message = str(error.get("message") or error.get("detail") or error)
+    # OpenRouter says only "Provider returned error", and passes on that provider's own error as it came.
+    metadata = error.get("metadata")
+    if isinstance(metadata, dict) and (raw := metadata.get("raw")):
+        with contextlib.suppress(ValueError, TypeError, LookupError):
+            raw = decode(raw) if isinstance(raw, str) else raw
+            raw = raw.get("error", raw) if isinstance(raw, dict) else raw
+        message += f": {_message(raw)}"
+    return message
+
+
+def _wait_in(words: str) -> float | None:
+    """As in `"retryDelay": "9s"`, "try again in 1m2.5s" and "retry after 20 seconds"."""
+    found = _WAIT.search(words)
+    amounts = re.findall(r"(\d+(?:\.\d+)?) ?(ms|[hms]?)", found[1]) if found else []
+    if amounts and words.startswith("illi", found.end() if found else 0):
+        return float(amounts[0][0]) / 1000
+    return sum(float(amount) * _SECONDS_IN[unit] for amount, unit in amounts) if amounts else None
 
 
 def _retry_after(headers: Mapping[str, str]) -> float | None:

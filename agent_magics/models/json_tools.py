@@ -10,9 +10,10 @@ from typing import Any
 from agent_magics.models.prompt import Request
 
 Tools = Sequence[Mapping[str, Any]]
+_PLAN_CHARS = 240
 
 
-def guidance(tools: Tools) -> str:
+def guidance(tools: Tools, with_plan: bool) -> str:
     lines = ["You have these tools:"]
     for tool in tools:
         function = tool["function"]
@@ -24,10 +25,14 @@ def guidance(tools: Tools) -> str:
             lines.append(f"    {name} ({schema.get('type', 'value')}) {' '.join(words)}".rstrip())
         if "$defs" in parameters:
             lines.append(f"    where $defs is {json.dumps(parameters['$defs'])}")
-    lines.append(
-        'To use one, answer only with {"tool": NAME, "arguments": {...}}. '
-        'When you need no tool, or have its result, answer only with {"reply": TEXT}.'
-    )
+    plan = '"plan": TEXT, ' if with_plan else ""
+    lines += [
+        f'To use one, answer only with {{{plan}"tool": NAME, "arguments": {{...}}}}.',
+        "Use one at a time, for one thing at a time, and as often as you need. Never guess what a tool can tell you.",
+        f'When you need no tool, or have all that the answer needs, answer only with {{{plan}"reply": TEXT}}.',
+    ]
+    if with_plan:
+        lines.append("The plan says in one short sentence what is still missing, if anything, and which tool gives it.")
     return "\n".join(lines)
 
 
@@ -47,7 +52,9 @@ def schema(request: Request, tool_choice: Any) -> dict[str, Any]:
     return {"anyOf": allowed, "$defs": definitions}
 
 
-def _record(**properties: Any) -> dict[str, Any]:
+def _record(**fields: Any) -> dict[str, Any]:
+    """A small model that may write a sentence first chooses far better. The sentence is not kept."""
+    properties = {"plan": {"type": "string", "maxLength": _PLAN_CHARS}, **fields}
     return {"type": "object", "properties": properties, "required": list(properties), "additionalProperties": False}
 
 

@@ -7,6 +7,7 @@ import io
 import os
 import sys
 from pathlib import Path
+from types import ModuleType
 from typing import NamedTuple
 
 from agent_magics import limits
@@ -17,6 +18,8 @@ from agent_magics.redaction import Secret, protect
 
 KEY_VARIABLES = [name for provider in PROVIDERS.values() for name in provider.keys]
 _CURLY_QUOTES = "“”‘’"
+_silent_colabs: set[ModuleType] = set()
+"""Holds Colab's module once its page has failed to answer, since each try would take ten seconds more."""
 
 
 class Found(NamedTuple):
@@ -59,13 +62,16 @@ def find(name: str) -> Found | None:
 
 
 def _colab_secret(name: str) -> Found | None:
-    if "google.colab" not in sys.modules:
+    if not (colab := sys.modules.get("google.colab")) or colab in _silent_colabs:
         return None
     from google.colab import userdata
 
     try:
         return Found(userdata.get(name), f"{name} in Colab's secrets")
-    except (userdata.SecretNotFoundError, userdata.NotebookAccessError, userdata.TimeoutException):
+    except (userdata.SecretNotFoundError, userdata.NotebookAccessError):
+        return None
+    except userdata.TimeoutException:
+        _silent_colabs.add(colab)
         return None
 
 
@@ -85,6 +91,11 @@ def check_key(key: str, origin: str) -> Secret:
 
 def missing_key(provider: Provider) -> UsageError:
     name = provider.keys[0]
+    if sys.modules.get("google.colab") in _silent_colabs:
+        return UsageError(
+            f"No key for {provider.name}: Colab's secrets timed out, as they do unless the notebook is open on Colab's "
+            f"own page. Open it there and restart the kernel, or set {name} in the environment or in a .env file."
+        )
     misnamed = next((name for name in (".env.txt", "env", "env.txt") if Path(name).is_file()), None)
     return UsageError(
         f"No key for {provider.name}. Set {name} in the environment, in a .env file ({name}=...) "

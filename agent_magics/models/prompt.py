@@ -6,6 +6,7 @@ and no `name`. Each tool call is followed by exactly one result.
 
 from __future__ import annotations
 
+import contextlib
 import hashlib
 import json
 import re
@@ -13,15 +14,15 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, TypeAlias
 
-from agent_magics.messages import message_of
+from agent_magics.json_text import decode_arguments
+from agent_magics.messages import Preview, message_of
+from agent_magics.models import coaching
 from agent_magics.models.providers import Provider
 
 Turn: TypeAlias = dict[str, Any]
 Style: TypeAlias = Literal["pair", "named", "folded"]
 
 BEGIN, GO_ON, NOTED = "(the conversation begins)", "(no new message; please continue)", "(results received)"
-FINISH_RULE = "Once the task is fully done, give the answer and end with the word TERMINATE."
-_FINISH_REMINDER = "If this completes the task, state the result in one sentence and end with the word TERMINATE."
 _HISTORY_HEADING = "The conversation so far is between the history tags, with each speaker's name first."
 
 
@@ -36,10 +37,14 @@ class Request:
     closing: str = ""
     briefing: str = ""
     """What the partner's sandbox holds."""
+    previews: Sequence[Preview] = ()
+    """The same with some of the data's values, for the embedded model. The cache's key leaves it out."""
     tools: Sequence[Mapping[str, Any]] = ()
     schema: Mapping[str, Any] | None = None
     choices: Sequence[str] = ()
     """The only sensible replies, to which a small model is held."""
+    is_correction: bool = False
+    """Whether it asks again for a reply that didn't fit the schema."""
     dropped: int = 0
     """How many of the oldest turns, after the first, to leave out."""
 
@@ -70,13 +75,20 @@ def drop_more(request: Request) -> int | None:
     return previous - 1 if starts else None
 
 
+def writes_code(request: Request, provider: Provider) -> bool:
+    """Whether this is a small model under the built-in system message for solving tasks."""
+    return provider.small and coaching.FINISH_RULE in request.system
+
+
 def shape(request: Request, provider: Provider, guidance: str = "") -> list[Turn]:
     system, turns = request.system, kept_turns(request)
-    # A small model that knows the stop word from the start says it beside its first code.
-    reminds = provider.small and FINISH_RULE in system
-    # It also heeds only what is near the task, and would make up data of its own.
-    brief_first, brief_with_task = ("", request.briefing) if provider.small else (request.briefing, "")
-    prompt = _Prompt([system.replace(FINISH_RULE, "") if reminds else system, brief_first, guidance])
+    is_coached = writes_code(request, provider)
+    briefing = "" if provider.small else request.briefing
+    prompt = _Prompt(
+        [coaching.system_message(system, bool(request.previews)) if is_coached else system, briefing, guidance]
+    )
+    for role, text in coaching.first_look(request.previews, is_coached) if provider.small else ():
+        prompt.say(role, text)
     native = bool(request.tools) and provider.tools == "native"
     named, onlooker = request.style != "pair", request.speaker is None
     index = 0
@@ -103,17 +115,16 @@ def shape(request: Request, provider: Provider, guidance: str = "") -> list[Turn
         if own:
             prompt.say("assistant", text)
             continue
-        if reminds and (not text or text.startswith("exitcode: 0")):
-            text = f"{text.rstrip()}\n\n{_FINISH_REMINDER}".lstrip()
+        if is_coached:
+            text = coaching.with_advice(turn, text)
         if named:
             prompt.say("user", f"{_name(turn)}: {text}" if text.strip() and not _results(turn) else text)
         else:
             prompt.say("user", text if text and not text.isspace() else GO_ON)
+    if provider.tools == "schema" and turns and turns[-1].get("role") == "tool" and not onlooker:
+        prompt.say("user", coaching.MORE_TOOLS if request.tools else coaching.NO_MORE_TOOLS)
     prompt.say("user", request.closing)
-    shaped = prompt.finished()
-    if brief_with_task:
-        next(turn for turn in shaped if turn["role"] == "user")["content"] += f"\n\n{brief_with_task}"
-    return shaped
+    return prompt.finished()
 
 
 class _Prompt:
@@ -206,12 +217,13 @@ def _wire_call(call: Turn, provider: Provider) -> Turn:
 def _arguments_json(call: Turn) -> str:
     """Servers that parse past calls refuse the whole prompt over one that the model garbled."""
     text: str = call["function"].get("arguments") or "{}"
-    try:
+    with contextlib.suppress(ValueError, RecursionError):
         if isinstance(json.loads(text), dict):
             return text
-    except (ValueError, RecursionError):
-        pass
-    return json.dumps({"malformed": text}, ensure_ascii=False)
+    try:
+        return json.dumps(decode_arguments(text), ensure_ascii=False)
+    except ValueError:
+        return json.dumps({"malformed": text}, ensure_ascii=False)
 
 
 def _as_text(turn: Turn) -> str:

@@ -7,6 +7,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
+from agent_magics.models import reasoning
+
 DEFAULT_OPENAI_MODEL = "gpt-6-luna"
 
 
@@ -19,12 +21,19 @@ class Provider:
     address_variable: str = ""
     path: str = ""
     """Added to an address that names only a host."""
+    variable_is_root: bool = False
+    """Whether its own SDK adds `path` to whatever address the variable holds."""
     price_id: str | None = None
     free: bool = False
     token_limit: str = "max_tokens"
     json_mode: Literal["schema", "object", "prompt"] = "schema"
     tools: Literal["native", "schema", "prompt"] = "native"
     """Without native tools, calls are asked for as JSON: forced by a schema, or only by the prompt."""
+    schema_beside_tools: bool = False
+    """Whether a tool can still be called while a schema is enforced. Most servers force every token to fit it."""
+    reasoning_style: reasoning.Style = "effort"
+    renames: Mapping[str, str] = field(default_factory=dict)
+    """Its own names for OpenAI's fields."""
     echo: tuple[str, ...] = ()
     """Fields of a reply that it wants back with the tool results."""
     message_defaults: Mapping[str, Any] = field(default_factory=dict)
@@ -43,6 +52,7 @@ _ROWS = [
         "https://api.openai.com/v1",
         ("OPENAI_API_KEY",),
         price_id="openai",
+        schema_beside_tools=True,
         token_limit="max_completion_tokens",
     ),
     Provider(
@@ -51,6 +61,7 @@ _ROWS = [
         address_variable="AZURE_OPENAI_ENDPOINT",
         path="/openai/v1",
         price_id="azure",
+        schema_beside_tools=True,
         token_limit="max_completion_tokens",
     ),
     Provider(
@@ -58,7 +69,9 @@ _ROWS = [
         "https://api.anthropic.com/v1",
         ("ANTHROPIC_API_KEY",),
         path="/v1",
+        variable_is_root=True,
         price_id="anthropic",
+        reasoning_style="adaptive",
         json_mode="prompt",
     ),
     Provider(
@@ -73,6 +86,7 @@ _ROWS = [
         "https://dashscope.aliyuncs.com/compatible-mode/v1",
         ("DASHSCOPE_API_KEY",),
         path="/compatible-mode/v1",
+        reasoning_style="switch",
         json_mode="object",
     ),
     Provider(
@@ -81,17 +95,28 @@ _ROWS = [
         needs_key=False,
         address_variable="OLLAMA_HOST",
         path="/v1",
+        variable_is_root=True,
         free=True,
+        echo=("reasoning",),
         refuses=("tool_choice",),
         timeout=600,
     ),
-    Provider("vllm", "http://localhost:8000/v1", ("VLLM_API_KEY",), needs_key=False, path="/v1", free=True),
+    Provider(
+        "vllm",
+        "http://localhost:8000/v1",
+        ("VLLM_API_KEY",),
+        needs_key=False,
+        path="/v1",
+        free=True,
+        reasoning_style="template",
+    ),
     Provider(
         "mistral",
         "https://api.mistral.ai/v1",
         ("MISTRAL_API_KEY",),
         path="/v1",
         price_id="mistral",
+        renames={"seed": "random_seed"},
         call_id=r"[A-Za-z0-9]{9}",
     ),
     Provider(
@@ -99,6 +124,7 @@ _ROWS = [
         "https://api.deepseek.com",
         ("DEEPSEEK_API_KEY",),
         price_id="deepseek",
+        reasoning_style="thinking",
         json_mode="object",
         echo=("reasoning_content",),
         message_defaults={"reasoning_content": ""},
@@ -114,6 +140,8 @@ _ROWS = [
         "groq",
         "https://api.groq.com/openai/v1",
         ("GROQ_API_KEY",),
+        path="/openai/v1",
+        variable_is_root=True,
         price_id="groq",
         token_limit="max_completion_tokens",
         json_mode="prompt",
@@ -125,7 +153,8 @@ _ROWS = [
         free=True,
         tools="schema",
         small=True,
-        defaults={"max_tokens": 512, "temperature": 0.3},
+        reasoning_style="llama.cpp",
+        defaults={"temperature": 0.3, "reasoning": "off"},
         timeout=900,
     ),
 ]

@@ -7,12 +7,16 @@ import functools
 import json
 import os
 import re
+import socket
+import ssl
+from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 from urllib.parse import quote, urlsplit
 from urllib.request import getproxies
 
 from agent_magics.errors import UsageError
 from agent_magics.models import background
+from agent_magics.models.addresses import is_loopback
 from agent_magics.models.draft import Draft
 from agent_magics.models.endpoints import Endpoint
 from agent_magics.models.faults import Fault
@@ -28,14 +32,20 @@ def _client(process: int, base_url: str) -> openai.AsyncOpenAI:
     import openai
 
     # A redirect could carry a key to another host, and a proxy can't reach this machine's own servers.
-    is_loopback = re.match(r"http://(127\.0\.0\.1|localhost)[:/]", base_url)
+    goes_direct = base_url.startswith("http://") and is_loopback(base_url)
     # aiohttp reads a stream for a third less CPU, but can't go through a SOCKS proxy.
     has_socks = any(address.startswith("socks") for address in getproxies().values())
     kind = openai.DefaultAsyncHttpxClient if has_socks else openai.DefaultAioHttpClient
     try:
-        http = kind(follow_redirects=False, trust_env=not is_loopback)
+        http = kind(follow_redirects=False, trust_env=not goes_direct)
     except (ImportError, ValueError):
         raise UsageError("The proxy in the environment can't be used. For SOCKS: pip install socksio") from None
+    except OSError as error:
+        variable = "SSL_CERT_FILE" if os.environ.get("SSL_CERT_FILE") else "SSL_CERT_DIR"
+        raise UsageError(
+            f"{variable} names {os.environ.get(variable)}, where no certificates can be read ({error.strerror}). "
+            f"Correct that path, or unset {variable}."
+        ) from None
     background.before_exit(http.aclose)
     timeout = openai.Timeout(None, connect=_CONNECT_SECONDS)
     return openai.AsyncOpenAI(base_url=base_url, api_key="none", max_retries=0, timeout=timeout, http_client=http)
@@ -101,13 +111,45 @@ async def stream(endpoint: Endpoint, base_url: str, key: str, body: bytes, draft
         raise Fault("passing", "the reply was cut off")
 
 
+async def get_json(endpoint: Endpoint, address: str, key: str) -> Any:
+    """None if the server doesn't answer that."""
+    base_url, options = _address_and_options(endpoint, endpoint.base_url, key)
+    try:
+        async with asyncio.timeout(_CONNECT_SECONDS):
+            return await _client(os.getpid(), base_url).get(address, cast_to=object, options=options)
+    except Exception:
+        return None
+
+
+def _causes(error: BaseException | None) -> Iterator[BaseException]:
+    for _ in range(20):
+        if error is None:
+            return
+        yield error
+        error = error.__cause__ or error.__context__
+
+
+def _connection_fault(error: Exception) -> Fault:
+    causes = list(_causes(error))
+    for cause in reversed(causes):
+        if isinstance(cause, ssl.SSLCertVerificationError):
+            return Fault("certificate", f"its certificate isn't trusted: {getattr(cause, 'verify_message', cause)}")
+        if isinstance(cause, ssl.SSLError) and not isinstance(cause, ssl.SSLEOFError | ssl.SSLZeroReturnError):
+            return Fault("tls", f"no secure connection: {getattr(cause, 'reason', 'TLS failed')}")
+        if "Proxy" in type(cause).__name__:  # the two HTTP libraries have no such class in common
+            status = re.match(r"\d{3}\b", str(cause))  # the rest may quote the proxy's password
+            return Fault("proxy", f"the proxy answered {status[0]}" if status else "no connection to the proxy")
+    is_unknown_host = any(isinstance(cause, socket.gaierror) for cause in causes)
+    return Fault("unreachable", "no connection: its host's name isn't found" if is_unknown_host else "no connection")
+
+
 def fault_from(error: Exception) -> Fault:
     import openai
 
     if isinstance(error, openai.APIStatusError):
         return Fault.from_error(error.status_code, error.body, error.response.headers)
     if isinstance(error, openai.APIConnectionError):
-        return Fault("unreachable", "no connection")
+        return _connection_fault(error)
     if isinstance(error, openai.APIError):
         return Fault.from_error(None, error.body or error.message)
     return Fault("passing", f"the reply broke off or was garbled: {type(error).__name__}")

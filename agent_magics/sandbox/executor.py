@@ -12,10 +12,11 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from agent_magics.errors import UsageError, one_line
+from agent_magics.fences import PYTHON, SHELL
 from agent_magics.messages import CodeRun
 from agent_magics.redaction import clean
 from agent_magics.sandbox import explain
-from agent_magics.sandbox.blocks import PYTHON, SHELL, CodeBlock, as_plain_python, assigned, overwritten
+from agent_magics.sandbox.blocks import CodeBlock, as_plain_python, assigned, overwritten
 from agent_magics.sandbox.policy import MIB, OUTPUT_CHARS, Limits, Policy
 from agent_magics.sandbox.readable import installed
 from agent_magics.sandbox.scratch import KIT, Scratch
@@ -123,7 +124,7 @@ class Executor:
             # A stateful traceback may quote an earlier block, so those each keep a file of their own.
             self._blocks_run += rules.stateful
             script = self._scratch.given / f"block{self._blocks_run or ''}.{'py' if is_python else 'sh'}"
-            script.write_text(source, encoding="utf-8")
+            script.write_bytes(source.encode())
         keeps = rules.stateful and is_python
         order = {
             "script": str(script),

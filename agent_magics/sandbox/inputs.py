@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import hashlib
+import io
 import pickle
 import shutil
 from collections.abc import Container, Iterator, Mapping, Sequence
@@ -10,9 +11,11 @@ from pathlib import Path
 from typing import Any
 
 from agent_magics.errors import MissingFileError, UsageError, one_line
+from agent_magics.messages import Preview
+from agent_magics.sandbox import previews
 from agent_magics.sandbox.workdir import WorkDir, leaves_work_dir
 
-MOST_DESCRIBED = 60
+MOST_DESCRIBED, MOST_PREVIEWED = 60, 4
 
 
 class Inputs:
@@ -46,6 +49,14 @@ class Inputs:
             described = list(self.files.items())[:MOST_DESCRIBED]
             lines += [f"- `{name}`: {_describe_file(path)}" for name, path in described]
         return "\n".join(lines)
+
+    def previews(self) -> list[Preview]:
+        """The same, with some of the values."""
+        variables = [previews.of_variable(name, value, _describe(value)) for name, value in self.variables.items()]
+        files = list(self.files.items())
+        shown = [previews.of_file(name, path, _describe_file(path)) for name, path in files[:MOST_PREVIEWED]]
+        others = ", ".join(f"`{name}`" for name, _ in files[MOST_PREVIEWED:MOST_DESCRIBED])
+        return [*variables, *shown, *([Preview("", f"Also in the current folder: {others}")] if others else [])]
 
     def fingerprints(self) -> dict[str, str]:
         """The same for the same data on any machine, so that a replay notices a change."""
@@ -95,8 +106,12 @@ def _describe(value: Any) -> str:
 def _describe_file(path: Path) -> str:
     if path.suffix.lower() not in (".csv", ".tsv"):
         return f"{path.stat().st_size:,} bytes"
-    with path.open(encoding="utf-8-sig", errors="replace") as file:
-        return f"a table whose first line is: {file.readline(1000).strip()}"
+    if not (start := previews.start_of(path)) and path.stat().st_size:
+        return (
+            "a table that isn't UTF-8. Read it with another encoding, such as encoding='cp1252' or 'utf-16', "
+            "and print its columns before you use them"
+        )
+    return f"a table whose first line is: {io.StringIO(start, newline=None).readline(1000).strip()}"
 
 
 def _fingerprint(name: str, value: Any) -> str:

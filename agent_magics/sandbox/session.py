@@ -85,7 +85,8 @@ class Session:
         return outcome
 
     def _text(self, length: int) -> str:
-        return self._kept[:length].decode(errors="replace")
+        """With the same line ends on every platform, so that a cache or a recording made on one serves on another."""
+        return self._kept[:length].decode(errors="replace").replace("\r\n", "\n")
 
     def close(self) -> tuple[int, str]:
         self.alive = False

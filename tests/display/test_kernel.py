@@ -183,3 +183,10 @@ def test_text_in_the_box_is_kept_on_the_page_when_the_chat_ends(kernel, server):
     kernel.type("A <long> thought")
     kernel.click("End chat")
     assert "A &lt;long&gt; thought" in kernel.finish(chat).html and "(human_exit)" in chat.text and server.count == 1
+
+
+def test_no_update_changes_an_outputs_metadata(kernel, server):
+    """VS Code would draw all of the cell's outputs again."""
+    server.otherwise = lambda body: {"text": f"reply number {server.count}", "pause": 0.04 * (server.count < 3)}
+    chat = kernel.run("%%initiate_chat idle bot --max-turns 30\nGo.")
+    assert len(chat.metadata) > len(chat.outputs) and not any(chat.metadata)

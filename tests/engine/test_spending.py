@@ -4,7 +4,7 @@ import pytest
 from agent_magics import BudgetError, UsageError, configure
 from agent_magics.models import prices
 from agent_magics.models.endpoints import Endpoint
-from agent_magics.models.providers import COMPATIBLE
+from agent_magics.models.providers import COMPATIBLE, PROVIDERS
 from tests.support.chats import ask
 
 CENT_A_CALL = {"price": [1, 0]}
@@ -69,3 +69,29 @@ def test_prices_are_those_of_the_list(model, prompt, completion, cached):
     listed = genai_prices.Usage(input_tokens=prompt, output_tokens=completion, cache_read_tokens=cached)
     expected = float(genai_prices.calc_price(listed, model).total_price)
     assert prices.cost(Endpoint(COMPATIBLE, model), model, usage) == pytest.approx(expected)
+
+
+@pytest.mark.parametrize(
+    "written", [{"prompt_tokens_details": {"cache_write_tokens": 900}}, {"cache_creation_input_tokens": 900}]
+)
+def test_writing_to_a_providers_cache_is_priced(written):
+    model, usage = "claude-haiku-4-5", {"prompt_tokens": 1000, "completion_tokens": 10}
+    endpoint = Endpoint(PROVIDERS["anthropic"], model)
+    extra = prices.cost(endpoint, model, usage | written) - prices.cost(endpoint, model, usage)
+    assert extra == pytest.approx(900 * (1.25 - 1) / 1e6)
+
+
+@pytest.mark.parametrize("has_usage", [True, False])
+def test_a_paid_model_with_no_known_price_is_still_held_to_the_budget(bot, server, has_usage, capsys):
+    chunks, config = server.chunks, {"api_type": "anthropic", "model": "unheard-of"}
+    server.chunks = lambda reply: (chunk for chunk in chunks(reply) if has_usage or "usage" not in chunk)
+    configure(budget=0.002)
+    result = bot("a", config).initiate_chat(bot("b", config), message="Go.", max_turns=20)
+    assert result.stop_reason == "budget" and 1 < server.count < 10 and '"price" in its llm_config' in result.error
+    assert result.cost["usage_excluding_cached_inference"]["total_cost"] is None
+    assert "the budget assumes a high price" in capsys.readouterr().out
+
+
+def test_a_server_of_ones_own_has_no_stand_in_price(bot):
+    configure(budget=0.0001)
+    assert bot("a").initiate_chat(bot("b"), message="Go.", max_turns=5).stop_reason == "max_turns"

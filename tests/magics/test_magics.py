@@ -276,3 +276,11 @@ def test_the_person_is_named_only_when_they_answer_for_an_agent(cell, person, na
     cell("%agent me --user")
     cell(f"%%initiate_chat {names}\nGo.")
     assert person.prompts[0].strip().startswith(f"{prompt} (")
+
+
+@pytest.mark.parametrize("encoding", ["latin-1", "utf-16", "utf-16-le"])
+def test_the_model_is_told_that_a_table_is_not_utf_8(cell, server, tmp_path, encoding):
+    (tmp_path / "prix.csv").write_text("année,coût\n2026,3\n", encoding=encoding)
+    cell("%agent coder\n%agent runner --no-model --files prix.csv")
+    cell("%%initiate_chat runner coder --max-turns 1\nGo.")
+    assert "isn't UTF-8" in server.seen() and "ann" not in server.seen()

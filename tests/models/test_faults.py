@@ -3,7 +3,6 @@ import socket
 import pytest
 
 from agent_magics import GroupChat, GroupChatManager, ModelError, configure, register_function
-from agent_magics.models import client
 from tests.support.chats import ask, said
 from tests.support.server import call, error
 
@@ -93,13 +92,6 @@ def test_a_refused_connection(bot, capsys):
         with pytest.raises(ModelError, match="is running"):
             ask(bot("a", {"base_url": f"http://127.0.0.1:{closed.getsockname()[1]}/v1"}))
     assert "3 of 3" in capsys.readouterr().err
-
-
-def test_retry_after_is_honoured(bot, server, monkeypatch):
-    pauses, sleep = [], client.asyncio.sleep
-    monkeypatch.setattr(client, "asyncio", type("Recorder", (), {"sleep": lambda s: pauses.append(s) or sleep(0)}))
-    server.say(error(429, headers={"Retry-After": "7"}))
-    assert ask(bot("a")) == "reply 2" and 7 <= pauses[0] <= 8.4
 
 
 def test_a_list_falls_back_on_anything_but_a_content_filter(plain, server):

@@ -81,18 +81,26 @@ def colab(monkeypatch):
     class Missing(Exception):
         pass
 
+    class TimeoutException(Exception):
+        pass
+
     def get(name):
+        if module.is_silent:
+            module.timeouts += 1
+            raise TimeoutException(name)
         if name != "GROQ_API_KEY":
             raise Missing
         return KEY
 
     def generate_text(prompt, model_name=None, stream=False):
+        get("MODEL_PROXY_API_KEY" if module.is_silent else "GROQ_API_KEY")
         return iter([None, *(script.pop(0) if script else "Blue.")])
 
     script, module = [], types.ModuleType("google.colab")
-    errors = dict.fromkeys(("SecretNotFoundError", "NotebookAccessError", "TimeoutException"), Missing)
+    errors = dict.fromkeys(("SecretNotFoundError", "NotebookAccessError"), Missing)
+    module.is_silent, module.timeouts = False, 0
     module.userdata, module.ai = (
-        types.SimpleNamespace(get=get, **errors),
+        types.SimpleNamespace(get=get, TimeoutException=TimeoutException, **errors),
         types.SimpleNamespace(generate_text=generate_text),
     )
     monkeypatch.setitem(sys.modules, "google", types.ModuleType("google"))
@@ -102,6 +110,22 @@ def colab(monkeypatch):
 
 def test_colabs_secrets(colab):
     assert resolve({"model": "groq:x"}, print).endpoints[0].key == (KEY, "GROQ_API_KEY in Colab's secrets")
+
+
+def test_colabs_secrets_are_asked_once_if_they_time_out(colab):
+    module = sys.modules["google.colab"]
+    module.is_silent = True
+    assert [resolve({}, print).endpoints[0].label for _ in range(3)] == ["local"] * 3
+    with pytest.raises(UsageError, match="secrets timed out"):
+        ask(agent("a", {"model": "gemini:x"}))
+    assert module.timeouts == 1
+
+
+def test_colabs_model_without_its_token_is_one_line(colab, capsys):
+    sys.modules["google.colab"].is_silent = True
+    with pytest.raises(ModelError, match=r"Colab gave no token.*override=local"):
+        ask(agent("a", {"model": "colab"}))
+    assert sys.modules["google.colab"].timeouts == 1 and not capsys.readouterr().err
 
 
 def test_colabs_model(colab):

@@ -1,7 +1,11 @@
+import html
+import re
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from agent_magics.display.markdown import render
 from agent_magics.sandbox.blocks import CodeBlock, find_blocks
 
 
@@ -18,6 +22,18 @@ from agent_magics.sandbox.blocks import CodeBlock, find_blocks
         "``` Python title=x\nprint(1)\n```",
         "```{python}\nprint(1)\n```",
         "```\nprint(1)\n```",
+        "Call `print` or `~x` like so: ```python\nprint(1)\n```",
+        "代码如下：```\nprint(1)\n```。",
+        "```python\nprint(1)\n```.",
+        "```python\nprint(1)\n```<|im_end|>",
+        "```python\nprint(1)\n```Done, I hope.",
+        "```python\nprint(1)```.",
+        "```python\nprint(1)``` TERMINATE",
+        "```python print(1)```",
+        "Run ```python print(1) ``` now.",
+        "```python print(1)\n```",
+        "The data: ```json\n{}\n```\n```python\nprint(1)\n```",
+        "Use a ```python block (or ```sh for commands):\n```python\nprint(1)\n```",
         "```json\n{}\n```\n```python\nprint(1)\n```\n```text\nprint(2)\n```",
         "````md\n```python\nprint(2)\n```\n````\n```python\nprint(1)\n```",
     ],
@@ -36,11 +52,36 @@ def test_fence_forms(text):
         "```\nTotal: 5\n```",
         "```\nRevenue (USD)\n```",
         "```python\n\n```",
+        "Start it with ```python main.py```.",
+        "Write ```sh or ```python before code.",
         "```output\nx = 1\n```",
     ],
 )
 def test_what_is_not_code(text):
     assert find_blocks(text) == []
+
+
+@pytest.mark.parametrize(
+    ("language", "code"),
+    [
+        ("python", 'text = """\n```python\nx = 1\n```\n"""\nprint(text)'),
+        ("python", "text = f'''a \"\"\" ```\n```'''  # it's fine\nprint(text)"),
+        ("python", "print(\"```\")\nprint('a ```')"),
+        ("python", '# a """ in a comment, and ``` too, is no string\nx = 1'),
+        ("", 'text = """\n```\n"""'),
+        ("sh", "cat > README.md <<'END'\n```sh\nmake\n```\nEND\nls"),
+    ],
+)
+def test_a_fence_inside_a_string_is_part_of_the_program_and_of_its_card(language, code):
+    text = f"Here:\n```{language}\n{code}\n```\nThen:\n```python\nprint(2)\n```"
+    assert [block.code for block in find_blocks(text)] == [code, "print(2)"]
+    shown = [html.unescape(re.sub("<.*?>", "", part)) for part in re.findall("(?s)<pre.*?</pre>", render(text))]
+    assert shown == [code, "print(2)"]
+
+
+def test_a_string_that_never_ends_is_left_for_python_to_report():
+    [block] = find_blocks('```python\nx = """\n```\nThat is all.')
+    assert block.closed and block.code == 'x = """'
 
 
 def test_an_unclosed_block_is_marked():

@@ -16,6 +16,7 @@ WIDGET = "application/vnd.jupyter.widget-view+json"
 @dataclass
 class Execution:
     outputs: list = field(default_factory=list)
+    metadata: list = field(default_factory=list)
     traceback: list | None = None
     is_done: bool = False
     bytes_sent: int = 0
@@ -81,6 +82,8 @@ class Kernel:
         kind, content = message["msg_type"], message["content"]
         execution = self._executions.get(message["parent_header"].get("msg_id"), Execution())
         execution.bytes_sent += len(json.dumps(content))
+        if kind.endswith("display_data"):
+            execution.metadata.append(content["metadata"])
         display_id = content.get("transient", {}).get("display_id")
         if kind in ("comm_open", "comm_msg") and (kind == "comm_open" or content["comm_id"] in self.widgets):
             self.widgets.setdefault(content["comm_id"], {}).update(content["data"].get("state", {}))

@@ -8,6 +8,7 @@ from tests.support.server import Server, delta, error, usage_of
 KEY = "sk-stand-in-0123456789abcdef"
 SIGNATURE = {"google": {"thought_signature": "opaque"}}
 DETAILS = [{"type": "reasoning.text", "index": 0, "text": "Hmm. So.", "signature": "opaque"}]
+ECHOED = {"deepseek": "reasoning_content", "openrouter": "reasoning_details", "ollama": "reasoning"}
 
 
 def past_calls(body):
@@ -36,7 +37,10 @@ RULES = {
         )
     },
     "dashscope": lambda body: {"Only streams": not body.get("stream"), "No schemas": json_mode(body) == "json_schema"},
-    "ollama": lambda body: {"No such field": "max_completion_tokens" in body or "tool_choice" in body},
+    "ollama": lambda body: {
+        "No such field": "max_completion_tokens" in body or "tool_choice" in body,
+        "Reasoning must come back": any(message.get("reasoning") != "Hmm. So." for message in past_calls(body)),
+    },
     "vllm": lambda body: {"Past arguments are parsed": not all(
         isinstance(json.loads(call["function"]["arguments"]), dict)
         for message in past_calls(body)
@@ -73,7 +77,7 @@ class StandIn(Server):
             return error(401, f"Incorrect API key provided: {given}")
         if body["model"] == "retired":
             return error(404, "The model `retired` does not exist", code="model_not_found")
-        own = {"deepseek": "reasoning_content", "openrouter": "reasoning_details"}.get(self.provider)
+        own = ECHOED.get(self.provider)
         broken = [why for why, is_broken in RULES[self.provider](body).items() if is_broken]
         for message in body["messages"]:
             broken += message.keys() - {"role", "content", "tool_calls", "tool_call_id", own}

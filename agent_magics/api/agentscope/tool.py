@@ -8,11 +8,13 @@ from collections.abc import AsyncIterator, Callable
 from dataclasses import dataclass
 from typing import Any
 
+from agent_magics import value_text
 from agent_magics.api.agentscope.message import Block, text_block
 from agent_magics.api.code_config import LocalCommandLineCodeExecutor
 from agent_magics.api.session import ignore
-from agent_magics.engine import tools
 from agent_magics.engine.stage import text_of
+from agent_magics.engine.tools import running, schemas
+from agent_magics.engine.tools.foreign import as_foreign_tool
 from agent_magics.errors import UsageError
 from agent_magics.sandbox.blocks import CodeBlock
 
@@ -68,12 +70,16 @@ class Toolkit:
         **unsupported: Any,
     ) -> None:
         ignore("register_tool_function", unsupported)
-        name = tools.tool_name(tool_func, func_name or (json_schema or {}).get("function", {}).get("name"))
+        name = schemas.tool_name(tool_func, func_name or (json_schema or {}).get("function", {}).get("name"))
         if name in self.tools:
             raise UsageError(f"The toolkit already has a tool named {name}. Remove it first, or give a func_name.")
-        bound = functools.partial(tool_func, **preset_kwargs or {})
-        function = functools.partial(_last_response(bound.func), *bound.args, **bound.keywords)
-        self.tools[name] = Registered(function, json_schema or tools.describe(function, name, func_description))
+        function = tool_func
+        if not as_foreign_tool(tool_func):
+            bound = functools.partial(tool_func, **preset_kwargs or {})
+            function = functools.partial(_last_response(bound.func), *bound.args, **bound.keywords)
+        elif preset_kwargs:
+            raise UsageError(f"preset_kwargs needs a plain function. Wrap {name} in one.")
+        self.tools[name] = Registered(function, json_schema or schemas.describe(function, name, func_description))
         parameters = self.tools[name].json_schema["function"].get("parameters", {})
         if parameters.get("required") == []:
             del parameters["required"]
@@ -91,13 +97,17 @@ class Toolkit:
         try:
             if tool_call["name"] not in self.tools:
                 raise UsageError(f"there is no tool {tool_call['name']!r}")
-            outcome = tools.invoke(self.tools[tool_call["name"]].function, tool_call.get("input") or {})
+            outcome = running.bind(self.tools[tool_call["name"]].function, tool_call.get("input") or {}).run()
             outcome = await outcome if inspect.isawaitable(outcome) else outcome
         except Exception as error:
             outcome = f"Error: {error}"
 
         async def responses() -> AsyncIterator[ToolResponse]:
-            yield outcome if isinstance(outcome, ToolResponse) else ToolResponse([text_block(str(outcome))])
+            yield (
+                outcome
+                if isinstance(outcome, ToolResponse)
+                else ToolResponse([text_block(value_text.as_result(outcome))])
+            )
 
         return responses()
 

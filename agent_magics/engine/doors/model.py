@@ -78,8 +78,11 @@ def _from_cache_or_model(call: Call, question: str) -> tuple[Reply, str]:
         prompt = body.prompt_json(replace(call.request, dropped=dropped), route.endpoints[index])
     else:
         still_dropped = windows[call.window] if 0 < windows[call.window] < len(call.request.turns) - 1 else 0
-        reply, index, dropped, prompt = _live(call, route, replace(call.request, dropped=still_dropped))
-        if store and call.is_usable(reply):
+        models = [endpoint.model for endpoint in route.endpoints]
+        reply, index, dropped, prompt, may_be_cached = _live(call, route, replace(call.request, dropped=still_dropped))
+        if store and may_be_cached and call.is_usable(reply):
+            if route.endpoints[index].model != models[index]:  # another embedded model took its place
+                key = _cache_key(route, call.request, question)
             _guarded(lambda: store.put(key, cache.Cached(reply, index, dropped)))
     if dropped > windows[call.window]:
         run.notice(
@@ -118,9 +121,11 @@ def _live(call: Call, route: endpoints.Route, request: Request) -> client.Comple
     ) as activity:
         completion = client.complete(route.endpoints, request, activity, run)
     usage = completion.reply.usage
-    run.tab.dollars += usage.cost or 0
+    run.tab.dollars += usage.cost or usage.stand_in_cost
+    run.tab.has_stand_in_price |= bool(usage.stand_in_cost)
     has_footer = place.log and place.log.is_chat
     if usage.cost is None and not has_footer and usage.model not in _unpriced:
         _unpriced.add(usage.model)
-        run.notice(f"The price of {usage.model} is unknown, so only max_calls guards spending.")
+        guard = "the budget assumes a high one" if usage.stand_in_cost else "only max_calls guards spending"
+        run.notice(f"The price of {usage.model} is unknown, so {guard}.")
     return completion

@@ -1,20 +1,88 @@
-"""The models behind `local`, `local:small` and `local:tiny`."""
+"""The models behind `local` and `local:NAME`."""
 
 from __future__ import annotations
 
+import os
+import re
+from pathlib import Path
 from typing import NamedTuple
+
+from agent_magics.errors import MissingFileError, UsageError, suggestion
+
+DEFAULT, FALLBACK = "", "medium"
+_HUB_FILE = re.compile(r"(?P<repository>\w[\w.-]*/\w[\w.-]*)/(?P<file>(?:\w[^/\\]*/)*\w[^/\\]*)")
+
+
+class HubFile(NamedTuple):
+    repository: str
+    file: str
 
 
 class Published(NamedTuple):
-    repository: str
-    gguf_file: str | None
-    """In the publisher's `-GGUF` repository, where there is one."""
-    quantisation: str
-    """For converting the safetensors, when no GGUF is served."""
+    title: str
+    gguf: HubFile | None
+    repository: str = ""
+    """Holds the safetensors, which are converted where no GGUF is served."""
+    quantisation: str = ""
+    converted_size: int = 0
+    memory_beyond_weights: int = 500_000_000
+    """Mostly for a full context. Both are in bytes."""
+    context_tokens: int = 8192
+    reply_tokens: int = 1024
 
 
+def _smollm2(size_name: str, gguf_type: str | None, quantisation: str, megabytes: int, beyond: int) -> Published:
+    title = f"SmolLM2-{size_name}-Instruct"
+    repository = f"HuggingFaceTB/{title}"
+    gguf = HubFile(f"{repository}-GGUF", f"{title.lower()}-{gguf_type}.gguf") if gguf_type else None
+    return Published(title, gguf, repository, quantisation, megabytes * 10**6, beyond * 10**6, 4096, 512)
+
+
+_SMOLLM3_FILES = "ggml-org/SmolLM3-3B-GGUF"
 MODELS = {
-    "": Published("HuggingFaceTB/SmolLM2-1.7B-Instruct", "smollm2-1.7b-instruct-q4_k_m.gguf", "Q4_0"),
-    "small": Published("HuggingFaceTB/SmolLM2-360M-Instruct", "smollm2-360m-instruct-q8_0.gguf", "Q8_0"),
-    "tiny": Published("HuggingFaceTB/SmolLM2-135M-Instruct", None, "Q8_0"),
+    DEFAULT: Published(
+        "SmolLM3-3B",
+        HubFile(_SMOLLM3_FILES, "SmolLM3-Q8_0.gguf"),
+        "HuggingFaceTB/SmolLM3-3B",
+        "Q8_0",
+        converted_size=3_280_000_000,
+        memory_beyond_weights=900_000_000,
+    ),
+    FALLBACK: _smollm2("1.7B", "q4_k_m", "Q4_0", 1060, 950),
+    "small": _smollm2("360M", "q8_0", "Q8_0", 390, 300),
+    "tiny": _smollm2("135M", None, "Q8_0", 145, 200),
 }
+COMPACT_DEFAULT = MODELS[DEFAULT]._replace(
+    title="SmolLM3-3B at 4 bits", gguf=HubFile(_SMOLLM3_FILES, "SmolLM3-Q4_K_M.gguf"), repository=""
+)
+"""The same model for a machine with less room. It makes more slips in code."""
+# The reply cache knows a model by these names. "" meant SmolLM2-1.7B when the first replies were stored.
+_CACHED_AS = {DEFAULT: "SmolLM3-3B", FALLBACK: ""}
+
+
+def cache_name(name: str) -> str:
+    return _CACHED_AS.get(name, name)
+
+
+def checked_name(name: str) -> str:
+    """A name of the catalogue, the absolute path of a file, or OWNER/REPO/FILE.gguf."""
+    if name in MODELS:
+        return name
+    if not name.lower().endswith(".gguf"):
+        raise UsageError(
+            f"There is no model local:{name}.{suggestion(name, MODELS)} "
+            "Use local, local:medium, local:small, local:tiny, local:FILE.gguf or local:OWNER/REPO/FILE.gguf."
+        )
+    path = Path(name).expanduser().absolute()
+    if os.path.isfile(path):
+        return str(path)
+    if not _HUB_FILE.fullmatch(name):
+        raise MissingFileError(f"There is no model file {path}. Check the name and the folder.")
+    return name
+
+
+def published(name: str) -> Published | None:
+    """For a checked name. None for a file of the user's own."""
+    if found := _HUB_FILE.fullmatch(name):
+        return Published(name, HubFile(found["repository"], found["file"]))
+    return MODELS.get(name)

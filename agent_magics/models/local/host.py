@@ -1,55 +1,98 @@
-"""The embedded model's process: gets the weights, then serves them on loopback until the kernel ends."""
+"""The embedded model's process: gets the weights, then serves them on loopback until the kernel ends.
+
+It sends the kernel one JSON object a line. After an `offer` it waits for a line, which lets the download begin.
+"""
 
 from __future__ import annotations
 
+import contextlib
 import json
 import os
 import sys
 import threading
 import time
+import urllib.request
+from collections.abc import Callable
 from typing import Any
 
 import psutil
 
 from agent_magics.errors import AgentMagicsError, ModelError
-from agent_magics.models.local.catalogue import MODELS
+from agent_magics.models.local import room
+from agent_magics.models.local.catalogue import COMPACT_DEFAULT, DEFAULT, FALLBACK, MODELS, Published, published
 
-CONTEXT_TOKENS = 4096
+Tell = Callable[..., None]
 
 
 def main() -> None:
     reports = open(os.dup(1), "w")  # noqa: SIM115
     os.dup2(2, 1)  # llama.cpp writes to standard output too
     order = json.loads(sys.stdin.readline())
-    threading.Thread(target=_end_with_kernel, daemon=True).start()
+    threading.Thread(target=_end_with, args=(psutil.Process(order["kernel"]),), daemon=True).start()
 
-    def report(**news: Any) -> None:
+    def tell(**news: Any) -> None:
         print(json.dumps(news), file=reports, flush=True)
 
     try:
-        path = order["model"]
-        if path in MODELS:
-            from agent_magics.models.local.weights import fetch
-
-            path = str(fetch(MODELS[path], lambda status, progress: report(status=status, progress=progress)))
-        report(status="is loading the model", progress=None)
-        server = _serve(path, order["key"])
+        model, path, why = _model_or_fallback(order["model"], tell)
+        tell(status="is loading the model", progress=None)
+        server = _serve(path, model.context_tokens, order["key"])
     except AgentMagicsError as error:
-        report(error=str(error))
+        tell(error=str(error))
         return
-    report(address=f"{server.listening_address}/v1")
+    address, key = server.listening_address, order["key"]
+    tell(ready={"address": f"{address}/v1", "has_tools": _template_has_tools(address, key), "fell_back_because": why})
     threading.Event().wait()
 
 
-def _end_with_kernel() -> None:
-    kernel = psutil.Process(os.getppid())
-    threading.Thread(target=lambda: (os.read(0, 1), os._exit(0)), daemon=True).start()
-    while kernel.is_running():  # its own forks may hold the pipe open after it has gone
-        time.sleep(1)
+def _end_with(kernel: psutil.Process) -> None:
+    """By polling: on Windows, a thread that waits on standard input makes `import numpy` hang."""
+    with contextlib.suppress(psutil.Error):
+        while kernel.is_running() and kernel.status() != psutil.STATUS_ZOMBIE:
+            time.sleep(0.25)
     os._exit(0)
 
 
-def _serve(path: str, key: str) -> Any:
+def _model_or_fallback(name: str, tell: Tell) -> tuple[Published, str, str]:
+    """The model to serve, its file and, if it is the fallback, the reason."""
+    if (wanted := published(name)) is None:
+        return Published(name, None), name, ""
+    if name != DEFAULT:
+        return wanted, _obtain(wanted, tell), ""
+    from agent_magics.models.local import weights
+
+    on_disk = {model: found for model in (wanted, COMPACT_DEFAULT) if (found := weights.on_disk(model))}
+    problems: list[str] = []
+    for model in dict.fromkeys([*on_disk, wanted, COMPACT_DEFAULT, MODELS[FALLBACK]]):
+        why = problems[0].partition(". ")[0] if problems else ""
+        try:
+            if model in on_disk:
+                room.check_memory(model.title, on_disk[model].stat().st_size + model.memory_beyond_weights)
+            path = _obtain(model, tell, why and f"{why}, so a smaller model takes its place. ")
+            return model, path, why if model is MODELS[FALLBACK] else ""
+        except ModelError as problem:
+            problems.append(str(problem))
+    if on_disk:  # short of memory it is slow, which is better than nothing
+        model, last_resort = on_disk.popitem()
+        return model, str(last_resort), ""
+    raise ModelError(f"{why}. local:{FALLBACK} can't take its place: {problems[-1]}")
+
+
+def _obtain(model: Published, tell: Tell, preface: str = "") -> str:
+    from agent_magics.models.local import weights
+
+    if found := weights.on_disk(model):
+        return str(found)
+    download = weights.plan(model)
+    if download.size:
+        offer = f"{preface}{model.title} is a one-time download of {room.gigabytes(download.size)} from Hugging Face"
+        tell(offer=offer + (f", of which {room.gigabytes(download.kept)} stays on disk." if download.converts else "."))
+        if not sys.stdin.readline():
+            os._exit(0)
+    return str(weights.fetch(model, lambda status, progress: tell(status=status, progress=progress), download))
+
+
+def _serve(path: str, context_tokens: int, key: str) -> Any:
     import xllamacpp
 
     cores = min(psutil.cpu_count(logical=False) or 1, 8)
@@ -58,15 +101,24 @@ def _serve(path: str, key: str) -> Any:
     options = xllamacpp.CommonParams()
     options.model.path = path
     options.hostnames, options.port, options.api_keys, options.ui = ["127.0.0.1"], 0, [key], False
-    options.n_ctx, options.verbosity = CONTEXT_TOKENS, 1
+    options.n_ctx, options.verbosity = context_tokens, 1
     options.cpuparams.n_threads = options.cpuparams_batch.n_threads = int(
         os.environ.get("AGENT_MAGICS_THREADS") or cores
     )
     # Agents take turns, so each one's prompt is kept in RAM and not read again.
-    options.n_parallel, options.slot_prompt_similarity, options.cache_ram_mib = 1, 0, 1024
+    options.n_parallel, options.slot_prompt_similarity = 1, 0
+    options.cache_ram_mib = min(1024, room.free_memory() // 8 >> 20)
     # A request can be cancelled only between batches.
     options.n_batch = options.n_ubatch = 128
     try:
         return xllamacpp.Server(options)
     except RuntimeError:
         raise ModelError(f"llama.cpp can't load {path}. Check that it is a whole GGUF file of a chat model.") from None
+
+
+def _template_has_tools(address: str, key: str) -> bool:
+    """It must offer tools, and also keep earlier calls in the history, which SmolLM3's doesn't."""
+    request = urllib.request.Request(f"{address}/props", headers={"Authorization": f"Bearer {key}"})
+    with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(request) as response:
+        abilities = json.load(response)["chat_template_caps"]
+    return bool(abilities["supports_tools"] and abilities["supports_tool_calls"])

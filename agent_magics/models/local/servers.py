@@ -10,61 +10,79 @@ import subprocess
 import sys
 import tempfile
 import threading
-from collections.abc import Callable
 from concurrent.futures import Future
 from pathlib import Path
+from typing import NamedTuple
 
-from agent_magics.errors import MissingFileError, ModelError, UsageError, one_line, suggestion
-from agent_magics.events import Activity
-from agent_magics.models.local.catalogue import MODELS
+from agent_magics.errors import ModelError, Stopped, UsageError, one_line
+from agent_magics.events import Activity, Caller
+from agent_magics.models.local.catalogue import DEFAULT, FALLBACK, checked_name
 
+_OTHER_MODELS = "To use another model: %agent_config override=SPEC"
 _servers: dict[str, _Server] = {}
 _starting = threading.Lock()
 
 
-def running_server(name: str, activity: Activity, wait: Callable[[Future[str]], str]) -> tuple[str, str]:
-    """The base URL and key of the server for `local:NAME`."""
-    model = _check(name)
+class Serving(NamedTuple):
+    address: str
+    key: str
+    has_tools: bool
+    fell_back_because: str
+
+
+def running_server(name: str, activity: Activity, caller: Caller) -> Serving:
+    """The server for `local:NAME`. Raises Stopped if the person declines its download."""
+    model = checked_name(name)
+    if model not in _servers and not importlib.util.find_spec("xllamacpp"):
+        raise UsageError(
+            "The embedded model isn't installed. Install this package again with its `local` extra "
+            '(in its folder: pip install ".[local]"), or name another with %agent_config model=SPEC.'
+        )
     with _starting:
         if model not in _servers or _servers[model].process.poll() is not None:
             _servers[model] = _Server(model)
         server = _servers[model]
-    if not server.address.done():
+    if server.serving is None:
         status, server.activity = activity.status, activity
         try:
-            wait(server.address)
+            server.wait_until_ready(caller)
         except BaseException:
             server.process.kill()  # Stop must end a download too
             server.process.wait()
             raise
         activity.status, activity.progress = status, None
-    return server.address.result(), server.key
+    assert server.serving
+    if server.serving.fell_back_because:
+        _servers.setdefault(FALLBACK, server)
+    return server.serving
 
 
-def _check(name: str) -> str:
-    if name not in MODELS:
-        if not name.lower().endswith(".gguf"):
-            raise UsageError(
-                f"There is no model local:{name}.{suggestion(name, MODELS)} "
-                "Use local, local:small, local:tiny or local:FILE.gguf."
-            )
-        name = str(Path(name).expanduser().absolute())
-        if not os.path.isfile(name):
-            raise MissingFileError(f"There is no model file {name}. Check the name and the folder.")
-    if name not in _servers and not importlib.util.find_spec("xllamacpp"):
-        raise UsageError(
-            "The embedded model isn't installed. Install this package again with its `local` extra "
-            "(in its folder: pip install '.[local]'), or name another with %agent_config model=SPEC."
-        )
-    return name
+def fallback_note(name: str) -> str:
+    """Why this kernel serves the fallback in place of `local:NAME`, if it does."""
+    serving = _servers[name].serving if name == DEFAULT and name in _servers else None
+    if not (serving and serving.fell_back_because):
+        return ""
+    return (
+        f"{serving.fell_back_because}. So local:{FALLBACK} answers in place of local, and gets more things wrong. "
+        "Restart the kernel to try again."
+    )
+
+
+def _uncancellable() -> Future[str | None]:
+    """Several chats may wait for it, so none may cancel it."""
+    future: Future[str | None] = Future()
+    future.set_running_or_notify_cancel()
+    return future
 
 
 class _Server:
     def __init__(self, model: str) -> None:
-        self.key = secrets.token_hex(16)
-        self.address: Future[str] = Future()
-        self.address.set_running_or_notify_cancel()  # several chats may wait for it, so none may cancel it
+        self.serving: Serving | None = None
         self.activity = Activity("", "")
+        self._key = secrets.token_hex(16)
+        self._news = _uncancellable()
+        """Gives the offer of a download, or None once the server is ready."""
+        self._deciding = threading.Lock()
         self._log = tempfile.TemporaryFile()  # noqa: SIM115
         package_parent = str(Path(__file__).parents[3])
         boot = f"import sys; sys.path.append({package_parent!r}); from {__package__}.host import main; main()"
@@ -73,21 +91,45 @@ class _Server:
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=self._log,
-            start_new_session=True,  # an interrupt is for the chat, not for its model
+            # An interrupt is for the chat, not for its model.
+            start_new_session=True,
+            creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
         )
-        assert self.process.stdin
-        self.process.stdin.write(json.dumps({"model": model, "key": self.key}).encode() + b"\n")
-        self.process.stdin.flush()
+        self._tell({"model": model, "key": self._key, "kernel": os.getpid()})
         threading.Thread(target=self._listen, daemon=True).start()
+
+    def _tell(self, order: object) -> None:
+        assert self.process.stdin
+        self.process.stdin.write(json.dumps(order).encode() + b"\n")
+        self.process.stdin.flush()
+
+    def wait_until_ready(self, caller: Caller) -> None:
+        while offer := caller.wait(news := self._news):
+            with self._deciding:
+                if news is self._news:  # otherwise another chat has had it answered
+                    self._consent(offer, caller)
+                    self._news = _uncancellable()
+                    self._tell("go on")
+
+    def _consent(self, offer: str, caller: Caller) -> None:
+        agrees = caller.confirm(f"{offer} Download it now?", "Download")
+        if agrees is None:
+            caller.notice(f"{offer} It starts now. {_OTHER_MODELS}")
+        elif not agrees:
+            caller.notice(f"The embedded model was not downloaded. Run this again to be asked again. {_OTHER_MODELS}")
+            raise Stopped
 
     def _listen(self) -> None:
         assert self.process.stdout
         problem = None
         for line in self.process.stdout:
             match json.loads(line):
-                case {"address": address}:
-                    self.address.set_result(address)
+                case {"ready": ready}:
+                    self.serving = Serving(key=self._key, **ready)
+                    self._news.set_result(None)
                     return
+                case {"offer": offer}:
+                    self._news.set_result(offer)
                 case {"status": status, "progress": progress}:
                     self.activity.status, self.activity.progress = status, progress and tuple(progress)
                 case {"error": problem}:
@@ -96,4 +138,6 @@ class _Server:
         self._log.seek(0)
         last_words = one_line(self._log.read().decode(errors="replace")[-300:])
         crash = f"The embedded model stopped with code {exit_code} ({last_words}). If memory is short, try local:small."
-        self.address.set_exception(ModelError(problem or crash))
+        if self._news.done():  # it ended while the person was deciding
+            self._news = _uncancellable()
+        self._news.set_exception(ModelError(problem or crash))

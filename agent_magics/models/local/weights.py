@@ -1,59 +1,148 @@
-"""Gets a model's weights from its publisher, once. A file has its final name only when it is whole."""
+"""Gets a model's weights from Hugging Face, once. A file has its final name only when it is whole."""
 
 from __future__ import annotations
 
+import contextlib
 import io
+import re
+import shutil
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import huggingface_hub
 from filelock import FileLock
+from huggingface_hub.errors import EntryNotFoundError, HfHubHTTPError
 from tqdm import tqdm
 
 from agent_magics.errors import ModelError, one_line
-from agent_magics.models.local.catalogue import Published
+from agent_magics.models.local import room
+from agent_magics.models.local.catalogue import HubFile, Published
 
 Report = Callable[[str, tuple[int, int] | None], None]
 _SOURCE_FILES = ("config.json", "tokenizer.json", "tokenizer_config.json", "model.safetensors")
+_SOURCE_FILES_OF = {
+    "HuggingFaceTB/SmolLM3-3B": (
+        *("config.json", "tokenizer.json", "chat_template.jinja"),
+        *("model-00001-of-00002.safetensors", "model-00002-of-00002.safetensors"),
+    )
+}
+_FIRST_PART = re.compile(r"(.*)-00001-of-(\d{5})\.gguf")
 
 
-def fetch(model: Published, report: Report) -> Path:
-    name = model.repository.partition("/")[2]
-    try:
-        converted = huggingface_hub.cached_assets_path("agent_magics") / f"{name}-{model.quantisation}.gguf"
-        if converted.exists():
-            return converted
-        if model.gguf_file:
-            known = huggingface_hub.try_to_load_from_cache(f"{model.repository}-GGUF", model.gguf_file)
-            if isinstance(known, str):
-                return Path(known)
-        report(f"is waiting for {name} to download", None)
-        with FileLock(converted.with_suffix(".lock")):
-            return converted if converted.exists() else _download_or_convert(model, converted, report)
-    except Exception as error:
-        raise ModelError(
-            f"Can't get {name} from Hugging Face ({one_line(error, 160)}). "
-            "Check the connection and the free disk space, or name a file with local:FILE.gguf."
-        ) from None
+class Download(NamedTuple):
+    """What getting a model will take, in bytes."""
+
+    size: int
+    kept: int
+    converts: bool
 
 
-def _download_or_convert(model: Published, converted: Path, report: Report) -> Path:
-    if model.gguf_file:
+def on_disk(model: Published) -> Path | None:
+    if model.repository and _converted(model).exists():
+        return _converted(model)
+    parts = [_in_hub_cache(part) for part in _gguf_parts(model)]
+    return parts[0] if parts and all(parts) else None
+
+
+def plan(model: Published) -> Download:
+    """Raises ModelError if the hub hasn't the model, or this machine hasn't the room."""
+    with _explained(model):
+        download = _plan(model)
+        folder = _own_folder() if download.converts else Path(huggingface_hub.constants.HF_HUB_CACHE)
+        folder.mkdir(parents=True, exist_ok=True)
+    room.check_memory(model.title, download.kept + model.memory_beyond_weights)
+    room.check_disk(model.title, download.size + (download.kept if download.converts else 0), folder)
+    return download
+
+
+def _plan(model: Published) -> Download:
+    if model.gguf:
         try:
-            return _download(f"{model.repository}-GGUF", model.gguf_file, report)
-        except (huggingface_hub.errors.EntryNotFoundError, huggingface_hub.errors.HfHubHTTPError):
-            pass  # some mirrors serve only safetensors
+            size = sum(map(_size, _gguf_parts(model)))
+            return Download(size, size, converts=False)
+        except (EntryNotFoundError, HfHubHTTPError):
+            if not model.repository:  # otherwise the safetensors will do: some mirrors serve only those
+                raise
+    missing = [file for file in _sources(model) if not (_in_hub_cache(file) or (_staging(model) / file.file).exists())]
+    return Download(sum(map(_size, missing)), model.converted_size, converts=True)
+
+
+def fetch(model: Published, report: Report, download: Download | None = None) -> Path:
+    if found := on_disk(model):
+        return found
+    download = download or plan(model)
+    report(f"is waiting for {model.title} to download", None)
+    with _explained(model):
+        if not download.converts:
+            parts = [_download(part, None, report) for part in _gguf_parts(model)]
+            return parts[0]
+        with FileLock(_converted(model).with_suffix(".lock")):
+            return on_disk(model) or _download_and_convert(model, report)
+
+
+def _download_and_convert(model: Published, report: Report) -> Path:
+    """The sources go to a folder of our own, so that deleting them can't touch any that the user has fetched."""
     from agent_magics.models.local.convert import convert
 
-    sources = {name: _download(model.repository, name, report) for name in _SOURCE_FILES}
-    draft = converted.with_suffix(".part")
-    convert(sources, draft, model.quantisation, lambda progress: report("is converting the model", progress))
-    return draft.replace(converted)
+    staging, draft = _staging(model), _converted(model).with_suffix(".part")
+    sources = {file.file: _in_hub_cache(file) or _download(file, staging, report) for file in _sources(model)}
+    try:
+        convert(sources, draft, model.quantisation, lambda progress: report("is converting the model", progress))
+        draft.replace(_converted(model))
+    finally:
+        draft.unlink(missing_ok=True)
+    shutil.rmtree(staging, ignore_errors=True)
+    return _converted(model)
 
 
-def _download(repository: str, file: str, report: Report) -> Path:
+@contextlib.contextmanager
+def _explained(model: Published) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:
+        if isinstance(error, EntryNotFoundError | HfHubHTTPError) and not model.repository:
+            fix = "There is no such file here either. Check the name; for a private or gated model, set HF_TOKEN."
+        else:
+            fix = "Check the connection and the free disk space, or name a file with local:FILE.gguf."
+        raise ModelError(f"Can't get {model.title} from Hugging Face ({one_line(error, 160)}). {fix}") from None
+
+
+def _own_folder() -> Path:
+    return Path(huggingface_hub.cached_assets_path("agent_magics"))
+
+
+def _converted(model: Published) -> Path:
+    return _own_folder() / f"{model.title}-{model.quantisation}.gguf"
+
+
+def _staging(model: Published) -> Path:
+    return _own_folder() / f"{model.title}-sources"
+
+
+def _sources(model: Published) -> list[HubFile]:
+    return [HubFile(model.repository, name) for name in _SOURCE_FILES_OF.get(model.repository, _SOURCE_FILES)]
+
+
+def _gguf_parts(model: Published) -> list[HubFile]:
+    """A large GGUF comes in numbered parts, which llama.cpp finds beside the first."""
+    if not (model.gguf and (first := _FIRST_PART.fullmatch(model.gguf.file))):
+        return [model.gguf] if model.gguf else []
+    names = (f"{first[1]}-{number:05}-of-{first[2]}.gguf" for number in range(1, int(first[2]) + 1))
+    return [HubFile(model.gguf.repository, name) for name in names]
+
+
+def _in_hub_cache(file: HubFile) -> Path | None:
+    known = huggingface_hub.try_to_load_from_cache(*file)
+    return Path(known) if isinstance(known, str) else None
+
+
+def _size(file: HubFile) -> int:
+    return huggingface_hub.get_hf_file_metadata(huggingface_hub.hf_hub_url(*file)).size or 0
+
+
+def _download(file: HubFile, folder: Path | None, report: Report) -> Path:
     class Progress(tqdm):  # type: ignore[type-arg]
         def __init__(self, *args: Any, **options: Any) -> None:
             kept: dict[str, Any] = {name: options[name] for name in ("total", "initial") if name in options}
@@ -63,6 +152,6 @@ def _download(repository: str, file: str, report: Report) -> Path:
         def display(self, *args: Any, **options: Any) -> None:
             if self.total and time.monotonic() > self._reported + 0.1:
                 self._reported = time.monotonic()
-                report(f"is downloading {repository.partition('/')[2]}", (int(self.n), int(self.total)))
+                report(f"is downloading {file.file}", (int(self.n), int(self.total)))
 
-    return Path(huggingface_hub.hf_hub_download(repository, file, tqdm_class=Progress))
+    return Path(huggingface_hub.hf_hub_download(*file, local_dir=folder, tqdm_class=Progress))

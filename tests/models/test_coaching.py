@@ -1,0 +1,91 @@
+"""What the embedded model is sent beyond the chat. Its effect is measured by benchmarks/tasks."""
+
+import json
+
+import pandas
+import pytest
+
+from agent_magics.models import client
+from agent_magics.models.local.servers import Serving
+from agent_magics.sandbox.inputs import Inputs
+from tests.support.chats import python
+
+SALES = "import pandas\nsales = pandas.DataFrame({'city': ['Łódź', 'Oslo'], 'n': [71, 72]})"
+
+
+@pytest.fixture
+def embedded(cell, server, monkeypatch):
+    monkeypatch.setattr(client, "running_server", lambda *_: Serving(server.url, "key", False, ""))
+    cell(f"%agent_config model=local\n{SALES}\n%agent coder --assistant\n%agent runner --no-model --share sales")
+    return cell
+
+
+def test_only_the_embedded_model_is_shown_values(embedded, server):
+    embedded("%%initiate_chat runner coder --max-turns 1\nGo.")
+    assert "'city' (" in server.seen() and "'Łódź', 'Oslo'" in server.seen() and server.seen().endswith("Go.")
+    embedded("%agent_config model=m")
+    embedded("%%initiate_chat runner coder --max-turns 1\nGo.")
+    assert "city (" in server.seen() and "Łódź" not in server.seen() and "71" not in server.seen()
+
+
+@pytest.mark.parametrize(
+    ("code", "advice"),
+    [
+        ("total = sales.n.sum()", "printed nothing"),
+        ("print(sales.n.sum())", "TERMINATE"),
+        ("import matplotlib.pyplot as plt\nplt.plot([1])\nplt.show()", "made figure-1.png"),
+        ("sales['m']", "what caused the error"),
+    ],
+)
+def test_it_is_told_what_to_do_after_a_block(embedded, server, code, advice):
+    server.say(python(code))
+    result = embedded("%%initiate_chat runner coder --max-turns 2\nGo.")
+    last = server.requests[-1]["messages"][-1]["content"]
+    assert advice in last and "site-packages" not in last and advice not in result.messages[2].content
+    assert "TERMINATE" not in server.seen(0)
+
+
+def test_it_is_told_when_its_tool_calls_are_used_up(embedded, server):
+    forced = json.dumps({"plan": "Again.", "tool": "ping", "arguments": {}})
+    server.otherwise = lambda body: forced if "response_format" in body else "Enough."
+    embedded("def ping(): return 'pong'\n%agent pinger --tools ping\n%agent me --no-model")
+    assert embedded("%%initiate_chat me pinger --max-turns 1\nGo.").summary == "Enough."
+    assert "use a tool for it now" in server.seen(1) and server.seen().endswith("with what you have.")
+
+
+@pytest.mark.parametrize(("option", "budget"), [("", None), ("--reasoning off", None), ("--reasoning medium", 1024)])
+def test_it_thinks_only_when_asked(embedded, server, option, budget):
+    embedded(f"%agent thinker --max-tokens 10 {option}\nthinker.generate_reply([{{'content': 'Hi'}}])")
+    [body] = server.requests
+    assert body["chat_template_kwargs"] == {"enable_thinking": bool(budget)}
+    assert (body.get("thinking_budget_tokens"), body["max_tokens"]) == (budget, 10 + (budget or 0))
+
+
+@pytest.mark.parametrize(
+    ("text", "reading"),
+    [
+        ("city,n\nOslo,1\n", "pd.read_csv('a.csv')"),
+        ("\ufeffcity,n\r\nOslo,1\r\n\r\n", "pd.read_csv('a.csv')"),
+        ('city;n\n"Oslo";1\n', "pd.read_csv('a.csv', sep=';')"),
+    ],
+)
+def test_a_table_in_a_file_is_described_by_its_columns(tmp_path, text, reading):
+    (tmp_path / "a.csv").write_bytes(text.encode())
+    [preview] = Inputs(["a.csv"], {}).previews()
+    assert reading in preview.code and preview.facts.endswith("- 'city' (str): 'Oslo'\n- 'n' (int): such as 1")
+
+
+@pytest.mark.parametrize(
+    "value",
+    [
+        pandas.DataFrame(),
+        pandas.DataFrame({"a": [None], "b": [[1]], 3: [pandas.NaT]}),
+        pandas.DataFrame([[1, 2]], columns=["a", "a"]),
+        pandas.DataFrame({str(column): ["long " * 500] for column in range(300)}),
+        {"rows": list(range(10**4))},
+        pandas.Series([1]),
+    ],
+)
+def test_any_value_has_a_short_preview(value):
+    [preview] = Inputs([], {"data": value}).previews()
+    assert "`data`" in preview.facts and len(preview.facts) < 3000

@@ -1,0 +1,52 @@
+"""What the first release stored still answers, though wording has changed since."""
+
+import shutil
+from pathlib import Path
+
+import pytest
+
+from agent_magics import configure, replay
+from agent_magics.models.endpoints import resolve
+from tests.support.released_chats import REWORDED, SET_UP, UNCHANGED
+
+DATA = Path(__file__).parents[1] / "data"
+
+
+@pytest.fixture
+def origins(cell):
+    cell.ns["ADDRESS"] = "http://127.0.0.1:9/v1"
+    cell(f"%agent_config max_calls=0\n{SET_UP}")
+
+    def run(source):
+        result = cell(source)
+        chats = result if isinstance(result, list) else [result]
+        assert all(chat.stop_reason != "budget" for chat in chats)
+        return [usage.origin for chat in chats for usage in chat.log.usages]
+
+    return run
+
+
+@pytest.mark.parametrize(("source", "replies"), (UNCHANGED | REWORDED).items())
+def test_a_released_recording_replays_to_its_end(origins, source, replies):
+    replay(DATA / "wording-format-1.json")
+    assert origins(source) == ["replayed"] * len(replies)
+
+
+def test_a_tool_that_gives_something_else_still_ends_the_replay(origins, cell, capsys):
+    replay(DATA / "wording-format-1.json")
+    cell("looker.function_map['record'] = lambda: {'ok': False}")
+    assert cell(next(iter(REWORDED))).stop_reason == "budget" and "Replay ends here" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(("source", "replies"), UNCHANGED.items())
+def test_an_unchanged_request_hits_the_released_cache(origins, tmp_path, source, replies):
+    shutil.copy(DATA / "wording-format-1.sqlite3", tmp_path / "replies.sqlite3")
+    configure(cache=tmp_path)
+    assert origins(source) == ["cached"] * len(replies)
+
+
+def test_replies_cached_from_the_earlier_local_are_now_mediums():
+    def identity(model):
+        return resolve({"model": model}, print).endpoints[0].identity()
+
+    assert identity("local:medium") == ["local", "", "", {}] != identity("local")
