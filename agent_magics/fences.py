@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import itertools
 import re
 import textwrap
 import warnings
@@ -19,12 +20,8 @@ _ATTRIBUTE = re.compile(r"[\w-]+=\S*(\s|$)")
 _ANOTHER_TAG = re.compile(r"[a-z][\w+#-]*\s*|(?i:python|bash)\s*")
 # What may follow a fence that ends a line of code: punctuation, a stop word, or a token of the chat template.
 _MARKER = re.compile(r"[^\w'\"`]*(?:(?:[A-Z_]{3,}|<[^<>\s]+>)[^\w'\"`]*)?")
-_PYTHON_STRING = re.compile(
-    r"""\#.*|'''(?:\\[\s\S]|[^\\])*?'''|\"\"\"(?:\\[\s\S]|[^\\])*?\"\"\"|'''|\"\"\"|"""
-    r"""'(?:\\.|[^'\\\n])*+'|"(?:\\.|[^"\\\n])*+"|\n"""
-)
-_HERE_DOCUMENT = re.compile(r"""(?<!<)<<-?[ \t]*['"]?(\w+)""")
-_LONGEST_LOOKAHEAD = 100  # strings that never end, after which no more are looked for
+_HERE_DOCUMENT = re.compile(r"""(?<!<)<<-?[ \t]*['"]?([A-Za-z_]\w*)""")
+_LONGEST_MARKER, _MOST_INNER_FENCES = 40, 20
 
 
 class Fence(NamedTuple):
@@ -98,9 +95,14 @@ def _on_one_line(text: str, run: re.Match[str], line_end: int) -> Fence | None:
     if end < 0:
         return None
     tag, code = _tag_and_rest(text[run.end() : end])
-    is_mention = code.endswith(("(", ",", " or", " and")) or code in ("or", "and")  # as in "use ```sh or ```python"
-    is_code = is_python(code) if tag in PYTHON else tag in (*SHELL, "json") and code and not is_mention
-    return Fence(tag, code, True, run.start(), end + len(run[0])) if is_code else None
+    end += len(run[0])
+    # Any words pass for a shell command, so one in the middle of a sentence is taken for a quotation too.
+    is_code = is_python(code) if tag in PYTHON else tag in (*SHELL, "json") and _is_marker(text, end, line_end)
+    return Fence(tag, code, True, run.start(), end) if code and is_code else None
+
+
+def _is_marker(text: str, start: int, end: int) -> bool:
+    return end - start <= _LONGEST_MARKER and _MARKER.fullmatch(text, start, end) is not None
 
 
 def _on_several_lines(text: str, run: re.Match[str], before: str, line_end: int) -> Fence | None:
@@ -112,60 +114,61 @@ def _on_several_lines(text: str, run: re.Match[str], before: str, line_end: int)
         is_announced = prose.endswith((":", "：")) and run[0][0] == "`"
         if rest or not (tag in (*PYTHON, *SHELL, "json") or is_announced):
             return None
-    code_end, end = _closing(text, line_end + 1, run[0], tag)
-    code = textwrap.dedent(text[line_end + 1 : code_end].replace("\r\n", "\n"))
-    if tag in PYTHON and rest and not _ATTRIBUTE.match(rest) and (is_python(rest) or rest.endswith(":")):
-        code = f"{rest}\n{text[line_end + 1 : code_end]}".replace("\r\n", "\n").rstrip("\n")
+    start = line_end + 1
+    closings = _closings(text, start, run[0])
+    code_end, end = next(closings, (len(text), None))
+    if _ends_in_string(code := _code(text[start:code_end]), tag):
+        for later_code_end, later_end in itertools.islice(closings, _MOST_INNER_FENCES):
+            if not _ends_in_string(longer := _code(text[start:later_code_end]), tag):
+                if tag in SHELL or parse_python(longer):  # otherwise the string never ends, and Python will say so
+                    code, code_end, end = longer, later_code_end, later_end
+                break
+    if tag in PYTHON and rest and not _ATTRIBUTE.match(rest):
+        with_first_line = _code(f"{rest}\n{text[start:code_end]}").rstrip("\n")
+        code = with_first_line if (is_python(rest) or rest.endswith(":")) and parse_python(with_first_line) else code
     return Fence(tag, code, end is not None, run.start(), len(text) if end is None else end)
 
 
-def _closing(text: str, start: int, run: str, tag: str) -> tuple[int, int | None]:
-    """Where the code ends, and where the fence that closes it does, if there is one."""
-    for line_start, unquoted, line_end in _lines(text, start, tag):
-        found = text.rfind(run, unquoted, line_end)
-        if found < 0:
-            continue
-        line = text[line_start:line_end]
-        if unquoted == line_start and line.lstrip().startswith(run):
-            after = line.lstrip().lstrip(run[0])
+def _code(lines: str) -> str:
+    return textwrap.dedent(lines.replace("\r\n", "\n"))
+
+
+def _closings(text: str, start: int, run: str) -> Iterator[tuple[int, int]]:
+    """For each fence that could close the block: where the code would end, and where that fence does."""
+    position = start
+    while (found := text.find(run, position)) >= 0:
+        line_start, line_end = max(text.rfind("\n", position, found) + 1, position), _line_end(text, found)
+        before, after = text[line_start:found], text[found:line_end].lstrip(run[0])
+        if not before.strip():
             if not _ANOTHER_TAG.fullmatch(after):
-                return max(line_start - 1 - (text[line_start - 2] == "\r"), start), line_end - len(after)
-        elif _ends_line_of_code(text[unquoted:found], run, text[found + len(run) : line_end]):
-            return found, found + len(run)
-    return len(text), None
+                yield max(line_start - 1 - (text[line_start - 2] == "\r"), start), line_end - len(after)
+        elif run[0] == "`" and found + len(run) + len(after) == line_end:
+            is_in_comment = "#" in before and after.strip()
+            if not is_in_comment and _is_marker(text, found + len(run), line_end):
+                yield found, found + len(run)
+        position = line_end + 1
 
 
-def _ends_line_of_code(before: str, run: str, after: str) -> bool:
-    is_whole_run = run[0] == "`" and run not in before and not before.endswith("`")
-    return is_whole_run and _MARKER.fullmatch(after) is not None
+def _ends_in_string(code: str, tag: str) -> bool:
+    """Then the fence after it is part of that string or here-document, and the program goes on."""
+    if tag in SHELL:
+        last_words = _HERE_DOCUMENT.findall(code)
+        return bool(last_words) and not {line.strip() for line in code.split("\n")}.issuperset(last_words)
+    if (tag and tag not in PYTHON) or not ('"""' in code or "'''" in code):
+        return False
+    return "unterminated triple-quoted" in str(_parsed(code))
 
 
-def _lines(text: str, start: int, tag: str) -> Iterator[tuple[int, int, int]]:
-    """Each line's start, the end of its last string, and its end. A string or here-document joins its lines."""
-    unended = 0
-    while start < len(text):
-        unquoted, end = start, _line_end(text, start)
-        if unended < _LONGEST_LOOKAHEAD and (tag in PYTHON or not tag) and not text[start:end].lstrip().startswith("`"):
-            for found in _PYTHON_STRING.finditer(text, start):
-                if found[0] == "\n" or found[0][0] == "#":
-                    break
-                unended += found[0] in ("'''", '"""')
-                unquoted = found.end()
-            end = _line_end(text, unquoted)
-        elif unended < _LONGEST_LOOKAHEAD and tag in SHELL and (here := _HERE_DOCUMENT.search(text, start, end)):
-            last = re.compile(rf"^[ \t]*{here[1]}\b", re.M).search(text, end)
-            unended += last is None
-            unquoted, end = (last.end(), _line_end(text, last.end())) if last else (start, end)
-        yield start, unquoted, end
-        start = end + 1
-
-
-def parse_python(code: str) -> ast.Module | None:
+def _parsed(code: str) -> ast.Module | Exception:
     try:
         with warnings.catch_warnings(action="ignore"):
             return ast.parse(code)
-    except (SyntaxError, ValueError, RecursionError, MemoryError):
-        return None
+    except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
+        return error
+
+
+def parse_python(code: str) -> ast.Module | None:
+    return tree if isinstance(tree := _parsed(code), ast.Module) else None
 
 
 def is_python(code: str) -> bool:

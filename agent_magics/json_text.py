@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import re
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 from agent_magics.fences import find_fences
 
@@ -34,19 +34,30 @@ def decode_arguments(text: str) -> dict[str, Any]:
     return value or {}
 
 
-def answers_in(text: str, openers: str) -> list[Any]:
-    """The values that may be a reply's answer, the likeliest first. `openers` holds "{", or "[" too.
+class Answers(NamedTuple):
+    values: list[Any]
+    """The likeliest first."""
+    are_in_sentences: bool = False
+    """Then nothing tells an answer from an example."""
 
-    A value in a fence or on lines of its own is an answer; beside one, a value within a sentence is an example.
-    """
-    blocks = [fence.code for fence in find_fences(text) if fence.tag in ("", "json", "jsonc", "json5")]
-    blocks = [code for code in blocks if code.lstrip().startswith(tuple(openers))]
-    inside_string = next((end for start, end, _ in _values(text, openers) if not text[:start].strip()), 0)
-    if blocks and "```" not in text[:inside_string]:
-        return [value for code in reversed(blocks) for start, _, value in _values(code, openers) if _opens(code, start)]
+
+def answers_in(text: str, openers: str) -> Answers:
+    """`openers` holds "{", or "[" too. A value in a fence or on its own line outranks one in a sentence."""
     found = list(_values(text, openers))
-    apart = [value for start, _, value in found if _opens(text, start)]
-    return list(reversed(apart or [value for _, _, value in found]))
+    blocks = [
+        fence.code
+        for fence in find_fences(text)
+        if fence.tag in ("", "json", "jsonc", "json5")
+        and fence.code.lstrip().startswith(tuple(openers))
+        and not any(start < fence.start < end for start, end, _ in found)
+    ]
+    if blocks:
+        return Answers(
+            [value for code in reversed(blocks) for start, _, value in _values(code, openers) if _opens(code, start)]
+        )
+    if apart := [value for start, _, value in reversed(found) if _opens(text, start)]:
+        return Answers(apart)
+    return Answers([value for _, _, value in found], are_in_sentences=True)
 
 
 def _opens(text: str, start: int) -> bool:
@@ -62,8 +73,17 @@ def _values(text: str, openers: str) -> Iterator[tuple[int, int, Any]]:
         try:
             value, position = _DECODER.raw_decode(text, found.start())
         except json.JSONDecodeError as error:
-            position = max(error.pos, found.end())
+            has_begun = text[found.end() : error.pos].strip()  # unlike a brace in prose
+            position = _past_closing_bracket(text, found.start()) if has_begun else found.end()
         except (ValueError, RecursionError):
             return
         else:
             yield found.start(), position, value
+
+
+def _past_closing_bracket(text: str, start: int) -> int:
+    depth = 0
+    for bracket in re.compile(r"[\[\]{}]").finditer(text, start):
+        if (depth := depth + (1 if bracket[0] in "[{" else -1)) == 0:
+            return bracket.end()
+    return len(text)

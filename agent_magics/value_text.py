@@ -16,19 +16,34 @@ def as_text(value: Any) -> str:
 
 
 def as_result(value: Any) -> str:
-    """As a tool returns it: the same, but with dicts, lists and dataclasses as JSON."""
+    """As a tool returns it: the same, but with dicts, lists and dataclasses as JSON, and no label or date lost."""
     if not (isinstance(value, Mapping | list | tuple) or _is_record(value)):
-        return as_text(value)
+        return str(_exact(value))
     try:
         return json.dumps(_as_json(value), ensure_ascii=False)
     except RecursionError:  # it holds itself
         return str(value)
 
 
+def _is_pandas(value: Any) -> bool:
+    return not isinstance(value, type) and hasattr(value, "to_csv") and hasattr(value, "index")
+
+
+def _exact(value: Any) -> Any:
+    if _is_pandas(value) and list(value.index[:1000]) != list(range(min(len(value), 1000))):
+        return value.to_csv(lineterminator="\n").removesuffix("\n")
+    dtype = getattr(value, "dtype", None) if type(value).__module__ == "numpy" else None
+    if dtype is not None and dtype.kind in "Mm":  # as plain values, some would be counts of nanoseconds
+        return value.astype(str).tolist()
+    if dtype is not None and dtype.kind == "f" and dtype.itemsize < 8:  # widened, 0.1 would grow eight more digits
+        return value.astype(str).astype(float).tolist()
+    return _unabridged(value)
+
+
 def _table_text(value: Any) -> str | None:
     if isinstance(value, type):
         return None
-    if hasattr(value, "to_csv"):
+    if _is_pandas(value):
         is_numbered = value.index.names == [None] and value.index.dtype.kind == "i"
         return str(value.to_csv(index=not is_numbered, lineterminator="\n")).removesuffix("\n")
     return str(value.write_csv()).removesuffix("\n") if hasattr(value, "write_csv") else None
@@ -57,11 +72,11 @@ def _as_json(value: Any) -> Any:
     elif isinstance(value, tuple) and hasattr(value, "_asdict"):
         value = value._asdict()
     if isinstance(value, Mapping):
-        return {str(_unabridged(key)): _as_json(item) for key, item in value.items()}
+        return {str(_exact(key)): _as_json(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
         return [_as_json(item) for item in value]
     if isinstance(value, set | frozenset):
         return sorted(map(_as_json, value), key=str)
-    if (plain := _unabridged(value)) is not value:
+    if (plain := _exact(value)) is not value:
         return _as_json(plain)
     return value if isinstance(value, str | int | float | None) else str(value)

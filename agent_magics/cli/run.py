@@ -21,15 +21,17 @@ from nbclient import NotebookClient
 from nbclient.exceptions import CellExecutionError, DeadKernelError
 
 from agent_magics import limits, settings
-from agent_magics.api.session import ANSWERS_VARIABLE, REPLAY_VARIABLE
+from agent_magics.api.session import ANSWERS_VARIABLE, REPLAY_VARIABLE, opened
 from agent_magics.cli.collect import find_notebooks, rows_for, write_table
 from agent_magics.cli.kernels import ThisInterpreter, private_address
 from agent_magics.display.html import printable
 from agent_magics.display.transcript import REPEAT_TYPE
-from agent_magics.errors import UsageError, one_line
+from agent_magics.errors import Stopped, UsageError, one_line
+from agent_magics.events import Activity
 from agent_magics.files import read_text, write_atomically
 from agent_magics.models.endpoints import entry_for
 from agent_magics.models.keys import protect_known_keys
+from agent_magics.models.local.servers import fetch_ahead
 from agent_magics.recording.reading import Recorded, parse, parse_notebook, read, recordings_in
 from agent_magics.redaction import clean
 
@@ -73,6 +75,18 @@ def _environment(arguments: argparse.Namespace) -> dict[str, str]:
     return environment
 
 
+def _has_consent_to_download(arguments: argparse.Namespace) -> bool:
+    """A kernel can't reach the person at this terminal, so a model that is sure to be needed is fetched from here."""
+    provider, _, name = (arguments.model or "").partition(":")
+    if provider == "local" and arguments.replay == "off" and sys.stdin and sys.stdin.isatty():
+        try:
+            with opened() as place, place.run.busy(Activity(arguments.model, "")) as activity:
+                fetch_ahead(name, activity, place.run)
+        except Stopped:
+            return False
+    return True
+
+
 def run_notebooks(arguments: argparse.Namespace) -> bool:
     protect_known_keys()
     names, out = find_notebooks(arguments.notebooks, arguments.out), arguments.out
@@ -80,6 +94,8 @@ def run_notebooks(arguments: argparse.Namespace) -> bool:
     if out and (clash := next((name for name in names.values() if (out / name).resolve() in inputs), None)):
         raise UsageError(f"--out {out} would overwrite {clash}. Choose another folder.")
     environment = _environment(arguments)
+    if not _has_consent_to_download(arguments):
+        return False
 
     async def run_all() -> list[tuple[list[dict[str, Any]], bool]]:
         slots = asyncio.Semaphore(arguments.jobs)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from agent_magics.engine import earlier_wording
 from agent_magics.engine.agent import Agent, History
 from agent_magics.engine.doors.executor import run_blocks
 from agent_magics.engine.stage import Turn, text_of
@@ -28,7 +29,8 @@ def pending_code(agent: Agent, partner: Agent | None, history: History) -> tuple
         if looked_at == most:
             break
         # What code printed is never run, whatever it looks like.
-        if not (message and message.code) and (blocks := find_blocks(entry.get("content") or "")):
+        text = "" if message and message.code else entry.get("content") or ""
+        if blocks := earlier_wording.blocks(text, find_blocks(text)):
             return blocks, message
     return [], None
 

@@ -1,6 +1,7 @@
-"""Texts as earlier releases worded them. A replay finds its next step by the text so far, so it must keep theirs.
+"""Texts as earlier releases worded and read them.
 
-Each function gives the recorded text only where it says what the live one would say in other words.
+A replay finds its next step by the text so far, so it must keep theirs. Each function gives what was recorded only
+where the live chat differs from it by nothing but that wording or reading.
 """
 
 from __future__ import annotations
@@ -8,26 +9,30 @@ from __future__ import annotations
 import contextlib
 import json
 from collections.abc import Callable, Collection
-from typing import TYPE_CHECKING
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
 
 from agent_magics.engine.run import here
-from agent_magics.messages import ToolCall
+from agent_magics.fences import well_formed
+from agent_magics.messages import Reply, ToolCall
 from agent_magics.redaction import clean
+from agent_magics.sandbox.blocks import CodeBlock
 
 if TYPE_CHECKING:
-    from agent_magics.recording.replay import Replay
+    from agent_magics.recording.wording import Wording
 
 _REFUSALS = ("Error: wrong arguments for ", "Error: the arguments must be one JSON object")
 
 
-def _replay() -> Replay | None:
+def _recorded() -> Wording | None:
     place = here()
-    return None if place.lane.fresh or place.lane.has_diverged else place.run.replay
+    replay = None if place.lane.fresh or place.lane.has_diverged else place.run.replay
+    return replay.wording if replay else None
 
 
 def _results_of(call: ToolCall) -> Collection[str]:
-    replay = _replay()
-    return replay.tool_results.get(call, ()) if replay else ()
+    wording = _recorded()
+    return wording.tool_results.get(call, ()) if wording else ()
 
 
 def tool_result(call: ToolCall, as_str: Callable[[], str]) -> str | None:
@@ -48,5 +53,20 @@ def refusal(call: ToolCall, *, unless_plain: bool = False) -> str | None:
 
 def summary(last_message: str, current: str) -> str:
     """The punctuation around TERMINATE used to stay."""
-    replay, earlier = _replay(), last_message.replace("TERMINATE", "")
-    return earlier if replay and earlier in replay.last_summaries.get(last_message, ()) else current
+    wording, earlier = _recorded(), last_message.replace("TERMINATE", "")
+    return earlier if wording and earlier in wording.last_summaries.get(last_message, ()) else current
+
+
+def accepted_fields(reply: Reply) -> dict[str, Any] | None:
+    """Of two answers in one sentence, the first used to be taken without asking."""
+    wording = _recorded()
+    return dict(wording.fields.get(reply.content or "", {})) if wording and reply.usage.origin == "replayed" else None
+
+
+def blocks(text: str, found: list[CodeBlock]) -> list[CodeBlock]:
+    """An oddly fenced block used to be missed, or taken for unclosed."""
+    wording = _recorded()
+    outcomes = wording.code_outcomes.get(text) if wording and found else None
+    if not outcomes or "ran" in outcomes or well_formed(text) == text:
+        return found
+    return [replace(block, closed=False) for block in found] if "refused" in outcomes else []

@@ -15,7 +15,7 @@ from agent_magics.messages import Message, ToolResult
 def gate_step(turn: Turn) -> Message | None:
     agent, partner = turn.agent, turn.partner
     counts, limit = agent.state.auto_replies, agent.reply_limit(partner, turn.stage.turn_limit)
-    stop = stop_kind(agent, turn.received, turn.stage) if turn.history else None
+    stop = stop_kind(agent, turn.received, turn.stage, is_first=len(turn.history) == 1) if turn.history else None
     mode = agent.human_input_mode
     at_limit = partner is not None and counts[partner] >= limit
     must_ask = not turn.skips_gate and (mode == "ALWAYS" or (mode == "TERMINATE" and bool(stop or at_limit)))

@@ -97,7 +97,8 @@ class GroupFloor(Floor):
         if self._is_closing:
             raise ChatOver("stop_message")
         untested, self._untested = self._untested, []
-        stop = next(filter(None, (stop_kind(self.manager, entry, self.stage) for entry in untested)), None)
+        stops = (stop_kind(self.manager, entry, self.stage, is_first=len(self.group.state) == 1) for entry in untested)
+        stop = next(filter(None, stops), None)
         if not stop:
             return None
         self._is_closing = True

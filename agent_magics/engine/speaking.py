@@ -7,7 +7,7 @@ from collections.abc import Collection
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
-from agent_magics.engine import gate, prompts
+from agent_magics.engine import earlier_wording, gate, prompts
 from agent_magics.engine.agent import Agent
 from agent_magics.engine.doors.model import Call, ask_model
 from agent_magics.engine.stage import Turn, calls_in
@@ -58,7 +58,7 @@ def _speak(turn: Turn, with_tools: bool) -> Message:
         agent.name,
         stage.style,
         briefing=clean("\n".join(dict.fromkeys(space.briefing for space in workspaces if space.briefing))),
-        previews=list(dict.fromkeys(preview for space in workspaces for preview in space.previews)),
+        previews=lambda: list(dict.fromkeys(preview for space in workspaces for preview in space.previews)),
         tools=config.get("tools") or () if with_tools else (),
         schema=shape.schema if shape else None,
     )
@@ -66,8 +66,10 @@ def _speak(turn: Turn, with_tools: bool) -> Message:
         agent, request, "reply", clean(agent.state.system_message), stage.fingerprints(), turn.again, turn.partner
     )
     reply = ask_model(call)
-    metadata = {}
-    if shape and not reply.tool_calls:
+    metadata: dict[str, Any] = {}
+    if shape and shape.problem_with(reply.content or "") and (accepted := earlier_wording.accepted_fields(reply)):
+        metadata = accepted
+    elif shape and not reply.tool_calls:
         reply = _corrected(reply, shape, call)
         metadata = {} if reply.tool_calls else shape.parse(reply.content or "")
     content = reply.content

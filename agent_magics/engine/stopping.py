@@ -8,13 +8,15 @@ from typing import Any, Literal
 from agent_magics.engine.agent import Agent
 from agent_magics.engine.stage import Stage
 from agent_magics.messages import Message, Source, message_of
-from agent_magics.scripts import SPACED_LETTER
+from agent_magics.scripts import SPACED_LETTER, UNSPACED
 
 STALLED_TURNS = 3
 _ENDS_WITH_TERMINATE = re.compile(rf"(?<!{SPACED_LETTER})(?<!{SPACED_LETTER}_)TERMINATE[\W_]*\Z")
 _NEGATED = re.compile(r"(\bnot|n't|\bnever|不[要能可会]?|[别別勿])[ *_`\"'“「]*\Z", re.I)
 # In any language, a word that is being talked about is quoted, follows a colon, or is the last word of a sentence.
-_MENTIONED = re.compile(r"([:：\"“„«「『'‘`]\s*TERMINATE[\W_]*|\w *[*_]*TERMINATE[*_]*[.?。？][\W_]*)\Z")
+_MENTIONED = re.compile(
+    rf"(?:[:：\"“„«「『'‘`]\s*TERMINATE|(?:\w,? \w+ |[{UNSPACED}]{{4}} ?)[*_]*TERMINATE[*_]*[.?。？])[\W_]*\Z"
+)
 _INSTRUCTED = re.compile(
     r"\b(say|reply|respond|answer|with|write|type|print|output|word|add|send)[ :*_`\"'“‘]*\Z", re.I
 )
@@ -31,7 +33,7 @@ def _plain(text: str) -> str:
     return " ".join(text.translate(_APOSTROPHES).casefold().split())
 
 
-def says_terminate(text: str, source: Source | None) -> bool:
+def says_terminate(text: str, source: Source | None, is_first: bool) -> bool:
     """`source` is None for a message that a user wrote as a dict."""
     if text.strip() == "TERMINATE":
         return True
@@ -41,19 +43,22 @@ def says_terminate(text: str, source: Source | None) -> bool:
         return False
     before = tail[: found.start()].translate(_APOSTROPHES)
     if source == "opening":  # a task that ends in the word is telling the model what to say
-        return not re.search(r"[^\W_]", before)
-    is_mention = source != "model" and (_MENTIONED.search(tail) or _INSTRUCTED.search(before))
+        is_own_sentence = not is_first and before.rstrip(" \n*_").endswith((".", "!", "。", "！"))
+        return is_own_sentence or not re.search(r"[^\W_]", before)
+    is_mention = (source in ("human", None) and _MENTIONED.search(tail)) or (
+        source != "model" and _INSTRUCTED.search(before)
+    )
     return not (_NEGATED.search(before) or is_mention)
 
 
-def stop_kind(agent: Agent, entry: dict[str, Any], stage: Stage) -> Literal["predicate", "words", None]:
+def stop_kind(agent: Agent, entry: dict[str, Any], stage: Stage, is_first: bool) -> Literal["predicate", "words", None]:
     """A user's predicate stops everything; after our own stop words, the message's code still runs."""
     text, message = entry.get("content") or "", message_of(entry)
     source = message.source if message else None
     if agent.stop_predicate:
         if agent.stop_predicate(entry):
             return "predicate"
-    elif says_terminate(text, source):
+    elif says_terminate(text, source, is_first):
         return "words"
     phrases = stage.stop_phrases
     if phrases and source not in ("opening", None) and any(_plain(phrase) in _plain(text) for phrase in phrases):

@@ -30,16 +30,19 @@ class Shape:
 
     def parse(self, text: str) -> dict[str, Any]:
         """The fields. Raises ValueError with what is wrong, in words for the model."""
-        answers = json_text.answers_in(text, "{" if self.schema.get("type") == "object" else "{[")
+        answers, are_in_sentences = json_text.answers_in(text, "{" if self.schema.get("type") == "object" else "{[")
         if not answers:
             try:  # a schema may ask for a bare number or string
                 answers = [json.JSONDecoder(strict=False).raw_decode(text.lstrip())[0]]
             except (ValueError, RecursionError):
                 raise ValueError("it isn't valid JSON") from None
-        for answer in answers[:-1]:
+        fitting = []
+        for answer in answers:
             with contextlib.suppress(ValueError):
-                return self._fields(answer)
-        return self._fields(answers[-1])
+                fitting.append(self._fields(answer))
+        if are_in_sentences and any(fields != fitting[0] for fields in fitting):
+            raise ValueError("it holds more than one answer")
+        return fitting[0] if fitting else self._fields(answers[0])
 
     def _fields(self, value: Any) -> dict[str, Any]:
         if self._model:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import json
 from pathlib import Path
 from typing import Any
@@ -25,8 +26,12 @@ class Workspace:
         self.fingerprints = inputs.fingerprints()
         keep = prompts.KEEP_VARIABLES.format(names=", ".join(f"`{name}`" for name in options.get))
         self.briefing = "\n".join(filter(None, [inputs.briefing(), keep if options.get else ""]))
-        self.previews = inputs.previews() + ([Preview("", keep)] if options.get else [])
+        self._wanted = [Preview("", keep)] if options.get else []
         self.started_executor = executor
+
+    @functools.cached_property
+    def previews(self) -> list[Preview]:
+        return self.inputs.previews() + self._wanted
 
     def executor(self) -> Executor:
         if self.started_executor is None:

@@ -57,7 +57,7 @@ class _Call:
         while True:
             base_url, key = self._address_and_key()
             prompt, draft = body.prompt_json(self._request, endpoint), Draft()
-            self._activity.pieces = draft.pieces
+            self._activity.pieces, refused_before = draft.pieces, set(endpoint.refused)
             try:
                 self._read(draft, prompt, base_url, key)
                 reply = draft.reply(self._request, endpoint)
@@ -65,7 +65,11 @@ class _Call:
             except Fault as fault:
                 self._activity.pieces = []
                 fault.reconsider_for(endpoint)
-                if not (self._trim(fault) or self._adapt(fault, prompt) or self._pause(fault, is_last_resort)):
+                # A call that ran beside this one may have found out already what the server refuses.
+                is_adapted = endpoint.refused != refused_before and fault.kind not in ("rate", "overflow")
+                if not (
+                    is_adapted or self._trim(fault) or self._adapt(fault, prompt) or self._pause(fault, is_last_resort)
+                ):
                     raise
                 self._activity.status = status
                 continue

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import json
 import re
 from typing import Any, Literal
@@ -15,10 +16,14 @@ from agent_magics.models.faults import Fault
 from agent_magics.models.prompt import Request
 from agent_magics.redaction import clean
 
-_THINKING = re.compile(r"\s*<(think|thought|thinking)>(.*?)(?:</\1>\s*|\Z)", re.S)
-# Some chat templates open the thought themselves, so only its end is in the reply. In quotes or between spaces, the
-# tag is being talked about.
-_END_OF_THINKING = re.compile(r"(?:(?:(?<![ `'\"])|(?<=```))</think>|(?<= )</think>(?=[ \t\r]*$))\s*", re.M)
+_THINK = "(think|thought|thinking)"
+_THINKING = re.compile(rf"\s*<{_THINK}>(.*?)(?:</\1>\s*|\Z)", re.S)
+# Some chat templates open the thought themselves, so only its end is in the reply. That ends a line or follows a
+# sentence; in the middle of one, the tag is being talked about.
+_END_OF_THINKING = re.compile(
+    rf"</{_THINK}>(?=[ \t\r]*$)\s*|(?:^|(?<=[.!?。！？])|(?<=```))[ \t]{{0,8}}</{_THINK}>\s*", re.M
+)
+_MOST_TAGS = 50
 _FINISHES: dict[Literal["whole", "cut", "filter", "broken"], str] = {
     "whole": "stop|stop_sequence|end_turn|eos|eos_token|complete|tool_calls|tool_use|function_call",
     "cut": "length|model_length|max_tokens|max_output_tokens|model_context_window_exceeded",
@@ -30,13 +35,13 @@ _FINISHES: dict[Literal["whole", "cut", "filter", "broken"], str] = {
 def split_reasoning(content: str) -> tuple[str, str]:
     if found := _THINKING.match(content):
         return found[2].strip(), content[found.end() :]
-    if "</think>" in content:
+    if "</th" in content:
         # A draft block that was left open ends with the thought, though a later block's fence may seem to close it.
         blocks = [fence for fence in find_fences(content) if fence.closed and "\n```" not in f"\n{fence.code}"]
-        for end in _END_OF_THINKING.finditer(content):
+        for end in itertools.islice(_END_OF_THINKING.finditer(content), _MOST_TAGS):
             if not any(fence.start < end.start() < fence.end for fence in blocks):
                 thought = content[: end.start()]
-                return ("", content) if "<think>" in thought else (thought.strip(), content[end.end() :])
+                return ("", content) if f"<{end[1] or end[2]}>" in thought else (thought.strip(), content[end.end() :])
     return "", content
 
 

@@ -109,7 +109,7 @@ def default_entries() -> list[dict[str, Any]]:
 def unsupported_keys(llm_config: Mapping[str, Any]) -> list[str]:
     entries = (llm_config, *(llm_config.get("config_list") or ()))
     unknown = {str(name) for entry in entries for name in entry} - PARAMETERS - _OTHER_KEYS
-    has_other_form = any(not isinstance(entry.get("reasoning"), str | None) for entry in entries)
+    has_other_form = any(entry.get("reasoning") not in (*reasoning.LEVELS, None) for entry in entries)
     return sorted(unknown | {"reasoning"} if has_other_form else unknown)
 
 
@@ -141,10 +141,8 @@ def resolve(llm_config: Mapping[str, Any], notice: Callable[[str], None]) -> Rou
 
 def _parameters(entry: dict[str, Any]) -> dict[str, Any]:
     parameters = {name: value for name, value in entry.items() if name in PARAMETERS and value is not None}
-    if not isinstance(parameters.get("reasoning", ""), str):
-        del parameters["reasoning"]  # a provider's own form, which `unsupported_keys` reports
     if parameters.get("reasoning", "off") not in reasoning.LEVELS:
-        raise UsageError(f"reasoning is one of {', '.join(reasoning.LEVELS)}, not {parameters['reasoning']!r:.40}.")
+        del parameters["reasoning"]  # a provider's own form, which `unsupported_keys` reports
     return parameters
 
 

@@ -42,8 +42,19 @@ _BY_WORDS: list[tuple[Kind, str]] = [
 ]
 _BY_STATUS: dict[int | None, Kind] = {401: "key", 403: "key", 402: "quota", 404: "model", 413: "overflow"}
 _BY_STATUS |= {407: "proxy", 429: "rate", **dict.fromkeys((None, 408, 409, 425), "passing")}
-_WAIT = re.compile(r"(?:retry|try again)\W*(?:delay|in|after)?(?:_seconds)?\W*((?:[\d.]+ ?(?:ms|[hms])?)+)")
-_SECONDS_IN = {"ms": 0.001, "s": 1, "": 1, "m": 60, "h": 3600}
+_DURATION = r"(\d+(?:\.\d+)?) ?(ms|millisecond|s(?![a-z])|sec|m(?![a-z])|min|h(?![a-z])|hour|day)[a-z]*"
+_WAIT = re.compile(rf"(?:retry|try again)\W*(?:delay|in|after)?\W*((?:{_DURATION} ?)+)")
+_SECONDS_IN = {
+    "ms": 0.001,
+    "millisecond": 0.001,
+    "s": 1,
+    "sec": 1,
+    "m": 60,
+    "min": 60,
+    "h": 3600,
+    "hour": 3600,
+    "day": 86400,
+}
 
 
 class Fault(Exception):
@@ -135,9 +146,7 @@ def _message(error: Any) -> str:
 def _wait_in(words: str) -> float | None:
     """As in `"retryDelay": "9s"`, "try again in 1m2.5s" and "retry after 20 seconds"."""
     found = _WAIT.search(words)
-    amounts = re.findall(r"(\d+(?:\.\d+)?) ?(ms|[hms]?)", found[1]) if found else []
-    if amounts and words.startswith("illi", found.end() if found else 0):
-        return float(amounts[0][0]) / 1000
+    amounts = re.findall(_DURATION, found[1]) if found else []
     return sum(float(amount) * _SECONDS_IN[unit] for amount, unit in amounts) if amounts else None
 
 

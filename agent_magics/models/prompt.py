@@ -10,7 +10,7 @@ import contextlib
 import hashlib
 import json
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, TypeAlias
 
@@ -37,7 +37,7 @@ class Request:
     closing: str = ""
     briefing: str = ""
     """What the partner's sandbox holds."""
-    previews: Sequence[Preview] = ()
+    previews: Callable[[], Sequence[Preview]] = tuple
     """The same with some of the data's values, for the embedded model. The cache's key leaves it out."""
     tools: Sequence[Mapping[str, Any]] = ()
     schema: Mapping[str, Any] | None = None
@@ -83,11 +83,9 @@ def writes_code(request: Request, provider: Provider) -> bool:
 def shape(request: Request, provider: Provider, guidance: str = "") -> list[Turn]:
     system, turns = request.system, kept_turns(request)
     is_coached = writes_code(request, provider)
-    briefing = "" if provider.small else request.briefing
-    prompt = _Prompt(
-        [coaching.system_message(system, bool(request.previews)) if is_coached else system, briefing, guidance]
-    )
-    for role, text in coaching.first_look(request.previews, is_coached) if provider.small else ():
+    briefing, previews = ("", request.previews()) if provider.small else (request.briefing, ())
+    prompt = _Prompt([coaching.system_message(system, bool(previews)) if is_coached else system, briefing, guidance])
+    for role, text in coaching.first_look(previews, is_coached):
         prompt.say(role, text)
     native = bool(request.tools) and provider.tools == "native"
     named, onlooker = request.style != "pair", request.speaker is None

@@ -11,7 +11,8 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from agent_magics.errors import one_line
-from agent_magics.messages import ChatLog, Message, Reply, Step, StepKind, ToolCall
+from agent_magics.messages import Step, StepKind
+from agent_magics.recording.wording import Wording
 from agent_magics.splices import shared_prefix
 
 if TYPE_CHECKING:
@@ -44,35 +45,13 @@ class Replay:
         logs = [log for recording in recordings for log in recording.logs]
         self.chats = len(logs)
         self._takes = [Take(step, number) for number, log in enumerate(logs) for step in log.steps]
-        self.tool_results: dict[ToolCall, set[str]] = defaultdict(set)
-        self.last_summaries: dict[str, set[str]] = defaultdict(set)
-        """By the last message of the chat that they sum up."""
-        for log in logs:
-            self._note_wording(log)
+        self.wording = Wording(logs)
         # Questions are spelt out only when one of their length is asked, since together they are quadratic.
         self._by_length: dict[tuple[str, str, int], list[Take]] = defaultdict(list)
         self._by_text: dict[tuple[str, str, bytes], list[Take]] = defaultdict(list)
         for take in self._takes:
             question = take.step.question
             self._by_length[take.step.kind, take.step.agent, question.keep + len(question.add)].append(take)
-
-    def _note_wording(self, log: ChatLog) -> None:
-        calls: dict[str, ToolCall] = {}
-        for item in log.trail:
-            if isinstance(item, ChatLog):
-                self._note_wording(item)
-                continue
-            calls |= {call.id: call for call in item.tool_calls}
-            for result in item.tool_results:
-                if call := calls.get(result.call_id) or self._call_before(result.call_id):
-                    self.tool_results[call].add(result.content)
-        if isinstance(log.summary, str) and log.trail and isinstance(last := log.trail[-1], Message):
-            self.last_summaries[last.content or ""].add(log.summary)
-
-    def _call_before(self, call_id: str) -> ToolCall | None:
-        """A lone reply, or a chat that went on, may answer a call that another one made."""
-        replies = (take.step.outcome for take in self._takes if isinstance(take.step.outcome, Reply))
-        return next((call for reply in replies for call in reply.tool_calls if call.id == call_id), None)
 
     def _timeless(self, text: str) -> str:
         for day in {*self._days, datetime.date.today().isoformat()}:

@@ -78,6 +78,8 @@ def _typed(cells: Iterable[str]) -> tuple[str, Sequence[Any]]:
 
 
 def _column(label: Any, kind: str, values: Sequence[Any]) -> str:
+    if not all(isinstance(value, str) for value in values):
+        values = values[:1]
     distinct = list(
         dict.fromkeys(_short.repr(value) if isinstance(value, str) else one_line(value, 40) for value in values)
     )

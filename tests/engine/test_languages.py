@@ -32,6 +32,7 @@ def test_an_opening_that_mentions_the_stop_word_is_answered(bot, plain, task):
         ("Réponds « TERMINATE »", False),
         ("完成后回复TERMINATE。", False),
         ("Gracias. TERMINATE", True),
+        ("gracias TERMINATE.", True),
         ("谢谢。TERMINATE。", True),
         ("terminamos TERMINATE", True),
     ],
@@ -40,6 +41,19 @@ def test_what_a_person_types(bot, plain, person, typed, stops):
     person += [typed]
     result = plain("me", human_input_mode="ALWAYS").initiate_chat(bot("b"), message="Go.", max_turns=2)
     assert (result.stop_reason == "stop_message") == stops
+
+
+@pytest.mark.parametrize("text", ["All tests passed TERMINATE.", "Status: TERMINATE"])
+def test_a_programs_stop_word_counts_however_it_is_put(bot, plain, server, text):
+    result = plain("me", default_auto_reply=text).initiate_chat(bot("b"), message="Go.", max_turns=3)
+    assert (result.stop_reason, server.count) == ("stop_message", 1)
+
+
+def test_a_message_sent_into_a_chat_can_still_end_it(bot, plain, server):
+    me, helper = plain("me"), bot("b")
+    me.initiate_chat(helper, message="Go.", max_turns=1)
+    me.send("Thanks, that is all. TERMINATE", helper, request_reply=True)
+    assert server.count == 1
 
 
 @pytest.mark.parametrize(
@@ -110,7 +124,7 @@ class Rating(pydantic.BaseModel):
         'The form is {"stars": 0}. Mine:\n```json\n{"stars": 4}\n```',
         '```json\n{"stars": 4}\n```\nA bad one would get {"stars": 0}.',
         'Like {"stars": 0}:\n{"stars": 4}\nAnd not {"stars": 1}.',
-        '格式如{"stars": 0}，答案是{"stars": 4}。',
+        'Here: {"stars": 4, "note": "x:\n```json\n{}\n```"}',
         'With {stars} filled in: {"stars": 4}, where {} would be empty.',
         'So: ```json {"stars": 4}```',
         '{"stars": 4, "note": "as in\n```json\n{}\n```"}',
@@ -126,6 +140,8 @@ def test_the_answer_is_told_from_an_example(reply):
         'Like {"stars": 0}:\n```json\n{"stars": "four"}\n```',
         'Like {"stars": 0}:\n```json\n{"stars": 4,\n```',
         '{"a": {"stars": 0}, ',
+        '{"stars": 4, "note": oops, "before": {"stars": 0}}',
+        '格式如{"stars": 0}，答案是{"stars": 4}。',
     ],
 )
 def test_an_example_never_stands_in_for_a_broken_answer(reply):

@@ -91,6 +91,9 @@ def test_a_table_comes_back_whole_as_it_would_be_inserted(result_of, cell, serve
         (numpy.arange(2000), str(list(range(2000)))),
         ("{'text'}", "{'text'}"),
         (None, "None"),
+        ({"at": numpy.datetime64("2026-01-02", "ns")}, '{"at": "2026-01-02T00:00:00.000000000"}'),
+        (numpy.float32(0.1), "0.1"),
+        (pandas.Series({2020: 5, 2021: 7}, name="n"), ",n\n2020,5\n2021,7"),
     ],
 )
 def test_other_results(result_of, value, text):
@@ -130,6 +133,25 @@ def test_any_number_of_arguments(result_of):
 
     assert parameters_of(add)["properties"]["numbers"]["items"] == {"type": "number"}
     assert result_of(add, '{"numbers": [1, "2"], "scale": 2}') == "26.0" and result_of(add) == "10"
+
+
+def test_extra_arguments_that_no_model_could_supply_are_not_offered():
+    def merge(key: str, *tables: pandas.DataFrame, **more: pandas.DataFrame): ...
+    def wrapper(key: str, *args, **kwargs): ...
+
+    expected = {"properties": {"key": {"type": "string"}}, "required": ["key"], "type": "object"}
+    assert parameters_of(merge) == parameters_of(wrapper) == expected
+
+
+def test_equal_callables_each_run_themselves(result_of):
+    @dataclasses.dataclass(frozen=True)
+    class Named:
+        name: str = dataclasses.field(compare=False)
+
+        def __call__(self):
+            return self.name
+
+    assert [result_of(Named(name)) for name in "ab"] == ["a", "b"]
 
 
 def test_any_names_of_arguments_are_checked(result_of):

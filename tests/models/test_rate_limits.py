@@ -25,6 +25,8 @@ def pauses(monkeypatch):
         (error(429, "Limit 6000, used 5900. Please try again in 1m2.5s."), 62.5),
         (error(429, "Please try again in 850ms."), 0.85),
         (error(429, "Please retry after 20 seconds. To raise the limit, ..."), 20),
+        (error(429, "Please try again. Retry (429) later.", details=[{"retryDelay": "9s"}]), 9),
+        (error(503, "Please retry (503)"), 0.5),
         (error(503, "Busy: try again in 1 minute"), 60),
     ],
 )

@@ -33,6 +33,12 @@ def test_a_sampling_field_is_left_out_with_a_note(bot, server, field, message, c
     assert capsys.readouterr().err.count(f"doesn't take {field}") == 1
 
 
+def test_every_row_of_a_batch_gets_past_a_refusal(cell, server):
+    server.otherwise = refusing("temperature", error(400, "temperature is deprecated") | {"delay": 0.2})
+    cell("%agent me --no-model\n%agent bot --temperature 0\nrows = range(6)")
+    assert [row.summary for row in cell("%%initiate_chat me bot --max-turns 1 --each rows\n{{item}}")] == ["Fine."] * 6
+
+
 def test_a_field_that_only_param_names_or_that_extra_body_gave(bot, server):
     server.say(error(400, "Not with this model.", param="temperature"), error(422, "min_p: no"))
     assert ask(bot("a", {"temperature": 0, "extra_body": {"min_p": 0.1}})) == "reply 3"
@@ -117,10 +123,11 @@ def test_a_model_that_cannot_think_answers_without(bot, server, capsys):
     assert ask(bot("a", {"reasoning": "high"})) == "Fine." and "doesn't take reasoning" in capsys.readouterr().err
 
 
-def test_reasoning_outlives_an_override_and_is_checked(bot, cell):
+def test_reasoning_outlives_an_override_and_is_checked(bot, cell, capsys):
     configure(override="other")
     assert resolve({"model": "m", "reasoning": "low"}, print).endpoints[0].parameters == {"reasoning": "low"}
+    assert ask(bot("a", {"reasoning": {"effort": "low"}})) and "reasoning is not supported" in capsys.readouterr().out
     with pytest.raises(UsageError, match="off, low, medium, high"):
-        ask(bot("a", {"reasoning": "lots"}))
+        cell("%agent a --reasoning lots")
     with pytest.raises(UsageError, match="needs a model"):
         cell("%agent a --user --reasoning low")

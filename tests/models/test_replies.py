@@ -60,6 +60,8 @@ def test_openrouter_passes_on_the_reason(bot, server, raw):
         f"Try:\r\n{DRAFT}\r\n </think> \r\n",
         "Try:\n```python\nprint('draft')\n</think>\n",
         f"<think>{DRAFT}</think>",
+        f"{DRAFT}\nUse `df`</think>\n",
+        f"{DRAFT}\nNo. </thinking> ",
     ],
 )
 def test_only_what_follows_the_thought_is_the_reply(bot, plain, server, thought):
@@ -76,6 +78,8 @@ def test_only_what_follows_the_thought_is_the_reply(bot, plain, server, thought)
         python('TAG = """\n</think>\n"""'),
         "A thought ends with `</think>`, as a rule.",
         "A thought ends with </think> as a rule.",
+        "It ends with **</think>** and then answers.",
+        '{"html": "a</think>b"}',
         "Wrap it, as in <think>this</think>.",
     ],
 )

@@ -35,7 +35,10 @@ def test_a_released_recording_replays_to_its_end(origins, source, replies):
 def test_a_tool_that_gives_something_else_still_ends_the_replay(origins, cell, capsys):
     replay(DATA / "wording-format-1.json")
     cell("looker.function_map['record'] = lambda: {'ok': False}")
-    assert cell(next(iter(REWORDED))).stop_reason == "budget" and "Replay ends here" in capsys.readouterr().err
+    assert (
+        cell("%%initiate_chat me looker --max-turns 1\nLook.").stop_reason == "budget"
+        and "Replay ends here" in capsys.readouterr().err
+    )
 
 
 @pytest.mark.parametrize(("source", "replies"), UNCHANGED.items())

@@ -32,6 +32,8 @@ from agent_magics.sandbox.blocks import CodeBlock, find_blocks
         "```python print(1)```",
         "Run ```python print(1) ``` now.",
         "```python print(1)\n```",
+        "```python Example:\nprint(1)\n```",
+        '```\nunterminated """\n```\n```python\nprint(1)\n```\nA docstring starts with """.\n```text\nx\n```',
         "The data: ```json\n{}\n```\n```python\nprint(1)\n```",
         "Use a ```python block (or ```sh for commands):\n```python\nprint(1)\n```",
         "```json\n{}\n```\n```python\nprint(1)\n```\n```text\nprint(2)\n```",
@@ -53,6 +55,7 @@ def test_fence_forms(text):
         "```\nRevenue (USD)\n```",
         "```python\n\n```",
         "Start it with ```python main.py```.",
+        "Don't run ```sh rm -rf data``` because it deletes things.",
         "Write ```sh or ```python before code.",
         "```output\nx = 1\n```",
     ],
@@ -68,6 +71,8 @@ def test_what_is_not_code(text):
         ("python", "text = f'''a \"\"\" ```\n```'''  # it's fine\nprint(text)"),
         ("python", "print(\"```\")\nprint('a ```')"),
         ("python", '# a """ in a comment, and ``` too, is no string\nx = 1'),
+        ("python", "# remove the fences (```)\n# which look like ```.\nx = 1"),
+        ("sh", "echo $((1 << 3))"),
         ("", 'text = """\n```\n"""'),
         ("sh", "cat > README.md <<'END'\n```sh\nmake\n```\nEND\nls"),
     ],
@@ -77,6 +82,10 @@ def test_a_fence_inside_a_string_is_part_of_the_program_and_of_its_card(language
     assert [block.code for block in find_blocks(text)] == [code, "print(2)"]
     shown = [html.unescape(re.sub("<.*?>", "", part)) for part in re.findall("(?s)<pre.*?</pre>", render(text))]
     assert shown == [code, "print(2)"]
+
+
+def test_a_shell_block_on_one_line():
+    assert find_blocks("List them: ```sh ls -l```.") == [CodeBlock("ls -l", "sh")]
 
 
 def test_a_string_that_never_ends_is_left_for_python_to_report():

@@ -43,6 +43,8 @@ UNCHANGED = {
     "%%initiate_chat me counter --max-turns 1\nCount.": ["Many.", '{"n": 3}'],
 }
 REWORDED = {
+    "%%initiate_chat runner coder\nOddly.": ["```python print(1)```", "```python\nprint(2)\n```.", "TERMINATE"],
+    "%%initiate_chat me counter --max-turns 1\nTwice.": ['It is {"n": 3}, and not {"n": 0}.'],
     "%%initiate_chat me looker --max-turns 1\nLook.": [*CALLS, "Seen."],
     "%%initiate_chats\n--- me coder\nFirst.\n--- me coder\nSecond.": ["Done. TERMINATE.", "Also done. TERMINATE"],
 }

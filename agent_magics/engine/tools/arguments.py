@@ -68,14 +68,27 @@ def _parameters(function: Function) -> list[inspect.Parameter]:
     try:
         parameters = inspect.signature(function, **lazily).parameters.values()
         free = [one for one in parameters if one.name not in fixed and not (fixed and one.kind is one.VAR_KEYWORD)]
-        return [evaluated(parameter) for parameter in free]
+        return [usable for parameter in free if (usable := _usable(evaluated(parameter), len(free)))]
     except (NameError, AttributeError, SyntaxError, TypeError, ValueError) as error:
         raise UsageError(f"Can't read the arguments of {function!r}: {error}. Wrap it in a plain function.") from None
 
 
+def _usable(parameter: inspect.Parameter, count: int) -> inspect.Parameter | None:
+    """A function needs none of its `*args` or `**options`, so it stays a tool if a model can't supply those."""
+    is_spread = parameter.kind is parameter.VAR_POSITIONAL
+    if parameter.annotation is parameter.empty:
+        return None if is_spread and parameter.name.strip("_") in ("args", "") and count > 1 else parameter
+    if is_spread or parameter.kind is parameter.VAR_KEYWORD:
+        try:
+            pydantic.TypeAdapter(parameter.annotation).json_schema()
+        except pydantic.PydanticUserError:
+            return None if is_spread else parameter.replace(annotation=parameter.empty)
+    return parameter
+
+
 class Arguments:
     def __init__(self, function: Function) -> None:
-        self._function, self._parameters = function, _parameters(function)
+        self._parameters = _parameters(function)
         fields: dict[str, Any] = {}
         others: Any = None
         for parameter in self._parameters:
@@ -102,7 +115,7 @@ class Arguments:
     def of(function: Function) -> Arguments:
         return _cached_arguments(_hashable(function))
 
-    def bind(self, given: Mapping[str, Any]) -> BoundCall:
+    def bind(self, function: Function, given: Mapping[str, Any]) -> BoundCall:
         checked, was_mended = validated(self.model, given)
         values = {str(field.alias): getattr(checked, name) for name, field in self.model.model_fields.items()}
         named = {self.model.model_fields[name].alias for name in checked.model_fields_set & {*self.model.model_fields}}
@@ -116,9 +129,7 @@ class Arguments:
                 one.name in named or isinstance(one.default, pydantic.fields.FieldInfo)
             ):
                 keywords[one.name] = values[one.name]
-        return BoundCall(
-            functools.partial(self._function, *positional, *spread, **keywords), was_mended or bool(spread)
-        )
+        return BoundCall(functools.partial(function, *positional, *spread, **keywords), was_mended or bool(spread))
 
 
 _cached_arguments = functools.lru_cache(maxsize=256)(Arguments)

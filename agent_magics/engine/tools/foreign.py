@@ -66,4 +66,6 @@ def _from_smolagents(tool: Any) -> ForeignTool:
         )
     vars(call)["__signature__"] = inspect.Signature(parameters)
     arguments = Arguments(call)
-    return ForeignTool(tool.name, tool.description, arguments.model.model_json_schema(), arguments.bind)
+    return ForeignTool(
+        tool.name, tool.description, arguments.model.model_json_schema(), functools.partial(arguments.bind, call)
+    )

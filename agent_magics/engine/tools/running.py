@@ -21,7 +21,7 @@ from agent_magics.sandbox.explain import head_and_tail
 def bind(function: Function, arguments: Mapping[str, Any]) -> BoundCall:
     """Raises WrongArguments."""
     foreign = as_foreign_tool(function)
-    bound: BoundCall = foreign.bind(arguments) if foreign else Arguments.of(function).bind(arguments)
+    bound: BoundCall = foreign.bind(arguments) if foreign else Arguments.of(function).bind(function, arguments)
     return bound
 
 

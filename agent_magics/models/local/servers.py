@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import importlib.util
 import json
 import os
@@ -47,14 +48,19 @@ def running_server(name: str, activity: Activity, caller: Caller) -> Serving:
         try:
             server.wait_until_ready(caller)
         except BaseException:
-            server.process.kill()  # Stop must end a download too
-            server.process.wait()
+            server.stop()  # Stop must end a download too
             raise
         activity.status, activity.progress = status, None
     assert server.serving
     if server.serving.fell_back_because:
         _servers.setdefault(FALLBACK, server)
     return server.serving
+
+
+def fetch_ahead(name: str, activity: Activity, caller: Caller) -> None:
+    """Leaves the model on disk, for another process to serve."""
+    running_server(name, activity, caller)
+    _servers.pop(checked_name(name)).stop()
 
 
 def fallback_note(name: str) -> str:
@@ -68,9 +74,9 @@ def fallback_note(name: str) -> str:
     )
 
 
-def _uncancellable() -> Future[str | None]:
+def _uncancellable() -> Future[None]:
     """Several chats may wait for it, so none may cancel it."""
-    future: Future[str | None] = Future()
+    future: Future[None] = Future()
     future.set_running_or_notify_cancel()
     return future
 
@@ -81,7 +87,8 @@ class _Server:
         self.activity = Activity("", "")
         self._key = secrets.token_hex(16)
         self._news = _uncancellable()
-        """Gives the offer of a download, or None once the server is ready."""
+        """Done when there is an offer, or the server is ready or has failed."""
+        self._offer = self._problem = ""
         self._deciding = threading.Lock()
         self._log = tempfile.TemporaryFile()  # noqa: SIM115
         package_parent = str(Path(__file__).parents[3])
@@ -98,18 +105,28 @@ class _Server:
         self._tell({"model": model, "key": self._key, "kernel": os.getpid()})
         threading.Thread(target=self._listen, daemon=True).start()
 
+    def stop(self) -> None:
+        self._problem = "The start of the embedded model was stopped. Run this again."
+        self.process.kill()
+        self.process.wait()
+
     def _tell(self, order: object) -> None:
         assert self.process.stdin
-        self.process.stdin.write(json.dumps(order).encode() + b"\n")
-        self.process.stdin.flush()
+        with contextlib.suppress(OSError):  # a process that has ended is reported by _listen
+            self.process.stdin.write(json.dumps(order).encode() + b"\n")
+            self.process.stdin.flush()
 
     def wait_until_ready(self, caller: Caller) -> None:
-        while offer := caller.wait(news := self._news):
-            with self._deciding:
-                if news is self._news:  # otherwise another chat has had it answered
+        while True:
+            news = self._news
+            if self.serving:
+                return
+            with self._deciding:  # of the chats that wait, one asks
+                offer, self._offer = self._offer, ""
+                if offer:
                     self._consent(offer, caller)
-                    self._news = _uncancellable()
                     self._tell("go on")
+            caller.wait(news)
 
     def _consent(self, offer: str, caller: Caller) -> None:
         agrees = caller.confirm(f"{offer} Download it now?", "Download")
@@ -121,7 +138,6 @@ class _Server:
 
     def _listen(self) -> None:
         assert self.process.stdout
-        problem = None
         for line in self.process.stdout:
             match json.loads(line):
                 case {"ready": ready}:
@@ -129,15 +145,15 @@ class _Server:
                     self._news.set_result(None)
                     return
                 case {"offer": offer}:
-                    self._news.set_result(offer)
+                    self._offer = offer
+                    news, self._news = self._news, _uncancellable()
+                    news.set_result(None)
                 case {"status": status, "progress": progress}:
                     self.activity.status, self.activity.progress = status, progress and tuple(progress)
                 case {"error": problem}:
-                    pass
+                    self._problem = problem
         exit_code = self.process.wait()
         self._log.seek(0)
         last_words = one_line(self._log.read().decode(errors="replace")[-300:])
         crash = f"The embedded model stopped with code {exit_code} ({last_words}). If memory is short, try local:small."
-        if self._news.done():  # it ended while the person was deciding
-            self._news = _uncancellable()
-        self._news.set_exception(ModelError(problem or crash))
+        self._news.set_exception(ModelError(self._problem or crash))

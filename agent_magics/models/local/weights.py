@@ -139,7 +139,8 @@ def _in_hub_cache(file: HubFile) -> Path | None:
 
 
 def _size(file: HubFile) -> int:
-    return huggingface_hub.get_hf_file_metadata(huggingface_hub.hf_hub_url(*file)).size or 0
+    address, seconds = huggingface_hub.hf_hub_url(*file), huggingface_hub.constants.HF_HUB_ETAG_TIMEOUT
+    return huggingface_hub.get_hf_file_metadata(address, timeout=seconds).size or 0
 
 
 def _download(file: HubFile, folder: Path | None, report: Report) -> Path:
