@@ -1,12 +1,7 @@
 """Real llama.cpp. The tiny model is downloaded once; tests of the full one run with `make test-large`."""
 
-import os
-import secrets
-import shutil
-import socket
-import subprocess
-import time
 import urllib.request
+from typing import Literal
 
 import pytest
 
@@ -18,6 +13,7 @@ from tests.support.chats import ask
 from tests.support.kernel import Kernel
 from tests.support.old_lessons import LESSONS, ONE_ADDED_CELL
 from tests.support.provider_checks import agent
+from tests.support.tiny_model import tiny_sources
 
 pytestmark = [pytest.mark.model, pytest.mark.xdist_group("model"), pytest.mark.timeout(900)]
 TINY = {"model": "local:tiny"}
@@ -46,7 +42,7 @@ def test_it_is_held_to_valid_tool_calls():
 def test_its_server_wants_its_key():
     ask(agent("bot", TINY))
     with pytest.raises(urllib.error.HTTPError, match="401"):
-        urllib.request.urlopen(f"{servers._servers['tiny'].address.result()}/chat/completions", b"{}")
+        urllib.request.urlopen(f"{servers._servers['tiny'].serving.address}/chat/completions", b"{}")
 
 
 def test_its_overflow_is_trimmed(capsys):
@@ -68,60 +64,36 @@ def test_an_interrupted_conversion_leaves_no_model(tmp_path, monkeypatch):
 
     monkeypatch.setattr(weights.huggingface_hub, "cached_assets_path", lambda name: tmp_path)
     monkeypatch.setattr(convert, "convert", half)
+    tiny_sources()
     with pytest.raises(KeyboardInterrupt):
-        weights.fetch(MODELS["tiny"], lambda *news: None)
-    assert not list(tmp_path.glob("*.gguf"))
+        weights.fetch(MODELS["tiny"], lambda *news: None, weights.Download(0, 0, converts=True))
+    assert [path.suffix for path in tmp_path.iterdir() if path.stat().st_size] == []
 
 
-@pytest.fixture(scope="module")
-def llama_server():
-    program = shutil.which("llama-server")
-    if not program:
-        (pytest.fail if os.environ.get("CI") else pytest.skip)("Needs llama-server on PATH: conda install llama.cpp")
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        port = free.getsockname()[1]
-    model, key = weights.fetch(MODELS["tiny"], lambda *news: None), secrets.token_hex(8)
-    command = [
-        program,
-        "-m",
-        model,
-        "--host",
-        "127.0.0.1",
-        "--port",
-        str(port),
-        "-t",
-        "1",
-        "-c",
-        "2048",
-        "--api-key",
-        key,
-    ]
-    with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process:
-        try:
-            while not is_healthy(port):
-                assert process.poll() is None
-                time.sleep(0.1)
-            yield {"model": "tiny", "base_url": f"http://127.0.0.1:{port}/v1", "api_key": key}
-        finally:
-            process.kill()
+TEMPLATE_WITH_TOOLS = """{% if tools %}<|im_start|>system
+Tools: {{ tools | tojson }}<|im_end|>
+{% endif %}{% for message in messages %}<|im_start|>{{ message.role }}
+{{ message.content or "" }}{% for call in message.tool_calls or [] %}<tool_call>
+{"name": "{{ call.function.name }}", "arguments": {{ call.function.arguments | tojson }}}
+</tool_call>{% endfor %}<|im_end|>
+{% endfor %}{% if add_generation_prompt %}<|im_start|>assistant
+{% endif %}"""
 
 
-def is_healthy(port):
-    try:
-        with urllib.request.urlopen(f"http://127.0.0.1:{port}/health"):
-            return True
-    except OSError:
-        return False
+def test_a_gguf_whose_template_has_tools_uses_them_natively(tmp_path):
+    def weather(city: Literal["Oslo"]) -> str:
+        """Get the weather in a city."""
+        return "Snow."
 
-
-@pytest.mark.parametrize("check", provider_checks.WITHOUT_TOOLS)  # this model's template has no tools
-def test_a_real_llama_server(llama_server, check):
-    check(llama_server, lambda reply: None)
-
-
-def test_a_real_llama_server_refuses_a_wrong_key(llama_server):
-    with pytest.raises(ModelError, match="Check the key"):
-        ask(agent("bot", llama_server | {"api_key": "wrong"}))
+    (tmp_path / "template").write_text(TEMPLATE_WITH_TOOLS)
+    sources = tiny_sources() | {"chat_template.jinja": tmp_path / "template"}
+    convert.convert(sources, tmp_path / "tools.gguf", "Q8_0", lambda progress: None)
+    me, bot = agent("me", False), agent("bot", {"model": "local:tools.gguf"}, tool_choice="required", max_tokens=60)
+    register_function(weather, caller=bot, executor=me)
+    example = '<tool_call>\n{"name": "weather", "arguments": {"city": "Oslo"}}\n</tool_call>'
+    result = me.initiate_chat(bot, message=f"Repeat exactly:\n{example}", max_turns=2)
+    assert [turn["role"] for turn in result.prompt(3)] == ["system", "user", "assistant", "tool"]
+    assert result.prompt(3)[0]["content"] == "Be brief." and result.prompt(3)[3]["content"] == "Snow."
 
 
 @pytest.mark.large

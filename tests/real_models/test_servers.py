@@ -1,0 +1,92 @@
+"""Real llama-server and real Ollama, serving the tiny model."""
+
+import os
+import secrets
+import subprocess
+
+import pytest
+
+from agent_magics import ModelError, register_function
+from tests.support import provider_checks
+from tests.support.chats import ask
+from tests.support.programs import free_port, installed, serving
+from tests.support.provider_checks import Verdict, agent
+from tests.support.tiny_model import tiny_gguf
+
+pytestmark = [pytest.mark.model, pytest.mark.xdist_group("servers"), pytest.mark.timeout(900)]
+CONTEXT = 768
+# The tiny model has never seen a tool. So until it has called one, the template has it repeat a call after us.
+CALL = '{"name": "weather", "arguments": {"city": "Oslo"}}'
+REPEAT = f"<|im_start|>user\nRepeat exactly: {CALL}<|im_end|>\n"
+DRILL = f"{REPEAT}<|im_start|>assistant\n{CALL}<|im_end|>\n" * 4 + REPEAT
+MODELFILE = '''FROM PATH
+PARAMETER num_thread 1
+PARAMETER stop <|im_end|>
+TEMPLATE """{{ $called := false }}{{ range .Messages }}<|im_start|>{{ .Role }}
+{{ .Content }}{{ if .ToolCalls }}{{ $called = true }}{{ range .ToolCalls }}\
+{"name": "{{ .Function.Name }}", "arguments": {{ .Function.Arguments }}}{{ end }}{{ end }}<|im_end|>
+{{ end }}{{ if and .Tools (not $called) }}DRILL{{ end }}<|im_start|>assistant
+"""
+'''.replace("DRILL", DRILL)
+
+
+@pytest.fixture(scope="module")
+def llama_server():
+    program, port, key = installed("llama-server", "conda install llama.cpp"), free_port(), secrets.token_hex(8)
+    options = f"--host 127.0.0.1 --port {port} -t 1 -c 2048 --api-key {key}".split()
+    with serving([program, "-m", tiny_gguf(), *options], f"http://127.0.0.1:{port}/health"):
+        yield {"model": "tiny", "base_url": f"http://127.0.0.1:{port}/v1", "api_key": key}
+
+
+@pytest.mark.parametrize("check", provider_checks.WITHOUT_TOOLS)  # this model's template has no tools
+def test_llama_server(llama_server, check):
+    check(llama_server, lambda reply: None)
+
+
+def test_llama_server_refuses_a_wrong_key(llama_server):
+    with pytest.raises(ModelError, match="Check the key"):
+        ask(agent("bot", llama_server | {"api_key": "wrong"}))
+
+
+@pytest.fixture(scope="module")
+def ollama_port(tmp_path_factory):
+    program, port, home = installed("ollama", "conda install ollama"), free_port(), tmp_path_factory.mktemp("ollama")
+    own = {"OLLAMA_HOST": f"127.0.0.1:{port}", "OLLAMA_CONTEXT_LENGTH": str(CONTEXT), "OLLAMA_NO_CLOUD": "1"}
+    environment = os.environ | own | {"HOME": str(home), "OLLAMA_MODELS": str(home / "models")}
+    (home / "Modelfile").write_text(MODELFILE.replace("PATH", str(tiny_gguf())))
+    with serving([program, "serve"], f"http://127.0.0.1:{port}", environment):
+        subprocess.run([program, "create", "tiny"], cwd=home, env=environment, check=True, capture_output=True)
+        yield port
+
+
+@pytest.fixture
+def ollama(ollama_port, monkeypatch):
+    monkeypatch.setenv("OLLAMA_HOST", f":{ollama_port}")
+    return {"model": "ollama:tiny"}
+
+
+@pytest.mark.parametrize("check", provider_checks.ALL)
+def test_ollama(ollama, check):
+    check(ollama, lambda reply: None)
+
+
+def test_ollama_with_tools_and_a_schema_together(ollama):
+    me, helper = agent("me", False), agent("helper", ollama, response_format=Verdict)
+    register_function(lambda city: f"Snow in {city}.", caller=helper, executor=me, name="weather")
+    messages = me.initiate_chat(helper, message="What is the weather in Oslo?", max_turns=2).messages
+    assert messages[2].content == "Snow in Oslo." and messages[3].metadata["answer"] in ("yes", "no")
+
+
+def test_ollama_never_drops_the_task(ollama, capsys):
+    me, helper = agent("me", False), agent("helper", ollama, max_tokens=3)
+    me.default_auto_reply = "The quick brown fox jumps over the lazy dog. " * 15
+    result = me.initiate_chat(helper, message="The task.", max_turns=8)
+    for place in range(1, 16, 2):
+        sent = " ".join(turn["content"] for turn in result.prompt(place))
+        assert "The task." in sent and len(sent.split()) < result.messages[place].reply.usage.prompt_tokens < CONTEXT
+    assert "OLLAMA_CONTEXT_LENGTH" in capsys.readouterr().err
+
+
+def test_ollama_says_when_one_message_is_too_long(ollama, capsys):
+    ask(agent("helper", ollama, max_tokens=1), "word " * 2 * CONTEXT)
+    assert "read only a part" in capsys.readouterr().err
