@@ -1,0 +1,1 @@
+"""Plain requests with checkable answers, for scoring a model as the product drives it."""

@@ -1,0 +1,86 @@
+"""A task, and the ways in which its chat is checked."""
+
+import json
+import re
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from typing import Any
+
+import pandas
+
+from agent_magics.api.results import ChatResult
+from agent_magics.coding import CodeBlock, LocalCommandLineCodeExecutor
+from agent_magics.sandbox.blocks import find_blocks
+
+Check = Callable[[ChatResult], bool]
+_MEASURED = """import json, pandas, matplotlib.pyplot
+{name} = pandas.read_pickle("table")
+matplotlib.pyplot.show = lambda *args, **options: None
+exec({program!r})
+bars = matplotlib.pyplot.gca().patches
+print(json.dumps([[float(bar.get_height()) for bar in bars], [float(bar.get_width()) for bar in bars]]))
+"""
+
+
+@dataclass(frozen=True)
+class Task:
+    kind: str
+    """table, file, tool or schema."""
+    given: str
+    """What the option of that kind names: --share, --files, --tools or --schema."""
+    request: str
+    check: Check
+
+
+def final_words(chat: ChatResult) -> str:
+    """What the model told the person last. A right figure in a printout doesn't count, nor does one in code."""
+    said = [message.content for message in chat.messages if message.source == "model" and message.content]
+    return re.sub(r"(?s)```.*?(```|\Z)", "", said[-1]) if said else ""
+
+
+def says_number(expected: float) -> Check:
+    """Exact for a whole number; otherwise as rounded to one decimal place or more."""
+
+    def is_expected(written: str) -> bool:
+        places = len(written.partition(".")[2])
+        allowed = 1e-6 if expected == int(expected) else 0.51 * 10 ** -max(places, 1)
+        return abs(float(written.replace(",", "")) - expected) <= allowed
+
+    return lambda chat: any(map(is_expected, re.findall(r"\d(?:[\d,]*\d)?(?:\.\d+)?", final_words(chat))))
+
+
+def names_first(expected: str, among: Iterable[str]) -> Check:
+    pattern = re.compile(rf"\b({'|'.join(map(re.escape, set(among)))})\b", re.I)
+    return lambda chat: (
+        (found := pattern.search(final_words(chat))) is not None and found[0].lower() == expected.lower()
+    )
+
+
+def has_fields(**expected: Any) -> Check:
+    def plain(value: Any) -> Any:
+        return (
+            value.casefold() if isinstance(value, str) else [*map(plain, value)] if isinstance(value, list) else value
+        )
+
+    return lambda chat: all(plain(chat.messages[-1].metadata.get(name)) == plain(it) for name, it in expected.items())
+
+
+def draws_bars(name: str, table: pandas.DataFrame, heights: Iterable[float]) -> Check:
+    """The last program is run again, in the sandbox, to measure the bars that it draws."""
+
+    def check(chat: ChatResult) -> bool:
+        programs = [
+            block.code for message in chat.messages if message.reply for block in find_blocks(message.content or "")
+        ]
+        if not (programs and any(path.suffix == ".png" for path in chat.files)):
+            return False
+        executor = LocalCommandLineCodeExecutor()
+        table.to_pickle(executor.work_dir / "table")
+        program = _MEASURED.format(name=name, program=programs[-1])
+        result = executor.execute_code_blocks([CodeBlock(program, "python")])
+        drawn = [] if result.exit_code else json.loads(result.output.splitlines()[-1])
+        return any(
+            sorted(round(size, 1) for size in sizes) == sorted(round(float(it), 1) for it in heights) for sizes in drawn
+        )
+
+    return check
