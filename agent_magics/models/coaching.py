@@ -39,6 +39,7 @@ _LOOK = "Check that this data is there."
 _LOOKING = "To check it, I print its column names or its first part."
 _FINISH = "If this completes the task, state the result in one sentence and end with the word TERMINATE."
 _FAILED = "Say in one sentence what caused the error, then send the whole corrected program."
+_WARNED = "That warning means that the result is wrong. Send the whole corrected program."
 _SILENT = "The code printed nothing, so the result is not known yet. Send the whole program again, with print()."
 _MADE = "The code made {names}, which the user can see."
 _LIBRARY_FRAME = re.compile(r'^  File "(?:site-packages|python|pandas|<frozen)[^"\n]*", line .*\n(?:    .*\n)*', re.M)
@@ -72,6 +73,8 @@ def with_advice(turn: dict[str, Any], text: str) -> str:
 def _advice_after(run: CodeRun) -> str:
     if run.exit_code:
         return _FAILED
+    if "[sandbox]" in run.output:
+        return _WARNED
     if run.files:
         return f"{_MADE.format(names=', '.join(file.name for file in run.files[:5]))} {_FINISH}"
     return _FINISH if run.output.strip() or run.values != "{}" else _SILENT

@@ -14,7 +14,7 @@ from agent_magics.errors import one_line
 from agent_magics.messages import Preview
 
 MOST_COLUMNS = 40
-_MOST_LISTED = 8
+_MOST_LISTED, _MOST_GROUPS = 8, 12
 _ROWS_READ, _CHARS_READ, _CHARS_SHOWN = 10_000, 200_000, 160
 _short = reprlib.Repr()
 _short.maxstring, _short.maxother, _short.maxlist, _short.maxdict, _short.maxlevel = 40, 40, 3, 8, 3
@@ -78,11 +78,11 @@ def _typed(cells: Iterable[str]) -> tuple[str, Sequence[Any]]:
 
 
 def _column(label: Any, kind: str, values: Sequence[Any]) -> str:
-    if not all(isinstance(value, str) for value in values):
-        values = values[:1]
-    distinct = list(
-        dict.fromkeys(_short.repr(value) if isinstance(value, str) else one_line(value, 40) for value in values)
-    )
-    is_listed = len(distinct) <= _MOST_LISTED and all(isinstance(value, str) for value in values)
-    shown = ", ".join(distinct) if is_listed else f"such as {distinct[0]}"
-    return f"- {one_line(label, 80) if not isinstance(label, str) else repr(label[:80])} ({kind}): {shown or 'empty'}"
+    """A model that isn't told that labels repeat takes each row for a total."""
+    is_label = all(type(value) in (str, int) for value in values)
+    distinct = list(dict.fromkeys(values)) if is_label else values[:1]
+    shown = [_short.repr(value) if isinstance(value, str) else one_line(value, 40) for value in distinct[:_MOST_LISTED]]
+    facts = ", ".join(shown) if is_label and len(distinct) <= _MOST_LISTED else f"such as {shown[0]}"
+    if is_label and values and len(values) >= 2 * len(distinct) and len(distinct) <= _MOST_GROUPS:
+        facts += ", each in several rows"
+    return f"- {one_line(repr(label), 80)} ({kind}): {facts or 'empty'}"

@@ -34,6 +34,7 @@ def test_only_the_embedded_model_is_shown_values(embedded, server):
         ("total = sales.n.sum()", "printed nothing"),
         ("print(sales.n.sum())", "TERMINATE"),
         ("import matplotlib.pyplot as plt\nplt.plot([1])\nplt.show()", "made figure-1.png"),
+        ("import matplotlib.pyplot as plt\nplt.bar(['a', 'a'], [1, 2])", "result is wrong"),
         ("sales['m']", "what caused the error"),
     ],
 )
@@ -72,7 +73,7 @@ def test_it_thinks_only_when_asked(embedded, server, option, budget):
 def test_a_table_in_a_file_is_described_by_its_columns(tmp_path, text, reading):
     (tmp_path / "a.csv").write_bytes(text.encode())
     [preview] = Inputs(["a.csv"], {}).previews()
-    assert reading in preview.code and preview.facts.endswith("- 'city' (str): 'Oslo'\n- 'n' (int): such as 1")
+    assert reading in preview.code and preview.facts.endswith("- 'city' (str): 'Oslo'\n- 'n' (int): 1")
 
 
 @pytest.mark.parametrize(

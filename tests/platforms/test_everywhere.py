@@ -79,4 +79,4 @@ def test_doctor():
 @pytest.mark.timeout(900)
 def test_the_tiny_model():
     pytest.importorskip("xllamacpp")
-    assert "Paris" in ask(agent("bot", {"model": "local:tiny"}), "What is the capital of France?")
+    assert "Paris" in ask(agent("bot", {"model": "local:tiny"}, max_tokens=10), "What is the capital of France?")

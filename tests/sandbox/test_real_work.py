@@ -190,3 +190,18 @@ def test_code_that_makes_up_its_own_data_is_pointed_out(best_box):
     best_box.executor.share({"data": [1]})
     assert "may not be from your data" in best_box.run("data = [5, 6]\nprint(data)").hints[0]
     assert best_box.run("data = sorted(data)").hints == ()
+
+
+@pytest.mark.parametrize(
+    ("drawing", "is_hidden"),
+    [
+        ("plt.bar([1, 1, 2], [5, 6, 7])", True),
+        ("plt.barh(['a', 'a'], [5, 6]); plt.savefig('a.png')", True),
+        ("plt.bar([1, 2], [5, 6]); plt.bar([1, 2], [1, 1])", False),
+        ("plt.bar([1, 1], [5, 6], bottom=[0, 5]); plt.bar([1, 1], [5, -6])", False),
+        ("plt.hist([[1, 1, 2], [2, 3]], stacked=True)", False),
+    ],
+)
+def test_bars_that_hide_each_other_are_reported(best_box, drawing, is_hidden):
+    result = best_box.run(f"import matplotlib.pyplot as plt\n{drawing}")
+    assert ("bars hide others" in result.output, result.exit_code, len(result.files)) == (is_hidden, 0, 1)

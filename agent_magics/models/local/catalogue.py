@@ -46,7 +46,7 @@ MODELS = {
         "HuggingFaceTB/SmolLM3-3B",
         "Q8_0",
         converted_size=3_280_000_000,
-        memory_beyond_weights=900_000_000,
+        memory_beyond_weights=1_000_000_000,
     ),
     FALLBACK: _smollm2("1.7B", "q4_k_m", "Q4_0", 1060, 950),
     "small": _smollm2("360M", "q8_0", "Q8_0", 390, 300),

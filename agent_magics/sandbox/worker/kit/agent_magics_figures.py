@@ -9,6 +9,7 @@ from typing import Any
 from matplotlib._pylab_helpers import Gcf
 from matplotlib.backend_bases import FigureManagerBase
 from matplotlib.backends.backend_agg import FigureCanvasAgg
+from matplotlib.container import BarContainer
 
 __all__ = ["FigureCanvas", "FigureManager", "Gcf"]
 
@@ -17,8 +18,17 @@ def _work_dir() -> str:
     return os.environ.get("AGENT_MAGICS_FIGURES", ".")
 
 
+def _has_hidden_bars(axes: Any) -> bool:
+    """Drawn straight from a table's rows, such a chart looks right, but shows each label's largest value."""
+    series = (container for container in axes.containers if isinstance(container, BarContainer))
+    corners = ([bar.get_xy() for bar in bars if bar.get_height() > 0 and bar.get_width() > 0] for bars in series)
+    return any(len(set(one)) < len(one) for one in corners)
+
+
 class FigureManager(FigureManagerBase):
     def show(self) -> None:
+        if any(map(_has_hidden_bars, self.canvas.figure.axes)):
+            print("[sandbox] Some bars hide others, since several rows have the same label. Group the rows first.")
         if self.canvas.figure.axes and not getattr(self.canvas, "already_saved", False):
             paths = (os.path.join(_work_dir(), f"figure-{number}.png") for number in itertools.count(1))
             self.canvas.figure.savefig(next(path for path in paths if not os.path.lexists(path)), bbox_inches="tight")
