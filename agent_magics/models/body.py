@@ -12,7 +12,7 @@ from pydantic_core import to_json
 from agent_magics.models import coaching, json_tools, reasoning
 from agent_magics.models.endpoints import Endpoint
 from agent_magics.models.prompt import Request, shape, writes_code
-from agent_magics.models.providers import MODEL_RULES
+from agent_magics.models.providers import MODEL_RULES, Provider
 from agent_magics.redaction import redact
 
 TOKEN_LIMITS = ("max_tokens", "max_completion_tokens")
@@ -28,7 +28,7 @@ def prompt_json(request: Request, endpoint: Endpoint) -> str:
         schema = json.dumps(request.schema, ensure_ascii=False)
         when = "Once you need no more tools, give" if request.tools else "Give"
         guidance.append(f"{when} your reply as one JSON object that fits this schema, and nothing else:\n{schema}")
-    if endpoint.provider.small and _level(endpoint) not in (None, "off"):
+    if endpoint.provider.small and _reasoning_level(endpoint) not in (None, "off"):
         guidance.append(coaching.THINK_FIRST)
     turns = shape(request, endpoint.provider, "\n\n".join(guidance))
     if SYSTEM_ROLE in endpoint.refused and turns[0]["role"] == "system":
@@ -42,18 +42,14 @@ def _as_offered(request: Request, endpoint: Endpoint) -> Request:
     return replace(request, tools=()) if is_either_or and request.is_correction else request
 
 
-def _level(endpoint: Endpoint) -> str | None:
-    parameters = endpoint.parameters
-    if REASONING in endpoint.refused:
-        return None
-    if "reasoning" not in parameters and "reasoning_effort" in parameters and "reasoning" in endpoint.provider.defaults:
-        return parameters["reasoning_effort"] if parameters["reasoning_effort"] in reasoning.LEVELS else "off"
-    return parameters.get("reasoning", endpoint.provider.defaults.get("reasoning"))  # type: ignore[no-any-return]
-
-
 def reasoning_fields(endpoint: Endpoint) -> dict[str, Any]:
-    level = _level(endpoint)
+    level = _reasoning_level(endpoint)
     return reasoning.fields(endpoint.provider.reasoning_style, level) if level else {}
+
+
+def _reasoning_level(endpoint: Endpoint) -> str | None:
+    level: str | None = endpoint.parameters.get("reasoning", endpoint.provider.defaults.get("reasoning"))
+    return None if REASONING in endpoint.refused else level
 
 
 def fields(request: Request, endpoint: Endpoint) -> dict[str, Any]:
@@ -62,35 +58,44 @@ def fields(request: Request, endpoint: Endpoint) -> dict[str, Any]:
     body = {**provider.defaults, **endpoint.parameters, **reasoning_fields(endpoint)}
     extra = body.pop("extra_body", {})
     body.pop("reasoning", None)
+    thought_tokens = body.get("thinking_budget_tokens", 0)  # llama.cpp counts them against the reply's limit
     if given := [body.pop(name) for name in TOKEN_LIMITS if name in body]:
         preferred = rule.token_limit if rule else provider.token_limit
         names = [name for name in (preferred, *TOKEN_LIMITS) if name not in endpoint.refused]
-        budget = body.get("thinking_budget_tokens")  # llama.cpp counts thought against the limit
-        body |= dict.fromkeys(names[:1], given[-1] + budget if budget else given[-1])
-    has_native_tools = bool(request.tools) and provider.tools == "native"
-    if has_native_tools:
+        body |= dict.fromkeys(names[:1], given[-1] + thought_tokens if thought_tokens else given[-1])
+    if request.tools and provider.tools == "native":
         body = {**(rule.with_tools if rule else {}), **body, "tools": request.tools}
     else:
         body.pop("tool_choice", None)
         body.pop("parallel_tool_calls", None)
-    can_enforce_schema = provider.json_mode != "prompt" and (provider.schema_beside_tools or not has_native_tools)
-    if request.tools and provider.tools == "schema":
-        body["response_format"] = _json_schema(json_tools.schema(request, endpoint.parameters.get("tool_choice")))
-    elif request.schema is not None and can_enforce_schema:
-        is_free_form = provider.json_mode == "object" or request.schema == {"type": "object"}
-        body["response_format"] = {"type": "json_object"} if is_free_form else _json_schema(request.schema)
-    is_unconstrained = not (has_native_tools or "response_format" in body or body.get("thinking_budget_tokens"))
-    if request.choices and provider.small and is_unconstrained:
-        body["grammar"] = "root ::= " + " | ".join(json.dumps(name, ensure_ascii=False) for name in request.choices)
-    elif provider.small and request.style == "folded" and is_unconstrained:
-        body["grammar"] = "root ::= [^<] .*"  # or it imitates the history's tags
-    elif writes_code(request, provider) and is_unconstrained:
-        body["grammar"] = coaching.ONE_PROGRAM
+    if response_format := _response_format(request, endpoint):
+        body["response_format"] = response_format
+    elif provider.small and not (request.tools or thought_tokens) and (grammar := _grammar(request, provider)):
+        body["grammar"] = grammar
     body |= {"model": endpoint.model, "stream": True, "stream_options": {"include_usage": True}}
     for name in (*provider.refuses, *(rule.refuses if rule else ())):
         body.pop(name, None)
     body = {provider.renames.get(name, name): value for name, value in body.items()} | extra
     return {name: value for name, value in body.items() if name not in endpoint.refused}
+
+
+def _response_format(request: Request, endpoint: Endpoint) -> dict[str, Any] | None:
+    provider = endpoint.provider
+    if request.tools and provider.tools == "schema":
+        return _json_schema(json_tools.schema(request, endpoint.parameters.get("tool_choice")))
+    if request.schema is None or provider.json_mode == "prompt" or (request.tools and not provider.schema_beside_tools):
+        return None
+    is_free_form = provider.json_mode == "object" or request.schema == {"type": "object"}
+    return {"type": "json_object"} if is_free_form else _json_schema(request.schema)
+
+
+def _grammar(request: Request, provider: Provider) -> str | None:
+    """What llama.cpp holds a small model's text to."""
+    if request.choices:
+        return "root ::= " + " | ".join(json.dumps(name, ensure_ascii=False) for name in request.choices)
+    if request.style == "folded":
+        return "root ::= [^<] .*"  # or it imitates the history's tags
+    return coaching.ONE_PROGRAM if writes_code(request, provider) else None
 
 
 def _json_schema(schema: Mapping[str, Any]) -> dict[str, Any]:

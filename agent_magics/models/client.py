@@ -66,10 +66,8 @@ class _Call:
                 self._activity.pieces = []
                 fault.reconsider_for(endpoint)
                 # A call that ran beside this one may have found out already what the server refuses.
-                is_adapted = endpoint.refused != refused_before and fault.kind not in ("rate", "overflow")
-                if not (
-                    is_adapted or self._trim(fault) or self._adapt(fault, prompt) or self._pause(fault, is_last_resort)
-                ):
+                is_adapted = fault.kind != "rate" and (endpoint.refused != refused_before or self._adapt(fault, prompt))
+                if not (self._trim(fault) or is_adapted or self._pause(fault, is_last_resort)):
                     raise
                 self._activity.status = status
                 continue

@@ -46,8 +46,11 @@ _LIBRARY_FRAME = re.compile(r'^  File "(?:site-packages|python|pandas|<frozen)[^
 
 
 def system_message(built_in: str, has_data: bool) -> str:
-    """Told of the stop word from the start, a small model says it beside its first code. Asked for a whole
-    program, it begins by loading its data from a file that isn't there."""
+    """The built-in system message, as a small model takes it best.
+
+    Told of the stop word from the start, it says that beside its first code. Asked for a whole program, it begins by
+    loading its data from a file that isn't there.
+    """
     return built_in.replace(FINISH_RULE, "").replace(SOLVER, _NOTEBOOK_SOLVER if has_data else SOLVER).strip()
 
 

@@ -53,7 +53,7 @@ def schema(request: Request, tool_choice: Any) -> dict[str, Any]:
 
 
 def _record(**fields: Any) -> dict[str, Any]:
-    """A small model that may write a sentence first chooses far better. The sentence is not kept."""
+    """The plan lets a small model see that a question takes two calls. It is not kept."""
     properties = {"plan": {"type": "string", "maxLength": _PLAN_CHARS}, **fields}
     return {"type": "object", "properties": properties, "required": list(properties), "additionalProperties": False}
 

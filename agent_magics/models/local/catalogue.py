@@ -55,7 +55,7 @@ MODELS = {
 COMPACT_DEFAULT = MODELS[DEFAULT]._replace(
     title="SmolLM3-3B at 4 bits", gguf=HubFile(_SMOLLM3_FILES, "SmolLM3-Q4_K_M.gguf"), repository=""
 )
-"""The same model for a machine with less room. It makes more slips in code."""
+"""The same model for a machine with less room."""
 # The reply cache knows a model by these names. "" meant SmolLM2-1.7B when the first replies were stored.
 _CACHED_AS = {DEFAULT: "SmolLM3-3B", FALLBACK: ""}
 
