@@ -62,7 +62,8 @@ class AnswerBox(Controls):
             )
             self._button("Send", "primary", lambda: self.typed or None)
         if question.empty_means:
-            style = "danger" if question.warning else "success" if question.empty_means.startswith("Run") else ""
+            acts = question.empty_means.startswith("Run") or question.is_yes_or_no
+            style = "danger" if question.warning else "success" if acts else ""
             # Like Enter at a prompt: with text in the box it sends that, and approves nothing.
             self._button(question.empty_means, style, lambda: self.typed)
         self._last = self._button(question.exit_means, "", lambda: EXIT)

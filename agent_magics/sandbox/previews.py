@@ -58,8 +58,9 @@ def _table(name: str, text: str) -> Preview | None:
         header, *rows = islice(csv.reader(io.StringIO(text, newline=""), delimiter=separator), _ROWS_READ)
     except csv.Error:
         return None
-    rows = [row for row in rows[: -1 if len(text) == _CHARS_READ else None] if any(row)]
-    if not rows or any(len(row) != len(header) for row in rows):
+    rows = [row for row in rows[: -1 if len(text) == _CHARS_READ else None] if "".join(row).strip()]
+    # A first line with blank cells is a title. The model is then shown the lines as they are.
+    if not (rows and all(header[1:])) or any(len(row) != len(header) for row in rows):
         return None
     columns = [_column(label, *_typed(cells)) for label, cells in zip(header, zip(*rows, strict=True), strict=True)]
     reading = f"pd.read_csv({name!r}{'' if separator == ',' else f', sep={separator!r}'})"

@@ -42,6 +42,19 @@ def reply_with(lab, text):
     lab.click("Send")
 
 
+def test_typed_text_outlives_any_button(start):
+    lab = start(
+        [python("print('old')"), "A pie."],
+        "%%initiate_chat me bot\nGo.",
+        "print('said:', last_chat.messages[2].content)",
+    )
+    for text, label in (("No, a pie chart", "Run code"), ("Half a thought", "End chat")):
+        lab.page.get_by_placeholder("Your reply").press_sequentially(text)
+        lab.click(label)
+    assert lab.output("said: No, a pie chart").is_visible() and lab.output("Half a thought").is_visible()
+    lab.close()
+
+
 def test_buttons_under_run_all_and_the_saved_notebook_without_a_kernel(start):
     drawing = python("import matplotlib.pyplot as plt\nplt.plot([1, 2])\nplt.show()\nopen('a.csv', 'w').write('x')")
     hostile = "<img src=http://127.0.0.2/a onerror=document.title='hacked'> ![b](http://127.0.0.2/b) $5 or $10"

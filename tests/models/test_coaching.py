@@ -65,7 +65,7 @@ def test_it_thinks_only_when_asked(embedded, server, option, budget):
 @pytest.mark.parametrize(
     ("text", "reading"),
     [
-        ("city,n\nOslo,1\n", "pd.read_csv('a.csv')"),
+        ("city,n\n  \nOslo,1\n", "pd.read_csv('a.csv')"),
         ("\ufeffcity,n\r\nOslo,1\r\n\r\n", "pd.read_csv('a.csv')"),
         ('city;n\n"Oslo";1\n', "pd.read_csv('a.csv', sep=';')"),
     ],
@@ -74,6 +74,11 @@ def test_a_table_in_a_file_is_described_by_its_columns(tmp_path, text, reading):
     (tmp_path / "a.csv").write_bytes(text.encode())
     [preview] = Inputs(["a.csv"], {}).previews()
     assert reading in preview.code and preview.facts.endswith("- 'city' (str): 'Oslo'\n- 'n' (int): 1")
+
+
+def test_a_title_line_is_not_taken_for_the_columns(tmp_path):
+    (tmp_path / "a.csv").write_text("Report,\ncity,n\nOslo,1\n")
+    assert Inputs(["a.csv"], {}).previews()[0].facts.endswith("begins:\nReport,\ncity,n\nOslo,1 ...")
 
 
 @pytest.mark.parametrize(

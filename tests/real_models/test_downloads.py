@@ -118,7 +118,9 @@ def test_the_default_at_four_bits_comes_before_medium_and_is_then_kept(hub):
 
 
 def test_with_no_model_to_be_had_both_reasons_are_given(hub):
-    with pytest.raises(ModelError, match=r"Can't get SmolLM3-3B.*medium can't take its place.*local:FILE.gguf"):
+    with pytest.raises(
+        ModelError, match=r"Can't get SmolLM3-3B.*it answered 404.*medium can't take its place.*local:FILE.gguf"
+    ):
         ask(agent("bot", {"model": "local"}))
 
 

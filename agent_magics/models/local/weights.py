@@ -106,7 +106,10 @@ def _explained(model: Published) -> Iterator[None]:
             fix = "There is no such file here either. Check the name; for a private or gated model, set HF_TOKEN."
         else:
             fix = "Check the connection and the free disk space, or name a file with local:FILE.gguf."
-        raise ModelError(f"Can't get {model.title} from Hugging Face ({one_line(error, 160)}). {fix}") from None
+        cause = (
+            f"it answered {error.response.status_code}" if isinstance(error, HfHubHTTPError) else one_line(error, 160)
+        )
+        raise ModelError(f"Can't get {model.title} from Hugging Face ({cause}). {fix}") from None
 
 
 def _own_folder() -> Path:
