@@ -18,6 +18,7 @@ class Execution:
     outputs: list = field(default_factory=list)
     metadata: list = field(default_factory=list)
     traceback: list | None = None
+    has_begun: bool = False
     is_done: bool = False
     bytes_sent: int = 0
 
@@ -61,7 +62,8 @@ class Kernel:
 
     def run(self, *cells, attended=True):
         for code in cells:
-            execution = self.finish(self.start(code, attended))
+            while not (execution := self.finish(self.start(code, attended))).has_begun:
+                pass  # a kernel drops the cells that arrive just after a failure
             assert execution.traceback is None, "\n".join(execution.traceback)
         return execution
 
@@ -96,6 +98,8 @@ class Kernel:
             self._displays[display_id].update(content["data"])
         elif kind == "stream":
             execution.outputs.append({"text/plain": content["text"]})
+        elif kind == "execute_input":
+            execution.has_begun = True
         elif kind == "error":
             execution.traceback = content["traceback"]
         elif kind == "status" and content["execution_state"] == "idle":
