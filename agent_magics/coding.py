@@ -1,6 +1,6 @@
 """Classic AutoGen's `autogen.coding`. Every executor here uses the sandbox."""
 
-from agent_magics.api.code_config import (
+from agent_magics.api.autogen.code_config import (
     CodeResult,
     DockerCommandLineCodeExecutor,
     LocalCommandLineCodeExecutor,

@@ -6,9 +6,18 @@ import difflib
 from collections.abc import Iterable
 from typing import Any
 
+GOES_ON = "A chat magic goes on where it was when its cell is run again."
+
 
 class AgentMagicsError(Exception):
-    """A failure whose message names the cause and the fix."""
+    """A failure whose message names the cause and the fix. If a chat raised it, `result` has all that had finished.
+
+    Example:
+        >>> try:
+        ...     ann.initiate_chat(bob, message="Hello.")
+        ... except AgentMagicsError as error:
+        ...     print(error.result.messages)
+    """
 
     result: Any = None
     """What had finished when a chat failed: a ChatResult, or a list of them."""
@@ -18,7 +27,11 @@ class AgentMagicsError(Exception):
 
 
 class UsageError(AgentMagicsError, ValueError):
-    """Something that the user typed or passed is wrong."""
+    """Something that the user typed or passed is wrong.
+
+    Example:
+        >>> ConversableAgent("")  # raises it
+    """
 
 
 class MissingFileError(UsageError, FileNotFoundError):
@@ -26,19 +39,36 @@ class MissingFileError(UsageError, FileNotFoundError):
 
 
 class RecordingError(UsageError):
-    """A recording can't be read."""
+    """A recording can't be read.
+
+    Example:
+        >>> load("cut-short.json")  # raises it
+    """
 
 
 class ModelError(AgentMagicsError):
-    """No model gave a usable reply."""
+    """No model gave a usable reply.
+
+    Example:
+        >>> ScriptedModel([ModelError("The server is down.")])  # to see how your code copes
+    """
 
 
 class SandboxError(AgentMagicsError):
-    """Generated code can't be run."""
+    """Generated code can't be run.
+
+    Example:
+        >>> DockerCommandLineCodeExecutor().execute_code_blocks(blocks)  # raises it where nothing isolates code
+    """
 
 
 class BudgetError(AgentMagicsError):
-    """The next model call would pass `budget` or `max_calls`."""
+    """The next model call would pass `budget` or `max_calls`. A chat ends instead of raising it.
+
+    Example:
+        >>> configure(max_calls=0)
+        >>> ann.generate_reply([{"role": "user", "content": "Hello."}])  # raises it
+    """
 
 
 class Interrupted(AgentMagicsError):

@@ -1,23 +1,62 @@
-"""What the engine tells a screen, and asks of it. The engine itself draws nothing."""
+"""What the engine tells its listeners, and asks of a screen. The engine itself draws and stores nothing."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Future
 from dataclasses import dataclass, field
-from typing import Literal, Protocol, TypeAlias, TypeVar
+from typing import Any, Literal, Protocol, TypeAlias, TypeVar
 
-from agent_magics.messages import ChatLog, Message
+from agent_magics.chat_log import ChatLog, Step
 
 T = TypeVar("T")
 EXIT = "exit"
 YOU = "you"  # the person's name in a chat that gives them no agent of their own
+EventKind: TypeAlias = Literal["chat", "turn", "model_call", "tool_call", "block"]
+Action: TypeAlias = Literal["Run code", "Run tool", "Continue", "Finish", "Download"]
 
 
 @dataclass(frozen=True, slots=True)
-class Said:
+class Event:
+    """The start or the end of a chat, a turn, a model call, a tool call or a run of code, as `listen` reports it.
+
+    Args:
+        kind: "chat", "turn", "model_call", "tool_call" or "block".
+        phase: "start" or "end".
+        id: The same at the start and at the end.
+        parent_id: The id of what it is part of. None for an outermost chat.
+        name: The chat's title, the tool's name, or else the agent's.
+        time: When it happened, as `time.time()` gives it.
+        seconds: At the end, how long it took.
+        error: At the end, what was raised, if anything was.
+        data: More about it, such as a turn's "message", a model call's "usage" or a tool's "result".
+
+    Example:
+        >>> listen(lambda event: print(event.kind, event.phase, event.name))
+    """
+
+    kind: EventKind
+    phase: Literal["start", "end"]
+    id: str
+    parent_id: str | None
+    name: str
+    time: float
+    seconds: float | None = None
+    error: str | None = None
+    data: Mapping[str, Any] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, slots=True)
+class ChatStarted:
     log: ChatLog
-    message: Message
+
+
+@dataclass(frozen=True, slots=True)
+class StepFinished:
+    """Also sent for each message of a chat that is restored, so that it is shown again."""
+
+    log: ChatLog
+    step: Step
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,7 +74,8 @@ class BatchEnded:
     logs: Sequence[ChatLog]
 
 
-Event: TypeAlias = Said | ChatEnded | Notice | BatchEnded
+Notification: TypeAlias = Event | ChatStarted | StepFinished | ChatEnded | Notice | BatchEnded
+Listener: TypeAlias = Callable[[Notification], None]
 
 
 @dataclass(eq=False, slots=True)
@@ -57,7 +97,7 @@ class Activity:
 class Question:
     speaker: str
     prompt: str
-    empty_means: Literal["Run code", "Run tool", "Continue", "Finish", "Download"] | None = "Continue"
+    empty_means: Action | None = "Continue"
     choices: tuple[str, ...] = ()
     warning: str = ""
     is_yes_or_no: bool = False
@@ -69,13 +109,16 @@ class Question:
 
 
 class Screen(Protocol):
-    def show(self, event: Event) -> None: ...
+    def show(self, notification: Notification) -> None: ...
 
     def refresh(self, activities: Sequence[Activity]) -> None:
         """Shows work under way. Raises Stopped if the person pressed Stop."""
 
     def ask(self, question: Question, log: ChatLog | None) -> str | None:
         """The person's answer, or None if nobody is there."""
+
+    def close(self, recording: Callable[[], dict[str, Any]] | None) -> None:
+        """At the end of the outermost call. A screen that keeps recordings calls the function."""
 
 
 class Caller(Protocol):
@@ -85,5 +128,5 @@ class Caller(Protocol):
 
     def notice(self, text: str) -> None: ...
 
-    def confirm(self, prompt: str, action: Literal["Download"]) -> bool | None:
+    def confirm(self, prompt: str, action: Action) -> bool | None:
         """None if nobody is there."""

@@ -54,7 +54,11 @@ def lessons_folder() -> Path:
 
 
 def lesson_file(name: str) -> Path:
-    """The path of a data file that comes with the lessons."""
+    """The path of a data file that comes with the lessons.
+
+    Args:
+        name: The file's name.
+    """
     folder = lessons_folder() / "data"
     if not (folder / name).is_file():
         raise MissingFileError(f"The lessons have no file {name!r}, only {', '.join(os.listdir(folder))}.")

@@ -1,4 +1,4 @@
-"""Reads JSON as models write it: among prose, with raw line breaks, or encoded twice."""
+"""Reads JSON as models write it: among prose, with raw line breaks, or encoded twice. Writes any value as JSON."""
 
 from __future__ import annotations
 
@@ -8,9 +8,17 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from agent_magics.fences import find_fences
+from agent_magics.redaction import redact
 
 _DECODER = json.JSONDecoder(strict=False)
 _MOST_TRIES = 200
+
+
+def as_json(value: Any) -> str:
+    """Compact and without keys. What JSON can't hold becomes text."""
+    from pydantic_core import to_json
+
+    return redact(to_json(value, fallback=str, bytes_mode="base64").decode())
 
 
 def decode(text: str) -> Any:

@@ -1,60 +1,27 @@
-"""What agents say, and the record of a chat."""
+"""What agents say, and the model's reply or the run of code that a message came from."""
 
 from __future__ import annotations
 
-import copy
 import re
-from collections.abc import Iterator
-from dataclasses import dataclass, field
-from pathlib import Path
+from collections.abc import Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass, field, replace
 from typing import Any, Literal, TypeAlias
 
-from agent_magics.splices import Splice
+from agent_magics import limits
+from agent_magics.errors import UsageError
+from agent_magics.ids import new_id
+from agent_magics.parts import File, Part, Reasoning, Text, ToolCall, ToolResult, mask_keys, text_in
+from agent_magics.redaction import clean
+from agent_magics.text_deltas import TextDelta
 
-Source: TypeAlias = Literal["opening", "model", "human", "code", "tool", "nested", "custom", "auto"]
+Source: TypeAlias = Literal["opening", "model", "human", "code", "tool", "nested", "custom", "auto", "given"]
+"""A "given" message is one that a program put into a history."""
 Origin: TypeAlias = Literal["live", "cached", "replayed"]
-StepKind: TypeAlias = Literal["reply", "summary", "speaker", "code", "answer", "pick"]
-StopReason: TypeAlias = Literal[
-    "max_turns",
-    "stop_message",
-    "reply_limit",
-    "no_reply",
-    "stalled",
-    "human_exit",
-    "no_human",
-    "budget",
-    "interrupted",
-    "error",
-]
+SCRIPTED = "scripted"
+"""The model's name in the usage of a ScriptedModel's reply."""
 _CLOSING_STOP_WORD = re.compile(
     r"""(?:(?<![^\s.!?。！？])[*_"'“‘«「(\[<]{1,3}|(?<!`)`)?TERMINATE[*_`"'”’»」)\]>.!。！…]*(?P<space>\s*)\Z"""
 )
-
-
-@dataclass(frozen=True, slots=True)
-class ToolCall:
-    id: str
-    name: str
-    arguments: str
-
-    def as_dict(self) -> dict[str, Any]:
-        return {"id": self.id, "function": {"arguments": self.arguments, "name": self.name}, "type": "function"}
-
-
-@dataclass(frozen=True, slots=True)
-class ToolResult:
-    call_id: str
-    name: str
-    content: str
-
-
-@dataclass(frozen=True, slots=True)
-class File:
-    """A file that generated code made or changed. Only a small one carries its `data`."""
-
-    name: str
-    size: int
-    data: bytes | None = field(default=None, repr=False)
 
 
 @dataclass(frozen=True, slots=True)
@@ -69,6 +36,8 @@ class CodeRun:
     isolated: bool = True
     values: str = field(default="{}", repr=False)
     """The variables named by `--get`, as JSON."""
+    origin: Origin = field(default="live", repr=False, compare=False)
+    id: str = field(default_factory=new_id, repr=False, compare=False)
 
     @property
     def output(self) -> str:
@@ -109,15 +78,50 @@ class Reply:
     tool_calls: tuple[ToolCall, ...] = ()
     reasoning: str = ""
     truncated: bool = False
-    echo: str = ""
+    provider_fields: str = field(default="", repr=False)
     """Opaque fields that the provider wants back with the tool results, as JSON."""
-    prompt: Splice | None = field(default=None, repr=False, compare=False)
+    prompt: TextDelta | None = field(default=None, repr=False, compare=False)
+    """The messages that the model was sent, as JSON."""
+    request: TextDelta | None = field(default=None, repr=False, compare=False)
+    """The tools, schema and settings that it was sent, as JSON."""
+    id: str = field(default_factory=new_id, repr=False, compare=False)
+
+    def __post_init__(self) -> None:
+        mask_keys(self, "content", "reasoning", "provider_fields")
 
 
-@dataclass(slots=True)
+@dataclass(frozen=True, slots=True)
 class Message:
+    """One thing that an agent said. It never changes; `dataclasses.replace` gives a changed copy.
+
+    A message is its `parts`. `content`, `tool_calls` and `tool_results` are read from the parts, and when one of them
+    is given it takes the place of the parts of its kind.
+
+    Args:
+        name: Who said it.
+        content: Its text. None in a message that only calls tools.
+        source: Where it came from: "opening", "model", "human", "code", "tool", "nested", "custom" or "auto".
+        recipient: Whom it was said to, or "everyone" in a group.
+        metadata: The fields of a structured reply.
+        tool_calls: The tools that it asks for.
+        tool_results: What tools gave back.
+        code: The run of code that it reports.
+        origin: "live", "cached" or "replayed".
+        aside: Whether it is part of the speaker's own work with its tools, which the others don't hear.
+        depth: How many chats lie around the one that it was said in.
+        reply: The model's reply that it was made from, with its usage.
+        parts: Its text, reasoning, pictures, files, tool calls and tool results, in order.
+        id: The same wherever the message is stored, loaded or forked.
+        seconds: How long it took to make.
+        ends_chat: Whether it only reports on the code of a stop message, so that nothing follows.
+
+    Example:
+        >>> Message("ann", "Hello.").parts
+        (Text(text='Hello.'),)
+    """
+
     name: str
-    content: str | None
+    content: str | None = None
     source: Source = "opening"
     recipient: str = ""
     metadata: dict[str, Any] = field(default_factory=dict)
@@ -126,124 +130,68 @@ class Message:
     code: CodeRun | None = None
     origin: Origin = "live"
     aside: bool = False
-    """Part of the speaker's own work with its tools, which the others don't hear."""
     depth: int = 0
-    """How many chats lie around the one that this was said in."""
     reply: Reply | None = field(default=None, repr=False)
+    _: KW_ONLY
+    parts: tuple[Part, ...] = field(default=(), repr=False)
+    id: str = field(default_factory=new_id, repr=False, compare=False)
+    seconds: float = field(default=0.0, repr=False, compare=False)
+    ends_chat: bool = field(default=False, repr=False)
+
+    def __post_init__(self) -> None:
+        parts = _with(ToolResult, self.tool_results, _with(ToolCall, self.tool_calls, tuple(self.parts)))
+        if self.content is not None and self.content != text_in(parts):
+            thoughts = [part for part in parts if isinstance(part, Reasoning)]
+            parts = (*thoughts, Text(self.content), *(part for part in parts if not isinstance(part, Text | Reasoning)))
+        if self.reply and self.reply.reasoning and not any(isinstance(part, Reasoning) for part in parts):
+            parts = (Reasoning(self.reply.reasoning), *parts)
+        object.__setattr__(self, "parts", parts)
+        object.__setattr__(self, "content", text_in(parts))
+        object.__setattr__(self, "tool_calls", tuple(part for part in parts if isinstance(part, ToolCall)))
+        object.__setattr__(self, "tool_results", tuple(part for part in parts if isinstance(part, ToolResult)))
+
+    def with_new_id(self, **changes: Any) -> Message:
+        """Another message, which is like this one but for the changes."""
+        return replace(self, id=new_id(), **changes)
 
     @property
     def reasoning(self) -> str:
-        return self.reply.reasoning if self.reply else ""
+        """What the model thought first, if it said."""
+        return "".join(part.text for part in self.parts if isinstance(part, Reasoning))
 
     @property
     def truncated(self) -> bool:
+        """Whether the token limit cut it off."""
         return bool(self.reply and self.reply.truncated)
 
     @property
     def cached(self) -> bool:
+        """Whether it came from the reply cache."""
         return self.origin == "cached"
 
     @property
     def replayed(self) -> bool:
+        """Whether it came from a recording."""
         return self.origin == "replayed"
 
 
-class Entry(dict[str, Any]):
-    """One item of an agent's history: classic AutoGen's dict, which also knows its typed message."""
-
-    __slots__ = ("message",)
-
-    def __init__(self, message: Message, *, own: bool, in_group: bool = False) -> None:
-        self.message = message
-        self["content"] = message.content
-        self["role"] = "assistant" if own or message.tool_calls else "user"
-        if message.tool_calls:
-            self["tool_calls"] = [call.as_dict() for call in message.tool_calls]
-        if message.tool_results:
-            self["tool_responses"] = [
-                {"tool_call_id": result.call_id, "role": "tool", "content": result.content}
-                for result in message.tool_results
-            ]
-        if message.source == "tool":
-            self["role"] = "tool"
-        if in_group or not message.tool_calls:
-            self["name"] = message.name
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return dict, (dict(self),)
+def _with(kind: type, given: Sequence[Part], parts: tuple[Part, ...]) -> tuple[Part, ...]:
+    """The parts, with `given` in place of those of its kind."""
+    if not given or list(given) == [part for part in parts if isinstance(part, kind)]:
+        return parts
+    return *(part for part in parts if not isinstance(part, kind)), *given
 
 
-def plain(history: list[dict[str, Any]]) -> list[dict[str, Any]]:
-    """A copy of a history that later chats can't change."""
-    return [
-        copy.deepcopy(dict(entry)) if "tool_calls" in entry or "tool_responses" in entry else dict(entry)
-        for entry in history
-    ]
-
-
-def message_of(entry: dict[str, Any]) -> Message | None:
-    """Users may put plain dicts in a history; those have no typed message."""
-    return entry.message if isinstance(entry, Entry) else None
-
-
-@dataclass(frozen=True, slots=True)
-class Step:
-    """One answer from the outside world (a model, the executor, the person or chance) and its question."""
-
-    kind: StepKind
-    agent: str
-    question: Splice
-    outcome: Reply | CodeRun | str
-
-
-@dataclass(eq=False)
-class ChatLog:
-    """All that happened in one chat, or in one reply outside any chat."""
-
-    title: str
-    is_chat: bool = True
-    silent: bool = False
-    parent: ChatLog | None = field(default=None, repr=False)
-    trail: list[Message | ChatLog] = field(default_factory=list)
-    """Its own messages and the chats nested in it, in order."""
-    steps: list[Step] = field(default_factory=list)
-    """Its own steps and those of nested chats."""
-    history: list[dict[str, Any]] = field(default_factory=list)
-    human_input: list[str] = field(default_factory=list)
-    summary: Any = ""
-    stop_reason: StopReason = "error"
-    detail: str = ""
-    """More about the stop, such as the error's line."""
-    turns: int = 0
-    seconds: float = 0.0
-    folders: dict[str, Path] = field(default_factory=dict)
-    """Where each made file lies. Empty in a loaded chat."""
-    item: str = ""
-    """The `--each` item, as a JSON object of columns."""
-
-    @property
-    def depth(self) -> int:
-        return self.parent.depth + 1 if self.parent else 0
-
-    def lineage(self) -> Iterator[ChatLog]:
-        log: ChatLog | None = self
-        while log:
-            yield log
-            log = log.parent
-
-    @property
-    def messages(self) -> list[Message]:
-        return [message for item in self.trail for message in (item.messages if isinstance(item, ChatLog) else [item])]
-
-    @property
-    def usages(self) -> list[Usage]:
-        return [step.outcome.usage for step in self.steps if isinstance(step.outcome, Reply)]
-
-    @property
-    def files(self) -> list[File]:
-        """The newest version of each file that its code made."""
-        made = (file for message in self.messages if message.code for file in message.code.files)
-        return list({file.name: file for file in made}.values())
+def plain_text(given: Any) -> str | None:
+    """The text of what a program passes as a message: any value, or a list of dicts that each have a "text"."""
+    if isinstance(given, list):
+        if not all(isinstance(part, Mapping) and isinstance(part.get("text"), str) for part in given):
+            raise UsageError("Only text messages are supported, not images or sound. Describe it in words.")
+        given = "\n".join(part["text"] for part in given)
+    if given is None:
+        return None
+    limits.check_message(text := str(given))
+    return clean(text)
 
 
 def total_cost(usages: list[Usage]) -> float | None:

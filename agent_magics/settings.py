@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import math
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 from agent_magics.errors import UsageError, suggestion
@@ -23,6 +24,10 @@ def _choice(*choices: str, on: str = "on") -> Callable[[str], str]:
         return spellings[text.lower()]
 
     return parse
+
+
+def _switch_or_folder(text: str) -> str:
+    return _SWITCH.get(text.lower(), text)
 
 
 def _spec(text: str) -> str | None:
@@ -57,15 +62,18 @@ class Setting:
 SETTINGS = {
     "model": Setting(None, _spec, "The model for agents that name none"),
     "override": Setting(None, _spec, "The model for every agent that has one, whatever it names"),
-    "cache": Setting("on", lambda text: _SWITCH.get(text.lower(), text), "on, off, or a folder"),
+    "cache": Setting("on", _switch_or_folder, "on, off, or a folder"),
     "budget": Setting(1.0, dollars, "Dollars for one run of a cell"),
     "max_calls": Setting(1000, _calls, "Model calls for one run of a cell"),
     "network": Setting("off", _choice("on", "off"), "Whether generated code may use the network"),
     "sandbox": Setting("auto", _choice("auto", "off", "A", "B", "C", on="auto"), "auto, off, or a layer to insist on"),
     "record": Setting("full", _choice("full", "off", on="full"), "off keeps recordings out of the notebook"),
+    "journal": Setting(
+        None, _switch_or_folder, "on, off, or a folder; unless set, off where cache and record both are"
+    ),
+    "trace": Setting("off", _choice("off", "otel"), "otel sends events as OpenTelemetry spans"),
     "input": Setting("auto", _choice("auto", "buttons", "prompt"), "auto, buttons, or prompt for input()"),
 }
-_configured: dict[str, Any] = {}
 
 
 def _parse(key: str, text: str, label: str) -> Any:
@@ -75,30 +83,38 @@ def _parse(key: str, text: str, label: str) -> Any:
         raise UsageError(f"{label} can't be {text!r:.80}. Use {expected}.") from None
 
 
-def configure(**values: object) -> None:
-    """Changes settings, all or none. `None` or an empty text puts one back to its default."""
-    for key in values:
-        if key not in SETTINGS:
-            hint = suggestion(key, SETTINGS) or f" The settings are {', '.join(SETTINGS)}."
-            raise UsageError(f"There is no setting {key!r:.80}.{hint}")
-    parsed = {key: _parse(key, str(value), key) for key, value in values.items() if value not in (None, "")}
-    for key in values:
-        _configured.pop(key, None)
-    _configured.update(parsed)
-
-
 def variable(key: str) -> str:
     return f"AGENT_MAGICS_{key.upper()}"
 
 
-def get(key: str) -> Any:
-    if key in _configured:
-        return _configured[key]
-    text = os.environ.get(variable(key))
-    return _parse(key, text, variable(key)) if text else SETTINGS[key].default
+class Settings:
+    def __init__(self) -> None:
+        self._configured: dict[str, Any] = {}
 
+    def change(self, values: Mapping[str, object]) -> None:
+        """All or none. `None` or an empty text puts one back to its default."""
+        for key in values:
+            if key not in SETTINGS:
+                hint = suggestion(key, SETTINGS) or f" The settings are {', '.join(SETTINGS)}."
+                raise UsageError(f"There is no setting {key!r:.80}.{hint}")
+        parsed = {key: _parse(key, str(value), key) for key, value in values.items() if value not in (None, "")}
+        self._configured = {key: value for key, value in self._configured.items() if key not in values} | parsed
 
-def origin(key: str) -> str:
-    if key in _configured:
-        return "set here"
-    return variable(key) if os.environ.get(variable(key)) else "default"
+    def get(self, key: str) -> Any:
+        if key in self._configured:
+            return self._configured[key]
+        if text := os.environ.get(variable(key)):
+            return _parse(key, text, variable(key))
+        if key == "journal":  # whoever turned both of the others off wants nothing stored
+            return "off" if self.get("cache") == self.get("record") == "off" else "on"
+        return SETTINGS[key].default
+
+    def origin(self, key: str) -> str:
+        if key in self._configured:
+            return "set here"
+        return variable(key) if os.environ.get(variable(key)) else "default"
+
+    def folder(self, key: str, usual: Callable[[], Path]) -> Path | None:
+        """For a setting that is on, off or a folder."""
+        value = self.get(key)
+        return None if value == "off" else usual() if value == "on" else Path(value).expanduser().absolute()

@@ -9,8 +9,8 @@ import hypothesis
 import pytest
 
 import agent_magics
-from agent_magics import settings
 from agent_magics.api import session
+from agent_magics.engine.runtime.session import Session
 from agent_magics.models import client
 from agent_magics.models.keys import KEY_VARIABLES
 from tests.support.kernel import Kernel
@@ -45,11 +45,11 @@ def private_cache_folder(tmp_path_factory):
 
 
 @pytest.fixture(autouse=True)
-def clean_slate(tmp_path, monkeypatch):
+def clean_slate(tmp_path, tmp_path_factory, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("AGENT_MAGICS_CACHE", "off")
-    monkeypatch.setattr(settings, "_configured", {})
-    monkeypatch.setattr(session, "_replay", None)
+    monkeypatch.setenv("AGENT_MAGICS_JOURNAL", str(tmp_path_factory.mktemp("journal")))
+    monkeypatch.setattr(session, "_session", Session())
     monkeypatch.setattr(client, "FIRST_PAUSE", 0.01)
     monkeypatch.setattr(asyncio, "run", asyncio.run)
 

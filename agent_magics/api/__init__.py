@@ -1,1 +1,1 @@
-"""The names that users call. They translate their arguments and hand over to the engine."""
+"""The native API: opening a call, running chats, and their results. `autogen` and `agentscope` translate onto it."""

@@ -66,7 +66,13 @@ _finder = _Finder()
 
 
 def alias(*libraries: str) -> None:
-    """With no names, both. It also lets `asyncio.run` work where a loop is running, as in a cell."""
+    """Makes other libraries' imports mean this package, in this process only, as `%agent_alias` does.
+
+    It also lets `asyncio.run` work where a loop is running, as in a cell.
+
+    Args:
+        *libraries: "autogen", "agentscope" or, with no names, both.
+    """
     for name in libraries:
         if name not in LIBRARIES:
             raise UsageError(
@@ -84,6 +90,6 @@ def alias(*libraries: str) -> None:
 def _run_anywhere(main: Coroutine[Any, Any, Any], **options: Any) -> Any:
     if asyncio._get_running_loop() is None:
         return _usual_run(main, **options)
-    from agent_magics.engine.waiting import finish
+    from agent_magics.engine.runtime.scheduler import run_on_new_loop
 
-    return finish(main, debug=options.get("debug"))
+    return run_on_new_loop(main, debug=options.get("debug"))

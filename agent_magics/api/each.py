@@ -1,18 +1,12 @@
-"""One chat for each item of a list, or row of a table."""
+"""The items that `--each` goes through: those of a list, or the rows of a table."""
 
 from __future__ import annotations
 
-import contextlib
-import gc
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Mapping
 from itertools import islice
 from typing import Any
 
-from agent_magics.api.results import ChatResult, ChatResults, collecting
-from agent_magics.engine.batch import Batch
-from agent_magics.engine.conversation import Chat
 from agent_magics.errors import UsageError
-from agent_magics.recording.writing import as_json
 
 MOST_ITEMS = 100_000
 
@@ -38,29 +32,3 @@ def items_of(source: Any) -> tuple[list[Any], Any]:
         raise UsageError(f"--each takes up to {MOST_ITEMS:,} items. Split them into parts.")
     is_series = not is_table and hasattr(source, "to_frame")
     return items, source.copy() if is_table else source.to_frame(source.name or "item") if is_series else None
-
-
-@contextlib.contextmanager
-def _rarer_garbage_collection() -> Iterator[None]:
-    """At the usual pace, requests in flight count as long-lived, and set off full collections that stall every row."""
-    usual = gc.get_threshold()
-    gc.set_threshold(usual[0] and max(usual[0], 20_000))  # 0 means that the user turned collection off
-    try:
-        yield
-    finally:
-        gc.set_threshold(*usual)
-
-
-def run_each(
-    items: list[Any], table: Any, chat_for: Callable[[Any], tuple[Chat, list[str]]], jobs: int, **run_options: Any
-) -> ChatResults:
-    described = [
-        as_json({str(key): value for key, value in item.items()} if isinstance(item, Mapping) else {"item": item})
-        for item in items
-    ]
-    batch = Batch(described, lambda row: chat_for(items[row]), jobs)
-    with _rarer_garbage_collection(), collecting(many=True, **run_options) as collected:
-        collected.results.table = table
-        collected.build = lambda: map(ChatResult, batch.logs, batch.conversations)
-        batch.run()
-    return collected.results

@@ -7,20 +7,25 @@ import json
 from collections.abc import Iterator, Sequence
 from itertools import groupby
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any, NamedTuple
 
 from agent_magics import limits
+from agent_magics.chat_log import ChatLog
+from agent_magics.engine.agents.workspace import Workspace
 from agent_magics.errors import UsageError
 from agent_magics.files import write_atomically
 from agent_magics.redaction import holds_key, redact
 from agent_magics.sandbox.worker.values import encode
 
-if TYPE_CHECKING:
-    from agent_magics.api.results import ChatResult
-    from agent_magics.engine.workspace import Workspace
+
+class Saved(NamedTuple):
+    log: ChatLog
+    day: str | None
+    workspaces: Sequence[Workspace]
+    """What its code was given. Empty for a loaded chat."""
 
 
-def save(results: Sequence[ChatResult], path: Path) -> Path:
+def save(results: Sequence[Saved], path: Path) -> Path:
     from agent_magics.display import exports
 
     logs, path = [result.log for result in results], path.expanduser()
@@ -34,7 +39,7 @@ def save(results: Sequence[ChatResult], path: Path) -> Path:
         case ".ipynb":
             _refuse_to_replace_work(path)
             set_up = [
-                cell for result in results for workspace in _workspaces(result) for cell in _inputs_as_code(workspace)
+                cell for result in results for workspace in result.workspaces for cell in _inputs_as_code(workspace)
             ]
             text = redact(exports.as_notebook(logs, list(dict.fromkeys(set_up))))
         case _:
@@ -43,7 +48,7 @@ def save(results: Sequence[ChatResult], path: Path) -> Path:
     return path
 
 
-def _recording(results: Sequence[ChatResult]) -> str:
+def _recording(results: Sequence[Saved]) -> str:
     from agent_magics.recording.writing import dump
 
     by_day = [dump([result.log for result in same], day) for day, same in groupby(results, lambda result: result.day)]
@@ -63,11 +68,6 @@ def _refuse_to_replace_work(path: Path) -> None:
             f"{path} is a notebook with somebody's work in it, which the exported code would replace. "
             "Choose another name, or delete that file first."
         )
-
-
-def _workspaces(result: ChatResult) -> list[Workspace]:
-    states = result.conversation.states_at_start.values() if result.conversation else ()
-    return [workspace for state in states if (workspace := getattr(state, "workspace", None))]
 
 
 def _inputs_as_code(workspace: Workspace) -> Iterator[str]:

@@ -7,32 +7,38 @@ import math
 from collections.abc import Callable
 
 from agent_magics import settings
-from agent_magics.api.session import current_replay
+from agent_magics.api.session import current_replay, the_session
 from agent_magics.display.html import Card, table
 from agent_magics.errors import AgentMagicsError
 from agent_magics.models import cache, endpoints
+from agent_magics.models.config import ModelSettings
+from agent_magics.recording import journal
 from agent_magics.redaction import clean
 from agent_magics.sandbox.selftest import isolation
 
 
 def _setting(key: str) -> str:
-    value = settings.get(key)
+    value = the_session().settings.get(key)
     if value in (None, math.inf):
         return "none"
     return f"${value:.2f}" if key == "budget" else str(value)
 
 
+def _default_endpoints() -> list[endpoints.Endpoint]:
+    return endpoints.resolve(ModelSettings(), the_session().settings, print).endpoints
+
+
 def _model() -> str:
-    return ", then ".join(endpoint.label for endpoint in endpoints.resolve({}, print).endpoints)
+    return ", then ".join(endpoint.label for endpoint in _default_endpoints())
 
 
 def _key() -> str:
-    key = endpoints.resolve({}, print).endpoints[0].key
+    key = _default_endpoints()[0].key
     return f"from {key.origin}" if key else "none needed"
 
 
 def _sandbox() -> str:
-    if (wanted := settings.get("sandbox")) == "off":
+    if (wanted := the_session().settings.get("sandbox")) == "off":
         return "off: generated code runs as you, without isolation"
     return isolation(wanted).describe()
 
@@ -45,11 +51,15 @@ def _or_problem(look: Callable[[], str]) -> str:
 
 
 def status() -> Card:
-    rows = [(key, _or_problem(functools.partial(_setting, key)), settings.origin(key)) for key in settings.SETTINGS]
+    rows = [
+        (key, _or_problem(functools.partial(_setting, key)), the_session().settings.origin(key))
+        for key in settings.SETTINGS
+    ]
     facts: dict[str, Callable[[], str]] = {
         "model in use": _model,
         "its key": _key,
-        "cache folder": lambda: str(cache.folder() or "none"),
+        "cache folder": lambda: str(cache.folder(the_session().settings) or "none"),
+        "journal folder": lambda: str(journal.folder(the_session().settings) or "none"),
         "replay": lambda: replay.origin if (replay := current_replay()) else "off",
         "isolation": _sandbox,
     }

@@ -6,8 +6,9 @@ import json
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
+from agent_magics.chat_log import ChatLog
 from agent_magics.errors import UsageError
-from agent_magics.messages import ChatLog, paid, total_cost
+from agent_magics.messages import paid, total_cost
 
 if TYPE_CHECKING:
     import pandas

@@ -21,7 +21,8 @@ from nbclient import NotebookClient
 from nbclient.exceptions import CellExecutionError, DeadKernelError
 
 from agent_magics import limits, settings
-from agent_magics.api.session import ANSWERS_VARIABLE, REPLAY_VARIABLE, opened
+from agent_magics.api.calls import opened
+from agent_magics.api.session import ANSWERS_VARIABLE, REPLAY_VARIABLE
 from agent_magics.cli.collect import find_notebooks, rows_for, write_table
 from agent_magics.cli.kernels import ThisInterpreter, private_address
 from agent_magics.display.html import printable
@@ -29,7 +30,7 @@ from agent_magics.display.transcript import REPEAT_TYPE
 from agent_magics.errors import Stopped, UsageError, one_line
 from agent_magics.events import Activity
 from agent_magics.files import read_text, write_atomically
-from agent_magics.models.endpoints import entry_for
+from agent_magics.models.endpoints import embedded_name, entry_for
 from agent_magics.models.keys import protect_known_keys
 from agent_magics.models.local.servers import fetch_ahead
 from agent_magics.recording.reading import Recorded, parse, parse_notebook, read, recordings_in
@@ -61,8 +62,8 @@ def _environment(arguments: argparse.Namespace) -> dict[str, str]:
     environment = {**os.environ, ANSWERS_VARIABLE: json.dumps(arguments.answer)}
     if arguments.model:
         entry_for(arguments.model)
-        is_file = arguments.model.startswith("local:") and os.path.isfile(os.path.expanduser(arguments.model[6:]))
-        spec = f"local:{os.path.abspath(os.path.expanduser(arguments.model[6:]))}" if is_file else arguments.model
+        path = Path(embedded_name(arguments.model) or "").expanduser()  # a kernel starts in its notebook's folder
+        spec = f"local:{os.path.abspath(path)}" if os.path.isfile(path) else arguments.model
         environment[settings.variable("override")] = spec
     if arguments.replay == "off":
         environment[REPLAY_VARIABLE] = "off"
@@ -77,11 +78,11 @@ def _environment(arguments: argparse.Namespace) -> dict[str, str]:
 
 def _has_consent_to_download(arguments: argparse.Namespace) -> bool:
     """A kernel can't reach the person at this terminal, so a model that is sure to be needed is fetched from here."""
-    provider, _, name = (arguments.model or "").partition(":")
-    if provider == "local" and arguments.replay == "off" and sys.stdin and sys.stdin.isatty():
+    name = embedded_name(arguments.model or "")
+    if name is not None and arguments.replay == "off" and sys.stdin and sys.stdin.isatty():
         try:
-            with opened() as place, place.run.busy(Activity(arguments.model, "")) as activity:
-                fetch_ahead(name, activity, place.run)
+            with opened() as context, context.run.busy(Activity(arguments.model, "")) as activity:
+                fetch_ahead(name, activity, context.run)
         except Stopped:
             return False
     return True
@@ -144,7 +145,7 @@ async def _run(
 
 
 def _recorded(notebook: Any, name: Path) -> list[Recorded]:
-    return [parse(content, str(name)) for content in recordings_in(notebook)]
+    return parse(recordings_in(notebook), str(name))
 
 
 async def _execute(client: _PrintingClient, folder: Path, environment: dict[str, str], seconds: float | None) -> str:

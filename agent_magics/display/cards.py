@@ -7,10 +7,12 @@ import json
 from collections.abc import Sequence
 from pathlib import PurePosixPath
 
+from agent_magics.chat_log import ChatLog
 from agent_magics.display import html, markdown, words
 from agent_magics.display.html import AMBER, GREEN, GREY, RED, Card, escape, printable
 from agent_magics.events import Activity, Question
-from agent_magics.messages import ChatLog, CodeRun, File, Message
+from agent_magics.messages import SCRIPTED, CodeRun, Message
+from agent_magics.parts import File
 from agent_magics.redaction import clean
 
 _PICTURES = {b"\x89PNG\r\n\x1a\n": "image/png", b"\xff\xd8\xff": "image/jpeg", b"GIF8": "image/gif"}
@@ -28,7 +30,9 @@ def data_url(file: File, kind: str) -> str:
 def message_card(message: Message) -> Card:
     head = html.speaker(message.name) + (html.quiet(f" → {message.recipient}") if message.recipient else "")
     for label in words.labels(message):
-        head += html.badge(label, GREY if label == message.origin else RED if label == words.UNISOLATED else AMBER)
+        head += html.badge(
+            label, GREY if label in (message.origin, SCRIPTED) else RED if label == words.UNISOLATED else AMBER
+        )
     inner = f"<div>{head}</div>"
     if message.reasoning:
         inner += html.fold("Reasoning", html.pre(message.reasoning))
@@ -78,16 +82,16 @@ def _file_link(file: File) -> str:
     return f'<a {link} style="font-size:12px">{escape(file.name)}</a>{html.quiet(f" ({words.size(file.size)})")}'
 
 
-def trail_cards(log: ChatLog, *, with_silent: bool = False) -> list[Card]:
+def item_cards(log: ChatLog, *, with_silent: bool = False) -> list[Card]:
     return [
         message_card(item) if isinstance(item, Message) else nested_card(item, with_silent=with_silent)
-        for item in log.trail
+        for item in log.items
         if isinstance(item, Message) or with_silent or not item.silent
     ]
 
 
 def nested_card(log: ChatLog, *, with_silent: bool = False) -> Card:
-    cards = trail_cards(log, with_silent=with_silent)
+    cards = item_cards(log, with_silent=with_silent)
     title = f"Nested chat: {log.title} · {words.counted(len(log.messages), 'message')}"
     inner = "".join(card.html for card in cards) + _summary(log)
     text = "\n".join(f"    {line}" for card in cards for line in card.text.splitlines())
@@ -139,7 +143,7 @@ def unsent_card(text: str) -> Card:
 
 
 def question_card(question: Question, *, with_buttons: bool) -> Card:
-    recovery = "No buttons after a page reload? Interrupt the kernel, then go on with --continue."
+    recovery = "No buttons after a page reload? Interrupt the kernel, and run the cell again."
     inner = f'<b style="color:{html.colour(question.speaker)}">{escape(question.prompt)}</b>'
     inner += f" &nbsp; {html.quiet(recovery)}" if with_buttons and not question.is_yes_or_no else ""
     warning = html.framed(f"<b>{escape(question.warning)}</b>", RED) if question.warning else ""

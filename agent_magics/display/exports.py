@@ -10,10 +10,11 @@ from typing import Any
 
 from markdown_it import MarkdownIt
 
+from agent_magics.chat_log import ChatLog
 from agent_magics.display import cards, words
 from agent_magics.display.html import escape, printable
 from agent_magics.fences import PYTHON, SHELL, fenced, well_formed
-from agent_magics.messages import ChatLog, Message
+from agent_magics.messages import Message
 from agent_magics.sandbox.blocks import CodeBlock, find_blocks
 from agent_magics.sandbox.workdir import is_inside_name
 
@@ -32,7 +33,7 @@ _LIVE_MARKUP = re.compile(r"<(?=[A-Za-z/!?])|(?<=!)\[|(?<=\])[(:](?!\s*https?://
 def as_html(logs: Sequence[ChatLog]) -> str:
     sections = []
     for log in logs:
-        shown = [*cards.trail_cards(log, with_silent=True), cards.footer_card(log)]
+        shown = [*cards.item_cards(log, with_silent=True), cards.footer_card(log)]
         sections.append(f"<section><h1>{escape(log.title)}</h1>{''.join(card.html for card in shown)}</section>")
     return _PAGE.format(title=escape(logs[0].title if logs else "Chats"), body="".join(sections))
 

@@ -3,33 +3,34 @@
 from __future__ import annotations
 
 import contextlib
+import os
 import sys
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import TYPE_CHECKING, Any
 
 from agent_magics.events import Screen
+from agent_magics.ids import new_id
+from agent_magics.settings import Settings
 
 if TYPE_CHECKING:
     from agent_magics.display.transcript import Transcript
 
 
-class Frontend(Screen, Protocol):
-    def close(self, recording: Callable[[], dict[str, Any]] | None) -> None: ...
-
-
-@dataclass
+@dataclass(eq=False)
 class Cell:
     """One run of a cell."""
 
-    notes: dict[str, Any] = field(default_factory=dict)
+    key: str = field(default_factory=new_id)
+    """The same each time that it runs: the front end's id for it or, failing that, its text."""
     transcript: Transcript | None = None
     is_busy: bool = False
     """Whether its code is running, so that a widget's message is part of this run and not the start of another."""
 
 
 _cell = Cell()
+_PROCESS = os.getpid()
 
 
 def shell() -> Any:
@@ -37,13 +38,20 @@ def shell() -> Any:
     return sys.modules["IPython"].get_ipython() if "IPython" in sys.modules else None
 
 
+def is_forked_child() -> bool:
+    """Such as a worker of a `multiprocessing.Pool`, which has its parent's shell, but must not use its sockets."""
+    return os.getpid() != _PROCESS or bool(
+        "multiprocessing" in sys.modules and sys.modules["multiprocessing"].parent_process()
+    )
+
+
 def kernel() -> Any:
-    return getattr(shell(), "kernel", None)
+    return None if is_forked_child() else getattr(shell(), "kernel", None)
 
 
-def _start_cell(*_: object) -> None:
+def _start_cell(info: Any = None) -> None:
     global _cell
-    _cell = Cell(is_busy=True)
+    _cell = Cell(cell_id() or getattr(info, "raw_cell", None) or new_id(), is_busy=True)
 
 
 def _end_cell(*_: object) -> None:
@@ -94,24 +102,24 @@ def cell_id() -> str | None:
     return str(found) if found else None
 
 
-def open_screen() -> Frontend:
+def open_screen(settings: Settings) -> Screen:
     cell = current_cell()
     if not (cell and kernel()):
         from agent_magics.display.terminal import TerminalScreen
 
-        return TerminalScreen()
+        return TerminalScreen(is_attended=not is_forked_child())
     from agent_magics.display.notebook import NotebookScreen
     from agent_magics.display.transcript import Transcript
 
     if threading.current_thread() is not threading.main_thread():
-        return NotebookScreen(kernel(), Transcript(), is_attended=False)
+        return NotebookScreen(kernel(), Transcript(), settings, is_attended=False)
     if cell.transcript is None:
         cell.transcript = Transcript()
         if hasattr(publisher := shell().display_pub, "register_hook"):
             publisher.unregister_hook(_count_output)
             publisher.register_hook(_count_output)
     is_attended = bool(kernel().get_parent("shell").get("content", {}).get("allow_stdin"))
-    return NotebookScreen(kernel(), cell.transcript, is_attended=is_attended)
+    return NotebookScreen(kernel(), cell.transcript, settings, is_attended=is_attended)
 
 
 def show(card: Any) -> None:

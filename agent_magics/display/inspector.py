@@ -3,36 +3,47 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import ipywidgets
 
+from agent_magics.chat_log import ChatLog
 from agent_magics.display import cards, frontend, html
 from agent_magics.display.html import Card, notice_card
 from agent_magics.display.notebook import NotebookScreen
-from agent_magics.errors import one_line
-from agent_magics.messages import ChatLog, Message
+from agent_magics.errors import UsageError, one_line
+from agent_magics.events import Screen
+from agent_magics.messages import Message
 from agent_magics.redaction import clean
+from agent_magics.settings import Settings
 
 PAGE = 30
 Prompt = Callable[[int], list[dict[str, Any]]]
-Fork = Callable[[int, str | None, frontend.Frontend | None], tuple[str, Any]]
+Fork = Callable[[int, str | None, Screen | None], tuple[str, Any]]
 """Gives how the fork is reached from Python, and its own widget."""
 
 
-def chat_widget(log: ChatLog, prompt: Prompt, fork: Fork | None, start: int = 0) -> Any:
-    messages = log.messages
-    rows, more = ipywidgets.VBox(), ipywidgets.Button(description="Show more")
+@dataclass(frozen=True)
+class Inspector:
+    log: ChatLog
+    prompt: Prompt
+    fork: Fork
+    settings: Settings
 
-    def add_page(_: object = None) -> None:
-        first = start + len(rows.children)
-        places = range(first, min(first + PAGE, len(messages)))
-        rows.children += tuple(_Row(place, messages[place], prompt, fork).box for place in places)
-        more.layout.display = "none" if first + PAGE >= len(messages) else None
+    def widget(self, start: int = 0) -> Any:
+        messages = self.log.messages
+        rows, more = ipywidgets.VBox(), ipywidgets.Button(description="Show more")
 
-    add_page()
-    more.on_click(add_page)
-    return ipywidgets.VBox([rows, more, ipywidgets.HTML(cards.footer_card(log).html)])
+        def add_page(_: object = None) -> None:
+            first = start + len(rows.children)
+            places = range(first, min(first + PAGE, len(messages)))
+            rows.children += tuple(_Row(place, messages[place], self).box for place in places)
+            more.layout.display = "none" if first + PAGE >= len(messages) else None
+
+        add_page()
+        more.on_click(add_page)
+        return ipywidgets.VBox([rows, more, ipywidgets.HTML(cards.footer_card(self.log).html)])
 
 
 def _button(label: str, action: Callable[[], None], unavailable: str = "") -> Any:
@@ -44,11 +55,11 @@ def _button(label: str, action: Callable[[], None], unavailable: str = "") -> An
 
 
 class _Row:
-    def __init__(self, place: int, message: Message, prompt: Prompt, fork: Fork | None) -> None:
-        self._place, self._message, self._prompt, self._fork = place, message, prompt, fork
+    def __init__(self, place: int, message: Message, inspector: Inspector) -> None:
+        self._place, self._message, self._inspector = place, message, inspector
         self._drawer = ipywidgets.VBox(layout={"margin": "0 0 6px 28px"})
         self._shows_prompt = False
-        no_fork = "" if fork else "A loaded chat has no agents. Replay it first, with %agent_replay."
+        no_fork = "" if inspector.log.is_chat else "This is one reply, and no chat that could go on."
         buttons = [
             _button("Show prompt", self._toggle_prompt, "" if message.reply else "No model wrote this message."),
             _button("Retry", lambda: self._run_fork(None), no_fork),
@@ -67,8 +78,13 @@ class _Row:
         if self._shows_prompt:
             self._open()
             return
+        try:
+            prompt = self._inspector.prompt(self._place)
+        except UsageError as error:
+            self._open(ipywidgets.HTML(notice_card(str(error)).html), is_prompt=True)
+            return
         parts = []
-        for turn in self._prompt(self._place):
+        for turn in prompt:
             calls = "".join(f"\n{call['function']}" for call in turn.get("tool_calls", ()))
             parts.append(html.quiet(turn.get("role")) + html.pre(f"{turn.get('content') or ''}{calls}".strip()))
         self._open(ipywidgets.HTML(html.framed("".join(parts), html.GREY)), is_prompt=True)
@@ -81,12 +97,12 @@ class _Row:
         )
 
     def _run_fork(self, replacement: str | None) -> None:
-        assert self._fork
         panel = _Panel()
         self._open(panel.box)
-        screen = NotebookScreen(frontend.kernel(), panel, is_attended=True) if frontend.kernel() else None
+        kernel = frontend.kernel()
+        screen = NotebookScreen(kernel, panel, self._inspector.settings, is_attended=True) if kernel else None
         try:
-            name, widget = self._fork(self._place, replacement, screen)
+            name, widget = self._inspector.fork(self._place, replacement, screen)
         except Exception as error:  # a callback's traceback would go to a log that nobody sees
             panel.add(notice_card(clean(one_line(error, 600))))
         else:

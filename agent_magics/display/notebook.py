@@ -6,14 +6,15 @@ import time
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, ClassVar, Protocol
 
-from agent_magics import settings
+from agent_magics.chat_log import ChatLog
 from agent_magics.display import cards
 from agent_magics.display.html import Card, notice_card
 from agent_magics.display.pump import Pump
 from agent_magics.display.terminal import is_silent, type_answer
 from agent_magics.errors import Stopped
-from agent_magics.events import Activity, BatchEnded, ChatEnded, Event, Notice, Question, Said
-from agent_magics.messages import ChatLog
+from agent_magics.events import Activity, BatchEnded, ChatEnded, Notice, Notification, Question, StepFinished
+from agent_magics.messages import Message
+from agent_magics.settings import Settings
 
 if TYPE_CHECKING:
     from agent_magics.display.controls import Streaming
@@ -39,21 +40,21 @@ class NotebookScreen:
     _buttons_work: ClassVar[bool | None] = None
     """What this kernel's front end has shown so far."""
 
-    def __init__(self, kernel: Any, page: Page, *, is_attended: bool) -> None:
+    def __init__(self, kernel: Any, page: Page, settings: Settings, *, is_attended: bool) -> None:
         self._page, self._is_attended = page, is_attended
-        mode = settings.get("input")
+        mode = self._mode = settings.get("input")
         wants_widgets = mode == "buttons" or (mode == "auto" and self._buttons_work is not False)
         self._pump = Pump.of(kernel) if is_attended and wants_widgets else None
         self._streaming: Streaming | None = None
         self._shown: Card | None = None
         self._next_draw = 0.0
 
-    def show(self, event: Event) -> None:
-        match event:
-            case Said(log, message) if not (log.parent or log.silent):
+    def show(self, notification: Notification) -> None:
+        match notification:
+            case StepFinished(log, Message() as message) if not (log.parent or log.silent):
                 self._page.outputs += message.source == "tool"  # it may have printed
                 self._add(cards.message_card(message))
-            case ChatEnded(log) if not is_silent(log) and log.depth == 1 and log.trail:
+            case ChatEnded(log) if not is_silent(log) and log.depth == 1 and log.items:
                 self._add(cards.nested_card(log))
             case ChatEnded(log) if not (log.parent or log.silent) and log.is_chat:
                 self._add(cards.footer_card(log))
@@ -129,7 +130,7 @@ class NotebookScreen:
                 pump.deliver(controls.ids, 0.05)
                 if controls.is_drawn:
                     NotebookScreen._buttons_work = True
-                elif time.monotonic() > give_up_at and not self._buttons_work and settings.get("input") == "auto":
+                elif time.monotonic() > give_up_at and not self._buttons_work and self._mode == "auto":
                     NotebookScreen._buttons_work, self._pump = False, None
                     pump.close()
                     return None

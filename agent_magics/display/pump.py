@@ -102,4 +102,4 @@ def _interrupt_postponed() -> Iterator[None]:
     finally:
         signal.signal(signal.SIGINT, usual)
     if interrupts:
-        raise KeyboardInterrupt
+        signal.raise_signal(signal.SIGINT)

@@ -6,10 +6,11 @@ import sys
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from agent_magics.chat_log import ChatLog
 from agent_magics.display import words
 from agent_magics.display.html import printable
-from agent_magics.events import EXIT, Activity, BatchEnded, ChatEnded, Event, Notice, Question, Said
-from agent_magics.messages import ChatLog, Message
+from agent_magics.events import EXIT, Activity, BatchEnded, ChatEnded, Notice, Notification, Question, StepFinished
+from agent_magics.messages import Message
 from agent_magics.redaction import clean
 
 
@@ -34,15 +35,16 @@ def _write(text: str) -> None:
 
 
 class TerminalScreen:
-    def __init__(self) -> None:
+    def __init__(self, *, is_attended: bool) -> None:
+        self._is_attended = is_attended
         self._streaming: tuple[Activity, list[str]] | None = None
         self._streamed = ""
         self._bar: Any = None
 
-    def show(self, event: Event) -> None:
+    def show(self, notification: Notification) -> None:
         self._close_bar()
-        match event:
-            case Said(log, message) if not is_silent(log):
+        match notification:
+            case StepFinished(log, Message() as message) if not is_silent(log):
                 self._say(message)
             case ChatEnded(log) if log.is_chat and not is_silent(log):
                 self._break_off()
@@ -105,7 +107,7 @@ class TerminalScreen:
         self._bar = None
 
     def ask(self, question: Question, log: ChatLog | None) -> str | None:
-        if question.is_yes_or_no and not (sys.stdin and sys.stdin.isatty()):
+        if not self._is_attended or (question.is_yes_or_no and not (sys.stdin and sys.stdin.isatty())):
             return None
         if log and is_silent(log) and log.messages:  # nobody should approve what they haven't seen
             self._say(log.messages[-1])

@@ -5,10 +5,12 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Sequence
 
+from agent_magics.chat_log import ChatLog
 from agent_magics.display.html import printable
 from agent_magics.events import Activity
-from agent_magics.messages import ChatLog, File, Message, Usage, paid, total_cost, without_stop_word
-from agent_magics.models.draft import split_reasoning
+from agent_magics.messages import SCRIPTED, Message, Usage, paid, total_cost, without_stop_word
+from agent_magics.models.reply_builder import split_reasoning
+from agent_magics.parts import File
 from agent_magics.redaction import redact_unfinished
 
 WHY_STOPPED = {
@@ -19,6 +21,7 @@ WHY_STOPPED = {
     "stalled": "Stalled: nothing new was being said",
     "human_exit": "You ended the chat",
     "no_human": "Nobody was there to answer",
+    "blocked": "Blocked",
     "budget": "Stopped by the budget",
     "interrupted": "Stopped",
     "error": "Failed",
@@ -45,6 +48,8 @@ def dollars(usages: Sequence[Usage]) -> str:
 
 def labels(message: Message) -> list[str]:
     found = [] if message.origin == "live" else [str(message.origin)]
+    if message.reply and message.reply.usage.model == SCRIPTED:
+        found.append(SCRIPTED)
     if message.truncated:
         found.append("cut off by the token limit")
     if message.code and not message.code.isolated:
@@ -107,7 +112,7 @@ def footer(log: ChatLog) -> list[str]:
 
 def own_summary(log: ChatLog) -> str:
     """The summary, unless it only repeats the last message."""
-    said = [item for item in log.trail if isinstance(item, Message)]
+    said = log.own_messages
     last = said[-1].content or "" if said else ""
     repeats = (without_stop_word(last), last.replace("TERMINATE", ""), "")  # older recordings hold the second
     return log.summary if isinstance(log.summary, str) and log.summary not in repeats and said else ""

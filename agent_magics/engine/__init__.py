@@ -1,1 +1,1 @@
-"""The one engine. An agent is data; a conversation is a short loop outside it."""
+"""Agents, turns and chats. Each room imports only those after it: chats, turns, doors, agents, tools, runtime."""

@@ -3,18 +3,25 @@
 from __future__ import annotations
 
 import contextlib
+from collections.abc import Mapping
 from types import SimpleNamespace
 from typing import Any
 
-from agent_magics import limits, settings
-from agent_magics.api.agents import ConversableAgent, register_function
+from agent_magics import limits
+from agent_magics.api import warm_up
+from agent_magics.api.autogen.agent_tools import register_function
+from agent_magics.api.autogen.agents import ConversableAgent
+from agent_magics.api.session import the_session
 from agent_magics.display import frontend, html
-from agent_magics.engine import prompts
-from agent_magics.engine.agent import Agent, CodeOptions
+from agent_magics.engine.agents import prompts
+from agent_magics.engine.agents.agent import Agent
+from agent_magics.engine.agents.code_options import CodeOptions
+from agent_magics.engine.agents.group import Manager
 from agent_magics.errors import UsageError, one_line, suggestion
 from agent_magics.magics import values
 from agent_magics.magics.options import MAGICS, identifier
-from agent_magics.models.endpoints import entry_for
+from agent_magics.messages import SCRIPTED
+from agent_magics.models import config
 from agent_magics.redaction import clean
 from agent_magics.sandbox.workdir import check_work_dir
 
@@ -46,15 +53,16 @@ def agent(line: str, cell: str | None) -> None:
     variable = _variable_name(options.names)
     body = (cell or "").strip("\r\n")
     limits.check_message(body, "The system message")
-    new = _build(
-        variable, options, "\n\n".join(filter(None, [prompts.ASSISTANT * options.assistant, body.strip() and body]))
-    )
+    built_in = prompts.ASSISTANT if options.assistant else ""
+    new = _build(variable, options, "\n\n".join(filter(None, [built_in, body.strip() and body])))
     old = values.namespace().get(variable)
-    if isinstance(old, ConversableAgent) and not old.group:
+    if isinstance(old, ConversableAgent) and not isinstance(old, Manager):
         old.take_definition(new)
         new = old
     values.namespace()[variable] = new
     frontend.show(_card(variable, new, body))
+    if new.model_settings() and not the_session().replay:
+        warm_up.after_this_cell(frontend.shell())
     if old is not None and not isinstance(old, Agent):
         print(f"{variable} was a {type(old).__name__}, and is now this agent. To have both, give one another name.")
 
@@ -89,9 +97,10 @@ def _build(variable: str, options: SimpleNamespace, system_message: str) -> Conv
         function = values.variable(name, "--tools", "function")
         shown = name.rpartition(".")[2]
         register_function(function, caller=new, executor=new, name=shown)
-    new.defined_tools = frozenset(tool["function"]["name"] for tool in (new.llm_config or {}).get("tools", ()))
+    new.defined_tools = frozenset(model.tool_names if (model := new.model_settings()) else ())
     new.own_tool_rounds = limits.TOOL_ROUNDS if options.tools else 0
-    role = "A person." if options.user else "Runs code." if new.code else "Solves tasks with code." * options.assistant
+    roles = {"A person.": options.user, "Runs code.": new.code, "Solves tasks with code.": options.assistant}
+    role = next((text for text, applies in roles.items() if applies), "")
     new.description = options.description or ("" if prompts.written_by_user(system_message) else role)
     return new
 
@@ -106,26 +115,23 @@ def _llm_config(options: SimpleNamespace) -> Any:
         return False
     if options.model and options.llm_config:
         raise UsageError("--model and --llm-config both name the model. Drop one.")
-    config = values.variable(options.llm_config, "--llm-config") if options.llm_config else {}
-    if not isinstance(config, dict | list):
-        raise UsageError(
-            f"--llm-config needs a dict or a config list, and {options.llm_config} is a {type(config).__name__}."
-        )
-    config = {"config_list": config} if isinstance(config, list) else dict(config)
+    given_config = values.variable(options.llm_config, "--llm-config") if options.llm_config else {}
+    if not isinstance(given_config, Mapping | list):
+        kind = type(given_config).__name__
+        raise UsageError(f"--llm-config needs a dict or a config list, and {options.llm_config} is a {kind}.")
     if options.model:
-        config |= entry_for(options.model)
-    passed_on = ("temperature", "max_tokens", "reasoning")
-    changes = {name: value for name in passed_on if (value := getattr(options, name)) is not None}
-    if options.schema:
-        from agent_magics.engine.structured import Shape
+        from agent_magics.models.endpoints import entry_for
 
-        Shape(schema := values.variable(options.schema, "--schema"))
-        changes["response_format"] = schema
-    if isinstance(config.get("config_list"), list):  # an entry's own value would win over the option
-        config["config_list"] = [
-            entry | changes if isinstance(entry, dict) else entry for entry in config["config_list"]
-        ]
-    return config | changes
+        given_config = entry_for(options.model)
+    schema = values.variable(options.schema, "--schema") if options.schema else None
+    if options.schema:
+        from agent_magics.engine.agents.reply_schema import ReplySchema
+
+        ReplySchema(schema)
+    model = config.parse(given_config)
+    assert model
+    passed_on = {name: getattr(options, name) for name in ("temperature", "max_tokens", "reasoning")}
+    return model.with_options(**passed_on, response_format=schema).as_llm_config()
 
 
 def _code_options(options: SimpleNamespace) -> CodeOptions:
@@ -142,32 +148,32 @@ def _code_options(options: SimpleNamespace) -> CodeOptions:
     )
 
 
-def _model_name(config: Any) -> str:
-    if config is False:
-        return "no model"
-    entry = (config.get("config_list") or [config])[0]
-    named = ":".join(str(entry[key]) for key in ("api_type", "model") if entry.get(key))
-    return str(settings.get("override") or named or settings.get("model") or "default model")
+def _model_name(model: config.ModelSettings | None) -> str:
+    if model is None or model.spec == SCRIPTED:
+        return SCRIPTED if model else "no model"
+    settings = the_session().settings
+    return str(settings.get("override") or model.spec or settings.get("model") or "default model")
 
 
 def _traits(agent: Agent) -> list[str]:
-    config = agent.llm_config or {}
-    tools = [tool["function"]["name"] for tool in config.get("tools") or ()] or list(agent.function_map)
+    model = agent.model_settings() or config.ModelSettings()
+    tools = model.tool_names or list(getattr(agent, "function_map", ()))
     traits = [
         {"ALWAYS": "you answer for it", "TERMINATE": "asks you at the end"}.get(agent.human_input_mode),
-        config.get("reasoning") and f"reasoning {config['reasoning']}",
+        model.reasoning and f"reasoning {model.reasoning}",
         agent.code and "runs code",
         tools and f"tools: {', '.join(tools)}",
-        hasattr(schema := config.get("response_format"), "__name__")
-        and f"replies as {getattr(schema, '__name__', '')}",
+        isinstance(model.response_format, type) and f"replies as {model.response_format.__name__}",
         *(f"stops on “{phrase}”" for phrase in agent.stop_phrases),
     ]
     return [trait for trait in traits if isinstance(trait, str)]
 
 
 def _card(variable: str, agent: ConversableAgent, body: str) -> html.Card:
-    facts = [f"as {variable}"] * (variable != agent.name) + [_model_name(agent.llm_config), *_traits(agent)]
-    facts += ["built-in system message"] * (prompts.ASSISTANT in agent.system_message)
+    facts = [f"as {variable}"] if variable != agent.name else []
+    facts += [_model_name(agent.model_settings()), *_traits(agent)]
+    if prompts.ASSISTANT in agent.system_message:
+        facts.append("built-in system message")
     line, written = clean(" · ".join(facts)), one_line(prompts.written_by_user(agent.system_message), 240)
     inner = f"{html.speaker(agent.name)} {html.quiet(line)}" + (f"<br>{html.escape(written)}" if body else "")
     return html.Card(html.framed(inner, html.colour(agent.name)), html.printable(f"Agent {agent.name} ({line})"))
@@ -182,7 +188,7 @@ def agents(line: str, cell: None) -> None:
     rows = []
     for variable, found in notebook_agents((Agent, ReActAgent)).items():
         is_classic = isinstance(found, Agent)
-        model = _model_name(found.llm_config if is_classic else found.model.llm_config)
+        model = _model_name(found.model_settings() if is_classic else found.model.model_settings())
         tokens = sum(usage.prompt_tokens + usage.completion_tokens for usage in found.usages)
         traits = ", ".join(_traits(found) if is_classic else [])
         rows.append(

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from agent_magics import settings
-from agent_magics.engine.agent import Agent
+from agent_magics.engine.agents.agent import Agent
 from agent_magics.magics import values
 from agent_magics.magics.options import MAGICS
 from agent_magics.models.reasoning import LEVELS

@@ -5,7 +5,6 @@ from __future__ import annotations
 import os
 import re
 
-from agent_magics import settings
 from agent_magics.api import session
 from agent_magics.api.aliases import alias
 from agent_magics.display import frontend
@@ -24,7 +23,7 @@ def agent_config(line: str, cell: None) -> None:
         if "=" not in word:
             raise UsageError(f"Write settings as KEY=VALUE, such as model=local, not {word!r:.60}.")
     pairs = (word.split("=", 1) for word in words)
-    settings.configure(**{key.replace("-", "_"): values.fill(value) for key, value in pairs})
+    session.configure(**{key.replace("-", "_"): values.fill(value) for key, value in pairs})
 
 
 def agent_replay(line: str, cell: None) -> None:

@@ -102,13 +102,14 @@ _ONE_CHAT = [
     Option("--summary-prompt", "TEXT", "What to ask for in the summary; implies reflect"),
     Option("--carryover", "TEXT", "Context added to the opening message; repeatable", repeats=True),
     Option("--continue", "", "Keep what these agents said to each other. With no body, whoever was to speak goes on"),
+    Option("--continue-from", "VAR|FILE", "Go on from a result or a recording, with today's agents of the same names"),
     _SILENT,
     _RAW,
 ]
 _WHOLE_CELL = [
     Option("-o", "VAR", "Store the result here, as well as in last_chat", identifier),
     Option("--answer", "TEXT", 'The person\'s next answer, given ahead; "" is Continue; repeatable', repeats=True),
-    Option("--fresh", "", "Skip the cache and any replay"),
+    Option("--fresh", "", "Skip the cache and any replay, and start over if the cell's last run is unfinished"),
     Option("--budget", "USD", "Most dollars for this cell", settings.dollars),
 ]
 _EACH = [
@@ -117,7 +118,7 @@ _EACH = [
 ]
 SECTION = Magic(
     "initiate_chats",
-    "chats",
+    "sequences",
     "--- SENDER RECIPIENT",
     "Starts a section, whose text is its opening message.",
     [
@@ -142,7 +143,7 @@ _ALL = [
     ),
     Magic(
         "initiate_chats",
-        "chats",
+        "sequences",
         "",
         "Runs chats in order, each with the summaries of those before it. Each section of the body starts with "
         "a line: --- SENDER RECIPIENT [options]",

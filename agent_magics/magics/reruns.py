@@ -1,56 +1,76 @@
-"""When the latest `--continue` cell runs again, its earlier turns are taken back first."""
+"""When the latest `--continue` cell runs again, its earlier turns are taken back first.
+
+If that run was unfinished, the chat then goes on from it, which brings those turns back.
+"""
 
 from __future__ import annotations
 
 import contextlib
-import os
-from collections.abc import Iterator, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
 
-from agent_magics.api.session import ANSWERS_VARIABLE
+from agent_magics.api.session import notify, the_session
 from agent_magics.display import frontend
-from agent_magics.engine.agent import Agent, History
-from agent_magics.engine.floor import Floor
+from agent_magics.engine.chats.chat import Chat
+from agent_magics.engine.chats.group_order import turn_order_for
+from agent_magics.engine.chats.turn_order import TurnOrder
+from agent_magics.history import HistoryItem
+
+REPLACED = "This cell's earlier turns are taken back, and this run's take their place."
+Histories = Mapping[str, Sequence[HistoryItem]]
 
 
-class _Continuation(NamedTuple):
+@dataclass(frozen=True)
+class _Continuation:
     cell: str
     run: frontend.Cell | None
-    starts: list[tuple[History, int]]
-    last_entry: dict[str, Any]
-
-
-_latest: dict[frozenset[Agent], _Continuation] = {}
+    body: str
+    before: Histories
+    last_message: str
+    is_finished: bool
 
 
 @contextlib.contextmanager
-def replacing_own_turns(floors: Sequence[Floor], source: str) -> Iterator[None]:
+def replacing_own_turns(chats: Sequence[Chat], line: str, body: str, *, fresh: bool) -> Iterator[None]:
     """A cell is known by the front end's id or, failing that, by its text."""
     with contextlib.ExitStack() as stack:
         # `agent-magics run` runs no cell twice, so there the same text is another cell.
-        for floor in floors if ANSWERS_VARIABLE not in os.environ else ():
-            stack.enter_context(_continuing(floor, frontend.cell_id() or source))
+        for chat in () if the_session().is_batch_run else chats:
+            stack.enter_context(_continuing(turn_order_for(chat), frontend.cell_id() or line + body, body, fresh))
         yield
+
+
+def _snapshot(order: TurnOrder) -> Histories:
+    return {owner: tuple(history.items) for owner, history in order.histories().items()}
+
+
+def _last_message(order: TurnOrder) -> str:
+    return next((item.message.id for item in reversed(order.transcript())), "")
 
 
 @contextlib.contextmanager
-def _continuing(floor: Floor, cell: str) -> Iterator[None]:
-    key, histories, run = frozenset(floor.everyone), floor.histories(), frontend.current_cell()
-    latest, whole = _latest.get(key), [list(history) for history in histories]
-    if latest and not any(history[-1] is latest.last_entry for history in histories if history):
+def _continuing(order: TurnOrder, cell: str, body: str, fresh: bool) -> Iterator[None]:
+    session, key, run = the_session(), frozenset(order.everyone), frontend.current_cell()
+    latest: _Continuation | None = session.continuations.get(key)
+    if latest and latest.last_message != _last_message(order):
         latest = None  # something else has been said since
+    whole = _snapshot(order)
     if latest and latest.cell == cell and latest.run is not run:
-        for history, length in latest.starts:
-            del history[length:]
-    starts = [(history, len(history)) for history in histories]
+        order.set_histories({owner: items[: len(latest.before[owner])] for owner, items in whole.items()})
+        if latest.is_finished or latest.body != body or fresh:
+            is_kept = session.settings.get("journal") != "off"
+            notify(f"{REPLACED} The earlier ones are in agent_magics.recent()." if is_kept else REPLACED)
+    before, last_before, has_raised = _snapshot(order), _last_message(order), True
     try:
         yield
+        has_raised = False
     finally:
-        if all(len(history) == length for history, length in starts):  # it failed before a word was said
-            for history, before in zip(histories, whole, strict=True):
-                history[:] = before
+        if _last_message(order) == last_before:  # it failed before a word was said
+            order.set_histories(whole)
         else:
-            is_same_run = latest is not None and latest.run is run
-            _latest[key] = _Continuation(
-                cell, run, latest.starts if latest and is_same_run else starts, histories[0][-1]
+            result = frontend.shell().user_ns.get("last_chat")
+            is_finished = not has_raised and all(
+                one.log.is_finished for one in (result if isinstance(result, list) else [result])
             )
+            start = latest.before if latest and latest.run is run else before
+            session.continuations[key] = _Continuation(cell, run, body, start, _last_message(order), is_finished)

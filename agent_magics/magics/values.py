@@ -3,37 +3,22 @@
 from __future__ import annotations
 
 import ast
-import contextlib
+import inspect
 import re
-from collections.abc import Iterator, Mapping
-from contextvars import ContextVar
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from agent_magics import limits, value_text
 from agent_magics.display import frontend
+from agent_magics.engine.runtime.context import current_context
 from agent_magics.errors import UsageError, one_line, suggestion
 
 _PLACEHOLDER = re.compile(r"\{\{\s*([^\W\d][^{}\n]{0,300}?)\s*\}\}")
-_item: ContextVar[tuple[Any] | None] = ContextVar("item", default=None)
 
 
 def namespace() -> dict[str, Any]:
     variables: dict[str, Any] = frontend.shell().user_ns
     return variables
-
-
-def set_item(item: Any) -> None:
-    """For the rest of this row of a batch, which has a context of its own."""
-    _item.set((item,))
-
-
-@contextlib.contextmanager
-def item_scope() -> Iterator[None]:
-    token = _item.set(_item.get())
-    try:
-        yield
-    finally:
-        _item.reset(token)
 
 
 def visible_names() -> list[str]:
@@ -46,6 +31,26 @@ def variable(name: str, where: str, kind: str = "variable") -> Any:
     if path is None:
         raise UsageError(f"{where}: {name!r:.60} isn't a {kind}'s name.")
     return _follow(path, where, kind)
+
+
+def function_or_word(text: str, words: Sequence[str], flag: str, takes: str) -> Any:
+    if text.lower().replace("_", "-") in words:
+        return text.lower().replace("_", "-")
+    if text.partition(".")[0] not in namespace():
+        hint = suggestion(text, [*words, *visible_names()])
+        raise UsageError(f"{flag} is {', '.join(words)} or a function's name, not {text!r:.60}.{hint}")
+    return function_named(text, flag, takes)
+
+
+def function_named(name: str, flag: str, takes: str) -> Any:
+    function = variable(name, flag, "function")
+    if not callable(function):
+        raise UsageError(f"{flag} needs a function, and {name} is a {type(function).__name__}.")
+    try:
+        inspect.signature(function).bind(*takes.split(","))
+    except (TypeError, ValueError):
+        raise UsageError(f"{flag} calls its function as {name}({takes}). Give it those parameters.") from None
+    return function
 
 
 def _path(text: str) -> ast.expr | None:
@@ -62,8 +67,8 @@ def _path(text: str) -> ast.expr | None:
 
 def _follow(node: ast.expr, where: str, kind: str) -> Any:
     if isinstance(node, ast.Name):
-        if node.id == "item" and (item := _item.get()):
-            return item[0]
+        if node.id == "item" and (context := current_context()) and context.branch.item:
+            return context.branch.item[0]
         if node.id not in namespace():
             hint = suggestion(node.id, visible_names()) or (
                 " Define it first." + " For literal braces, add --raw." * ("{" in where)

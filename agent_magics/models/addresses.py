@@ -14,7 +14,7 @@ _OLLAMA_PORT = 11434
 
 
 def base_url(address: str, provider: Provider, *, from_variable: bool = False) -> str:
-    address = address.strip().strip("\"'").rstrip("/").removesuffix("/chat/completions")
+    address = re.sub(r"/chat/completions$|(?<=/v1)/(responses|messages)$", "", address.strip().strip("\"'").rstrip("/"))
     if provider.name == "ollama":
         address = _ollama_address(address)
     try:

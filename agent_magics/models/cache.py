@@ -8,14 +8,15 @@ import json
 import os
 import sqlite3
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import platformdirs
 
-from agent_magics import settings
-from agent_magics.messages import Reply, ToolCall, Usage
+from agent_magics.messages import Reply, Usage
+from agent_magics.parts import ToolCall
+from agent_magics.settings import Settings
 
 FORMAT = 1
 MOST_BYTES = 200_000_000
@@ -33,11 +34,8 @@ class CacheTrouble(Exception):
     """Worth a warning, never the chat."""
 
 
-def folder() -> Path | None:
-    setting = settings.get("cache")
-    if setting == "off":
-        return None
-    return platformdirs.user_cache_path("agent_magics") if setting == "on" else Path(setting).expanduser().absolute()
+def folder(settings: Settings) -> Path | None:
+    return settings.folder("cache", lambda: platformdirs.user_cache_path("agent_magics"))
 
 
 @functools.cache
@@ -106,9 +104,29 @@ class ReplyCache:
                 break
 
 
-def open_cache() -> ReplyCache | None:
-    place = folder()
-    return cache_in(place, os.getpid()) if place else None
+class GuardedCache(NamedTuple):
+    """Trouble with the cache becomes a note."""
+
+    cache: ReplyCache
+    notice: Callable[[str], None]
+
+    def get(self, key: str) -> Cached | None:
+        try:
+            return self.cache.get(key)
+        except CacheTrouble as trouble:
+            self.notice(str(trouble))
+            return None
+
+    def put(self, key: str, cached: Cached) -> None:
+        try:
+            self.cache.put(key, cached)
+        except CacheTrouble as trouble:
+            self.notice(str(trouble))
+
+
+def open_cache(settings: Settings, notice: Callable[[str], None]) -> GuardedCache | None:
+    place = folder(settings)
+    return GuardedCache(cache_in(place, os.getpid()), notice) if place else None
 
 
 def _to_json(cached: Cached) -> dict[str, Any]:
@@ -118,7 +136,7 @@ def _to_json(cached: Cached) -> dict[str, Any]:
         "tool_calls": [[call.id, call.name, call.arguments] for call in reply.tool_calls],
         "reasoning": reply.reasoning,
         "truncated": reply.truncated,
-        "echo": reply.echo,
+        "echo": reply.provider_fields,
         "usage": [usage.model, usage.prompt_tokens, usage.completion_tokens, usage.cost],
         "endpoint": cached.endpoint_index,
         "dropped": cached.dropped,

@@ -10,12 +10,14 @@ from typing import NamedTuple
 from agent_magics.errors import ModelError, UsageError
 from agent_magics.events import Activity, Caller
 from agent_magics.messages import Reply
-from agent_magics.models import background, body, colab, ollama, prices, refusals, transport
-from agent_magics.models.draft import Draft
-from agent_magics.models.endpoints import Endpoint
+from agent_magics.models import background, colab, ollama, prices, refusals, transport
+from agent_magics.models.cache import Cached
+from agent_magics.models.endpoints import Endpoint, Route
 from agent_magics.models.faults import Fault
 from agent_magics.models.local.servers import running_server
+from agent_magics.models.outgoing import Outgoing
 from agent_magics.models.prompt import Request, drop_more
+from agent_magics.models.reply_builder import ReplyBuilder
 
 FIRST_PAUSE, LONGEST_PAUSE = 0.5, 120.0
 RETRIES = 3
@@ -28,10 +30,19 @@ class Completion(NamedTuple):
     endpoint_index: int
     dropped: int
     prompt: str
-    may_be_cached: bool
+    details: str
+    """The tools, schema and settings that were sent, as JSON."""
+    may_be_cached: bool = False
 
 
-def complete(endpoints: list[Endpoint], request: Request, activity: Activity, caller: Caller) -> Completion:
+def as_if_sent(cached: Cached, route: Route, request: Request) -> Completion:
+    """A cached reply, with the request that it stands for."""
+    sent = Outgoing.of(replace(request, dropped=cached.dropped), route.endpoints[cached.endpoint_index])
+    return Completion(*cached, sent.prompt, sent.details)
+
+
+def complete(route: Route, request: Request, activity: Activity, caller: Caller) -> Completion:
+    endpoints = route.endpoints
     for index, endpoint in enumerate(endpoints):
         try:
             return _Call(endpoint, request, activity, caller).until_answered(index, endpoint is endpoints[-1])
@@ -56,25 +67,28 @@ class _Call:
         status, endpoint = self._activity.status, self._endpoint
         while True:
             base_url, key = self._address_and_key()
-            prompt, draft = body.prompt_json(self._request, endpoint), Draft()
-            self._activity.pieces, refused_before = draft.pieces, set(endpoint.refused)
+            sent, builder = Outgoing.of(self._request, endpoint), ReplyBuilder()
+            self._activity.pieces, refused_before = builder.pieces, set(endpoint.refused)
             try:
-                self._read(draft, prompt, base_url, key)
-                reply = draft.reply(self._request, endpoint)
-                is_read_whole = self._check_prompt_was_read(draft, prompt, reply, key)
+                self._read(builder, sent, base_url, key)
+                reply = builder.reply(self._request, endpoint, sent.wire.name)
+                is_read_whole = self._check_prompt_was_read(builder, sent.prompt, reply, key)
             except Fault as fault:
                 self._activity.pieces = []
                 fault.reconsider_for(endpoint)
                 # A call that ran beside this one may have found out already what the server refuses.
-                is_adapted = fault.kind != "rate" and (endpoint.refused != refused_before or self._adapt(fault, prompt))
+                is_adapted = fault.kind != "rate" and (endpoint.refused != refused_before or self._adapt(fault, sent))
                 if not (self._trim(fault) or is_adapted or self._pause(fault, is_last_resort)):
                     raise
                 self._activity.status = status
                 continue
-            for note in draft.notes:
+            for name in endpoint.options().keys() & sent.wire.lacks:
+                self._caller.notice(f"{endpoint.label}'s protocol ({sent.wire.name}) has no {name}, so it is left out.")
+            for note in builder.notes:
                 self._caller.notice(note)
-            reply = replace(reply, usage=prices.with_stand_in(reply, endpoint, prompt))
-            return Completion(reply, index, self._request.dropped, prompt, is_read_whole and draft.has_known_end)
+            reply = replace(reply, usage=prices.with_stand_in(reply, endpoint, sent.prompt))
+            may_be_cached = is_read_whole and builder.has_known_end
+            return Completion(reply, index, self._request.dropped, sent.prompt, sent.details, may_be_cached)
 
     def _address_and_key(self) -> tuple[str, str]:
         endpoint = self._endpoint
@@ -84,19 +98,23 @@ class _Call:
         endpoint.fit_embedded(self._caller.notice, has_tools=serving.has_tools)
         return serving.address, serving.key
 
-    def _read(self, draft: Draft, prompt: str, base_url: str, key: str) -> None:
+    def _read(self, builder: ReplyBuilder, sent: Outgoing, base_url: str, key: str) -> None:
         endpoint = self._endpoint
-        if endpoint.provider.name == "colab":
-            reading = background.in_thread(colab.prepare(endpoint.model, prompt, draft))
-            self._caller.wait(background.submit(colab.unless_silent(reading, draft, endpoint.timeout)))
+        if endpoint.script:
+            text, calls = endpoint.script.answer(sent.prompt)
+            builder.add_text(text)
+            for name, arguments in calls:
+                builder.add_arguments(builder.start_call(name=name), arguments)
+        elif endpoint.provider.name == "colab":
+            reading = background.in_thread(colab.prepare(endpoint.model, sent.prompt, builder))
+            self._caller.wait(background.submit(colab.unless_silent(reading, builder, endpoint.timeout)))
         else:
-            content = body.encode(prompt, body.fields(self._request, endpoint))
-            self._caller.wait(background.submit(transport.stream(endpoint, base_url, key, content, draft)))
+            self._caller.wait(background.submit(transport.stream(sent, base_url, key, builder)))
 
-    def _check_prompt_was_read(self, draft: Draft, prompt: str, reply: Reply, key: str) -> bool:
+    def _check_prompt_was_read(self, builder: ReplyBuilder, prompt: str, reply: Reply, key: str) -> bool:
         """Raises the overflow that Ollama keeps quiet about, so that we trim the prompt, and keep the task."""
         endpoint, read = self._endpoint, reply.usage.prompt_tokens
-        is_ollama = endpoint.provider.name == "ollama" or draft.fingerprint == ollama.FINGERPRINT
+        is_ollama = endpoint.provider.name == "ollama" or builder.fingerprint == ollama.FINGERPRINT
         if not (is_ollama and read and len(prompt) > ollama.SMALLEST_CONTEXT):
             return True
         if endpoint.context_tokens is None:
@@ -118,8 +136,8 @@ class _Call:
         self._request = replace(self._request, dropped=dropped)
         return True
 
-    def _adapt(self, fault: Fault, prompt: str) -> bool:
-        refusal = refusals.refused_part(fault, self._request, self._endpoint, prompt)
+    def _adapt(self, fault: Fault, sent: Outgoing) -> bool:
+        refusal = refusals.refused_part(fault, sent)
         if refusal:
             self._endpoint.refused.add(refusal.part)
             if refusal.note:

@@ -4,10 +4,9 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Sequence
-from typing import Any
 
 from agent_magics.fences import fenced
-from agent_magics.messages import CodeRun, Preview, message_of
+from agent_magics.messages import CodeRun, Message, Preview
 from agent_magics.redaction import clean
 
 SOLVER = (
@@ -65,10 +64,9 @@ def first_look(previews: Sequence[Preview], writes_code: bool) -> Iterator[tuple
         yield "user", f"Any code that you write can use this data, which is there already.\n{facts}"
 
 
-def with_advice(turn: dict[str, Any], text: str) -> str:
+def with_advice(message: Message, text: str) -> str:
     """A message from the partner who runs the model's code, and what to do next."""
-    message = message_of(turn)
-    if message and message.code:
+    if message.code:
         return f"{_LIBRARY_FRAME.sub('', text).rstrip()}\n\n{_advice_after(message.code)}"
     return f"{text.rstrip()}\n\n{_FINISH}".lstrip() if not text or text.startswith("exitcode: 0") else text
 

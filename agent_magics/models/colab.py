@@ -9,12 +9,12 @@ from collections.abc import Callable
 from concurrent.futures import Future
 
 from agent_magics.errors import ModelError, UsageError, one_line
-from agent_magics.models.draft import Draft
 from agent_magics.models.faults import Fault
+from agent_magics.models.reply_builder import ReplyBuilder
 from agent_magics.models.transport import fault_from
 
 
-def prepare(model: str, prompt: str, draft: Draft) -> Callable[[threading.Event], None]:
+def prepare(model: str, prompt: str, builder: ReplyBuilder) -> Callable[[threading.Event], None]:
     """Starts the request here, since Colab fetches its token on the cell's thread. The result reads the reply."""
     try:
         from google.colab import ai
@@ -40,21 +40,21 @@ def prepare(model: str, prompt: str, draft: Draft) -> Callable[[threading.Event]
             for piece in pieces:
                 if cancelled.is_set():
                     return
-                draft.add({"choices": [{"delta": {"content": piece}}]})
+                builder.add_text(piece)
         except Exception as error:
             raise fault_from(error) from None
 
     return read
 
 
-async def unless_silent(reading: Future[None], draft: Draft, seconds: float) -> None:
+async def unless_silent(reading: Future[None], builder: ReplyBuilder, seconds: float) -> None:
     done = asyncio.wrap_future(reading)
     try:
         while True:
-            size = draft.size
+            size = builder.size
             if (await asyncio.wait([done], timeout=seconds))[0]:
                 return done.result()
-            if draft.size == size:
+            if builder.size == size:
                 raise Fault("passing", f"no answer for {seconds:g} seconds")
     finally:
         reading.cancel()

@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from agent_magics import limits, settings
+from agent_magics import limits
 from agent_magics.errors import MissingFileError, UsageError
 from agent_magics.files import read_text
 from agent_magics.models import keys
@@ -19,15 +19,12 @@ _STRING_OR_HASH = re.compile(r"""\"(?:\\.|[^\"\\\n])*\"|'(?:\\.|[^'\\\n])*'|//.*
 _EXAMPLE = '[{"model": "NAME", "api_key": "KEY"}]'
 
 
-def config_list_from_json(
-    env_or_file: str | os.PathLike[str] = DEFAULT_NAME,
-    file_location: str | os.PathLike[str] | None = "",
-    filter_dict: Mapping[str, Any] | None = None,
+def read_config_list(
+    name: str, folder: Path, filter_dict: Mapping[str, Any] | None, override: str | None
 ) -> list[dict[str, Any]]:
-    """Entries from the variable of this name (JSON, or a path), else from the file of this name."""
-    override = settings.get("override")
+    """Under an `override`, a list that is missing or empty doesn't matter, and that model stands in for it."""
     try:
-        entries = filter_config(_load(os.fspath(env_or_file), Path(file_location or "")), filter_dict)
+        entries = filter_config(_load(name, folder), filter_dict)
     except MissingFileError:
         if not override:
             raise
@@ -38,7 +35,13 @@ def config_list_from_json(
 def filter_config(
     config_list: list[dict[str, Any]], filter_dict: Mapping[str, Any] | None, exclude: bool = False
 ) -> list[dict[str, Any]]:
-    """Keeps the entries that have, for every key, one of its listed values."""
+    """Picks entries from a config list.
+
+    Args:
+        config_list: The entries, each a dict such as `{"model": "NAME"}`.
+        filter_dict: An entry is kept if, for every key here, it has one of the listed values.
+        exclude: Keep the other entries instead.
+    """
 
     def listed(value: Any) -> list[Any]:
         return list(value) if isinstance(value, list | tuple | set) else [value]
@@ -117,16 +120,3 @@ def _decode(text: str, origin: str) -> Any:
 def _line_of_repeat(text: str, key: str) -> int:
     repeat = re.search(rf"\b{key}\b[\"']?\s*:[^{{}}]*?\b({key})\b[\"']?\s*:", text)
     return text.count("\n", 0, repeat.start(1)) + 1 if repeat else 1
-
-
-def masked(config: Any) -> Any:
-    """A copy of an `llm_config` whose keys don't show in its repr."""
-    if isinstance(config, list | tuple):
-        return [masked(item) for item in config]
-    if not isinstance(config, Mapping):
-        return config
-    secret = re.compile("api[_-]key|authorization|ad_token", re.I)
-    return {
-        name: protect(value) if isinstance(value, str) and secret.search(str(name)) else masked(value)
-        for name, value in config.items()
-    }

@@ -3,30 +3,38 @@
 from __future__ import annotations
 
 import functools
+import json
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any
+from pathlib import Path
+from typing import Any, TypeAlias
 from urllib.parse import urlsplit
 
-from agent_magics import settings
 from agent_magics.errors import UsageError, suggestion
 from agent_magics.models import keys, reasoning
 from agent_magics.models.addresses import base_url as read_address
-from agent_magics.models.config_list import config_list_from_json, has_default_list
+from agent_magics.models.config import ADDRESS_KEYS, PARAMETERS, ModelSettings
+from agent_magics.models.config_list import DEFAULT_NAME, has_default_list, read_config_list
 from agent_magics.models.local import catalogue, servers
-from agent_magics.models.providers import API_TYPES, COMPATIBLE, DEFAULT_OPENAI_MODEL, PROVIDERS, Provider
+from agent_magics.models.providers import (
+    API_TYPES,
+    COMPATIBLE,
+    DEFAULT_OPENAI_MODEL,
+    MODEL_RULES,
+    PROVIDERS,
+    SCRIPT,
+    ModelRule,
+    Provider,
+)
+from agent_magics.models.scripted import Script
 from agent_magics.redaction import protect
+from agent_magics.settings import Settings
 
-PARAMETERS = {
-    *("temperature", "top_p", "top_k", "max_tokens", "max_completion_tokens", "stop", "seed", "user"),
-    *("frequency_penalty", "presence_penalty", "logit_bias", "reasoning", "reasoning_effort", "verbosity"),
-    *("tool_choice", "parallel_tool_calls", "extra_body"),
-}
-_ADDRESS = ("base_url", "api_base", "azure_endpoint", "client_host")
-_OTHER_KEYS = {
-    *("model", "api_key", "api_type", "api_version", "price", "timeout", "request_timeout", "max_retries"),
-    *("cache_seed", "config_list", "tools", "response_format", "stream", "tags", "default_headers", *_ADDRESS),
-}
+Quirks: TypeAlias = set[str]
+"""The parts of a request that a server has turned down: names of fields, REASONING, or "wire:" and a wire's name."""
+REASONING = "reasoning"
+TOKEN_LIMITS = ("max_tokens", "max_completion_tokens")
+WIRE_NAMES = ("chat", "responses", "anthropic")
 # These suit any model, so they outlive an override.
 _PORTABLE = ("temperature", "max_tokens", "max_completion_tokens", "seed", "cache_seed", "reasoning")
 
@@ -44,14 +52,16 @@ class Endpoint:
     """Dollars for 1,000 prompt and completion tokens."""
     timeout: float = 120
     max_retries: int | None = None
-    refused: set[str] = field(default_factory=set)
-    """Optional parts of a request that the server has turned down."""
+    wire: str | None = None
+    """If the config names one."""
+    script: Script | None = None
+    refused: Quirks = field(default_factory=set)
     context_tokens: int | None = None
     """None until the server has been asked, and 0 if it didn't say."""
 
     @property
     def label(self) -> str:
-        is_plain = self.provider.name in ("openai", COMPATIBLE.name)
+        is_plain = self.provider.name in ("openai", COMPATIBLE.name, SCRIPT.name)
         return self.model if is_plain else f"{self.provider.name}:{self.model}".rstrip(":")
 
     @functools.cached_property
@@ -61,6 +71,33 @@ class Endpoint:
         if not found and self.provider.needs_key:
             raise keys.missing_key(self.provider)
         return found and found._replace(value=keys.check_key(*found))
+
+    @property
+    def rule(self) -> ModelRule | None:
+        return next((rule for rule in MODEL_RULES if rule.names.match(self.model)), None)
+
+    @property
+    def reasoning_level(self) -> str | None:
+        level: str | None = self.parameters.get("reasoning", self.provider.defaults.get("reasoning"))
+        return None if REASONING in self.refused else level
+
+    def options(self) -> dict[str, Any]:
+        """The config's parameters that the provider and the model take, under their names in an `llm_config`."""
+        rule = self.rule
+        left_out = {"reasoning", "extra_body", *self.provider.refuses, *(rule.refuses if rule else ())}
+        given = {**self.provider.defaults, **self.parameters}
+        return {name: value for name, value in given.items() if name not in left_out}
+
+    def wires(self, *, has_tools: bool) -> list[str]:
+        """The protocols that may still serve, best first. Never empty."""
+        if self.wire:
+            return [self.wire]
+        thinks = self.reasoning_level not in (None, "off") or self.parameters.get("reasoning_effort", "none") != "none"
+        needs = {"always": True, "for tools": has_tools, "for tools with reasoning": has_tools and thinks}
+        rule = self.rule if self.provider.has_responses and not self.api_version[:1].isdigit() else None
+        best = "responses" if rule and needs.get(rule.needs_responses) else self.provider.wire
+        others = dict.fromkeys((best, "chat", "responses"))
+        return [wire for wire in others if f"wire:{wire}" not in self.refused] or [best]
 
     def identity(self) -> list[Any]:
         """Part of the reply cache's format."""
@@ -83,6 +120,10 @@ class Route:
     cache_seed: Any
     """None turns the cache off."""
 
+    @property
+    def is_free(self) -> bool:
+        return all(endpoint.provider.free and not endpoint.price for endpoint in self.endpoints)
+
 
 def entry_for(spec: str) -> dict[str, Any]:
     prefix, colon, name = spec.partition(":")
@@ -96,47 +137,54 @@ def entry_for(spec: str) -> dict[str, Any]:
     return {"api_type": prefix, "model": name}
 
 
-def default_entries() -> list[dict[str, Any]]:
+def embedded_name(spec: str) -> str | None:
+    """What follows `local:`, if the spec names an embedded model."""
+    provider, _, name = spec.partition(":")
+    return name if provider == "local" else None
+
+
+def _default_entries(settings: Settings) -> list[dict[str, Any]]:
     if spec := settings.get("model"):
         return [entry_for(spec)]
     if has_default_list():
-        return config_list_from_json()
+        return read_config_list(DEFAULT_NAME, Path(), None, None)
     if found := keys.find_key(PROVIDERS["openai"]):
         return [{"model": DEFAULT_OPENAI_MODEL, "found_key": found}]
     return [entry_for("local")]
 
 
-def unsupported_keys(llm_config: Mapping[str, Any]) -> list[str]:
-    entries = (llm_config, *(llm_config.get("config_list") or ()))
-    unknown = {str(name) for entry in entries for name in entry} - PARAMETERS - _OTHER_KEYS
-    has_other_form = any(entry.get("reasoning") not in (*reasoning.LEVELS, None) for entry in entries)
-    return sorted(unknown | {"reasoning"} if has_other_form else unknown)
-
-
-def resolve(llm_config: Mapping[str, Any], notice: Callable[[str], None]) -> Route:
-    shared = {name: value for name, value in llm_config.items() if name != "config_list"}
-    listed = llm_config.get("config_list")
-    if override := settings.get("override"):
-        first = shared | (listed[0] if listed else {})
-        entries = [{name: first[name] for name in _PORTABLE if name in first} | entry_for(override)]
-    elif listed is not None:
-        entries = [shared | entry for entry in listed]
-    else:
-        entries = [shared] if shared.get("model") else [entry | shared for entry in default_entries()]
+def resolve(
+    model: ModelSettings, settings: Settings, notice: Callable[[str], None], quirks: dict[str, Quirks] | None = None
+) -> Route:
+    """`quirks` outlives the route, and gathers what each endpoint turns down."""
+    entries = _entries(model, settings, notice)
     if not entries:
         raise UsageError(
             "The config list is empty; perhaps filter_dict matched no entry. "
             "Fix the filter, or use another model with %agent_config override=SPEC."
         )
-    if listed is None and not override and not shared.get("model"):
-        for name in unsupported_keys({"config_list": entries}):
-            if name != "found_key":
-                notice(f"{name} in OAI_CONFIG_LIST isn't supported, and is ignored.")
     endpoints = [_endpoint(entry) for entry in entries]
     for endpoint in endpoints:
         if endpoint.provider.name == "local":
             endpoint.fit_embedded(notice)
-    return Route(endpoints, entries[0].get("cache_seed", 0))
+        if quirks is not None:
+            endpoint.refused = quirks.setdefault(json.dumps([endpoint.identity(), endpoint.wire], default=str), set())
+    is_scripted = any(endpoint.script for endpoint in endpoints)
+    return Route(endpoints, None if is_scripted else entries[0].get("cache_seed", 0))
+
+
+def _entries(model: ModelSettings, settings: Settings, notice: Callable[[str], None]) -> list[dict[str, Any]]:
+    own = [{**model.shared, **entry} for entry in (({},) if model.entries is None else model.entries)]
+    first = own[0] if own else model.shared
+    if (override := settings.get("override")) and "script" not in first:
+        return [{name: first[name] for name in _PORTABLE if name in first} | entry_for(override)]
+    if model.entries is not None or model.shared.get("model"):
+        return own
+    entries = [{**entry, **model.shared} for entry in _default_entries(settings)]
+    for name in ModelSettings(entries=tuple(entries)).unsupported_keys():
+        if name != "found_key":
+            notice(f"{name} in OAI_CONFIG_LIST isn't supported, and is ignored.")
+    return entries
 
 
 def _parameters(entry: dict[str, Any]) -> dict[str, Any]:
@@ -156,8 +204,18 @@ def _price(given: Any) -> tuple[float, float] | None:
     return prompt, completion
 
 
+def _wire(entry: dict[str, Any]) -> str | None:
+    wire = entry.get("wire") or ("responses" if str(entry.get("api_type")).lower() == "responses" else None)
+    if wire is not None and wire not in WIRE_NAMES:
+        hint = suggestion(str(wire), WIRE_NAMES)
+        raise UsageError(f"There is no wire {wire!r:.40}.{hint} The wires are {', '.join(WIRE_NAMES)}.")
+    return wire
+
+
 def _endpoint(entry: dict[str, Any]) -> Endpoint:
-    model, address = entry.get("model"), next((str(entry[name]) for name in _ADDRESS if entry.get(name)), "")
+    if isinstance(script := entry.get("script"), Script):
+        return Endpoint(SCRIPT, SCRIPT.name, parameters=_parameters(entry), script=script)
+    model, address = entry.get("model"), next((str(entry[name]) for name in ADDRESS_KEYS if entry.get(name)), "")
     if not isinstance(model, str) or not (model or entry.get("api_type") in ("local", "colab")):
         raise UsageError('An entry of the config list names no model. Add "model": "NAME" to it.')
     if not entry.get("api_type") and not address and model.partition(":")[0] in PROVIDERS:
@@ -181,6 +239,7 @@ def _endpoint(entry: dict[str, Any]) -> Endpoint:
             f"The config of {model} has a wrong value. api_key is text, timeout and max_retries are numbers, "
             "and price is [prompt, completion] in dollars for 1,000 tokens."
         ) from None
+    endpoint.wire = _wire(entry) if base_url else "chat"
     if found := entry.get("found_key"):  # asking Colab a second time could take seconds
         endpoint.key = found._replace(value=keys.check_key(*found))
     return endpoint

@@ -11,7 +11,7 @@ from collections.abc import Mapping
 from typing import Any, Literal, TypeAlias
 from urllib.parse import urlsplit
 
-from agent_magics.errors import one_line
+from agent_magics.errors import GOES_ON, one_line
 from agent_magics.json_text import decode
 from agent_magics.models.addresses import without_password
 from agent_magics.models.endpoints import Endpoint
@@ -24,7 +24,11 @@ Kind: TypeAlias = Literal[
 
 # In order: the first that matches an error's text decides.
 _BY_WORDS: list[tuple[Kind, str]] = [
-    ("filter", "content_filter|content_policy|content management|data_?inspection_?failed|exists risk|moderation"),
+    (
+        "filter",
+        "content_filter|content_policy|content management|data_?inspection_?failed|exists risk|moderation|"
+        "invalid_prompt|bio_policy|policy_violation",
+    ),
     (
         "overflow",
         "context.(length|size|window)|maximum model length|prompt (is )?too long|input token count|"
@@ -103,8 +107,8 @@ class Fault(Exception):
         origin = endpoint.key.origin if endpoint.key else None
         address = without_password(endpoint.base_url) or "it"
         fixes: dict[Kind, str] = {
-            "passing": "Try again later; --continue goes on from here.",
-            "rate": "That is a rate limit. Try again later, or with fewer --jobs; --continue goes on from here.",
+            "passing": f"Try again later. {GOES_ON}",
+            "rate": f"That is a rate limit. Try again later, or with fewer --jobs. {GOES_ON}",
             "unreachable": f"Check that {address} is running and in reach.",
             "certificate": "If your network or the server has a certificate of its own, set SSL_CERT_FILE to the "
             "path of its .pem file before Jupyter starts. Otherwise check the address, and this machine's clock.",
@@ -120,8 +124,8 @@ class Fault(Exception):
             "invalid": "Check the agent's options and llm_config.",
         }
         fix = fixes[self.kind]
-        if self.kind == "invalid" and re.search("reasoning_effort|/v1/responses", self.detail):
-            fix = "With tools this model needs OpenAI's Responses API, which isn't supported. Name another."
+        if self.kind == "invalid" and "/v1/responses" in self.detail:
+            fix = 'This model needs the Responses API: set "wire" to "responses" in its llm_config, or name another.'
         elif self.kind == "invalid" and provider.name == "vllm" and "tool" in self.detail:
             fix = "For tools, start vLLM with --enable-auto-tool-choice and --tool-call-parser."
         elif self.kind == "key" and provider.name == "dashscope":

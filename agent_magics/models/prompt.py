@@ -14,12 +14,14 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, TypeAlias
 
+from agent_magics.history import HistoryItem
 from agent_magics.json_text import decode_arguments
-from agent_magics.messages import Preview, message_of
+from agent_magics.messages import Preview
 from agent_magics.models import coaching
 from agent_magics.models.providers import Provider
+from agent_magics.parts import ToolCall, ToolResult
 
-Turn: TypeAlias = dict[str, Any]
+PromptMessage: TypeAlias = dict[str, Any]
 Style: TypeAlias = Literal["pair", "named", "folded"]
 
 BEGIN, GO_ON, NOTED = "(the conversation begins)", "(no new message; please continue)", "(results received)"
@@ -29,7 +31,7 @@ _HISTORY_HEADING = "The conversation so far is between the history tags, with ea
 @dataclass(frozen=True)
 class Request:
     system: str
-    turns: Sequence[Turn]
+    history: Sequence[HistoryItem]
     speaker: str | None = None
     """Whose prompt this is. None for an onlooker, such as a summariser, to whom nothing is its own."""
     style: Style = "pair"
@@ -46,27 +48,26 @@ class Request:
     is_correction: bool = False
     """Whether it asks again for a reply that didn't fit the schema."""
     dropped: int = 0
-    """How many of the oldest turns, after the first, to leave out."""
+    """How many of the oldest messages, after the first, to leave out."""
 
 
 def fold(lines: Iterable[str]) -> str:
     return "\n".join([_HISTORY_HEADING, "<history>", *lines, "</history>"])
 
 
-def kept_turns(request: Request) -> Sequence[Turn]:
-    turns = request.turns
+def _kept(request: Request) -> Sequence[HistoryItem]:
+    history = request.history
     if not request.dropped:
-        return turns
-    gone = turns[1 : request.dropped + 1]
-    tasks = [turn for turn in gone if (message := message_of(turn)) and message.source == "opening"]
-    return [turns[0], *tasks[-1:], *turns[request.dropped + 1 :]]
+        return history
+    tasks = [item for item in history[1 : request.dropped + 1] if item.message.source == "opening"]
+    return [history[0], *tasks[-1:], *history[request.dropped + 1 :]]
 
 
 def drop_more(request: Request) -> int | None:
-    """A new `dropped` that leaves about half as much text, or None if only the task and the last turn remain."""
-    turns, first = request.turns, request.dropped + 1
-    starts = [index for index in range(first + 1, len(turns)) if not _results(turns[index])]
-    sizes = [len(turn.get("content") or "") + 20 for turn in turns]
+    """A new `dropped` that leaves about half as much text, or None if only the task and the last message remain."""
+    messages, first = [item.message for item in request.history], request.dropped + 1
+    starts = [index for index in range(first + 1, len(messages)) if not messages[index].tool_results]
+    sizes = [len(message.content or "") + 20 for message in messages]
     half, gone, previous = sum(sizes[first:]) / 2, 0, first
     for start in starts:
         gone, previous = gone + sum(sizes[previous:start]), start
@@ -80,141 +81,135 @@ def writes_code(request: Request, provider: Provider) -> bool:
     return provider.small and coaching.FINISH_RULE in request.system
 
 
-def shape(request: Request, provider: Provider, guidance: str = "") -> list[Turn]:
-    system, turns = request.system, kept_turns(request)
+def shape(request: Request, provider: Provider, guidance: str = "") -> list[PromptMessage]:
+    system, items = request.system, _kept(request)
     is_coached = writes_code(request, provider)
     briefing, previews = ("", request.previews()) if provider.small else (request.briefing, ())
     prompt = _Prompt([coaching.system_message(system, bool(previews)) if is_coached else system, briefing, guidance])
     for role, text in coaching.first_look(previews, is_coached):
         prompt.say(role, text)
-    native = bool(request.tools) and provider.tools == "native"
-    named, onlooker = request.style != "pair", request.speaker is None
     index = 0
-    while index < len(turns) and turns[index].get("role") == "system" and "name" not in turns[index]:
-        prompt.system.append(turns[index].get("content") or "")
+    while index < len(items) and items[index].role == "system" and not items[index].message.name:
+        prompt.system.append(items[index].message.content or "")
         index += 1
     if request.style == "folded":
-        end = len(turns)
-        while end > index and _is_tool_work(turns[end - 1]):
+        end = len(items)
+        while end > index and (items[end - 1].message.tool_calls or items[end - 1].role == "tool"):
             end -= 1
         if end > index:
-            prompt.say("user", fold(f"{_name(turn)}: {_as_text(turn)}" for turn in turns[index:end]))
+            prompt.say("user", fold(f"{_name(item)}: {_as_text(item)}" for item in items[index:end]))
         index = end
-    while index < len(turns):
-        turn = turns[index]
-        index += 1
-        text, own = turn.get("content") or "", turn.get("role") == "assistant" and not onlooker
-        if "tool_calls" in turn or "tool_responses" in turn or "tool_call_id" in turn:
-            own = own and _name(turn, request.speaker) == request.speaker
-            if own and native and (used := prompt.add_tool_round(turn, turns[index : index + 64], provider)):
-                index += used
-                continue
-            text = _as_text(turn)
-        if own:
-            prompt.say("assistant", text)
-            continue
-        if is_coached:
-            text = coaching.with_advice(turn, text)
-        if named:
-            prompt.say("user", f"{_name(turn)}: {text}" if text.strip() and not _results(turn) else text)
-        else:
-            prompt.say("user", text if text and not text.isspace() else GO_ON)
-    if provider.tools == "schema" and turns and turns[-1].get("role") == "tool" and not onlooker:
+    _add_history(prompt, items[index:], request, provider)
+    if provider.tools == "schema" and items and items[-1].role == "tool" and request.speaker is not None:
         prompt.say("user", coaching.MORE_TOOLS if request.tools else coaching.NO_MORE_TOOLS)
     prompt.say("user", request.closing)
     return prompt.finished()
 
 
+def _add_history(prompt: _Prompt, items: Sequence[HistoryItem], request: Request, provider: Provider) -> None:
+    native, is_coached = bool(request.tools) and provider.tools == "native", writes_code(request, provider)
+    named, onlooker = request.style != "pair", request.speaker is None
+    index = 0
+    while index < len(items):
+        item = items[index]
+        index += 1
+        message = item.message
+        text, own = message.content or "", item.role == "assistant" and not onlooker
+        if message.tool_calls or message.tool_results:
+            own = own and message.name in ("", request.speaker)
+            if own and native and (used := prompt.add_tool_round(item, items[index : index + 64], provider)):
+                index += used
+                continue
+            text = _as_text(item)
+        if own:
+            prompt.say("assistant", text)
+            continue
+        if is_coached:
+            text = coaching.with_advice(message, text)
+        if named:
+            prompt.say("user", f"{_name(item)}: {text}" if text.strip() and not message.tool_results else text)
+        else:
+            prompt.say("user", text if text and not text.isspace() else GO_ON)
+
+
 class _Prompt:
     def __init__(self, system: list[str]) -> None:
         self.system = system
-        self._turns: list[Turn] = []
+        self._messages: list[PromptMessage] = []
         self._last_role = ""
 
     def say(self, role: str, text: str) -> None:
         if not text or text.isspace():
             return
         if role == self._last_role:
-            self._turns[-1]["content"] += f"\n\n{text}"
+            self._messages[-1]["content"] += f"\n\n{text}"
             return
         if role == "assistant" and not self._last_role:
             self.say("user", BEGIN)
         elif role == "user" and self._last_role == "tool":
             self.say("assistant", NOTED)
-        self._turns.append({"role": role, "content": text})
+        self._messages.append({"role": role, "content": text})
         self._last_role = role
 
-    def add_tool_round(self, turn: Turn, following: Sequence[Turn], provider: Provider) -> int:
-        """Adds a call with its results and says how many turns those took: none if they don't pair up."""
-        calls = turn.get("tool_calls") or []
-        results: list[Turn] = []
+    def add_tool_round(self, item: HistoryItem, following: Sequence[HistoryItem], provider: Provider) -> int:
+        """Adds a call with its results and says how many items those took: none if they don't pair up."""
+        message, calls = item.message, item.message.tool_calls
+        results: list[ToolResult] = []
         used = 0
-        while used < len(following) and len(results) < len(calls) and (more := _results(following[used])):
+        while used < len(following) and len(results) < len(calls) and (more := following[used].message.tool_results):
             results += more
             used += 1
-        ids = [call.get("id") for call in calls]
-        answered = [result.get("tool_call_id") for result in results]
-        if not calls or len(set(ids)) != len(ids) or sorted(map(str, ids)) != sorted(map(str, answered)):
+        ids = [call.id for call in calls]
+        if not calls or len(set(ids)) != len(ids) or sorted(ids) != sorted(result.call_id for result in results):
             return 0
-        message = message_of(turn)
-        echo = json.loads(message.reply.echo) if message and message.reply and message.reply.echo else {}
-        if echo.get("provider") != provider.name:
-            echo = {"message": provider.message_defaults, "calls": {ids[0]: provider.call_defaults}}
+        opaque = json.loads(message.reply.provider_fields or "{}") if message.reply else {}
+        if opaque.get("provider") != provider.dialect:
+            opaque = {"message": provider.message_defaults, "calls": {ids[0]: provider.call_defaults}}
         if not self._last_role:
             self.say("user", BEGIN)
-        self.say("assistant", turn.get("content") or "")
+        self.say("assistant", message.content or "")
         if self._last_role != "assistant":
-            self._turns.append({"role": "assistant", "content": None})
-        self._turns[-1] |= {**provider.message_defaults, **echo["message"]}
-        self._turns[-1]["tool_calls"] = [
-            {**echo["calls"].get(call.get("id"), {}), **_wire_call(call, provider)} for call in calls
+            self._messages.append({"role": "assistant", "content": None})
+        self._messages[-1] |= {**provider.message_defaults, **opaque["message"]}
+        self._messages[-1]["tool_calls"] = [
+            {**opaque["calls"].get(call.id, {}), **_as_sent(call, provider)} for call in calls
         ]
         for result in results:
-            content = str(result.get("content") or "")
-            identifier = _wire_id(result.get("tool_call_id"), provider)
-            self._turns.append(
-                {"role": "tool", "tool_call_id": identifier, "content": content if content.strip() else "(empty)"}
+            content = result.content if result.content.strip() else "(empty)"
+            self._messages.append(
+                {"role": "tool", "tool_call_id": _id_for(result.call_id, provider), "content": content}
             )
         self._last_role = "tool"
         for answer in following[:used]:
-            if answer.get("role") != "tool":  # the person typed instead of running the tool
-                self.say("user", answer.get("content") or "")
+            if answer.role != "tool":  # the person typed instead of running the tool
+                self.say("user", answer.message.content or "")
         return used
 
-    def finished(self) -> list[Turn]:
+    def finished(self) -> list[PromptMessage]:
         if self._last_role in ("", "assistant"):
             self.say("user", GO_ON if self._last_role else BEGIN)
         system = "\n\n".join(part for part in self.system if part.strip())
-        return [{"role": "system", "content": system}, *self._turns] if system else self._turns
+        return [{"role": "system", "content": system}, *self._messages] if system else self._messages
 
 
-def _name(turn: Turn, otherwise: str | None = None) -> str:
-    message = message_of(turn)
-    return str(turn.get("name") or (message and message.name) or otherwise or turn.get("role", "user"))
+def _name(item: HistoryItem) -> str:
+    return item.message.name or item.role
 
 
-def _results(turn: Turn) -> list[Turn]:
-    return turn.get("tool_responses") or ([turn] if "tool_call_id" in turn else [])
+def _id_for(identifier: str, provider: Provider) -> str:
+    if re.fullmatch(provider.call_id, identifier, re.ASCII):
+        return identifier
+    return hashlib.sha256(identifier.encode()).hexdigest()[:9]
 
 
-def _is_tool_work(turn: Turn) -> bool:
-    return bool(turn.get("tool_calls")) or turn.get("role") == "tool"
+def _as_sent(call: ToolCall, provider: Provider) -> dict[str, Any]:
+    function = {"name": call.name, "arguments": _arguments_json(call)}
+    return {"id": _id_for(call.id, provider), "type": "function", "function": function}
 
 
-def _wire_id(identifier: Any, provider: Provider) -> str:
-    if re.fullmatch(provider.call_id, str(identifier), re.ASCII):
-        return str(identifier)
-    return hashlib.sha256(str(identifier).encode()).hexdigest()[:9]
-
-
-def _wire_call(call: Turn, provider: Provider) -> Turn:
-    function = {"name": call["function"]["name"], "arguments": _arguments_json(call)}
-    return {"id": _wire_id(call.get("id"), provider), "type": "function", "function": function}
-
-
-def _arguments_json(call: Turn) -> str:
+def _arguments_json(call: ToolCall) -> str:
     """Servers that parse past calls refuse the whole prompt over one that the model garbled."""
-    text: str = call["function"].get("arguments") or "{}"
+    text = call.arguments or "{}"
     with contextlib.suppress(ValueError, RecursionError):
         if isinstance(json.loads(text), dict):
             return text
@@ -224,13 +219,13 @@ def _arguments_json(call: Turn) -> str:
         return json.dumps({"malformed": text}, ensure_ascii=False)
 
 
-def _as_text(turn: Turn) -> str:
+def _as_text(item: HistoryItem) -> str:
     """Calls and results for a model that didn't make them, or has no native tools."""
-    parts = [f"Tool result: {result.get('content')}" for result in _results(turn)]
-    if not (parts and turn.get("role") == "tool"):
-        parts.append(turn.get("content") or "")
-    parts += [
-        f'{{"tool": {json.dumps(call["function"]["name"])}, "arguments": {_arguments_json(call)}}}'
-        for call in turn.get("tool_calls") or ()
+    message = item.message
+    lines = [f"Tool result: {result.content}" for result in message.tool_results]
+    if not (lines and item.role == "tool"):
+        lines.append(message.content or "")
+    lines += [
+        f'{{"tool": {json.dumps(call.name)}, "arguments": {_arguments_json(call)}}}' for call in message.tool_calls
     ]
-    return "\n".join(part for part in parts if part)
+    return "\n".join(line for line in lines if line)

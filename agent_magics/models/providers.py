@@ -1,12 +1,13 @@
-"""How providers differ, as data. Every one speaks OpenAI's chat-completions protocol."""
+"""How providers and their models differ, as data."""
 
 from __future__ import annotations
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
+from agent_magics.messages import SCRIPTED
 from agent_magics.models import reasoning
 
 DEFAULT_OPENAI_MODEL = "gpt-6-luna"
@@ -18,6 +19,10 @@ class Provider:
     base_url: str = ""
     keys: tuple[str, ...] = ()
     needs_key: bool = True
+    wire: str = "chat"
+    """The protocol that it is reached by, unless a config or a model's rule names another."""
+    has_responses: bool = False
+    """Whether it is known to serve OpenAI's Responses API too."""
     address_variable: str = ""
     path: str = ""
     """Added to an address that names only a host."""
@@ -34,7 +39,7 @@ class Provider:
     reasoning_style: reasoning.Style = "effort"
     renames: Mapping[str, str] = field(default_factory=dict)
     """Its own names for OpenAI's fields."""
-    echo: tuple[str, ...] = ()
+    wants_back: tuple[str, ...] = ()
     """Fields of a reply that it wants back with the tool results."""
     message_defaults: Mapping[str, Any] = field(default_factory=dict)
     call_defaults: Mapping[str, Any] = field(default_factory=dict)
@@ -45,12 +50,21 @@ class Provider:
     defaults: Mapping[str, Any] = field(default_factory=dict)
     timeout: float = 120
 
+    def on_wire(self, wire: str) -> Provider:
+        return self if wire == self.wire else replace(self, wire=wire)
+
+    @property
+    def dialect(self) -> str:
+        """Marks a reply's opaque fields, which go back only to where they came from."""
+        return self.name if self.wire == "chat" else f"{self.name}/{self.wire}"
+
 
 _ROWS = [
     Provider(
         "openai",
         "https://api.openai.com/v1",
         ("OPENAI_API_KEY",),
+        has_responses=True,
         price_id="openai",
         schema_beside_tools=True,
         token_limit="max_completion_tokens",
@@ -60,6 +74,7 @@ _ROWS = [
         keys=("AZURE_OPENAI_API_KEY",),
         address_variable="AZURE_OPENAI_ENDPOINT",
         path="/openai/v1",
+        has_responses=True,
         price_id="azure",
         schema_beside_tools=True,
         token_limit="max_completion_tokens",
@@ -70,7 +85,9 @@ _ROWS = [
         ("ANTHROPIC_API_KEY",),
         path="/v1",
         variable_is_root=True,
+        wire="anthropic",
         price_id="anthropic",
+        schema_beside_tools=True,
         reasoning_style="adaptive",
         json_mode="prompt",
     ),
@@ -97,7 +114,7 @@ _ROWS = [
         path="/v1",
         variable_is_root=True,
         free=True,
-        echo=("reasoning",),
+        wants_back=("reasoning",),
         refuses=("tool_choice",),
         timeout=600,
     ),
@@ -126,7 +143,7 @@ _ROWS = [
         price_id="deepseek",
         reasoning_style="thinking",
         json_mode="object",
-        echo=("reasoning_content",),
+        wants_back=("reasoning_content",),
         message_defaults={"reasoning_content": ""},
     ),
     Provider(
@@ -134,7 +151,7 @@ _ROWS = [
         "https://openrouter.ai/api/v1",
         ("OPENROUTER_API_KEY",),
         price_id="openrouter",
-        echo=("reasoning_details",),
+        wants_back=("reasoning_details",),
     ),
     Provider(
         "groq",
@@ -159,9 +176,10 @@ _ROWS = [
     ),
 ]
 PROVIDERS = {row.name: row for row in _ROWS}
-API_TYPES = PROVIDERS | {"google": PROVIDERS["gemini"], "open_ai": PROVIDERS["openai"]}
-COMPATIBLE = Provider("the server", needs_key=False, echo=("reasoning_content", "reasoning_details"))
+API_TYPES = PROVIDERS | {"google": PROVIDERS["gemini"], **dict.fromkeys(("open_ai", "responses"), PROVIDERS["openai"])}
+COMPATIBLE = Provider("the server", needs_key=False, wants_back=("reasoning_content", "reasoning_details"))
 """Any other server. It is never sent a key from the environment."""
+SCRIPT = Provider(SCRIPTED, needs_key=False, free=True, json_mode="prompt", schema_beside_tools=True)
 
 
 @dataclass(frozen=True)
@@ -172,11 +190,27 @@ class ModelRule:
     token_limit: str = "max_completion_tokens"
     refuses: tuple[str, ...] = ()
     with_tools: Mapping[str, Any] = field(default_factory=dict)
+    """What chat completions must be told before they take tools."""
+    needs_responses: Literal["never", "for tools with reasoning", "for tools", "always"] = "never"
 
 
 _SAMPLING = ("temperature", "top_p", "stop")
+_NO_REASONING = {"reasoning_effort": "none"}
 MODEL_RULES = [
-    ModelRule(re.compile(r"gpt-(5\.[6-9]|[6-9])"), refuses=_SAMPLING, with_tools={"reasoning_effort": "none"}),
+    ModelRule(re.compile(r"(o\d|gpt-[5-9][\d.]*)-(pro|codex)|codex-"), refuses=_SAMPLING, needs_responses="always"),
+    ModelRule(
+        re.compile(r"gpt-(5\.[6-9]|6-(luna|sol))"),
+        refuses=_SAMPLING,
+        with_tools=_NO_REASONING,
+        needs_responses="for tools with reasoning",
+    ),
+    ModelRule(re.compile(r"gpt-[6-9]"), refuses=_SAMPLING, with_tools=_NO_REASONING, needs_responses="for tools"),
     ModelRule(re.compile(r"gpt-5|o\d"), refuses=_SAMPLING),
     ModelRule(re.compile(r"gpt-4")),
 ]
+
+
+def telemetry_name(provider: str) -> str:
+    """As OpenTelemetry's conventions name it. Any other server counts as OpenAI's, whose protocol it speaks."""
+    known = {"azure": "azure.ai.openai", "gemini": "gcp.gemini", "mistral": "mistral_ai"}
+    return known.get(provider, provider if provider in (*PROVIDERS, SCRIPTED) else "openai")

@@ -1,4 +1,4 @@
-"""One streamed request through `openai`, on the background loop."""
+"""One streamed request on the background loop. `openai` is the HTTP client, for every wire."""
 
 from __future__ import annotations
 
@@ -17,9 +17,11 @@ from urllib.request import getproxies
 from agent_magics.errors import UsageError
 from agent_magics.models import background
 from agent_magics.models.addresses import is_loopback
-from agent_magics.models.draft import Draft
 from agent_magics.models.endpoints import Endpoint
 from agent_magics.models.faults import Fault
+from agent_magics.models.outgoing import Outgoing
+from agent_magics.models.reply_builder import ReplyBuilder
+from agent_magics.models.wires import WIRES, Wire
 
 if TYPE_CHECKING:
     import openai
@@ -31,13 +33,21 @@ _CONNECT_SECONDS = 10
 def _client(process: int, base_url: str) -> openai.AsyncOpenAI:
     import openai
 
-    # A redirect could carry a key to another host, and a proxy can't reach this machine's own servers.
-    goes_direct = base_url.startswith("http://") and is_loopback(base_url)
+    # A proxy can't reach this machine's own servers.
+    http = _http_client(goes_direct=base_url.startswith("http://") and is_loopback(base_url))
+    background.before_exit(http.aclose)
+    timeout = openai.Timeout(None, connect=_CONNECT_SECONDS)
+    return openai.AsyncOpenAI(base_url=base_url, api_key="none", max_retries=0, timeout=timeout, http_client=http)
+
+
+def _http_client(*, goes_direct: bool) -> Any:
+    import openai
+
     # aiohttp reads a stream for a third less CPU, but can't go through a SOCKS proxy.
     has_socks = any(address.startswith("socks") for address in getproxies().values())
     kind = openai.DefaultAsyncHttpxClient if has_socks else openai.DefaultAioHttpClient
     try:
-        http = kind(follow_redirects=False, trust_env=not goes_direct)
+        return kind(follow_redirects=False, trust_env=not goes_direct)  # a redirect could carry a key elsewhere
     except (ImportError, ValueError):
         raise UsageError("The proxy in the environment can't be used. For SOCKS: pip install socksio") from None
     except OSError as error:
@@ -46,15 +56,18 @@ def _client(process: int, base_url: str) -> openai.AsyncOpenAI:
             f"{variable} names {os.environ.get(variable)}, where no certificates can be read ({error.strerror}). "
             f"Correct that path, or unset {variable}."
         ) from None
-    background.before_exit(http.aclose)
-    timeout = openai.Timeout(None, connect=_CONNECT_SECONDS)
-    return openai.AsyncOpenAI(base_url=base_url, api_key="none", max_retries=0, timeout=timeout, http_client=http)
 
 
-def _address_and_options(endpoint: Endpoint, base_url: str, key: str) -> tuple[str, Any]:
+def warm_up_module() -> None:
+    """Making a first client imports the rest of the HTTP library."""
+    _http_client(goes_direct=False)
+
+
+def _address_and_options(endpoint: Endpoint, wire: Wire, base_url: str, key: str) -> tuple[str, Any]:
     import openai
 
-    headers: dict[str, Any] = {"Content-Type": "application/json", "Authorization": f"Bearer {key or 'none'}"}
+    own = {name: openai.Omit() if value is None else value for name, value in wire.headers(key).items()}
+    headers: dict[str, Any] = {"Content-Type": "application/json", **own}
     options = {"headers": headers}
     if endpoint.provider.name != "openai":
         # The client adds these from the environment, for any address.
@@ -65,7 +78,7 @@ def _address_and_options(endpoint: Endpoint, base_url: str, key: str) -> tuple[s
         headers["Connection"] = "close"
     if endpoint.provider.name == "azure":
         headers["api-key"] = key
-        if endpoint.api_version[:1].isdigit():
+        if endpoint.api_version[:1].isdigit() and wire.name == "chat":
             headers["Authorization"] = openai.Omit()
             parts = urlsplit(base_url)
             path = f"{parts.path.partition('/openai')[0]}/openai/deployments/{quote(endpoint.model, safe='')}"
@@ -75,18 +88,20 @@ def _address_and_options(endpoint: Endpoint, base_url: str, key: str) -> tuple[s
     return base_url, options
 
 
-async def stream(endpoint: Endpoint, base_url: str, key: str, body: bytes, draft: Draft) -> None:
-    """Fills the draft, or raises a Fault."""
+async def stream(sent: Outgoing, base_url: str, key: str, builder: ReplyBuilder) -> None:
+    """Fills the builder, or raises a Fault."""
     import openai
 
-    base_url, options = _address_and_options(endpoint, base_url, key)
+    endpoint, wire = sent.endpoint, sent.wire
+    base_url, options = _address_and_options(endpoint, wire, base_url, key)
+    body = wire.encode(sent.prompt, sent.fields)
     client, now = _client(os.getpid(), base_url), asyncio.get_running_loop().time
     try:
         # The limit is on silence, not on the whole reply. Keep-alive comments don't count as speech.
         async with asyncio.timeout(endpoint.timeout) as silence:
             # `create` would check the whole history again on each call, and build a model for each chunk.
             chunks: Any = await client.post(
-                "/chat/completions",
+                wire.path,
                 cast_to=object,
                 content=body,
                 options=options,
@@ -95,10 +110,10 @@ async def stream(endpoint: Endpoint, base_url: str, key: str, body: bytes, draft
             )
             async with chunks:
                 if "application/json" in chunks.response.headers.get("content-type", ""):
-                    draft.add(json.loads(await chunks.response.aread()))
+                    wire.read(json.loads(await chunks.response.aread()), builder)
                 else:
                     async for chunk in chunks:
-                        draft.add(chunk)
+                        wire.read(chunk, builder)
                         if now() + endpoint.timeout * 0.9 > (silence.when() or 0):
                             silence.reschedule(now() + endpoint.timeout * 1.1)
     except Fault:
@@ -107,13 +122,14 @@ async def stream(endpoint: Endpoint, base_url: str, key: str, body: bytes, draft
         raise Fault("passing", f"no answer for {endpoint.timeout:g} seconds") from None
     except Exception as error:
         raise fault_from(error) from None
-    if not draft.finish:
+    wire.finish(sent.fields, builder)
+    if not builder.finish:
         raise Fault("passing", "the reply was cut off")
 
 
 async def get_json(endpoint: Endpoint, address: str, key: str) -> Any:
     """None if the server doesn't answer that."""
-    base_url, options = _address_and_options(endpoint, endpoint.base_url, key)
+    base_url, options = _address_and_options(endpoint, WIRES["chat"], endpoint.base_url, key)
     try:
         async with asyncio.timeout(_CONNECT_SECONDS):
             return await _client(os.getpid(), base_url).get(address, cast_to=object, options=options)

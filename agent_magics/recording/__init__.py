@@ -1,4 +1,4 @@
-"""Chats as versioned JSON, and answering from it."""
+"""Chats as versioned JSON, in notebooks, files and the journal, and answering from them."""
 
 MIME_TYPE = "application/vnd.agent-magics.chat+json"
-FORMAT = 1
+FORMAT = 2

@@ -1,4 +1,4 @@
-"""Finds the recorded answer to a question, or says how the question differs from the recorded ones."""
+"""Finds the recorded answer to a query, or says how the query differs from the recorded ones."""
 
 from __future__ import annotations
 
@@ -10,14 +10,15 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
+from agent_magics.chat_log import Exchange, ExchangeKind
 from agent_magics.errors import one_line
-from agent_magics.messages import Step, StepKind
 from agent_magics.recording.wording import Wording
-from agent_magics.splices import shared_prefix
+from agent_magics.text_deltas import shared_prefix
 
 if TYPE_CHECKING:
     from agent_magics.recording.reading import Recorded
 
+_ANY_DAY = "YYYY-MM-DD"
 _MOST_COMPARED = 300
 _DEEDS = {
     "reply": "replies",
@@ -29,11 +30,13 @@ _DEEDS = {
 }
 
 
-@dataclass(eq=False)
-class Take:
-    """One recorded step."""
+def end_digest(query_end: str, day: str) -> str:
+    return hashlib.sha256(query_end.replace(day, _ANY_DAY).encode()).hexdigest()[:16]
 
-    step: Step
+
+@dataclass(eq=False)
+class RecordedStep:
+    exchange: Exchange
     chat: int
     times_used: int = 0
 
@@ -42,39 +45,58 @@ class Replay:
     def __init__(self, origin: str, recordings: Sequence[Recorded]) -> None:
         self.origin = origin
         self._days = {recording.day for recording in recordings}
-        logs = [log for recording in recordings for log in recording.logs]
+        self.lacks_earlier = any(recording.lacks_earlier for recording in recordings)
+        logs = [(log, recording) for recording in recordings for log in recording.logs]
         self.chats = len(logs)
-        self._takes = [Take(step, number) for number, log in enumerate(logs) for step in log.steps]
-        self.wording = Wording(logs)
-        # Questions are spelt out only when one of their length is asked, since together they are quadratic.
-        self._by_length: dict[tuple[str, str, int], list[Take]] = defaultdict(list)
-        self._by_text: dict[tuple[str, str, bytes], list[Take]] = defaultdict(list)
-        for take in self._takes:
-            question = take.step.question
-            self._by_length[take.step.kind, take.step.agent, question.keep + len(question.add)].append(take)
+        self.wording = Wording([log for log, _ in logs])
+        self._steps: list[RecordedStep] = []
+        # Queries are spelt out only when one of their length is asked, since together they are quadratic.
+        self._by_length: dict[tuple[str, str, int], list[RecordedStep]] = defaultdict(list)
+        self._by_text: dict[tuple[str, str, bytes], list[RecordedStep]] = defaultdict(list)
+        self._by_end: dict[tuple[str, str, str], list[RecordedStep]] = defaultdict(list)
+        """Where the older messages went with an earlier cell, only the end of a query can be compared."""
+        for number, (log, recording) in enumerate(logs):
+            for exchange in (one for one in log.exchanges if one.kind in _DEEDS):
+                self._steps.append(step := RecordedStep(exchange, number))
+                if exchange.query.is_whole:
+                    self._by_length[exchange.kind, exchange.agent, exchange.query.length].append(step)
+                if recording.lacks_earlier or not exchange.query.is_whole:
+                    self._by_end[exchange.kind, exchange.agent, exchange.query_end].append(step)
+
+    def _all_days(self) -> set[str]:
+        return {*self._days, datetime.date.today().isoformat()}
 
     def _timeless(self, text: str) -> str:
-        for day in {*self._days, datetime.date.today().isoformat()}:
-            text = text.replace(day, "YYYY-MM-DD")
+        for day in self._all_days():
+            text = text.replace(day, _ANY_DAY)
         return text
 
     def _digest(self, text: str) -> bytes:
         return hashlib.sha256(self._timeless(text).encode()).digest()
 
-    def find(self, kind: StepKind, agent: str, question: str, used: set[Take], chat: int | None) -> Take | None:
-        """Each take serves once in a run of a cell. Among equals, stay with the chat being followed."""
-        for take in self._by_length.pop((kind, agent, len(question)), ()):
-            self._by_text[kind, agent, self._digest(take.step.question.text())].append(take)
-        fitting = [take for take in self._by_text.get((kind, agent, self._digest(question)), ()) if take not in used]
-        return min(fitting, key=lambda take: (take.chat != chat, take.times_used), default=None)
+    def find(
+        self, kind: ExchangeKind, agent: str, query: str, end: str, used: set[RecordedStep], chat: int | None
+    ) -> RecordedStep | None:
+        """Each step serves once in a run of a cell. Among equals, stay with the chat being followed."""
+        for step in self._by_length.pop((kind, agent, len(query)), ()):
+            self._by_text[kind, agent, self._digest(step.exchange.query.text())].append(step)
+        fitting = [step for step in self._by_text.get((kind, agent, self._digest(query)), ()) if step not in used]
+        if not fitting and self._by_end:
+            digests = {end_digest(end, day) for day in self._all_days()}
+            fitting = [
+                one for digest in digests for one in self._by_end.get((kind, agent, digest), ()) if one not in used
+            ]
+        return min(fitting, key=lambda step: (step.chat != chat, step.times_used), default=None)
 
-    def difference(self, kind: StepKind, agent: str, question: str, used: set[Take]) -> str:
-        takes = [take for take in self._takes if (take.step.kind, take.step.agent) == (kind, agent)]
-        if not takes:
+    def difference(self, kind: ExchangeKind, agent: str, query: str, used: set[RecordedStep]) -> str:
+        steps = [step for step in self._steps if (step.exchange.kind, step.exchange.agent) == (kind, agent)]
+        if not steps:
             return f"{agent} never {_DEEDS[kind]} in the recording"
-        live = json.loads(self._timeless(question))
-        closest = sorted(takes, key=lambda take: take in used)[:_MOST_COMPARED]
-        recorded = [_parts(self._timeless(take.step.question.text())) for take in closest]
+        if not (steps := [step for step in steps if step.exchange.query.is_whole]):
+            return f"{agent}'s last message, instructions or data differ"
+        live = json.loads(self._timeless(query))
+        closest = sorted(steps, key=lambda step: step in used)[:_MOST_COMPARED]
+        recorded = [_parts(self._timeless(step.exchange.query.text())) for step in closest]
         theirs = max(recorded, key=lambda other: _likeness(live, other))
         if live["again"] and not theirs.get("again"):
             return "this message is drawn again"

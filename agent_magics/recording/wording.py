@@ -7,7 +7,8 @@ from collections.abc import Sequence
 from itertools import pairwise
 from typing import Any, Literal
 
-from agent_magics.messages import ChatLog, Message, ToolCall
+from agent_magics.chat_log import ChatLog
+from agent_magics.parts import ToolCall
 
 
 class Wording:
@@ -19,10 +20,10 @@ class Wording:
         self.code_outcomes: dict[str, set[Literal["ran", "refused", "missed"]]] = defaultdict(set)
         self._calls: dict[str, ToolCall] = {}
         for log in logs:
-            self._add(log, {id(step.outcome) for step in log.steps})
+            self._add(log, {id(exchange.outcome) for exchange in log.exchanges})
 
     def _add(self, log: ChatLog, outcomes: set[int]) -> None:
-        for item in log.trail:
+        for item in log.items:
             if isinstance(item, ChatLog):
                 self._add(item, outcomes)
                 continue
@@ -32,7 +33,7 @@ class Wording:
                     self.tool_results[call].add(result.content)
             if item.metadata:
                 self.fields[item.content or ""] = item.metadata
-        said = [item for item in log.trail if isinstance(item, Message)]
+        said = log.own_messages
         for message, answer in pairwise(said):
             if answer.code:
                 self.code_outcomes[message.content or ""].add("ran" if id(answer.code) in outcomes else "refused")

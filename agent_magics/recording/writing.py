@@ -1,4 +1,4 @@
-"""Turns chats into a recording."""
+"""Turns chats into records: all at once for a recording, or step by step for the journal."""
 
 from __future__ import annotations
 
@@ -6,27 +6,22 @@ import base64
 import datetime
 import hashlib
 import json
-from collections.abc import Callable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, Generic, TypeVar
-
-from pydantic_core import to_json
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
 
 from agent_magics import limits
-from agent_magics.messages import ChatLog, CodeRun, Message, Reply, Step, ToolCall
+from agent_magics.chat_log import Answer, ChatLog, Exchange, HistoryEdit, Outcome, Step
+from agent_magics.history import HistoryItem
+from agent_magics.ids import new_id
+from agent_magics.json_text import as_json
+from agent_magics.messages import CodeRun, Message, Reply
+from agent_magics.parts import File, Part, Picture, Reasoning, Text, ToolCall, ToolResult
 from agent_magics.recording import FORMAT
-from agent_magics.redaction import redact
-from agent_magics.splices import Splice
+from agent_magics.text_deltas import TextDelta, TextSeries
 
 if TYPE_CHECKING:
-    from agent_magics.recording import stored
-
-Thing = TypeVar("Thing")
-Row = TypeVar("Row")
-
-
-def as_json(value: Any) -> str:
-    """Users' own values are kept as JSON text, since a browser that saves the notebook rounds numbers."""
-    return redact(to_json(value, fallback=str, bytes_mode="base64").decode())
+    from agent_magics.recording import layout
 
 
 def checksum(recording: Mapping[str, Any]) -> str:
@@ -34,135 +29,264 @@ def checksum(recording: Mapping[str, Any]) -> str:
     return hashlib.sha256(json.dumps(content, sort_keys=True, separators=(",", ":")).encode()).hexdigest()
 
 
-def dump(logs: Sequence[ChatLog], day: str | None = None) -> dict[str, Any]:
-    writer = _Writer()
-    recording: stored.Recording = {
-        "format": FORMAT,
-        "day": day or datetime.date.today().isoformat(),
-        "chats": [writer.chat(log) for log in logs],
-        "steps": writer.steps.rows,
-        "replies": writer.replies.rows,
-        "code_runs": writer.code_runs.rows,
-        "texts": writer.texts.rows,
-        "blobs": writer.blobs.rows,
-    }
+@dataclass
+class Stored:
+    """What earlier recordings in the same place hold. A later one refers to that, and doesn't repeat it."""
+
+    recording_of: dict[str, str] = field(default_factory=dict)
+    """By the id of a text or message."""
+    histories: TextSeries = field(default_factory=TextSeries)
+
+    def forget(self, recordings: Sequence[str]) -> None:
+        gone = set(recordings)
+        self.recording_of = {thing: where for thing, where in self.recording_of.items() if where not in gone}
+
+
+def dump(logs: Sequence[ChatLog], day: str | None = None, earlier: Stored | None = None) -> dict[str, Any]:
+    """With no `earlier`, the recording stands alone."""
+    writer = Writer(earlier or Stored(), limits.EMBEDDED_BYTES_PER_RESULT)
+    for log in logs:
+        writer.write(log)
+    recording = {**writer.header(day), "records": writer.records}
     return {**recording, "checksum": checksum(recording)}
 
 
-class _Table(Generic[Thing, Row]):
-    """Stores each object once, however often it is referred to."""
-
-    def __init__(self, store: Callable[[Thing], Row]) -> None:
-        self._store = store
-        self._places: dict[int, int] = {}
-        self.rows: list[Row] = []
-
-    def __contains__(self, thing: Thing) -> bool:
-        return id(thing) in self._places
-
-    def place(self, thing: Thing) -> int:
-        if thing not in self:
-            self.rows.append(self._store(thing))
-            self._places[id(thing)] = len(self.rows) - 1
-        return self._places[id(thing)]
-
-    def place_if_any(self, thing: Thing | None) -> int | None:
-        return None if thing is None else self.place(thing)
-
-
-def _number(value: float) -> float:
+def _number(value: float, digits: int | None = None) -> float:
     """JavaScript writes 1.0 as 1, which would change the checksum."""
+    value = value if digits is None else round(value, digits)
     return int(value) if value == int(value) else value
 
 
-def _calls(calls: Sequence[ToolCall]) -> list[stored.ToolCall]:
-    return [{"id": call.id, "name": call.name, "arguments": call.arguments} for call in calls]
+class Writer:
+    """Writing a record twice does no harm, so an interrupt may strike anywhere."""
 
+    def __init__(self, earlier: Stored, most_value_chars: float) -> None:
+        self.id = new_id()
+        self.records: list[layout.Record] = []
+        self._earlier, self._most_value_chars = earlier, most_value_chars
+        self._written: set[str] = set()
+        self._steps_written: dict[str, int] = {}
+        self._ended: set[str] = set()
 
-class _Writer:
-    def __init__(self) -> None:
-        self.blobs: _Table[bytes, str] = _Table(lambda data: base64.b64encode(data).decode())
-        self.texts = _Table(self._splice)
-        self.replies = _Table(self._reply)
-        self.code_runs = _Table(self._code_run)
-        self.steps = _Table(self._step)
+    def header(self, day: str | None = None) -> dict[str, Any]:
+        return {"format": FORMAT, "id": self.id, "day": day or datetime.date.today().isoformat()}
 
-    def _splice(self, splice: Splice) -> stored.Text:
-        return {"base": self.texts.place_if_any(splice.base), "keep": splice.keep, "add": splice.add}
+    def write(self, log: ChatLog) -> None:
+        """Adds the records of whatever is new in the log."""
+        if log.id not in self._steps_written or (log.id in self._ended and not log.has_ended and not log.is_finished):
+            self.records.append(self._start(log))
+            self._steps_written.setdefault(log.id, 0)
+            self._ended.discard(log.id)
+        for place in range(self._steps_written[log.id], len(log.steps)):
+            self.records.append(self._step(log.steps[place], {"chat": log.id, "at": place}))
+            self._steps_written[log.id] = place + 1
+        if log.has_ended and log.id not in self._ended:
+            self.records.append(self._end(log))
+            self._ended.add(log.id)
 
-    def _text(self, splice: Splice) -> int:
-        chain = [splice]  # oldest first, and without recursion: a chain is as long as its chat
-        while chain[-1].base and chain[-1].base not in self.texts:
-            chain.append(chain[-1].base)
-        return [self.texts.place(link) for link in reversed(chain)][-1]
-
-    def _reply(self, reply: Reply) -> stored.Reply:
-        usage = reply.usage
+    def _start(self, log: ChatLog) -> layout.Start:
+        memories = {owner: self._history(log, owner, items) for owner, items in log.memories.items() if items}
+        setup: Any = log.setup and {**vars(log.setup), "members": list(log.setup.members)}
         return {
+            "type": "start",
+            "chat": log.id,
+            "title": log.title,
+            "is_chat": log.is_chat,
+            "silent": log.silent,
+            "setup": setup,
+            "memories": memories,
+            "fingerprint": log.fingerprint,
+            "item": log.item,
+            "fork_of": {"chat": log.fork_of[0], "message": log.fork_of[1]} if log.fork_of else None,
+            "inherited": log.inherited,
+            "started": _number(log.started, 3),
+        }
+
+    def _end(self, log: ChatLog) -> layout.End:
+        return {
+            "type": "end",
+            "chat": log.id,
+            "stop_reason": log.stop_reason,
+            "detail": log.detail,
+            "history": self._history(log, log.setup.sender if log.setup else "", log.history) if log.history else None,
+            "human_input": list(log.human_input),
+            "summary": as_json(log.summary),
+            "scores": as_json(log.scores),
+            "turns": log.turns,
+            "seconds": _number(log.seconds, 3),
+        }
+
+    def _step(self, step: Step, place: layout.Step) -> layout.Record:
+        match step:
+            case Message():
+                return {"type": "said", **place, "message": self._message(step)}
+            case HistoryEdit():
+                for item in step.items:
+                    self._is_at_hand(item.message.id)
+                return {
+                    "type": "edit",
+                    **place,
+                    "owner": step.owner,
+                    "keep": step.keep,
+                    "items": self._items(step.items),
+                }
+            case ChatLog():
+                self.write(step)
+                return {"type": "nested", **place, "inner": step.id}
+            case Exchange():
+                return {
+                    "type": "exchange",
+                    **place,
+                    "kind": step.kind,
+                    "agent": step.agent,
+                    "query": self._text(step.query),
+                    "query_end": step.query_end,
+                    "outcome": self._outcome(step.outcome),
+                    "started": _number(step.started, 3),
+                    "seconds": _number(step.seconds, 3),
+                }
+
+    def _outcome(self, outcome: Outcome) -> Any:
+        match outcome:
+            case Reply():
+                return self._reply(outcome)
+            case CodeRun():
+                return self._code_run(outcome)
+            case Answer():
+                return {"type": "answer", "text": outcome.text, "by": outcome.by}
+        return outcome and self._part(outcome)
+
+    def _add(self, record: layout.Text | layout.Blob | layout.Reply | layout.CodeRun | layout.Message) -> str:
+        self.records.append(record)
+        self._written.add(record["id"])
+        if record["type"] in ("text", "message"):
+            self._earlier.recording_of.setdefault(record["id"], self.id)
+        return record["id"]
+
+    def _is_at_hand(self, thing: str) -> bool:
+        """Whether this recording holds it, or an earlier one, which this one then needs."""
+        if thing in self._written:
+            return True
+        recording = self._earlier.recording_of.get(thing)
+        if recording and recording not in self._written:
+            self.records.append({"type": "needs", "recording": recording})
+            self._written.add(recording)
+        return recording is not None
+
+    def _text(self, delta: TextDelta) -> str:
+        return delta.id if delta.id in self._written else self._add(self._text_record(delta))
+
+    def _text_record(self, delta: TextDelta) -> layout.Text:
+        base, keep, pieces = delta.base, delta.keep, [delta.add]
+        # Of a base that is stored nowhere, only what this text uses is taken: the rest may be of a discarded turn.
+        while base and keep and (keep <= base.keep or not self._is_at_hand(base.id)):
+            if keep > base.keep:
+                pieces.append(base.add[: keep - base.keep])
+                keep = base.keep
+            base = base.base
+        base_id = base.id if base and keep else None
+        return {"type": "text", "id": delta.id, "base": base_id, "keep": keep, "add": "".join(pieces[::-1])}
+
+    def _history(self, log: ChatLog, owner: str, items: Sequence[HistoryItem]) -> str:
+        delta = self._earlier.histories.add((log.title, owner), self._items(items), items[0].message.id)
+        if delta.id not in self._written:
+            record = self._text_record(delta)
+            for item in reversed(items):  # the older ones are needed by way of the base
+                self._is_at_hand(item.message.id)
+                if item.message.id not in record["add"]:
+                    break
+            self._add(record)
+        return delta.id
+
+    def _items(self, items: Sequence[HistoryItem]) -> str:
+        for item in items:
+            if item.message.id not in self._earlier.recording_of:
+                self._message(item.message)
+        rows = [(item.message.id, item.role, int(item.in_group), item.given) for item in items]
+        return json.dumps(rows, ensure_ascii=False, separators=(",", ":"))
+
+    def _blob(self, data: bytes) -> str:
+        digest = hashlib.sha256(data).hexdigest()
+        if digest in self._written:
+            return digest
+        return self._add({"type": "blob", "id": digest, "data": base64.b64encode(data).decode()})
+
+    def _part(self, part: Part) -> Any:
+        match part:
+            case Text() | Reasoning():
+                return {"type": "text" if isinstance(part, Text) else "reasoning", "text": part.text}
+            case Picture():
+                return {"type": "picture", "media_type": part.media_type, "blob": self._blob(part.data)}
+            case File():
+                blob = None if part.data is None else self._blob(part.data)
+                return {"type": "file", "name": part.name, "size": part.size, "blob": blob}
+            case ToolCall():
+                return {"type": "tool_call", "id": part.id, "name": part.name, "arguments": part.arguments}
+            case ToolResult():
+                return {
+                    "type": "tool_result",
+                    "call_id": part.call_id,
+                    "name": part.name,
+                    "content": part.content,
+                    "is_error": part.is_error,
+                    "attachments": [self._part(inner) for inner in part.attachments],
+                    "handoff": part.handoff,
+                }
+
+    def _reply(self, reply: Reply) -> str:
+        if reply.id in self._written:
+            return reply.id
+        usage = reply.usage
+        record: layout.Reply = {
+            "type": "reply",
+            "id": reply.id,
             "content": reply.content,
-            "tool_calls": _calls(reply.tool_calls),
+            "tool_calls": [self._part(call) for call in reply.tool_calls],
             "reasoning": reply.reasoning,
             "truncated": reply.truncated,
-            "echo": reply.echo,
+            "provider_fields": reply.provider_fields,
             "prompt": self._text(reply.prompt) if reply.prompt else None,
+            "request": self._text(reply.request) if reply.request else None,
             "model": usage.model,
             "prompt_tokens": usage.prompt_tokens,
             "completion_tokens": usage.completion_tokens,
             "cost": None if usage.cost is None else _number(usage.cost),
             "origin": usage.origin,
         }
+        return self._add(record)
 
-    def _code_run(self, run: CodeRun) -> stored.CodeRun:
-        return {
+    def _code_run(self, run: CodeRun) -> str:
+        if run.id in self._written:
+            return run.id
+        record: layout.CodeRun = {
+            "type": "code_run",
+            "id": run.id,
             "exit_code": run.exit_code,
             "outputs": list(run.outputs),
-            "files": [
-                {"name": file.name, "size": file.size, "data": self.blobs.place_if_any(file.data)} for file in run.files
-            ],
+            "files": [self._part(file) for file in run.files],
             "hints": list(run.hints),
             "isolated": run.isolated,
-            "values": run.values if len(run.values) <= limits.EMBEDDED_BYTES_PER_RESULT else "{}",
+            "values": run.values if len(run.values) <= self._most_value_chars else "{}",
+            "origin": run.origin,
         }
+        return self._add(record)
 
-    def _step(self, step: Step) -> stored.Step:
-        outcome: int | str
-        if isinstance(step.outcome, Reply):
-            outcome = self.replies.place(step.outcome)
-        else:
-            outcome = step.outcome if isinstance(step.outcome, str) else self.code_runs.place(step.outcome)
-        return {"kind": step.kind, "agent": step.agent, "question": self._text(step.question), "outcome": outcome}
-
-    def _message(self, message: Message) -> stored.Message:
-        return {
+    def _message(self, message: Message) -> str:
+        if message.id in self._written:
+            return message.id
+        record: layout.Message = {
+            "type": "message",
+            "id": message.id,
             "name": message.name,
-            "content": message.content,
             "source": message.source,
             "recipient": message.recipient,
-            "metadata": as_json(message.metadata),
-            "tool_calls": _calls(message.tool_calls),
-            "tool_results": [
-                {"call_id": result.call_id, "name": result.name, "content": result.content}
-                for result in message.tool_results
-            ],
-            "code": self.code_runs.place_if_any(message.code),
-            "reply": self.replies.place_if_any(message.reply),
+            "parts": [self._part(part) for part in message.parts],
+            "metadata": as_json(message.metadata) if message.metadata else "{}",
+            "code": self._code_run(message.code) if message.code else None,
+            "reply": self._reply(message.reply) if message.reply else None,
             "origin": message.origin,
             "aside": message.aside,
+            "ends_chat": message.ends_chat,
+            "seconds": _number(message.seconds, 4),
         }
-
-    def chat(self, log: ChatLog) -> stored.Chat:
-        return {
-            "title": log.title,
-            "is_chat": log.is_chat,
-            "silent": log.silent,
-            "steps": [self.steps.place(step) for step in log.steps],
-            "trail": [self.chat(item) if isinstance(item, ChatLog) else self._message(item) for item in log.trail],
-            "history": as_json(log.history),
-            "human_input": list(log.human_input),
-            "summary": as_json(log.summary),
-            "stop_reason": log.stop_reason,
-            "detail": log.detail,
-            "turns": log.turns,
-            "seconds": _number(round(log.seconds, 3)),
-            "item": log.item,
-        }
+        return self._add(record)

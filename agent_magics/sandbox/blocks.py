@@ -22,12 +22,24 @@ _NOTEBOOK_LINE = re.compile(r"^([ \t]*)(!(?!=)|%(?=[a-z]))(.*)$", re.M)
 
 @dataclass(frozen=True)
 class CodeBlock:
+    """One program from a message.
+
+    Args:
+        code: Its text.
+        language: Such as "python" or "sh".
+        closed: Whether its closing fence was there.
+
+    Example:
+        >>> CodeBlock("print(1)", "python")
+    """
+
     code: str
     language: str
     closed: bool = field(default=True, compare=False, repr=False)
 
     @property
     def filename(self) -> str | None:
+        """What a first line `# filename: NAME` says, if there is one."""
         found = _FILENAME.match(self.code)
         return found[1].strip() if found else None
 

@@ -21,14 +21,13 @@ from agent_magics.sandbox.policy import MIB, OUTPUT_CHARS, Limits, Policy
 from agent_magics.sandbox.readable import installed
 from agent_magics.sandbox.scratch import KIT, Scratch
 from agent_magics.sandbox.session import Outcome, Session
-from agent_magics.sandbox.spare import Spare
+from agent_magics.sandbox.spare import spare_of
 from agent_magics.sandbox.workdir import WorkDir
 from agent_magics.sandbox.worker.usage import UNKNOWN, disk_usage
 from agent_magics.sandbox.worker.values import MOST_BYTES
 
 _DATA_LIBRARIES = re.compile(r"\b(?:numpy|pandas|matplotlib|sklearn|scipy|seaborn)\b")
 _ROOM_FOR_HEADING = 200
-_spare = Spare()
 
 
 @dataclass(frozen=True)
@@ -48,12 +47,18 @@ class Executor:
 
     def __init__(self, work_dir: WorkDir) -> None:
         self.work_dir = work_dir
+        self._owner = os.getpid()
         self._scratch = Scratch()
         self._writable = [str(work_dir.path), str(self._scratch.own.path)]
         self._disk_at_start = disk_usage(self._writable)
         self._shared: Mapping[str, Any] = {}
         self._blocks_run = 0
         self._one_at_a_time = threading.Lock()
+
+    @property
+    def is_usable(self) -> bool:
+        """Not in a forked child, nor once its temporary files have been removed."""
+        return self._owner == os.getpid() and self._scratch.given.is_dir()
 
     def share(self, variables: Mapping[str, Any]) -> None:
         """Pickles only ever travel this way, through a folder that the code can't write."""
@@ -153,7 +158,7 @@ class Executor:
         # What pip installed must win over the server's preloaded copies.
         preloaded = wants_libraries and not self._scratch.has_installed_packages()
         policy = self._policy(rules)
-        session = Session(_spare.take(policy, preloaded), rules.limits.output, policy.disk_ceiling)
+        session = Session(spare_of(os.getpid()).take(policy, preloaded), rules.limits.output, policy.disk_ceiling)
         if keeps:
             self._kept = rules, session
         return session
@@ -187,7 +192,7 @@ class Executor:
         return values if isinstance(values, dict) else {}
 
     def forget_variables(self) -> None:
-        if self._kept and self._kept[1].alive:
+        if self._kept and self._kept[1].alive and self._owner == os.getpid():
             self._kept[1].close()
 
     __del__ = forget_variables

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import hashlib
 import io
 import pickle
@@ -58,6 +59,7 @@ class Inputs:
         others = ", ".join(f"`{name}`" for name, _ in files[MOST_PREVIEWED:MOST_DESCRIBED])
         return [*variables, *shown, *([Preview("", f"Also in the current folder: {others}")] if others else [])]
 
+    @functools.cached_property
     def fingerprints(self) -> dict[str, str]:
         """The same for the same data on any machine, so that a replay notices a change."""
         marks = {f"--share {name}": _fingerprint(name, value) for name, value in self.variables.items()}

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import json
 import os
 import select
@@ -82,21 +83,22 @@ def _discard(stream: IO[bytes]) -> None:
             pass
 
 
-# Forking is quicker from a small process, so blocks that need no data libraries get a server without them.
-_LIGHT, _PRELOADED = ForkServer(preload=False), ForkServer(preload=sys.platform == "linux")
+@functools.cache
+def _server(process: int, preloaded: bool) -> ForkServer:
+    """Forking is quicker from a small process, so blocks that need no data libraries get a server without them."""
+    return ForkServer(preload=preloaded and sys.platform == "linux")
 
 
 def warm_up() -> None:
-    if CAN_FORK:
-        _LIGHT.connection()
-        _PRELOADED.connection()
+    for preloaded in (False, True) if CAN_FORK else ():
+        _server(os.getpid(), preloaded).connection()
 
 
 class Forked:
     """Talks to the process's warden, which ends everything as soon as the control socket closes."""
 
     def __init__(self, policy: Policy, preloaded: bool) -> None:
-        server = _PRELOADED if preloaded else _LIGHT
+        server = _server(os.getpid(), preloaded)
         self._control, theirs = socket.socketpair()
         orders_out, orders_in = os.pipe()
         output_out, output_in = os.pipe()

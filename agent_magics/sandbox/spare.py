@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import os
 import threading
 import time
@@ -36,6 +37,11 @@ class Spare:
             if is_repeat and _is_beyond_reach(policy):
                 self._process = Forked(policy, preloaded)
             return taken
+
+
+@functools.cache
+def spare_of(process: int) -> Spare:
+    return Spare()
 
 
 def _is_beyond_reach(policy: Policy) -> bool:

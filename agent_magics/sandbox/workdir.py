@@ -14,9 +14,10 @@ from pathlib import Path, PurePosixPath, PureWindowsPath
 from typing import BinaryIO, TypeAlias
 
 from agent_magics import limits
-from agent_magics.errors import UsageError
-from agent_magics.messages import File
+from agent_magics.errors import SandboxError, UsageError
+from agent_magics.parts import File
 from agent_magics.redaction import clean, holds_key
+from agent_magics.sandbox.worker.removal import remove_tree
 
 Snapshot: TypeAlias = dict[str, tuple[int, int]]
 MOST_FILES_LISTED = 200
@@ -27,12 +28,19 @@ _ever_used: set[Path] = set()
 
 
 @functools.cache
+def _root_of(process: int) -> Path:
+    root = Path(tempfile.mkdtemp(prefix="agent-magics-")).resolve()
+    atexit.register(lambda: remove_tree(str(root)) if os.getpid() == process else None)
+    return root
+
+
 def temporary_root() -> Path:
-    """Holds all that this process makes for generated code, and goes when it ends."""
-    root = tempfile.TemporaryDirectory(prefix="agent-magics-", ignore_cleanup_errors=True)
-    owner = os.getpid()
-    atexit.register(lambda: root.cleanup() if os.getpid() == owner else None)
-    return Path(root.name).resolve()
+    """Holds all that this process makes for generated code, and goes when it ends. A forked child has its own."""
+    root = _root_of(os.getpid())
+    root.mkdir(mode=0o700, parents=True, exist_ok=True)  # systems clear out old temporary files
+    if root.is_symlink() or (hasattr(os, "geteuid") and root.stat().st_uid != os.geteuid()):
+        raise SandboxError(f"Somebody else has replaced the temporary folder {root}. Restart the kernel.")
+    return root
 
 
 def temporary_folder(prefix: str) -> Path:
@@ -71,10 +79,13 @@ class WorkDir:
         self._restored: dict[str, bytes] = {}
         self.versions: dict[str, bytes] = {}
         """The latest content of the small files that code made here, from which a fork can start."""
+        self.chats: set[str] = set()
+        """The ids of the chats whose files it holds."""
         _ever_used.add(self.path)
         self.check()
 
     def check(self) -> None:
+        temporary_root()
         if self.path.resolve() != self.path:
             raise UsageError(f"The work dir {self.path} has been replaced by a link. Remove the link.")
         try:

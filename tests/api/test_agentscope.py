@@ -110,7 +110,7 @@ def test_memory():
 @pytest.mark.parametrize("provider", ["DashScope", "OpenAI", "Anthropic", "Gemini", "Ollama"])
 def test_each_providers_model_takes_what_its_formatters_give(server, provider, monkeypatch):
     monkeypatch.setenv("OLLAMA_HOST" if provider == "Ollama" else f"{provider.upper()}_BASE_URL", server.url)
-    model = getattr(agent_magics, f"{provider}ChatModel")("m", api_key="key", stream=False)
+    model = getattr(agent_magics, f"{provider}ChatModel")("m", api_key="key", stream=False, wire="chat")
     talk = [Msg("system", "Be brief.", "system"), Msg("ann", "One.", "assistant"), HELLO]
     for kind, expected in (("Chat", "One.\nHello."), ("MultiAgent", "<history>\nann: One.\nuser: Hello.\n</history>")):
         prompt = asyncio.run(getattr(agent_magics, f"{provider}{kind}Formatter")().format(talk))

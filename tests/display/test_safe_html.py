@@ -5,8 +5,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
+from agent_magics.chat_log import ChatLog
 from agent_magics.display import cards, exports, markdown
-from agent_magics.messages import ChatLog, CodeRun, File, Message, Reply, ToolCall, ToolResult, Usage
+from agent_magics.messages import CodeRun, Message, Reply, Usage
+from agent_magics.parts import File, ToolCall, ToolResult
 
 PIECES = [
     *("<script>x</script>", "<img src=//h onerror=x>", "<a href=javascript:x>", "<style>", "<iframe>", "<!--"),
@@ -32,21 +34,21 @@ class Inspector(HTMLParser):
 def log_of(text):
     reply = Reply(text, Usage(text, 1, 1, None), reasoning=text)
     result = CodeRun(1, (text,), (File(text, 1, b"<svg onload=x>"),), (text,))
-    trail = [
+    steps = [
         Message(text, text, "model", text, tool_calls=(ToolCall(text, text, text),), reply=reply),
         Message(text, text, "code", code=result),
         Message(text, text, "tool", tool_results=(ToolResult(text, text, text),)),
         Message(text, text, "model", metadata={text: text}),
     ]
     return ChatLog(
-        text, trail=[*trail, ChatLog(text, trail=trail)], summary=text + ".", stop_reason="budget", detail=text
+        text, steps=[*steps, ChatLog(text, steps=steps)], summary=text + ".", stop_reason="budget", detail=text
     )
 
 
 @given(TEXTS)
 def test_no_text_becomes_live_html_in_a_card(text):
     log = log_of(text)
-    for card in [*cards.trail_cards(log), cards.footer_card(log), cards.batch_card([log])]:
+    for card in [*cards.item_cards(log), cards.footer_card(log), cards.batch_card([log])]:
         Inspector().feed(card.html)
         assert "\x1b" not in card.text
 

@@ -3,7 +3,7 @@ import itertools
 import pytest
 
 from agent_magics import GroupChat, GroupChatManager, UsageError, register_function
-from agent_magics.engine.speaking import own_part
+from agent_magics.engine.turns.model_step import own_part
 from tests.support.chats import python, said, speakers
 from tests.support.server import call
 

@@ -4,8 +4,8 @@ import pydantic
 import pytest
 
 from agent_magics import GroupChat, GroupChatManager
-from agent_magics.engine.speaking import own_part
-from agent_magics.engine.structured import Shape
+from agent_magics.engine.agents.reply_schema import ReplySchema
+from agent_magics.engine.turns.model_step import own_part
 from tests.support.chats import said, speakers
 
 
@@ -131,7 +131,7 @@ class Rating(pydantic.BaseModel):
     ],
 )
 def test_the_answer_is_told_from_an_example(reply):
-    assert Shape(Rating).parse(reply)["stars"] == 4
+    assert ReplySchema(Rating).parse(reply)["stars"] == 4
 
 
 @pytest.mark.parametrize(
@@ -145,4 +145,4 @@ def test_the_answer_is_told_from_an_example(reply):
     ],
 )
 def test_an_example_never_stands_in_for_a_broken_answer(reply):
-    assert Shape(Rating).problem_with(reply)
+    assert ReplySchema(Rating).problem_with(reply)

@@ -83,7 +83,7 @@ def test_writing_to_a_providers_cache_is_priced(written):
 
 @pytest.mark.parametrize("has_usage", [True, False])
 def test_a_paid_model_with_no_known_price_is_still_held_to_the_budget(bot, server, has_usage, capsys):
-    chunks, config = server.chunks, {"api_type": "anthropic", "model": "unheard-of"}
+    chunks, config = server.chunks, {"api_type": "mistral", "model": "unheard-of"}
     server.chunks = lambda reply: (chunk for chunk in chunks(reply) if has_usage or "usage" not in chunk)
     configure(budget=0.002)
     result = bot("a", config).initiate_chat(bot("b", config), message="Go.", max_turns=20)

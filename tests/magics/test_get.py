@@ -54,7 +54,7 @@ def test_a_failed_blocks_values_in_an_older_recording_are_left_out(column_after,
     column_after(python("1 / 0"))
     path = cell.ns["last_chat"].save("chat.json")
     recording = json.loads(path.read_text(encoding="utf-8"))
-    recording["code_runs"][0]["values"] = '{"n": 0}'
+    next(record for record in recording["records"] if record["type"] == "code_run")["values"] = '{"n": 0}'
     path.write_text(json.dumps(recording | {"checksum": checksum(recording)}), encoding="utf-8")
     assert cell("%agent_replay chat.json") and cell("%%initiate_chat runner coder\nGo.").messages[2].replayed
     assert cell.ns["n"] == 5

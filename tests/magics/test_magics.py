@@ -4,7 +4,8 @@ import sys
 import pytest
 from IPython.core.completer import provisionalcompleter
 
-from agent_magics import UsageError, configure, settings
+from agent_magics import UsageError, configure
+from agent_magics.api.session import the_session
 from tests.support.chats import python, said, speakers
 from tests.support.server import error
 
@@ -193,6 +194,7 @@ def test_settings_in_each_of_three_ways(cell, monkeypatch, capsys):
     monkeypatch.setenv("AGENT_MAGICS_INPUT", "prompt")
     configure(network=True)
     cell("%agent_config budget = $0.50 max_calls=7")
+    settings = the_session().settings
     assert [settings.get(key) for key in ("input", "network", "budget", "max_calls")] == ["prompt", "on", 0.5, 7]
     cell("%agent_config\n%agent_config budget=")
     assert "AGENT_MAGICS_INPUT" in capsys.readouterr().out and settings.get("budget") == 1

@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from agent_magics import configure
+from agent_magics.api.session import the_session
 from agent_magics.messages import Reply, Usage
 from agent_magics.models import cache
 from tests.support.chats import ask, said
@@ -53,7 +54,7 @@ def test_trouble_costs_one_warning_not_the_chat(bot, server, database, trouble, 
     elif trouble == "not a folder":
         database.parent.touch()
     else:  # read-only, and full
-        with cache.open_cache()._database() as connection:
+        with cache.open_cache(the_session().settings, print).cache._database() as connection:
             connection.execute(trouble)
     server.say("long " * 5000)
     assert len(bot("a").initiate_chat(bot("b"), message="Go.", max_turns=2).messages) == 4

@@ -10,8 +10,7 @@ import trustme
 
 from agent_magics import ModelError, UsageError
 from agent_magics.models import transport
-from agent_magics.models.endpoints import resolve
-from tests.support.chats import ask
+from tests.support.chats import ask, endpoint_of
 from tests.support.server import Server, error
 
 
@@ -47,7 +46,7 @@ def new_clients(monkeypatch):
 )
 def test_an_address_is_read_as_the_providers_own_tools_read_it(monkeypatch, variable, value, address):
     monkeypatch.setenv(variable, value)
-    assert resolve({"model": f"{variable.partition('_')[0].lower()}:m"}, print).endpoints[0].base_url == address
+    assert endpoint_of({"model": f"{variable.partition('_')[0].lower()}:m"}).base_url == address
 
 
 @pytest.fixture

@@ -3,9 +3,10 @@ import json
 from hypothesis import given
 from hypothesis import strategies as st
 
+from agent_magics.api.autogen.dicts import as_item
 from agent_magics.models.prompt import Request, drop_more, shape
 from agent_magics.models.providers import PROVIDERS
-from agent_magics.splices import Splicer
+from agent_magics.text_deltas import TextSeries
 from tests.support.server import fault_in_prompt
 
 TEXTS = st.sampled_from(["", " \n", None]) | st.integers(0, 10**6).map("<{}>".format)
@@ -28,7 +29,7 @@ def tool_rounds(draw):
 
 
 HISTORIES = st.lists(TURNS.map(lambda turn: [turn]) | tool_rounds(), max_size=7).map(
-    lambda parts: [turn for part in parts for turn in part]
+    lambda parts: [as_item(turn) for part in parts for turn in part]
 )
 REQUESTS = st.builds(
     Request,
@@ -45,7 +46,7 @@ def test_any_history_becomes_a_strict_prompt_with_no_text_lost(request, provider
     prompt = shape(request, provider)
     assert fault_in_prompt(prompt) is None
     sent = json.dumps(prompt)
-    for text in json.dumps([request.system, request.turns]).split('"'):
+    for text in json.dumps([request.system, [json.loads(item.json) for item in request.history]]).split('"'):
         assert not text.startswith("<") or text in sent
 
 
@@ -58,6 +59,6 @@ def test_dropping_turns_always_ends_and_stays_strict(request):
 
 
 @given(st.lists(st.text("ab", max_size=80), max_size=8))
-def test_splices_give_back_every_text(texts):
-    splicer = Splicer()
-    assert [splice.text() for splice in [splicer.add("series", text) for text in texts]] == texts
+def test_deltas_give_back_every_text(texts):
+    series = TextSeries()
+    assert [delta.text() for delta in [series.add("series", text) for text in texts]] == texts

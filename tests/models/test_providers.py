@@ -5,19 +5,20 @@ import pytest
 
 from agent_magics import ModelError, UsageError, config_list_from_json, configure
 from agent_magics.api.status import status
-from agent_magics.models.endpoints import resolve
 from agent_magics.models.providers import PROVIDERS
 from tests.support import provider_checks
-from tests.support.chats import ask
+from tests.support.chats import ask, endpoint_of
 from tests.support.provider_checks import agent
 from tests.support.server import error
 from tests.support.stand_ins import KEY, RULES, StandIn
+from tests.support.wire_servers import AnthropicServer
 
 
-@pytest.fixture(params=RULES)
+@pytest.fixture(params=[*RULES, "anthropic"])
 def stand_in(request, monkeypatch):
     provider = PROVIDERS[request.param]
-    with StandIn(provider.name) as running:
+    with AnthropicServer() if provider.wire == "anthropic" else StandIn(provider.name) as running:
+        running.provider = provider.name
         monkeypatch.setenv(provider.address_variable or f"{provider.name.upper()}_BASE_URL", running.url)
         for variable in provider.keys[-1:]:
             monkeypatch.setenv(variable, KEY)
@@ -26,7 +27,7 @@ def stand_in(request, monkeypatch):
 
 
 def test_every_provider_has_a_stand_in():
-    assert PROVIDERS.keys() - RULES.keys() == {"local", "colab"}
+    assert PROVIDERS.keys() - RULES.keys() == {"local", "colab", "anthropic"}
 
 
 @pytest.mark.parametrize("check", provider_checks.ALL)
@@ -50,15 +51,15 @@ def test_a_dated_azure_version_uses_the_deployments_address(server):
     assert server.paths == ["/openai/deployments/my%20model/chat/completions?api-version=2024-10-21"]
 
 
-def test_a_model_that_needs_the_responses_api_says_so(server):
-    server.say(error(400, "reasoning_effort does not support 'none' with this model"))
+def test_a_model_that_needs_the_responses_api_says_so_if_held_to_another_wire(server):
+    server.say(error(400, "This model is only supported in /v1/responses"))
     with pytest.raises(ModelError, match="Responses API"):
-        ask(agent("a", server.config()))
+        ask(agent("a", server.config(wire="chat")))
 
 
 def test_the_default_model(monkeypatch, tmp_path):
     def default():
-        return resolve({}, print).endpoints[0].label
+        return endpoint_of({}).label
 
     assert default() == "local"
     (tmp_path / ".env").write_text(f"OPENAI_API_KEY={KEY}")
@@ -109,13 +110,13 @@ def colab(monkeypatch):
 
 
 def test_colabs_secrets(colab):
-    assert resolve({"model": "groq:x"}, print).endpoints[0].key == (KEY, "GROQ_API_KEY in Colab's secrets")
+    assert endpoint_of({"model": "groq:x"}).key == (KEY, "GROQ_API_KEY in Colab's secrets")
 
 
 def test_colabs_secrets_are_asked_once_if_they_time_out(colab):
     module = sys.modules["google.colab"]
     module.is_silent = True
-    assert [resolve({}, print).endpoints[0].label for _ in range(3)] == ["local"] * 3
+    assert [endpoint_of({}).label for _ in range(3)] == ["local"] * 3
     with pytest.raises(UsageError, match="secrets timed out"):
         ask(agent("a", {"model": "gemini:x"}))
     assert module.timeouts == 1

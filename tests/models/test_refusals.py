@@ -4,8 +4,7 @@ import pydantic
 import pytest
 
 from agent_magics import ModelError, UsageError, configure, register_function
-from agent_magics.models.endpoints import resolve
-from tests.support.chats import ask
+from tests.support.chats import ask, endpoint_of
 from tests.support.server import call, error
 
 SAMPLING = {"temperature": 0, "top_p": 0.5, "top_k": 3, "frequency_penalty": 1, "seed": 1, "stop": ["x"]}
@@ -113,7 +112,7 @@ def test_mistral_takes_its_seed_under_another_name(bot, server):
     ],
 )
 def test_reasoning_is_asked_for_in_each_providers_way(cell, server, api_type, level, sent):
-    cell(f"config = {server.config(api_type=api_type)}\n%agent a --llm-config config --reasoning {level}")
+    cell(f"config = {server.config(api_type=api_type, wire='chat')}\n%agent a --llm-config config --reasoning {level}")
     ask(cell.ns["a"])
     assert sent.items() <= server.requests[0].items() and "reasoning" not in server.requests[0]
 
@@ -125,7 +124,7 @@ def test_a_model_that_cannot_think_answers_without(bot, server, capsys):
 
 def test_reasoning_outlives_an_override_and_is_checked(bot, cell, capsys):
     configure(override="other")
-    assert resolve({"model": "m", "reasoning": "low"}, print).endpoints[0].parameters == {"reasoning": "low"}
+    assert endpoint_of({"model": "m", "reasoning": "low"}).parameters == {"reasoning": "low"}
     assert ask(bot("a", {"reasoning": {"effort": "low"}})) and "reasoning is not supported" in capsys.readouterr().out
     with pytest.raises(UsageError, match="off, low, medium, high"):
         cell("%agent a --reasoning lots")

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from agent_magics import ModelError, configure, register_function
-from agent_magics.models.draft import split_reasoning
+from agent_magics.models.reply_builder import split_reasoning
 from tests.support.chats import ask, python
 from tests.support.server import error
 

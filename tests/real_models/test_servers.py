@@ -15,19 +15,27 @@ from tests.support.tiny_model import tiny_gguf
 
 pytestmark = [pytest.mark.model, pytest.mark.xdist_group("servers"), pytest.mark.timeout(900)]
 CONTEXT = 768
-# The tiny model has never seen a tool. So until it has called one, the template has it repeat a call after us.
-CALL = '{"name": "weather", "arguments": {"city": "Oslo"}}'
-REPEAT = f"<|im_start|>user\nRepeat exactly: {CALL}<|im_end|>\n"
-DRILL = f"{REPEAT}<|im_start|>assistant\n{CALL}<|im_end|>\n" * 4 + REPEAT
+
+
+def drill(text):
+    """Turns that make the tiny model repeat some text after us."""
+    asking = f"<|im_start|>user\nRepeat exactly: {text}<|im_end|>\n"
+    return f"{asking}<|im_start|>assistant\n{text}<|im_end|>\n" * 4 + asking
+
+
+# It has never seen a tool, so until it has called one the template drills a call.
+CALL_DRILL = drill('{"name": "weather", "arguments": {"city": "Oslo"}}')
+# On Anthropic's wire Ollama enforces no schema. So there, where the system message holds one, an answer is drilled.
+ANSWER_DRILL = "{{ else if gt (len .System) 150 }}" + drill('{"answer": "yes"}')
 MODELFILE = '''FROM PATH
 PARAMETER num_thread 1
 PARAMETER stop <|im_end|>
 TEMPLATE """{{ $called := false }}{{ range .Messages }}<|im_start|>{{ .Role }}
 {{ .Content }}{{ if .ToolCalls }}{{ $called = true }}{{ range .ToolCalls }}\
 {"name": "{{ .Function.Name }}", "arguments": {{ .Function.Arguments }}}{{ end }}{{ end }}<|im_end|>
-{{ end }}{{ if and .Tools (not $called) }}DRILL{{ end }}<|im_start|>assistant
+{{ end }}{{ if and .Tools (not $called) }}DRILLS{{ end }}<|im_start|>assistant
 """
-'''.replace("DRILL", DRILL)
+'''
 
 
 @pytest.fixture(scope="module")
@@ -53,16 +61,17 @@ def ollama_port(tmp_path_factory):
     program, port, home = installed("ollama", "conda install ollama"), free_port(), tmp_path_factory.mktemp("ollama")
     own = {"OLLAMA_HOST": f"127.0.0.1:{port}", "OLLAMA_CONTEXT_LENGTH": str(CONTEXT), "OLLAMA_NO_CLOUD": "1"}
     environment = os.environ | own | {"HOME": str(home), "OLLAMA_MODELS": str(home / "models")}
-    (home / "Modelfile").write_text(MODELFILE.replace("PATH", str(tiny_gguf())))
     with serving([program, "serve"], f"http://127.0.0.1:{port}", environment):
-        subprocess.run([program, "create", "tiny"], cwd=home, env=environment, check=True, capture_output=True)
+        for name, drills in (("tiny", CALL_DRILL), ("drilled", CALL_DRILL + ANSWER_DRILL)):
+            (home / "Modelfile").write_text(MODELFILE.replace("PATH", str(tiny_gguf())).replace("DRILLS", drills))
+            subprocess.run([program, "create", name], cwd=home, env=environment, check=True, capture_output=True)
         yield port
 
 
-@pytest.fixture
-def ollama(ollama_port, monkeypatch):
+@pytest.fixture(params=["chat", "responses", "anthropic"])
+def ollama(ollama_port, monkeypatch, request):
     monkeypatch.setenv("OLLAMA_HOST", f":{ollama_port}")
-    return {"model": "ollama:tiny"}
+    return {"model": "ollama:drilled" if request.param == "anthropic" else "ollama:tiny", "wire": request.param}
 
 
 @pytest.mark.parametrize("check", provider_checks.ALL)

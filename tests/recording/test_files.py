@@ -1,4 +1,3 @@
-import base64
 import json
 import os
 import subprocess
@@ -10,53 +9,67 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from agent_magics import ChatResult, RecordingError, UsageError, limits, load
+from agent_magics.chat_log import Answer, ChatLog, Exchange, HistoryEdit
 from agent_magics.display.exports import NOTEBOOK_WARNING
-from agent_magics.messages import ChatLog, CodeRun, File, Message, Reply, Step, ToolCall, ToolResult, Usage
+from agent_magics.history import HistoryItem
+from agent_magics.messages import CodeRun, Message, Reply, Usage
+from agent_magics.parts import File, Picture, Reasoning, Text, ToolCall, ToolResult
 from agent_magics.recording import MIME_TYPE
 from agent_magics.recording.writing import checksum
-from agent_magics.splices import Splice
+from agent_magics.text_deltas import TextDelta
 from tests.support.chats import python
 from tests.support.patterns import play
 
 TEXT = st.text(max_size=8)
 JSON = st.none() | st.booleans() | st.integers() | st.floats(allow_nan=False, allow_infinity=False) | TEXT
 CALLS = st.lists(st.builds(ToolCall, TEXT, TEXT, TEXT), max_size=2).map(tuple)
-SPLICES = st.builds(lambda old, new: Splice(Splice(None, 0, old), len(old) // 2, new), TEXT, TEXT)
+DELTAS = st.builds(lambda old, new: TextDelta(TextDelta(None, 0, old), len(old) // 2, new), TEXT, TEXT)
 USAGES = st.builds(Usage, TEXT, st.integers(0, 10**9), st.integers(0, 9), st.none() | st.floats(0, 100))
-REPLIES = st.builds(Reply, st.none() | TEXT, USAGES, CALLS, TEXT, st.booleans(), st.just(""), SPLICES)
+REPLIES = st.builds(Reply, st.none() | TEXT, USAGES, CALLS, TEXT, st.booleans(), st.just(""), DELTAS, DELTAS)
 FILES = st.lists(
     st.builds(File, st.sampled_from(["a", "b/é.png"]), st.integers(0, 99), st.none() | st.binary()), max_size=2
 )
 RUNS = st.builds(CodeRun, st.integers(0, 255), st.tuples(TEXT), FILES.map(tuple), st.tuples(TEXT), st.booleans())
+PICTURES = st.builds(Picture, st.just("image/png"), st.binary(max_size=8))
+RESULTS = st.builds(ToolResult, TEXT, TEXT, TEXT, st.booleans(), st.tuples(PICTURES), st.none() | TEXT)
+PARTS = st.builds(Text, TEXT) | st.builds(Reasoning, TEXT) | PICTURES | RESULTS | st.builds(ToolCall, TEXT, TEXT, TEXT)
 MESSAGES = st.builds(
     Message,
     TEXT,
-    st.none() | TEXT,
+    parts=st.builds(lambda parts, files: (*parts, *files), st.lists(PARTS, max_size=4), FILES),
     metadata=st.dictionaries(TEXT, JSON, max_size=2),
-    tool_calls=CALLS,
-    tool_results=st.tuples(st.builds(ToolResult, TEXT, TEXT, TEXT)),
     code=st.none() | RUNS,
     aside=st.booleans(),
     reply=st.none() | REPLIES,
+    seconds=st.integers(0, 999).map(lambda count: count / 10),
 )
-STEPS = st.builds(Step, st.just("reply"), TEXT, SPLICES, REPLIES) | st.builds(
-    Step, st.just("code"), TEXT, SPLICES, RUNS
+ITEM = st.builds(HistoryItem, MESSAGES, TEXT, st.booleans(), st.just("") | JSON.map(json.dumps))
+ITEMS = st.lists(ITEM, max_size=2)
+OUTCOMES = {"reply": REPLIES, "code": RUNS, "tool": RESULTS, "answer": st.builds(Answer, TEXT, st.just("person"))}
+STEPS = st.one_of(
+    MESSAGES,
+    st.builds(HistoryEdit, TEXT, st.integers(0, 9), ITEMS),
+    *(st.builds(Exchange, st.just(kind), TEXT, DELTAS, outcome) for kind, outcome in OUTCOMES.items()),
 )
 LOGS = st.builds(
     ChatLog,
     TEXT,
-    trail=st.lists(MESSAGES, max_size=3),
-    steps=st.lists(STEPS, max_size=2),
+    memories=st.dictionaries(TEXT, st.lists(ITEM, min_size=1, max_size=3), max_size=2),
+    steps=st.lists(STEPS, max_size=4),
+    fork_of=st.none() | st.tuples(TEXT, st.integers(0, 9)),
+    has_ended=st.just(True),
     summary=JSON,
+    scores=st.dictionaries(TEXT, JSON, max_size=2),
     human_input=st.lists(TEXT, max_size=2),
-    history=st.lists(st.dictionaries(TEXT, JSON, max_size=2), max_size=2),
+    history=ITEMS,
 )
 
 
 def essence(log):
-    steps = [(step.kind, step.agent, step.question.text(), step.outcome) for step in log.steps]
-    prompts = [message.reply and message.reply.prompt.text() for message in log.messages]
-    return log.title, log.messages, steps, prompts, log.summary, log.human_input, log.history
+    steps = [(one.kind, one.agent, one.outcome) if isinstance(one, Exchange) else one for one in log.steps]
+    histories = {owner: list(items) for owner, items in log.memories.items()}, list(log.history)
+    marks = [(message.id, message.seconds) for message in log.messages], sorted(text.text() for text in log.texts())
+    return log.id, log.title, steps, histories, marks, log.summary, log.scores, log.human_input, log.fork_of
 
 
 @given(LOGS)
@@ -77,18 +90,23 @@ def resigned(change):
     return apply
 
 
+def first(recording, kind, field="type"):
+    return next(record for record in recording["records"] if record["type"] == kind and record[field])
+
+
 DAMAGE = {
     "cut short": lambda text: text[: len(text) // 2],
     "checksum": lambda text: text.replace("Go.", "No."),
     "no format number": lambda text: "{}",
-    "Upgrade agent_magics": resigned(lambda recording: recording.update(format=2)),
-    "outside the work dir": resigned(lambda recording: recording["code_runs"][0]["files"][0].update(name="../../x")),
-    "would lie outside": resigned(lambda recording: recording["code_runs"][0]["files"][0].update(name="C:\\x")),
-    "out of range": resigned(lambda recording: recording["texts"][0].update(base=0)),
-    "keeps more": resigned(lambda recording: recording["texts"][0].update(keep=10**12)),
-    "wrong outcome": resigned(lambda recording: recording["steps"][0].update(outcome="")),
-    "valid string": resigned(lambda recording: recording["replies"][0].update(content=[1])),
-    "more files": resigned(lambda recording: recording.update(blobs=[base64.b64encode(bytes(5_000_000)).decode()])),
+    "Upgrade agent_magics": resigned(lambda recording: recording.update(format=3)),
+    "outside the work dir": resigned(lambda recording: first(recording, "code_run")["files"][0].update(name="../../x")),
+    "would lie outside": resigned(lambda recording: first(recording, "code_run")["files"][0].update(name="C:\\x")),
+    "circle": resigned(lambda recording: (text := first(recording, "text")).update(base=text["id"])),
+    "doesn't hold": resigned(lambda recording: first(recording, "said").update(message="other")),
+    "keeps more": resigned(lambda recording: first(recording, "text", "base").update(keep=10**12)),
+    "wrong outcome": resigned(lambda recording: first(recording, "exchange").update(outcome=None)),
+    "valid string": resigned(lambda recording: first(recording, "reply").update(content=[1])),
+    "more files": resigned(lambda recording: first(recording, "blob").update(data="A" * 6_000_000)),
     "isn't a notebook": lambda text: "[" * 100_000,
     "damaged notebook": lambda text: '{"nbformat": 4, "cells": 3}',
 }

@@ -30,7 +30,7 @@ def test_a_fork_at_every_message_keeps_what_came_before_and_pays_only_for_the_re
         assert speakers(fork)[: cut + 1] == speakers(original)[: cut + 1] or fork.stop_reason == "no_human"
         assert replacement is None or said(fork)[cut] == replacement
         new = [message for message in fork.messages[cut:] if message.reply]
-        replies = [step for step in fork.log.steps if step.kind == "reply"]
+        replies = [step for step in fork.log.all_steps(with_inherited=False) if getattr(step, "kind", "") == "reply"]
         assert len(replies) == len(new) and server.count - calls == len(fork.log.usages)
         assert len(cell.ns["looked"]) == looks or said(original)[cut] == "a tree"
     assert [said(original), [list(agent.chat_messages.values()) for agent in agents]] == before
@@ -61,7 +61,7 @@ def test_clear_errors(bot):
     for action, cause in (
         (lambda: result.prompt(0), "No model wrote message 0"),
         (lambda: result.fork(2), "this chat has 2"),
-        (lambda: load(result.save("a.json"))[0].fork(1), "Replay it"),
+        (lambda: load(result.save("a.json"))[0].fork(1), "needs an agent named 'a'"),
     ):
         with pytest.raises(UsageError, match=cause):
             action()

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from agent_magics import configure, replay
-from agent_magics.models.endpoints import resolve
+from tests.support.chats import endpoint_of
 from tests.support.released_chats import REWORDED, SET_UP, UNCHANGED
 
 DATA = Path(__file__).parents[1] / "data"
@@ -50,6 +50,6 @@ def test_an_unchanged_request_hits_the_released_cache(origins, tmp_path, source,
 
 def test_replies_cached_from_the_earlier_local_are_now_mediums():
     def identity(model):
-        return resolve({"model": model}, print).endpoints[0].identity()
+        return endpoint_of({"model": model}).identity()
 
     assert identity("local:medium") == ["local", "", "", {}] != identity("local")

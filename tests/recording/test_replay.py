@@ -6,8 +6,8 @@ from typing import get_args
 import pytest
 
 import agent_magics
+from agent_magics.chat_log import ExchangeKind
 from agent_magics.engine.doors import executor
-from agent_magics.messages import StepKind
 from agent_magics.recording.replay import Replay
 from agent_magics.recording.writing import checksum
 from tests.support.chats import python, said
@@ -90,7 +90,7 @@ def test_a_recorded_approval_never_runs_live_code(cell, server, tmp_path):
     (tmp_path / "w" / "ran").unlink()
 
     def drop_the_result(recording):
-        recording["chats"][0]["steps"] = [n for n, step in enumerate(recording["steps"]) if step["kind"] != "code"]
+        recording["records"] = [record for record in recording["records"] if record.get("kind") != "code"]
 
     edited("chat.json", drop_the_result)
     cell("%agent_replay chat.json")
@@ -118,6 +118,6 @@ def test_the_format_1_recording_opens_and_replays(cell, server):
         assert said(play(cell, server, pattern)) == said(recorded) and server.count == 0
 
 
-@pytest.mark.parametrize("kind", get_args(StepKind))
+@pytest.mark.parametrize("kind", [kind for kind in get_args(ExchangeKind) if not kind.startswith("tool")])
 def test_each_kind_of_step_that_a_recording_lacks_is_named(kind):
     assert Replay("empty", []).difference(kind, "ann", "{}", set()).startswith("ann never ")

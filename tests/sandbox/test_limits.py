@@ -1,3 +1,4 @@
+import os
 import threading
 
 import pytest
@@ -48,7 +49,7 @@ def test_the_model_gets_head_and_tail_of_all_blocks_together(best_box):
 
 def test_a_dead_fork_server_is_replaced(best_box):
     best_box.run("print(1)")
-    server = processes._LIGHT._running[0]
+    server = processes._server(os.getpid(), False)._running[0]
     server.kill()
     server.wait()
     assert best_box.run("print(2)").output == "2\n"

@@ -1,6 +1,7 @@
 """From the third block in a row, the process was confined ahead of time."""
 
 import contextlib
+import os
 import shutil
 import sys
 
@@ -45,7 +46,7 @@ def test_it_is_not_used_in_a_work_dir_that_was_made_anew(best_box, tmp_path):
 
 
 def kill_the_spare():
-    server = psutil.Process(processes._LIGHT._running[0].pid)
+    server = psutil.Process(processes._server(os.getpid(), False)._running[0].pid)
     while len(waiting := server.children(recursive=True)) < 2:
         pass
     for process in waiting:
@@ -63,7 +64,7 @@ def test_one_that_was_killed_is_replaced(best_box):
 @pytest.mark.skipif(sys.platform != "linux", reason="It reopens a pipe through /proc")
 def test_one_whose_warden_was_killed_is_replaced_though_its_output_is_open(best_box):
     warm(best_box)
-    spare = executor._spare._process
+    spare = executor.spare_of(os.getpid())._process
     assert spare.has_started(30)
     with open(f"/proc/self/fd/{spare.output.fileno()}", "wb"):  # as a child that outlived the warden would
         kill_the_spare()

@@ -1,3 +1,8 @@
+from agent_magics.api.session import the_session
+from agent_magics.models.config import parse
+from agent_magics.models.endpoints import resolve
+
+
 def said(result):
     return [message.content for message in result.messages]
 
@@ -12,3 +17,7 @@ def python(code):
 
 def ask(agent, text="Hello"):
     return agent.generate_reply([{"role": "user", "content": text}])
+
+
+def endpoint_of(llm_config):
+    return resolve(parse(llm_config), the_session().settings, print).endpoints[0]

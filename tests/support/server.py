@@ -79,9 +79,8 @@ class Handler(BaseHTTPRequestHandler):
         self.send_header("Content-Type", "text/event-stream")
         self.send_header("Transfer-Encoding", "chunked")
         self.end_headers()
-        head = {"id": "1", "object": "chat.completion.chunk", "created": 1, "model": body["model"]}
-        for chunk in self.server.chunks(reply):
-            self.send_event(json.dumps(head | chunk))
+        for event in self.server.events(body, reply):
+            self.send_event(event)
             if reply.get("pause"):
                 self.wfile.flush()
                 time.sleep(reply["pause"])
@@ -91,17 +90,13 @@ class Handler(BaseHTTPRequestHandler):
             if ending == "stall":
                 self.server.closing.wait(30)
             elif ending == "garble":
-                self.send_event("{not json")
-            elif ending == "error":
-                self.send_event(json.dumps({"error": {"message": "upstream broke", "code": 502}}))
+                self.send_event("data: {not json")
             if ending == "cut":
                 return
-        else:
-            self.send_event("[DONE]")
         self.wfile.write(b"0\r\n\r\n")
 
     def send_event(self, text):
-        data = f"data: {text}\n\n".encode()
+        data = f"{text}\n\n".encode()
         self.wfile.write(b"%x\r\n%s\r\n" % (len(data), data))
 
 
@@ -152,6 +147,14 @@ class Server(ThreadingHTTPServer):
             reply = self.refusal(body, headers, path) or (self.script.popleft() if self.script else self.otherwise)
             reply = reply(body) if callable(reply) else reply
             return {"number": self.count, **({"text": reply} if isinstance(reply, str) else reply)}
+
+    def events(self, body, reply):
+        head = {"id": "1", "object": "chat.completion.chunk", "created": 1, "model": body["model"]}
+        yield from (f"data: {json.dumps(head | chunk)}" for chunk in self.chunks(reply))
+        if reply.get("then") == "error":
+            yield f"data: {json.dumps({'error': {'message': 'upstream broke', 'code': 502}})}"
+        elif "then" not in reply:
+            yield "data: [DONE]"
 
     def chunks(self, reply):
         yield delta(role="assistant", content="")

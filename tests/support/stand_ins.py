@@ -30,7 +30,6 @@ def openai_rules(body):
 RULES = {
     "openai": openai_rules,
     "azure": openai_rules,
-    "anthropic": lambda body: {"Only a schema will do": json_mode(body) == "json_object"},
     "gemini": lambda body: {
         "A call lacks its signature": any(
             message["tool_calls"][0].get("extra_content") != SIGNATURE for message in past_calls(body)

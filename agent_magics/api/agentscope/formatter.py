@@ -13,22 +13,22 @@ from typing import Any, ClassVar
 
 from agent_magics.api.agentscope.message import Block, Msg, listed, text_block
 from agent_magics.api.session import ignore
-from agent_magics.engine.stage import text_of
+from agent_magics.messages import plain_text
 from agent_magics.models.prompt import fold
 
 Turn = dict[str, Any]
 
 
 def _output(result: Block) -> str:
-    return text_of(result["output"]) or ""
+    return plain_text(result["output"]) or ""
 
 
 def _is_tool_work(msg: Msg) -> bool:
     return bool(msg.get_content_blocks(("tool_use", "tool_result")))
 
 
-def plain_turns(msg: Msg) -> list[Turn]:
-    """In the chat-completions layout, with text as a string."""
+def plain_turns(msg: Msg, changes: Turn | None = None) -> list[Turn]:
+    """In the chat-completions layout, with text as a string. `changes` go into all but tools' results."""
     results = msg.get_content_blocks("tool_result")
     turns = [
         {"role": "tool", "tool_call_id": item["id"], "content": _output(item), "name": item["name"]} for item in results
@@ -45,7 +45,8 @@ def plain_turns(msg: Msg) -> list[Turn]:
         for call in msg.get_content_blocks("tool_use")
     ]
     if others or calls:
-        turns.append({"role": msg.role, "content": text_of(others) or None, **({"tool_calls": calls} if calls else {})})
+        said = {"role": msg.role, "content": plain_text(others) or None, **({"tool_calls": calls} if calls else {})}
+        turns.append(said | (changes or {}))
     return turns
 
 
@@ -56,6 +57,11 @@ class FormatterBase:
         ignore(type(self).__name__, unsupported)
 
     async def format(self, msgs: Sequence[Msg]) -> list[Turn]:
+        """The messages in the provider's own layout.
+
+        Args:
+            msgs: The messages, in order.
+        """
         msgs = listed(msgs)
         if not self.folds:
             return [turn for place, msg in enumerate(msgs) for turn in self._turns(msg, is_first=place == 0)]
@@ -77,20 +83,39 @@ class FormatterBase:
 
 
 class DashScopeChatFormatter(FormatterBase):
-    pass
+    """Lays out one message after another, as DashScope takes them.
+
+    Example:
+        >>> await DashScopeChatFormatter().format([Msg("ann", "Hello.", "user")])
+    """
 
 
 class OllamaChatFormatter(FormatterBase):
-    pass
+    """Lays out one message after another, as Ollama takes them.
+
+    Example:
+        >>> await OllamaChatFormatter().format([Msg("ann", "Hello.", "user")])
+    """
 
 
 class OpenAIChatFormatter(FormatterBase):
+    """Lays out one message after another, as OpenAI takes them.
+
+    Example:
+        >>> await OpenAIChatFormatter().format([Msg("ann", "Hello.", "user")])
+    """
+
     def _turns(self, msg: Msg, is_first: bool) -> list[Turn]:
-        named = {"name": msg.name, "content": msg.get_content_blocks("text") or None}
-        return [turn if turn["role"] == "tool" else turn | named for turn in plain_turns(msg)]
+        return plain_turns(msg, {"name": msg.name, "content": msg.get_content_blocks("text") or None})
 
 
 class AnthropicChatFormatter(FormatterBase):
+    """Lays out one message after another, as Anthropic takes them.
+
+    Example:
+        >>> await AnthropicChatFormatter().format([Msg("ann", "Hello.", "user")])
+    """
+
     def _turns(self, msg: Msg, is_first: bool) -> list[Turn]:
         results = [
             {"type": "tool_result", "tool_use_id": result["id"], "content": [text_block(_output(result))]}
@@ -101,6 +126,12 @@ class AnthropicChatFormatter(FormatterBase):
 
 
 class GeminiChatFormatter(FormatterBase):
+    """Lays out one message after another, as Gemini takes them.
+
+    Example:
+        >>> await GeminiChatFormatter().format([Msg("ann", "Hello.", "user")])
+    """
+
     def _turns(self, msg: Msg, is_first: bool) -> list[Turn]:
         parts: list[Turn] = [{"text": block["text"]} for block in msg.get_content_blocks("text")]
         for call in msg.get_content_blocks("tool_use"):
@@ -112,20 +143,50 @@ class GeminiChatFormatter(FormatterBase):
 
 
 class DashScopeMultiAgentFormatter(DashScopeChatFormatter):
+    """Folds several agents' messages into one, with each speaker's name, for DashScope.
+
+    Example:
+        >>> await DashScopeMultiAgentFormatter().format([Msg("ann", "Hello.", "user")])
+    """
+
     folds = True
 
 
 class OllamaMultiAgentFormatter(OllamaChatFormatter):
+    """Folds several agents' messages into one, with each speaker's name, for Ollama.
+
+    Example:
+        >>> await OllamaMultiAgentFormatter().format([Msg("ann", "Hello.", "user")])
+    """
+
     folds = True
 
 
 class OpenAIMultiAgentFormatter(OpenAIChatFormatter):
+    """Folds several agents' messages into one, with each speaker's name, for OpenAI.
+
+    Example:
+        >>> await OpenAIMultiAgentFormatter().format([Msg("ann", "Hello.", "user")])
+    """
+
     folds = True
 
 
 class AnthropicMultiAgentFormatter(AnthropicChatFormatter):
+    """Folds several agents' messages into one, with each speaker's name, for Anthropic.
+
+    Example:
+        >>> await AnthropicMultiAgentFormatter().format([Msg("ann", "Hello.", "user")])
+    """
+
     folds = True
 
 
 class GeminiMultiAgentFormatter(GeminiChatFormatter):
+    """Folds several agents' messages into one, with each speaker's name, for Gemini.
+
+    Example:
+        >>> await GeminiMultiAgentFormatter().format([Msg("ann", "Hello.", "user")])
+    """
+
     folds = True

@@ -12,11 +12,33 @@ from agent_magics.errors import UsageError
 from agent_magics.messages import Message
 
 Block = dict[str, Any]
-TextBlock = ThinkingBlock = ToolUseBlock = ToolResultBlock = dict
+ThinkingBlock = ToolUseBlock = ToolResultBlock = dict
 ImageBlock = AudioBlock = VideoBlock = URLSource = Base64Source = dict
 
 
+class TextBlock(dict[str, Any]):
+    """A dict that holds one piece of text in a message.
+
+    Example:
+        >>> TextBlock(type="text", text="Hello.")
+    """
+
+
 class Msg:
+    """A message between AgentScope's agents.
+
+    Args:
+        name: Who says it.
+        content: Text, or a list of blocks.
+        role: "user", "assistant" or "system".
+        metadata: Anything else, such as the fields of a structured reply.
+        timestamp: When it was made. By default, now.
+        invocation_id: For your own use.
+
+    Example:
+        >>> Msg("ann", "Hello.", "user")
+    """
+
     def __init__(
         self,
         name: str,
@@ -36,23 +58,44 @@ class Msg:
         self.timestamp = timestamp or datetime.datetime.now().isoformat(" ", "milliseconds")
 
     def to_dict(self) -> dict[str, Any]:
+        """The message as plain data."""
         return {key: getattr(self, key) for key in ("id", "name", "role", "content", "metadata", "timestamp")}
 
     @classmethod
     def from_dict(cls, json_data: dict[str, Any]) -> Msg:
+        """A message from plain data.
+
+        Args:
+            json_data: What `to_dict` gave.
+        """
         msg = cls(*(json_data.get(key) for key in ("name", "content", "role", "metadata", "timestamp")))  # type: ignore[arg-type]
         msg.id = json_data.get("id", msg.id)
         return msg
 
     def get_content_blocks(self, block_type: str | Sequence[str] | None = None) -> list[Block]:
+        """Its content as a list of blocks.
+
+        Args:
+            block_type: Keeps only those of this type, such as "text", or of these types.
+        """
         blocks = [text_block(self.content)] if isinstance(self.content, str) else self.content
         wanted = [block_type] if isinstance(block_type, str) else block_type
         return [block for block in blocks if wanted is None or block.get("type") in wanted]
 
     def has_content_blocks(self, block_type: str | None = None) -> bool:
+        """Whether it has any block.
+
+        Args:
+            block_type: Counts only those of this type.
+        """
         return bool(self.get_content_blocks(block_type))
 
     def get_text_content(self, separator: str = "\n") -> str | None:
+        """Its text, or None if it has none.
+
+        Args:
+            separator: What goes between two blocks of text.
+        """
         texts = [block["text"] for block in self.get_content_blocks("text")]
         return separator.join(texts) if texts else None
 

@@ -8,13 +8,18 @@ import types
 from collections.abc import AsyncIterator, Sequence
 from typing import Any, ClassVar
 
-from agent_magics.api.agents import own_config
 from agent_magics.api.agentscope.message import blocks_of
-from agent_magics.api.alone import as_history, one_reply
-from agent_magics.api.awaiting import in_turn
+from agent_magics.api.async_bridge import in_turn
+from agent_magics.api.autogen.config import own_config
+from agent_magics.api.autogen.dicts import as_items
 from agent_magics.api.session import ignore
-from agent_magics.engine.agent import Agent
-from agent_magics.engine.stage import Stage, Turn
+from agent_magics.api.single_reply import reply_once
+from agent_magics.engine.agents.agent import Agent
+from agent_magics.engine.tools.toolsets import Tool, ToolList
+from agent_magics.history import History
+from agent_magics.messages import SCRIPTED
+from agent_magics.models.config import ModelSettings, tool_name
+from agent_magics.models.scripted import ScriptedModel
 
 _RENAMED = {"num_predict": "max_tokens", "max_output_tokens": "max_tokens", "host": "base_url"}
 
@@ -42,7 +47,17 @@ class ChatModelBase:
         for nested in ("client_kwargs", "client_args", "generate_kwargs", "options"):
             options |= options.pop(nested, None) or {}
         config |= {_RENAMED.get(name, name): value for name, value in options.items()}
-        self.llm_config = own_config({name: value for name, value in config.items() if value is not None}) or {}
+        self._config = own_config({name: value for name, value in config.items() if value is not None})
+        self._lasting = Agent(model_name)
+
+    @property
+    def llm_config(self) -> Any:
+        """The same model as classic AutoGen's agents take it."""
+        return self._config.value
+
+    def model_settings(self) -> ModelSettings:
+        """Its config, as the engine reads it."""
+        return self._config.settings or ModelSettings()
 
     async def __call__(
         self,
@@ -53,13 +68,14 @@ class ChatModelBase:
         **parameters: Any,
     ) -> ChatResponse | AsyncIterator[ChatResponse]:
         """A streaming model gives an iterator whose one chunk is the whole reply."""
-        speaker = Agent(self.model_name)
         is_mode = tool_choice in (None, "auto", "none", "required")
         choice = tool_choice if is_mode else {"type": "function", "function": {"name": tool_choice}}
-        asked = {"tools": tools, "tool_choice": choice, "response_format": structured_model, **parameters}
-        speaker.llm_config, speaker.steps = own_config({**self.llm_config, **asked}), ["model"]
-        turn, started = (Turn(speaker, None, as_history([_plain(one) for one in messages]), Stage()), time.monotonic())
-        message = await in_turn(lambda: one_reply(turn, silent=True))
+        model = self.model_settings().with_options(tool_choice=choice, response_format=structured_model, **parameters)
+        ignore("llm_config", ModelSettings(parameters).unsupported_keys())
+        speaker = self._lasting.for_one_call(self.model_name, "", model)
+        speaker.toolsets = [ToolList([Tool(tool_name(schema), schema=schema) for schema in tools or ()])]
+        history, started = History(as_items([_plain(one) for one in messages])), time.monotonic()
+        message = await in_turn(lambda: reply_once(speaker, history, ["model"]))
         tokens = [
             sum(getattr(usage, kind) for usage in speaker.usages) for kind in ("prompt_tokens", "completion_tokens")
         ]
@@ -93,23 +109,85 @@ def _plain(turn: dict[str, Any]) -> dict[str, Any]:
     }
 
 
+class ScriptedChatModel(ChatModelBase):
+    def __init__(self, model: ScriptedModel) -> None:
+        super().__init__(SCRIPTED, stream=False, **model)
+
+
 class OpenAIChatModel(ChatModelBase):
-    pass
+    """A model served by OpenAI, for a `ReActAgent` or to be awaited with a list of messages.
+
+    Args:
+        model_name: The model's name there.
+        api_key: Its key. By default it is looked for in the environment and in `.env`.
+        stream: Whether a direct call gives an iterator of replies.
+        **options: AgentScope's own, such as `generate_kwargs={"temperature": 0}`.
+
+    Example:
+        >>> model = OpenAIChatModel("gpt-6-luna")
+    """
 
 
 class DashScopeChatModel(ChatModelBase):
+    """A model served by DashScope, for a `ReActAgent` or to be awaited with a list of messages.
+
+    Args:
+        model_name: The model's name there.
+        api_key: Its key. By default it is looked for in the environment and in `.env`.
+        stream: Whether a direct call gives an iterator of replies.
+        **options: AgentScope's own, such as `generate_kwargs={"temperature": 0}`.
+
+    Example:
+        >>> model = DashScopeChatModel("qwen-plus")
+    """
+
     api_type = "dashscope"
 
 
 class AnthropicChatModel(ChatModelBase):
+    """A model served by Anthropic, for a `ReActAgent` or to be awaited with a list of messages.
+
+    Args:
+        model_name: The model's name there.
+        api_key: Its key. By default it is looked for in the environment and in `.env`.
+        stream: Whether a direct call gives an iterator of replies.
+        **options: AgentScope's own, such as `generate_kwargs={"temperature": 0}`.
+
+    Example:
+        >>> model = AnthropicChatModel("claude-haiku-4-5")
+    """
+
     api_type = "anthropic"
 
 
 class GeminiChatModel(ChatModelBase):
+    """A model served by Gemini, for a `ReActAgent` or to be awaited with a list of messages.
+
+    Args:
+        model_name: The model's name there.
+        api_key: Its key. By default it is looked for in the environment and in `.env`.
+        stream: Whether a direct call gives an iterator of replies.
+        **options: AgentScope's own, such as `generate_kwargs={"temperature": 0}`.
+
+    Example:
+        >>> model = GeminiChatModel("gemini-2.5-flash")
+    """
+
     api_type = "gemini"
 
 
 class OllamaChatModel(ChatModelBase):
+    """A model served by Ollama, for a `ReActAgent` or to be awaited with a list of messages.
+
+    Args:
+        model_name: The model's name there.
+        stream: Whether a direct call gives an iterator of replies.
+        **options: AgentScope's own, such as `generate_kwargs={"temperature": 0}`.
+
+    Example:
+        >>> model = OllamaChatModel("llama3.2")
+    """
+
     api_type = "ollama"
 
     def __init__(self, model_name: str, stream: bool = False, **options: Any) -> None:

@@ -20,7 +20,18 @@ def _agents(given: AgentBase | Sequence[AgentBase]) -> list[AgentBase]:
 
 
 class MsgHub:
-    """Inside `async with`, each participant's replies reach all the others."""
+    """Inside `async with`, each participant's replies reach all the others.
+
+    Args:
+        participants: The agents.
+        announcement: What all hear at the start.
+        enable_auto_broadcast: False passes on only what `broadcast` is given.
+        name: For your own use.
+
+    Example:
+        >>> async with MsgHub([ann, bob], announcement=Msg("host", "Begin.", "user")):
+        ...     await ann()
+    """
 
     def __init__(
         self,
@@ -44,6 +55,11 @@ class MsgHub:
         self._release(self.participants)
 
     def add(self, new_participant: AgentBase | Sequence[AgentBase]) -> None:
+        """Lets agents join.
+
+        Args:
+            new_participant: One agent, or several.
+        """
         for agent in _agents(new_participant):
             if agent not in self.participants:
                 self.participants.append(agent)
@@ -51,6 +67,11 @@ class MsgHub:
                 agent.hubs.append(self)
 
     def delete(self, participant: AgentBase | Sequence[AgentBase]) -> None:
+        """Lets agents leave.
+
+        Args:
+            participant: One agent, or several.
+        """
         leaving = _agents(participant)
         self._release(leaving)
         self.participants = [agent for agent in self.participants if agent not in leaving]
@@ -60,14 +81,30 @@ class MsgHub:
             agent.hubs = [hub for hub in agent.hubs if hub is not self]
 
     async def broadcast(self, msg: Heard) -> None:
+        """Makes every participant hear something.
+
+        Args:
+            msg: One message, or several.
+        """
         for agent in self.participants if msg else ():
             await agent.observe(msg)
 
     def set_auto_broadcast(self, enable: bool) -> None:
+        """Turns the passing on of replies on or off.
+
+        Args:
+            enable: Whether they are passed on.
+        """
         self.enable_auto_broadcast = enable
 
 
 async def sequential_pipeline(agents: Sequence[AgentBase], msg: Heard = None) -> Heard:
+    """Passes a message from agent to agent, and gives the last reply.
+
+    Args:
+        agents: The agents, in order.
+        msg: What the first one answers.
+    """
     for agent in agents:
         msg = await agent(msg)
         if isinstance(msg, Msg) and msg.metadata == {"interrupted": True}:
@@ -78,6 +115,14 @@ async def sequential_pipeline(agents: Sequence[AgentBase], msg: Heard = None) ->
 async def fanout_pipeline(
     agents: Sequence[AgentBase], msg: Heard = None, enable_gather: bool = True, **kwargs: Any
 ) -> list[Msg]:
+    """Has each agent answer the same message, and gives their replies in order.
+
+    Args:
+        agents: The agents.
+        msg: What they answer.
+        enable_gather: Whether they answer at once.
+        **kwargs: Passed to each, such as `structured_model`.
+    """
     if enable_gather:
         return list(await asyncio.gather(*(agent(copy.deepcopy(msg), **kwargs) for agent in agents)))
     return [await agent(copy.deepcopy(msg), **kwargs) for agent in agents]

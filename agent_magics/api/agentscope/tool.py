@@ -10,17 +10,31 @@ from typing import Any
 
 from agent_magics import value_text
 from agent_magics.api.agentscope.message import Block, text_block
-from agent_magics.api.code_config import LocalCommandLineCodeExecutor
+from agent_magics.api.autogen.code_config import LocalCommandLineCodeExecutor
 from agent_magics.api.session import ignore
-from agent_magics.engine.stage import text_of
-from agent_magics.engine.tools import running, schemas
-from agent_magics.engine.tools.foreign import as_foreign_tool
+from agent_magics.engine.tools import schemas
+from agent_magics.engine.tools.foreign import as_foreign_tool, bind
+from agent_magics.engine.tools.toolsets import Tool, ToolList
 from agent_magics.errors import UsageError
+from agent_magics.messages import plain_text
 from agent_magics.sandbox.blocks import CodeBlock
 
 
 @dataclass
 class ToolResponse:
+    """What one of a toolkit's tools gives back. A tool may also return any plain value.
+
+    Args:
+        content: Its blocks, whose text the model is sent.
+        metadata: For your own code. The model doesn't see it.
+        stream: Whether it is one of several from a generator.
+        is_last: Whether it is the last of those.
+        is_interrupted: Whether the tool was cut short.
+
+    Example:
+        >>> ToolResponse(content=[TextBlock(type="text", text="It is 12 degrees.")])
+    """
+
     content: list[Block]
     metadata: dict[str, Any] | None = None
     stream: bool = False
@@ -28,7 +42,7 @@ class ToolResponse:
     is_interrupted: bool = False
 
     def __str__(self) -> str:
-        return text_of(self.content) or ""
+        return plain_text(self.content) or ""
 
 
 @dataclass
@@ -55,6 +69,13 @@ async def _last_of(responses: AsyncIterator[Any]) -> Any:
 
 
 class Toolkit:
+    """The tools of a `ReActAgent`.
+
+    Example:
+        >>> toolkit = Toolkit()
+        >>> toolkit.register_tool_function(weather)
+    """
+
     def __init__(self, **unsupported: Any) -> None:
         ignore("Toolkit", unsupported)
         self.tools: dict[str, Registered] = {}
@@ -69,6 +90,15 @@ class Toolkit:
         json_schema: dict[str, Any] | None = None,
         **unsupported: Any,
     ) -> None:
+        """Adds a tool. Its schema comes from its annotations and its docstring.
+
+        Args:
+            tool_func: The function, which may be async or a generator. It runs outside the sandbox.
+            preset_kwargs: Arguments that are always passed, and that the model doesn't see.
+            func_name: What the model calls it. By default, the function's name.
+            func_description: What the model is told about it. By default, its docstring.
+            json_schema: The whole schema, in place of the one that would be worked out.
+        """
         ignore("register_tool_function", unsupported)
         name = schemas.tool_name(tool_func, func_name or (json_schema or {}).get("function", {}).get("name"))
         if name in self.tools:
@@ -85,19 +115,35 @@ class Toolkit:
             del parameters["required"]
 
     def remove_tool_function(self, tool_name: str) -> None:
+        """Takes a tool away, if it is there.
+
+        Args:
+            tool_name: Its name.
+        """
         self.tools.pop(tool_name, None)
 
     def clear(self) -> None:
+        """Takes all tools away."""
         self.tools.clear()
 
+    def as_toolset(self) -> ToolList:
+        """Its tools as they are now, for the engine."""
+        return ToolList([Tool(name, tool.function, tool.json_schema) for name, tool in self.tools.items()])
+
     def get_json_schemas(self) -> list[dict[str, Any]]:
+        """What a model is told about each tool."""
         return [tool.json_schema for tool in self.tools.values()]
 
     async def call_tool_function(self, tool_call: Block) -> AsyncIterator[ToolResponse]:
+        """Runs one call, and gives an iterator of its one response.
+
+        Args:
+            tool_call: A block with the tool's "name" and its arguments as "input".
+        """
         try:
             if tool_call["name"] not in self.tools:
                 raise UsageError(f"there is no tool {tool_call['name']!r}")
-            outcome = running.bind(self.tools[tool_call["name"]].function, tool_call.get("input") or {}).run()
+            outcome = bind(self.tools[tool_call["name"]].function, tool_call.get("input") or {}).run()
             outcome = await outcome if inspect.isawaitable(outcome) else outcome
         except Exception as error:
             outcome = f"Error: {error}"

@@ -1,1 +1,1 @@
-"""The ways out to the world: a model, the executor, the person and chance. Replay and recording wrap each."""
+"""The four ways out to the world: a model, the executor, the person and a tool. Each is a chain of links."""

@@ -2,34 +2,60 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Literal, TypeAlias
 
-from agent_magics import settings
-from agent_magics.engine.agent import CodeOptions
-from agent_magics.engine.doors.question import Asking
-from agent_magics.engine.run import ChatOver, here
-from agent_magics.engine.stage import Turn
-from agent_magics.engine.workspace import Workspace
+from agent_magics.engine.agents.workspace import Workspace
+from agent_magics.engine.doors.chain import Link, from_kept_work, pass_through, recorded
+from agent_magics.engine.doors.query import Query
+from agent_magics.engine.runtime.context import ChatOver, RunContext
 from agent_magics.errors import SandboxError
 from agent_magics.events import EXIT, Activity, Question
-from agent_magics.messages import CodeRun, Origin
+from agent_magics.ids import new_id
+from agent_magics.messages import CodeRun
 from agent_magics.models.background import in_thread
 from agent_magics.sandbox.blocks import CodeBlock
 from agent_magics.sandbox.executor import Rules
 from agent_magics.sandbox.selftest import Isolation, isolation
 
+Approval: TypeAlias = Literal["person", "warned", "ahead", "recorded", "chance", None]
+"""Who let the turn go on. A person who was "warned" has read that nothing isolates the code."""
 
-def _isolation() -> Isolation:
-    wanted = settings.get("sandbox")
+
+class TypedInstead(Exception):
+    """The person answered with a message, and so didn't approve the code."""
+
+    def __init__(self, text: str) -> None:
+        self.text = text
+
+
+@dataclass(frozen=True, kw_only=True)
+class CodeQuery(Query):
+    blocks: Sequence[CodeBlock]
+    workspace: Workspace
+    approval: Approval
+
+
+def run_blocks(query: CodeQuery) -> CodeRun:
+    own = query.agent.door_links.get("executor", ())
+    links: list[Link[CodeQuery, CodeRun]] = [from_kept_work, _traced, recorded, *own, _replayed, _approved]
+    result = pass_through(links, _live, query)
+    for log in query.context.log.lineage() if query.context.log else ():
+        log.folders |= {file.name: query.workspace.work_dir.path for file in result.files}
+    return result
+
+
+def _isolation(context: RunContext) -> Isolation:
+    wanted = context.run.settings.get("sandbox")
     return Isolation("off") if wanted == "off" else isolation(wanted)
 
 
-def danger() -> str:
+def danger(context: RunContext) -> str:
     """What a person must read before approving code here, if nothing would isolate it."""
-    place = here()
-    if place.run.replay and not (place.lane.has_diverged or place.lane.fresh):
+    if context.replay:
         return ""  # it may never run; if it must, the person is asked again
-    return _danger(_isolation())
+    return _danger(_isolation(context))
 
 
 def _danger(found: Isolation) -> str:
@@ -41,38 +67,42 @@ def _danger(found: Isolation) -> str:
     )
 
 
-def run_blocks(turn: Turn, blocks: Sequence[CodeBlock]) -> tuple[CodeRun, Origin] | str:
-    """The result, or what the person typed instead of approving."""
-    agent, run = turn.agent, here().run
-    workspace = agent.state.workspace
-    assert agent.code and workspace
-    asking = Asking("code", agent.name, turn.history, inputs=turn.stage.fingerprints(), again=turn.again)
-    if isinstance(result := asking.recall(), CodeRun):
-        workspace.restore(result)
-        origin: Origin = "replayed"
-    else:
-        if turn.approval == "recorded":
-            run.notice("A recorded approval doesn't cover code that runs live, so this code was not run.")
-            raise ChatOver("no_human")
-        found = _isolation()
-        if agent.code.must_isolate and found.layer in (None, "off"):
-            why = found.why_not or "sandbox=off"
-            raise SandboxError(f"use_docker=True asks for isolation, and there is none ({why}). Set use_docker=False.")
-        if not found.layer and turn.approval != "warned" and (typed := _ask_despite_danger(turn, found)):
-            return typed
-        result, origin = _run_live(agent.name, agent.code, workspace, blocks, found.layer or "off"), "live"
-    asking.record(result)
-    log = here().log
-    for outer in log.lineage() if log else ():
-        outer.folders |= {file.name: workspace.work_dir.path for file in result.files}
-    return result, origin
+def _traced(query: CodeQuery, rest: Callable[[CodeQuery], CodeRun]) -> CodeRun:
+    data: dict[str, object] = {"blocks": tuple(query.blocks)}
+    with query.context.traced("block", query.agent.name, data):
+        data["result"] = result = rest(query)
+    return result
 
 
-def _ask_despite_danger(turn: Turn, found: Isolation) -> str:
+def _replayed(query: CodeQuery, rest: Callable[[CodeQuery], CodeRun]) -> CodeRun:
+    if not isinstance(result := query.recall(), CodeRun):
+        return rest(query)
+    for file in result.files:
+        if file.data is None:
+            query.context.run.notice(f"{file.name} was too large for the recording. Run with --fresh to make it.")
+        elif not query.workspace.work_dir.restore(file.name, file.data):
+            query.context.run.notice(f"{file.name} is already in the work dir, so the recorded one isn't written.")
+    return replace(result, origin="replayed", id=new_id())
+
+
+def _approved(query: CodeQuery, rest: Callable[[CodeQuery], CodeRun]) -> CodeRun:
+    if query.approval == "recorded":
+        query.context.run.notice("A recorded approval doesn't cover code that runs live, so this code was not run.")
+        raise ChatOver("no_human")
+    found = _isolation(query.context)
+    if query.workspace.options.must_isolate and found.layer in (None, "off"):
+        why = found.why_not or "sandbox=off"
+        raise SandboxError(f"use_docker=True asks for isolation, and there is none ({why}). Set use_docker=False.")
+    if not found.layer and query.approval != "warned":
+        _ask_despite_danger(query, found)
+    return rest(query)
+
+
+def _ask_despite_danger(query: CodeQuery, found: Isolation) -> None:
     """Only someone who sees the code can approve it, so answers given ahead don't count."""
-    run = here().run
-    question = Question(turn.agent.name, "Run this code without isolation?", "Run code", (), _danger(found))
-    answer = run.screen.ask(question, here().log)
+    run = query.context.run
+    question = Question(query.agent.name, "Run this code without isolation?", "Run code", (), _danger(found))
+    answer = run.screen.ask(question, query.context.log)
     if answer is None:
         run.notice(
             f"The code was not run: nothing isolates it here ({found.why_not}), and nobody is there to approve it. "
@@ -81,15 +111,14 @@ def _ask_despite_danger(turn: Turn, found: Isolation) -> str:
         raise ChatOver("no_human")
     if answer.strip() == EXIT:
         raise ChatOver("human_exit")
-    return answer.strip()
+    if answer.strip():
+        raise TypedInstead(answer.strip())
 
 
-def _run_live(
-    name: str, options: CodeOptions, workspace: Workspace, blocks: Sequence[CodeBlock], layer: str
-) -> CodeRun:
-    place = here()
-    network = options.network or settings.get("network") == "on"
-    rules = Rules(layer, network, options.timeout, options.stateful, options.get)
-    executor = workspace.executor()
-    with place.run.busy(Activity(name, "is running code", place.log)):
-        return place.run.wait(in_thread(lambda cancelled: executor.run(blocks, rules, cancelled)))
+def _live(query: CodeQuery) -> CodeRun:
+    context, run, options = query.context, query.context.run, query.workspace.options
+    network = options.network or run.settings.get("network") == "on"
+    rules = Rules(_isolation(context).layer or "off", network, options.timeout, options.stateful, options.get)
+    executor = query.workspace.executor(context.branch)
+    with run.busy(Activity(query.agent.name, "is running code", context.log)):
+        return run.wait(in_thread(lambda cancelled: executor.run(query.blocks, rules, cancelled)))

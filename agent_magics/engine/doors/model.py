@@ -1,131 +1,141 @@
-"""The door that every model call passes: replay, then the cache, then the budget and the model."""
+"""The door that every model call passes."""
 
 from __future__ import annotations
 
 import hashlib
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any
 
-from agent_magics.engine.agent import Agent
-from agent_magics.engine.doors.question import Asking
-from agent_magics.engine.prompts import written_by_user
-from agent_magics.engine.run import here
+from agent_magics.engine.doors.chain import Link, from_kept_work, pass_through, recorded
+from agent_magics.engine.doors.query import Query
 from agent_magics.events import Activity
-from agent_magics.messages import Reply, StepKind
-from agent_magics.models import body, cache, client, endpoints
+from agent_magics.ids import new_id
+from agent_magics.json_text import as_json
+from agent_magics.messages import Reply
+from agent_magics.models import cache, client, endpoints
+from agent_magics.models.client import Completion
 from agent_magics.models.prompt import Request
-from agent_magics.recording.writing import as_json
 
 _STATUS = {"reply": "is writing", "summary": "is summarising", "speaker": "is choosing the next speaker"}
-_unpriced: set[str] = set()
 
 
-@dataclass(frozen=True)
-class Call:
-    agent: Agent
+@dataclass(frozen=True, kw_only=True)
+class ModelQuery(Query):
     request: Request
-    kind: StepKind = "reply"
-    instructions: str = ""
-    """The part of the system text that the user wrote, by which a replay knows the request."""
-    inputs: Mapping[str, str] | None = None
-    again: bool = False
-    window: Any = None
-    """The partner whose history this is, so that turns dropped once stay dropped."""
     is_usable: Callable[[Reply], bool] = lambda reply: True
+    """A reply that isn't is never served a second time."""
 
 
-def ask_model(call: Call) -> Reply:
-    agent, request = call.agent, call.request
-    asking = Asking(
-        call.kind,
-        agent.name,
-        request.turns,
-        system=written_by_user(call.instructions),
-        tools=[tool["function"]["name"] for tool in request.tools],
-        inputs=call.inputs,
-        again=call.again,
-    )
-    splicer, series = here().lane.splicer, ("prompt", call.kind, agent.name)
-    recorded = asking.recall()
-    if isinstance(recorded, Reply):
-        here().run.glance()
-        reply = replace(recorded, usage=replace(recorded.usage, origin="replayed"))
-    else:
-        reply, prompt = _from_cache_or_model(call, asking.text)
-        reply = replace(reply, prompt=splicer.add(series, prompt))
-    agent.usages.append(reply.usage)
-    asking.record(reply)
+def ask_model(query: ModelQuery) -> Reply:
+    own = query.agent.door_links.get("model", ())
+    links: list[Link[ModelQuery, Reply]] = [_kept_if_usable, _traced, recorded, *own, _counted, _replayed]
+    return pass_through(links, _ask_route, query)
+
+
+def _kept_if_usable(query: ModelQuery, rest: Callable[[ModelQuery], Reply]) -> Reply:
+    while kept := from_kept_work(query, lambda _: None):
+        assert isinstance(kept, Reply)
+        if query.is_usable(kept):
+            return kept
+    return rest(query)
+
+
+def _traced(query: ModelQuery, rest: Callable[[ModelQuery], Reply]) -> Reply:
+    data: dict[str, object] = {"purpose": query.kind}
+    with query.context.traced("model_call", query.agent.name, data):
+        data["reply"] = reply = rest(query)
+        data["usage"] = reply.usage
     return reply
 
 
-def _route(agent: Agent) -> endpoints.Route:
-    """Resolved once in a run, unless a callback changes the config."""
-    run, config = here().run, agent.llm_config or {}
-    if agent not in run.routes or run.routes[agent][0] != config:
-        run.routes[agent] = dict(config), endpoints.resolve(config, run.notice)
-    return run.routes[agent][1]
+def _counted(query: ModelQuery, rest: Callable[[ModelQuery], Reply]) -> Reply:
+    reply = rest(query)
+    query.agent.usages.append(reply.usage)
+    return reply
 
 
-def _from_cache_or_model(call: Call, question: str) -> tuple[Reply, str]:
-    run, route, windows = here().run, _route(call.agent), call.agent.state.dropped
-    store = None if route.cache_seed is None or call.again else cache.open_cache()
-    key = _cache_key(route, call.request, question) if store else ""
-    found = _guarded(lambda: store.get(key)) if store and not here().lane.fresh else None
-    if found:
-        run.glance()
-        reply, index, dropped = found
-        prompt = body.prompt_json(replace(call.request, dropped=dropped), route.endpoints[index])
-    else:
-        still_dropped = windows[call.window] if 0 < windows[call.window] < len(call.request.turns) - 1 else 0
-        models = [endpoint.model for endpoint in route.endpoints]
-        reply, index, dropped, prompt, may_be_cached = _live(call, route, replace(call.request, dropped=still_dropped))
-        if store and may_be_cached and call.is_usable(reply):
-            if route.endpoints[index].model != models[index]:  # another embedded model took its place
-                key = _cache_key(route, call.request, question)
-            _guarded(lambda: store.put(key, cache.Cached(reply, index, dropped)))
-    if dropped > windows[call.window]:
-        run.notice(
-            f"The chat is too long for {route.endpoints[index].label}, so {call.agent.name} no longer sees "
-            f"its {dropped} oldest messages. The system message and the task stay."
+def _replayed(query: ModelQuery, rest: Callable[[ModelQuery], Reply]) -> Reply:
+    if not isinstance(reply := query.recall(), Reply):
+        return rest(query)
+    query.context.run.poll_screen()
+    return replace(reply, usage=replace(reply.usage, origin="replayed"), id=new_id())
+
+
+def _ask_route(query: ModelQuery) -> Reply:
+    links: list[Link[ModelQuery, Completion]] = [_within_context, _cached, _within_budget]
+    completion = pass_through(links, _live, query)
+    prompt, request = query.stored("prompt", completion.prompt), query.stored("request", completion.details)
+    return replace(completion.reply, prompt=prompt, request=request)
+
+
+def _route(query: ModelQuery) -> endpoints.Route:
+    """Worked out once in a run, unless a callback changes the agent's model."""
+    run, agent, model = query.context.run, query.agent, query.agent.model_settings()
+    assert model
+    if agent not in run.routes or run.routes[agent][0] != model:
+        run.routes[agent] = model, endpoints.resolve(model, run.settings, run.notice, agent.model_quirks)
+    route: endpoints.Route = run.routes[agent][1]
+    return route
+
+
+def _within_context(query: ModelQuery, rest: Callable[[ModelQuery], Completion]) -> Completion:
+    """Old messages that didn't fit the model once are left out from then on."""
+    agent, history = query.agent, query.history
+    count, last = agent.state.dropped.get(query.partner, (0, ""))
+    known = count if 0 < count < len(history) - 1 and history[count].json == last else 0
+    completion = rest(replace(query, request=replace(query.request, dropped=known)) if known else query)
+    if completion.dropped > known:
+        query.context.run.notice(
+            f"The chat is too long for {_route(query).endpoints[completion.endpoint_index].label}, so {agent.name} "
+            f"no longer sees its {completion.dropped} oldest messages. The system message and the task stay."
         )
-        if call.window:
-            windows[call.window] = dropped
-    return reply, prompt
+        agent.state.dropped[query.partner] = completion.dropped, history[completion.dropped].json
+    return completion
 
 
-def _cache_key(route: endpoints.Route, request: Request, question: str) -> str:
+def _cached(query: ModelQuery, rest: Callable[[ModelQuery], Completion]) -> Completion:
+    run, route = query.context.run, _route(query)
+    store = None if route.cache_seed is None or query.again else cache.open_cache(run.settings, run.notice)
+    if store is None:
+        return rest(query)
+    key, models = _cache_key(query, route), [endpoint.model for endpoint in route.endpoints]
+    if not query.context.branch.fresh and (found := store.get(key)):
+        run.poll_screen()
+        return client.as_if_sent(found, route, query.request)
+    completion = rest(query)
+    if completion.may_be_cached and query.is_usable(completion.reply):
+        index = completion.endpoint_index
+        if route.endpoints[index].model != models[index]:  # another embedded model took its place
+            key = _cache_key(query, route)
+        store.put(key, cache.Cached(completion.reply, index, completion.dropped))
+    return completion
+
+
+def _cache_key(query: ModelQuery, route: endpoints.Route) -> str:
     """Repeats are numbered, so that a loop gets different replies, and the same ones when it runs again."""
+    request, repeats = query.request, query.context.run.cell.repeats
     where = [route.cache_seed, [endpoint.identity() for endpoint in route.endpoints]]
     what = [request.system, request.style, request.closing, request.briefing, request.tools, request.schema]
-    digest = hashlib.sha256(as_json([where, what]).encode() + question.encode()).digest()
-    repeats = here().run.tab.repeats
+    digest = hashlib.sha256(as_json([where, what]).encode() + query.text.encode()).digest()
     repeats[digest] += 1
     return f"{digest.hex()}-{repeats[digest]}"
 
 
-def _guarded(use_cache: Callable[[], cache.Cached | None]) -> cache.Cached | None:
-    try:
-        return use_cache()
-    except cache.CacheTrouble as trouble:
-        here().run.notice(str(trouble))
-        return None
-
-
-def _live(call: Call, route: endpoints.Route, request: Request) -> client.Completion:
-    place = here()
-    run = place.run
-    run.tab.admit_call(all(endpoint.provider.free and not endpoint.price for endpoint in route.endpoints))
-    with run.busy(
-        Activity(call.agent.name, _STATUS[call.kind], place.log, is_message=call.kind == "reply")
-    ) as activity:
-        completion = client.complete(route.endpoints, request, activity, run)
-    usage = completion.reply.usage
-    run.tab.dollars += usage.cost or usage.stand_in_cost
-    run.tab.has_stand_in_price |= bool(usage.stand_in_cost)
-    has_footer = place.log and place.log.is_chat
-    if usage.cost is None and not has_footer and usage.model not in _unpriced:
-        _unpriced.add(usage.model)
+def _within_budget(query: ModelQuery, rest: Callable[[ModelQuery], Completion]) -> Completion:
+    run, log = query.context.run, query.context.log
+    run.cell.spending.admit_call(run.settings, is_free=_route(query).is_free)
+    completion = rest(query)
+    run.cell.spending.count(usage := completion.reply.usage)
+    has_footer = log and log.is_chat
+    if usage.cost is None and not has_footer and usage.model not in run.session.unpriced_models:
+        run.session.unpriced_models.add(usage.model)
         guard = "the budget assumes a high one" if usage.stand_in_cost else "only max_calls guards spending"
         run.notice(f"The price of {usage.model} is unknown, so {guard}.")
     return completion
+
+
+def _live(query: ModelQuery) -> Completion:
+    context = query.context
+    activity = Activity(query.agent.name, _STATUS[query.kind], context.log, is_message=query.kind == "reply")
+    with context.run.busy(activity):
+        return client.complete(_route(query), query.request, activity, context.run)

@@ -1,47 +1,57 @@
-"""The door to the person: answers given ahead, then whoever is there, then a recording."""
+"""The door to the person: answers given ahead, then whoever is there, then a recording. Chance uses it too."""
 
 from __future__ import annotations
 
 import random
-from collections.abc import Mapping, Sequence
-from typing import Any, Literal, NamedTuple
+from collections.abc import Sequence
+from dataclasses import dataclass
 
-from agent_magics.engine.agent import Agent
-from agent_magics.engine.doors.question import Asking
-from agent_magics.engine.run import here
-from agent_magics.engine.stage import text_of
+from agent_magics import limits
+from agent_magics.chat_log import Answer
+from agent_magics.engine.agents.agent import Agent
+from agent_magics.engine.doors.chain import Link, from_kept_work, pass_through, recorded
+from agent_magics.engine.doors.query import Query
+from agent_magics.engine.runtime.context import RunContext
 from agent_magics.events import Question
+from agent_magics.history import HistoryItem
 
 
-class Answer(NamedTuple):
-    text: str
-    by: Literal["person", "ahead", "recorded"]
+@dataclass(frozen=True, kw_only=True)
+class PersonQuery(Query):
+    question: Question
 
 
-def ask_person(agent: Agent, question: Question, history: Sequence[Mapping[str, Any]]) -> Answer | None:
+def ask_person(
+    context: RunContext, agent: Agent, question: Question, history: Sequence[HistoryItem], partner: object = None
+) -> Answer | None:
     """None if nobody can answer."""
-    place = here()
-    asking = Asking("answer", agent.name, history)
-    # Looked up even when someone answers, so that a replay keeps count.
-    recorded = asking.recall(optional=True)
-    if ahead := place.lane.answers or place.run.standing_answers:
-        answer = Answer(ahead.popleft(), "ahead")
-    elif stand_in := agent.answer_for_person():
-        answer = Answer(place.run.call(stand_in, f"{question.prompt} ") or "", "ahead")
-    elif (typed := place.run.screen.ask(question, place.log)) is not None:
-        answer = Answer(typed, "person")
-    elif isinstance(recorded, str):
-        answer = Answer(recorded, "recorded")
-    else:
-        return None
-    answer = answer._replace(text=text_of(answer.text) or "")
-    asking.record(answer.text)
+    query = PersonQuery(
+        context=context, kind="answer", agent=agent, history=history, partner=partner, question=question
+    )
+    links: list[Link[PersonQuery, Answer | None]] = [from_kept_work, recorded, *agent.door_links.get("person", ())]
+    answer = pass_through(links, _answer, query)
+    limits.check_message(answer.text if answer else "")
     return answer
 
 
-def pick_at_random(chooser: str, names: Sequence[str], history: Sequence[Mapping[str, Any]]) -> str:
-    asking = Asking("pick", chooser, history, tools=names)
-    recorded = asking.recall()
-    name = recorded if isinstance(recorded, str) and recorded in names else random.choice(names)
-    asking.record(name)
-    return name
+def _answer(query: PersonQuery) -> Answer | None:
+    context = query.context
+    in_recording = query.recall(optional=True)  # also when someone answers, so that a replay keeps count
+    if ahead := context.branch.answers or context.run.session.standing_answers:
+        return Answer(ahead.popleft(), "ahead")
+    if stand_in := query.agent.answer_for_person():
+        return Answer(str(context.call(stand_in, f"{query.question.prompt} ") or ""), "ahead")
+    if (typed := context.run.screen.ask(query.question, context.log)) is not None:
+        return Answer(typed, "person")
+    return Answer(in_recording.text, "recorded") if isinstance(in_recording, Answer) else None
+
+
+def pick_at_random(context: RunContext, chooser: Agent, names: Sequence[str], history: Sequence[HistoryItem]) -> str:
+    def pick(query: Query) -> Answer:
+        earlier = query.recall()
+        is_possible = isinstance(earlier, Answer) and earlier.text in names
+        return earlier if isinstance(earlier, Answer) and is_possible else Answer(random.choice(names), "chance")
+
+    query = Query(context=context, kind="pick", agent=chooser, history=history, tools=names)
+    links: list[Link[Query, Answer]] = [from_kept_work, recorded]
+    return pass_through(links, pick, query).text

@@ -9,7 +9,7 @@ from typing import Annotated, Any, NamedTuple
 
 import pydantic
 
-from agent_magics.engine.tools.arguments import Arguments, BoundCall, validated
+from agent_magics.engine.tools.arguments import Arguments, BoundCall, Function, validated
 from agent_magics.errors import UsageError
 
 _SMOLAGENTS_TYPES = {"string": str, "integer": int, "number": float, "boolean": bool, "array": list, "object": dict}
@@ -31,6 +31,13 @@ def as_foreign_tool(tool: Any) -> ForeignTool | None:
     if isinstance(getattr(tool, "inputs", None), Mapping) and hasattr(tool, "forward"):
         return _from_smolagents(tool)
     return None
+
+
+def bind(function: Function, arguments: Mapping[str, Any]) -> BoundCall:
+    """For a tool of any kind. Raises WrongArguments."""
+    foreign = as_foreign_tool(function)
+    bound: BoundCall = foreign.bind(arguments) if foreign else Arguments.of(function).bind(function, arguments)
+    return bound
 
 
 def _from_langchain(tool: Any) -> ForeignTool:

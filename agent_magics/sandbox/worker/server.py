@@ -8,7 +8,6 @@ import io
 import json
 import os
 import select
-import shutil
 import signal
 import socket
 import sys
@@ -16,6 +15,7 @@ import time
 import warnings
 
 from agent_magics.sandbox.worker import runner
+from agent_magics.sandbox.worker.removal import remove_tree
 
 
 def _preload() -> None:
@@ -67,6 +67,6 @@ def _clean_up_after(kernel_pid: int, temporary_root: str) -> None:
     for _ in range(100):
         if os.getppid() != kernel_pid:
             time.sleep(0.2)  # for the wardens to end their blocks
-            shutil.rmtree(temporary_root, ignore_errors=True)
+            remove_tree(temporary_root)
             return
         time.sleep(0.05)

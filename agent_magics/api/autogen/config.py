@@ -1,0 +1,35 @@
+"""Classic AutoGen's config lists."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from agent_magics.api.session import ignore, the_session
+from agent_magics.models.config import EditableConfig
+from agent_magics.models.config_list import DEFAULT_NAME, read_config_list
+
+
+def config_list_from_json(
+    env_or_file: str | os.PathLike[str] = DEFAULT_NAME,
+    file_location: str | os.PathLike[str] | None = "",
+    filter_dict: Mapping[str, Any] | None = None,
+) -> list[dict[str, Any]]:
+    """Reads a list of models, for `llm_config={"config_list": ...}`.
+
+    Args:
+        env_or_file: A variable that holds the JSON or a path. If there is none of this name, a file.
+        file_location: The folder of that file.
+        filter_dict: Keeps only the entries that match, as `filter_config` does.
+    """
+    override = the_session().settings.get("override")
+    return read_config_list(os.fspath(env_or_file), Path(file_location or ""), filter_dict, override)
+
+
+def own_config(llm_config: Any) -> EditableConfig:
+    """A copy, so that tools registered on one agent don't appear on all that share the dict."""
+    config = EditableConfig(llm_config)
+    ignore("llm_config", config.settings.unsupported_keys() if config.settings else ())
+    return config

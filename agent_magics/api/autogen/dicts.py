@@ -1,0 +1,192 @@
+"""Classic AutoGen's messages, which are dicts, as views of the engine's histories."""
+
+from __future__ import annotations
+
+import copy
+import json
+from collections.abc import Iterator, Mapping, MutableMapping, Sequence
+from typing import Any
+
+from agent_magics.engine.agents.agent import Agent
+from agent_magics.errors import UsageError
+from agent_magics.history import History, HistoryItem
+from agent_magics.json_text import as_json
+from agent_magics.messages import Message, Source, plain_text
+from agent_magics.parts import Text, ToolCall, ToolResult
+
+Messages = list[dict[str, Any]]
+
+
+class MessageDict(dict[str, Any]):
+    """A dict that knows its item, so that a copy of it still tells code's output from code, for example."""
+
+    __slots__ = ("item",)
+
+    def __init__(self, item: HistoryItem) -> None:
+        super().__init__(json.loads(item.json))
+        self.item = item
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return dict, (dict(self),)
+
+    def __copy__(self) -> MessageDict:
+        return self._like(self)
+
+    copy = __copy__
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> MessageDict:
+        return self._like(copy.deepcopy(dict(self), memo))
+
+    def _like(self, fields: Mapping[str, Any]) -> MessageDict:
+        twin = dict.__new__(MessageDict)
+        twin.update(fields)
+        twin.item = self.item
+        return twin
+
+
+class _DictView:
+    """A real list of real dicts, which users may change in any way. Changes are found by comparing."""
+
+    def __init__(self, items: Sequence[HistoryItem]) -> None:
+        self.dicts: Messages = []
+        self._items: list[HistoryItem] = []
+        self._as_seen: Messages = []
+        self.show(0, items)
+
+    def show(self, start: int, items: Sequence[HistoryItem]) -> None:
+        self.dicts[start:] = map(MessageDict, items)
+        self._as_seen[start:] = [json.loads(item.json) for item in items]
+        self._items[start:] = items
+
+    def edited(self) -> list[HistoryItem] | None:
+        if self.dicts == self._as_seen:
+            return None
+        _check_is_list(self.dicts)
+        known = list(zip(self._as_seen, self._items, strict=True))
+        self._items = [
+            known[place][1] if place < len(known) and known[place][0] == entry else as_item(entry)
+            for place, entry in enumerate(self.dicts)
+        ]
+        self._as_seen = [copy.deepcopy(dict(entry)) for entry in self.dicts]
+        return list(self._items)
+
+
+def dicts_of(history: History) -> Messages:
+    """Changes to the list, and to the dicts in it, reach the history."""
+    if not isinstance(history.view, _DictView):
+        history.view = _DictView(history.items)
+    return history.view.dicts
+
+
+class HistoriesByPartner(MutableMapping[Agent, Messages]):
+    def __init__(self, agent: Agent) -> None:
+        self._agent = agent
+
+    def __getitem__(self, partner: Agent) -> Messages:
+        return dicts_of(self._agent.state.histories[partner])
+
+    def __setitem__(self, partner: Agent, messages: Messages) -> None:
+        _check_is_list(messages)
+        self._agent.state.histories[partner].replace(map(as_item, messages))
+
+    def __delitem__(self, partner: Agent) -> None:
+        del self._agent.state.histories[partner]
+
+    def __contains__(self, partner: object) -> bool:
+        return partner in self._agent.state.histories
+
+    def get(self, partner: Agent, default: Any = None) -> Any:
+        history = self._agent.state.histories.get(partner)
+        return dicts_of(history) if history else default
+
+    def pop(self, partner: Agent, *default: Any) -> Any:
+        popped = self._agent.state.histories.pop(partner, *default)
+        return dicts_of(popped) if isinstance(popped, History) else popped
+
+    def copy(self) -> dict[Agent, Messages]:
+        return dict(self)
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> dict[Agent, Messages]:
+        return {partner: copy.deepcopy(messages, memo) for partner, messages in self.items()}
+
+    def __iter__(self) -> Iterator[Agent]:
+        return iter(list(self._agent.state.histories))
+
+    def __len__(self) -> int:
+        return len(self._agent.state.histories)
+
+    def __repr__(self) -> str:
+        return repr(dict(self))
+
+
+def _check_is_list(messages: Any) -> None:
+    if isinstance(messages, str | Mapping) or not all(isinstance(entry, Mapping) for entry in messages):
+        raise UsageError('messages must be a list of dicts, like [{"role": "user", "content": "Hello"}].')
+
+
+def as_items(messages: Any) -> list[HistoryItem]:
+    """For messages that a program passes in, which may lack a role, and have their text in a list of parts."""
+    _check_is_list(messages)
+    return [
+        as_item(
+            entry
+            if isinstance(entry, MessageDict)
+            else {"role": "user", **entry, "content": plain_text(entry.get("content"))}
+        )
+        for entry in messages
+    ]
+
+
+def as_item(entry: Mapping[str, Any]) -> HistoryItem:
+    known = entry.item if isinstance(entry, MessageDict) else None
+    if known and json.loads(known.json) == entry:
+        return known
+    message = _as_message(str(entry.get("name") or (known.message.name if known else "")), entry, "given")
+    if known:  # an edit changes what was said, and not where it came from
+        said = message.parts
+        others = [part for part in known.message.parts if not isinstance(part, Text | ToolCall | ToolResult)]
+        blank = {"content": None, "tool_calls": (), "tool_results": ()}
+        message = known.message.with_new_id(name=message.name, parts=(*others, *said), **blank)
+    return HistoryItem(message, str(entry.get("role", "user")), given=as_json(dict(entry)))
+
+
+def as_message(name: str, given: Any, source: Source) -> Message:
+    """Users give a message as text, or as a dict."""
+    if not isinstance(given, Mapping):
+        return Message(name, plain_text(given), source)
+    if "content" not in given and not given.get("tool_calls"):
+        raise UsageError('A message given as a dict needs "content" or "tool_calls".')
+    return _as_message(str(given.get("name") or name), given, "tool" if given.get("role") == "tool" else source)
+
+
+def _as_message(name: str, entry: Mapping[str, Any], source: Source) -> Message:
+    try:
+        calls = tuple(
+            ToolCall(str(call.get("id", "")), call["function"]["name"], _arguments(call["function"].get("arguments")))
+            for call in entry.get("tool_calls") or ()
+        )
+        results = tuple(
+            ToolResult(str(result.get("tool_call_id")), "", plain_text(result.get("content")) or "")
+            for result in entry.get("tool_responses") or ([entry] if "tool_call_id" in entry else ())
+        )
+    except (LookupError, TypeError, AttributeError):
+        raise UsageError(
+            'A tool call is a dict like {"id": ID, "function": {"name": NAME, "arguments": JSON}}.'
+        ) from None
+    return Message(name, plain_text(entry.get("content")), source, tool_calls=calls, tool_results=results)
+
+
+def _arguments(given: Any) -> str:
+    return given if isinstance(given, str) else as_json(given) if given else ""
+
+
+def as_reply(message: Message) -> str | dict[str, Any] | None:
+    """As `generate_reply` gives it."""
+    if not (message.tool_calls or message.tool_results):
+        return message.content
+    return {key: value for key, value in MessageDict(HistoryItem.of(message, own=True)).items() if key != "name"}
+
+
+def text_of(entry: Any) -> str:
+    """Of a carryover's item, which may be a message."""
+    return str(entry["content"] if isinstance(entry, Mapping) and "content" in entry else entry)

@@ -1,0 +1,40 @@
+"""A chat's opening as classic AutoGen makes it: with carryover, or from a message function."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+from agent_magics.api.autogen.dicts import as_message, text_of
+from agent_magics.engine.chats.chat import Chat
+from agent_magics.engine.runtime.context import RunContext
+from agent_magics.errors import UsageError
+
+MakeChat = Callable[[RunContext, list[Any] | None], Chat]
+
+
+def carryover_lines(carryover: Any) -> list[str]:
+    if not isinstance(carryover, str | list | tuple | None):
+        raise UsageError(f"carryover must be text or a list of texts, not {carryover!r:.60}.")
+    return [text_of(item) for item in ([carryover] if isinstance(carryover, str) else carryover or [])]
+
+
+def with_carryover(chat: Chat, own: Sequence[str]) -> MakeChat:
+    return lambda _, summaries: replace(chat, carryover="\n".join([*own, *carryover_lines(summaries)]))
+
+
+def with_message_function(
+    chat: Chat, function: Callable[..., Any], given: Mapping[str, Any], carryover: Sequence[str]
+) -> MakeChat:
+    """It is called with the sender, the recipient and a dict, when the chat's turn comes."""
+
+    def make(context: RunContext, summaries: list[Any] | None) -> Chat:
+        passed = dict(given) if summaries is None else {**given, "carryover": [*carryover, *summaries]}
+        made = context.call(function, chat.sender, chat.recipient, passed)
+        if made is None:
+            name = getattr(function, "__name__", "")
+            raise UsageError(f"The message function {name} returned nothing. Return the text.")
+        return replace(chat, opening=as_message(chat.sender.name, made, "opening"))
+
+    return make

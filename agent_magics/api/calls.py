@@ -1,0 +1,118 @@
+"""Opens the run around an outermost call: its screen and other listeners and, at the end, its recording."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from agent_magics.api import listening, warm_up
+from agent_magics.api.going_on import GoingOn, MagicCell, journal_of
+from agent_magics.api.interrupts import InterruptGuard
+from agent_magics.api.session import current_replay, the_session
+from agent_magics.display import frontend
+from agent_magics.engine.agents.agent import Agent
+from agent_magics.engine.runtime.branches import Branch
+from agent_magics.engine.runtime.context import RunContext, current_context
+from agent_magics.engine.runtime.run import Run
+from agent_magics.engine.runtime.session import CellRun, Session
+from agent_magics.events import Screen
+from agent_magics.models.keys import protect_known_keys
+from agent_magics.recording.journal import CellKey
+from agent_magics.recording.journal_writer import JournalWriter
+from agent_magics.recording.writing import Stored, dump
+
+
+@dataclass(frozen=True)
+class CallOptions:
+    answers: Sequence[str] = ()
+    """The person's next answers, given ahead."""
+    fresh: bool = False
+    """Whether to pass the cache, any replay and any unfinished run of the cell."""
+    budget: float | None = None
+    also_as: str | None = None
+    """A variable that gets the result, beside `last_chat`."""
+    cell: MagicCell | None = None
+    """Set for a magic, whose chats go on when its cell runs again."""
+    screen: Screen | None = None
+    """In place of the cell's outputs."""
+
+
+PLAIN_CALL = CallOptions()
+
+
+@contextlib.contextmanager
+def opened(options: CallOptions = PLAIN_CALL, at_end: Callable[[], object] = lambda: None) -> Iterator[RunContext]:
+    """Inside another call, joins its run. `at_end` is called however the block ends, safe from interrupts."""
+    if outer := current_context():
+        own = replace(outer.branch, answers=deque(options.answers), fresh=options.fresh)
+        try:
+            with outer.entered(branch=own if options.answers or options.fresh else outer.branch) as inner:
+                yield inner
+        finally:
+            at_end()
+        return
+    warm_up.finish()
+    run = _new_run(the_session(), options)
+    book = journal_of(run.session)
+    writer = JournalWriter(book, options.cell.key if options.cell else CellKey(), run.notice) if book else None
+    run.listeners = [*([writer] if writer else []), *run.listeners, *listening.listeners_for(run)]
+    going_on = options.cell and GoingOn(run, options.cell, writer, fresh=options.fresh)
+    branch = Branch(deque(options.answers), options.fresh, find_unfinished=going_on.find if going_on else None)
+    has_raised = True
+    with InterruptGuard(can_go_on=bool(going_on and going_on.is_possible)) as guard, contextlib.ExitStack() as closing:
+        closing.callback(_close_screen, run)
+        try:
+            with RunContext(run, branch).entered() as context:
+                yield context
+            has_raised = False
+        finally:
+            guard.is_closing, run.owner = True, None
+            is_finished = not has_raised and all(log.is_finished for log in run.logs)
+            if writer:
+                closing.callback(writer.close, is_finished=is_finished)
+            if going_on:
+                closing.callback(going_on.close, is_finished=is_finished)
+            at_end()
+
+
+def _new_run(session: Session, options: CallOptions) -> Run:
+    protect_known_keys()
+    current_replay()
+    token = None if options.screen else frontend.current_cell()
+    if token and session.cell.token is not token:
+        session.cell = CellRun(token)
+    cell = session.cell if token else CellRun()
+    if options.budget is not None:
+        cell.spending.budget = options.budget
+    return Run(session, cell, options.screen or frontend.open_screen(session.settings), notebook_agents)
+
+
+def notebook_agents() -> list[Agent]:
+    shell = frontend.shell()
+    found = [value for name, value in shell.user_ns.items() if not name.startswith("_")] if shell else []
+    return list(dict.fromkeys(value for value in found if isinstance(value, Agent)))
+
+
+def _close_screen(run: Run) -> None:
+    records = run.logs and run.settings.get("record") == "full"
+    run.screen.close(functools.partial(_recording, run) if records else None)
+
+
+def _recording(run: Run) -> dict[str, Any]:
+    """It refers to what the recordings of earlier cells hold, unless those cells have been run again."""
+    session, cell = run.session, run.cell.token
+    if not isinstance(cell, frontend.Cell):
+        return dump(run.logs)
+    stored = session.in_outputs = session.in_outputs or Stored()
+    runs = session.recorded_cells
+    is_rerun = cell.key in runs and runs[cell.key][0] is not cell and not session.is_batch_run
+    if is_rerun:  # its outputs are gone, and the recordings of later cells may need them
+        later = list(runs)[list(runs).index(cell.key) :]
+        stored.forget([recording for key in later for recording in runs.pop(key)[1]])
+    recording = dump(run.logs, earlier=stored)
+    runs.setdefault(cell.key, (cell, []))[1].append(recording["id"])
+    return recording

@@ -1,0 +1,217 @@
+"""A chat as data: who took part, and its finished steps.
+
+The journal, a recording, a replay, a fork and going on all read this one list of steps.
+"""
+
+from __future__ import annotations
+
+import datetime
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any, Literal, TypeAlias
+
+from agent_magics.history import HistoryItem
+from agent_magics.ids import new_id
+from agent_magics.messages import CodeRun, Message, Reply, Usage
+from agent_magics.parts import File, ToolResult, mask_keys
+from agent_magics.text_deltas import TextDelta
+
+ExchangeKind: TypeAlias = Literal["reply", "summary", "speaker", "code", "answer", "pick", "tool_start", "tool"]
+AnsweredBy: TypeAlias = Literal["person", "ahead", "recorded", "chance"]
+StopReason: TypeAlias = Literal[
+    "max_turns",
+    "stop_message",
+    "reply_limit",
+    "no_reply",
+    "stalled",
+    "human_exit",
+    "no_human",
+    "blocked",
+    "budget",
+    "interrupted",
+    "error",
+]
+TRANSCRIPT = ""
+"""Stands for a group's whole transcript, where the other histories go by their agents' names."""
+
+
+@dataclass(frozen=True, slots=True)
+class Answer:
+    """What the person said, or chance picked."""
+
+    text: str
+    by: AnsweredBy
+
+    def __post_init__(self) -> None:
+        mask_keys(self, "text")
+
+
+Outcome: TypeAlias = Reply | CodeRun | Answer | ToolResult | None
+
+
+@dataclass(frozen=True, slots=True)
+class Exchange:
+    """One query to the outside world, and what came back.
+
+    A "tool_start" has no outcome. With no "tool" after it, it shows that the tool was cut short.
+    """
+
+    kind: ExchangeKind
+    agent: str
+    query: TextDelta
+    outcome: Outcome
+    query_end: str = ""
+    """A digest of the query without its older messages, by which it is known when those are lost."""
+    started: float = 0.0
+    seconds: float = 0.0
+
+
+@dataclass(frozen=True, slots=True)
+class HistoryEdit:
+    """A user's function changed a history: it now holds its first `keep` items, and then `items`."""
+
+    owner: str
+    keep: int
+    items: Sequence[HistoryItem]
+
+
+@dataclass(frozen=True)
+class ChatSetup:
+    """Who took part in a chat, by name, and its rules. A method that was a user's function is "function"."""
+
+    kind: Literal["pair", "group", "hub"]
+    sender: str
+    recipient: str
+    members: tuple[str, ...]
+    most_messages: int | None = None
+    user_set_length: bool = False
+    length_is_cap: bool = False
+    in_parallel: bool = False
+    speaker_method: str = "round_robin"
+    summary_method: str = "last"
+    summary_prompt: str = ""
+
+
+@dataclass(eq=False)
+class ChatLog:
+    """All that happened in one chat or, where `is_chat` is false, in one reply outside any chat."""
+
+    title: str
+    is_chat: bool = True
+    silent: bool = False
+    parent: ChatLog | None = field(default=None, repr=False)
+    setup: ChatSetup | None = None
+    memories: Mapping[str, Sequence[HistoryItem]] = field(default_factory=dict, repr=False)
+    """Each history as it was at the start, by its owner's name."""
+    steps: list[Step] = field(default_factory=list, repr=False)
+    id: str = field(default_factory=new_id)
+    fingerprint: str = ""
+    """A digest of all that must be the same for the chat to go on when its cell runs again."""
+    item: str = ""
+    """The `--each` item, as a JSON object of columns."""
+    fork_of: tuple[str, int] | None = None
+    """The id of the chat that it was forked from, and the number of the message."""
+    inherited: int = 0
+    """How many of its steps a fork took over, and so didn't pay for."""
+    started: float = field(default_factory=time.time)
+
+    has_ended: bool = False
+    stop_reason: StopReason = "interrupted"
+    detail: str = ""
+    """More about the stop, such as the error's line."""
+    history: Sequence[HistoryItem] = field(default=(), repr=False)
+    """The opener's history at the end."""
+    human_input: list[str] = field(default_factory=list)
+    summary: Any = ""
+    scores: dict[str, Any] = field(default_factory=dict)
+    turns: int = 0
+    seconds: float = 0.0
+    folders: dict[str, Path] = field(default_factory=dict)
+    """Where each made file lies. Empty in a loaded chat."""
+
+    @property
+    def is_finished(self) -> bool:
+        """Whether it came to its own end, so that there is nothing to go on with."""
+        return self.stop_reason not in ("interrupted", "error", "budget")
+
+    @property
+    def depth(self) -> int:
+        return self.parent.depth + 1 if self.parent else 0
+
+    @property
+    def day(self) -> str:
+        return datetime.date.fromtimestamp(self.started).isoformat()
+
+    def copy(self, parent: ChatLog | None = None) -> ChatLog:
+        """One that can be added to while this stays as it is."""
+        twin = replace(self, parent=parent, folders=dict(self.folders))
+        twin.steps = [step.copy(twin) if isinstance(step, ChatLog) else step for step in self.steps]
+        return twin
+
+    def lineage(self) -> Iterator[ChatLog]:
+        """This chat, and then each one around it."""
+        log: ChatLog | None = self
+        while log:
+            yield log
+            log = log.parent
+
+    def all_steps(self, *, with_inherited: bool = True) -> Iterator[Step]:
+        """Its steps in order, with each nested chat followed by its own."""
+        for place, step in enumerate(self.steps):
+            if with_inherited or place >= self.inherited:
+                yield step
+            if isinstance(step, ChatLog):
+                yield from step.all_steps(with_inherited=with_inherited)
+
+    @property
+    def items(self) -> list[Message | ChatLog]:
+        """What a reader sees: its own messages, and the chats nested in it."""
+        return [step for step in self.steps if isinstance(step, Message | ChatLog)]
+
+    @property
+    def own_messages(self) -> list[Message]:
+        return [step for step in self.steps if isinstance(step, Message)]
+
+    @property
+    def messages(self) -> list[Message]:
+        return [step for step in self.all_steps() if isinstance(step, Message)]
+
+    @property
+    def exchanges(self) -> list[Exchange]:
+        return [step for step in self.all_steps() if isinstance(step, Exchange)]
+
+    @property
+    def usages(self) -> list[Usage]:
+        exchanges = (step for step in self.all_steps(with_inherited=False) if isinstance(step, Exchange))
+        return [exchange.outcome.usage for exchange in exchanges if isinstance(exchange.outcome, Reply)]
+
+    @property
+    def answers(self) -> list[Answer]:
+        exchanges = (exchange for exchange in self.exchanges if exchange.kind == "answer")
+        return [exchange.outcome for exchange in exchanges if isinstance(exchange.outcome, Answer)]
+
+    def answers_of(self, agent: str) -> list[str]:
+        """What the person answered for one agent, in this chat itself."""
+        exchanges = (step for step in self.steps[self.inherited :] if isinstance(step, Exchange))
+        outcomes = (one.outcome for one in exchanges if (one.kind, one.agent) == ("answer", agent))
+        return [outcome.text for outcome in outcomes if isinstance(outcome, Answer)]
+
+    def texts(self) -> Iterator[TextDelta]:
+        """The queries and prompts that it holds, those of remembered messages too."""
+        remembered = [item.message for history in (*self.memories.values(), self.history) for item in history]
+        replies = [message.reply for message in (*remembered, *self.messages)]
+        for exchange in self.exchanges:
+            yield exchange.query
+            replies.append(exchange.outcome if isinstance(exchange.outcome, Reply) else None)
+        yield from (text for reply in replies if reply for text in (reply.prompt, reply.request) if text)
+
+    @property
+    def files(self) -> list[File]:
+        """The newest version of each file that its code made."""
+        made = (file for message in self.messages if message.code for file in message.code.files)
+        return list({file.name: file for file in made}.values())
+
+
+Step: TypeAlias = Message | Exchange | HistoryEdit | ChatLog

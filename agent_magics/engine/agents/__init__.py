@@ -1,0 +1,1 @@
+"""What agents and groups are. Nothing here makes one speak."""

@@ -1,0 +1,162 @@
+"""What an agent is: settings, and what it remembers."""
+
+from __future__ import annotations
+
+from collections import Counter, defaultdict
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias
+
+from agent_magics.engine.runtime.context import RunContext, Stateful
+from agent_magics.engine.tools.toolsets import Tool, ToolList, Toolset
+from agent_magics.history import History, HistoryItem
+from agent_magics.messages import Message, Usage
+from agent_magics.text_deltas import TextSeries
+
+if TYPE_CHECKING:
+    from agent_magics.engine.agents.code_options import CodeOptions
+    from agent_magics.engine.agents.workspace import Workspace
+    from agent_magics.models.config import ModelSettings
+    from agent_magics.models.endpoints import Quirks
+
+ReplyStep: TypeAlias = Callable[[Any], Message | None]
+"""Takes the Turn, and gives its message, or None to leave that to the next step."""
+BuiltInStep: TypeAlias = Literal["stop", "tools", "code", "model"]
+Door: TypeAlias = Literal["model", "executor", "person", "tool"]
+HumanMode: TypeAlias = Literal["NEVER", "ALWAYS", "TERMINATE"]
+DEFAULT_REPLY_LIMIT = 100
+
+
+@dataclass
+class AgentState:
+    """All of an agent that a chat changes. Each dict and set is by partner."""
+
+    system_message: str
+    is_template: bool = False
+    """Whether the system message is filled anew at each chat's start."""
+    workspace: Workspace | None = None
+    histories: defaultdict[Any, History] = field(default_factory=lambda: defaultdict(History))
+    auto_replies: Counter[Any] = field(default_factory=Counter)
+    dropped: dict[Any, tuple[int, str]] = field(default_factory=dict)
+    """How many old messages no longer fit the model, and the last of those."""
+    texts: dict[Any, TextSeries] = field(default_factory=dict)
+    """Its latest queries and prompts, against which the next ones are stored."""
+    answers_unasked: set[Any] = field(default_factory=set)
+    """The partners whose `send` resumes a chat."""
+
+    def copy(self) -> AgentState:
+        return replace(
+            self,
+            histories=defaultdict(History, {partner: History(past.items) for partner, past in self.histories.items()}),
+            auto_replies=Counter(self.auto_replies),
+            dropped=dict(self.dropped),
+            texts={partner: TextSeries(dict(series.latest)) for partner, series in self.texts.items()},
+            answers_unasked=set(self.answers_unasked),
+        )
+
+    def merge(self, changed: AgentState, before: AgentState) -> None:
+        for name in ("system_message", "is_template", "workspace"):
+            if getattr(changed, name) is not getattr(before, name):
+                setattr(self, name, getattr(changed, name))
+        for partner, history in changed.histories.items():
+            self.histories[partner].merge(history)
+        self.auto_replies |= changed.auto_replies
+        self.dropped |= changed.dropped
+        self.texts |= changed.texts
+        self.answers_unasked |= changed.answers_unasked
+
+    def forget(self, partner: Agent) -> None:
+        """With a new History, so that a list of the old messages that a user holds stays as it is."""
+        self.histories[partner] = History(is_rewritten=True)
+        self.dropped.pop(partner, None)
+        self.texts.pop(partner, None)
+
+
+class Agent(Stateful[AgentState]):
+    """Anything that can take part in a chat. Define one with `%%agent`, or as a `ConversableAgent`.
+
+    Args:
+        name: Its name in a chat.
+        system_message: What its model is told first.
+        model: Its model, from `agent_magics.models.config.parse`.
+
+    Example:
+        >>> isinstance(ConversableAgent("ann"), Agent)
+        True
+    """
+
+    def __init__(self, name: str, system_message: str = "", model: ModelSettings | None = None) -> None:
+        self.name = name
+        self.description = ""
+        self._state = AgentState(system_message)
+        self._model_settings = model
+        self.model_quirks: dict[str, Quirks] = {}
+        """What its servers have turned out not to take, so that it needn't find that out again."""
+        self.fill_system_message: Callable[[], str] | None = None
+        self.human_input_mode: HumanMode = "NEVER"
+        self.stop_predicate: Callable[[HistoryItem], object] | None = None
+        self.stop_phrases: tuple[str, ...] = ()
+        self.reply_limits: dict[Agent | None, int] = {}
+        """By partner, and under None for all."""
+        self.code: CodeOptions | None = None
+        self.toolsets: list[Toolset] = []
+        self.own_tool_rounds = 0
+        """If above 0, it runs its model's tool calls itself, this many times in a turn at most."""
+        self.steps: list[ReplyStep | BuiltInStep] = ["stop", "tools", "code", "model"]
+        self.door_links: dict[Door, list[Callable[..., Any]]] = {}
+        """Its own links in each door's chain."""
+        self.usages: list[Usage] = []
+
+    def for_one_call(self, name: str, system_message: str, model: ModelSettings) -> Agent:
+        """An agent with these settings, which shares with this one what it learns about its model's limits.
+
+        Args:
+            name: Its name.
+            system_message: What its model is told first.
+            model: Its model.
+        """
+        twin = Agent(name, system_message, model)
+        twin.model_quirks, twin._state.dropped, twin._state.texts = (
+            self.model_quirks,
+            self.state.dropped,
+            self.state.texts,
+        )
+        return twin
+
+    def model_settings(self) -> ModelSettings | None:
+        """None if it has no model."""
+        return self._model_settings
+
+    def available_tools(self, context: RunContext) -> list[Tool]:
+        """Those that its model is offered, and those that it runs.
+
+        Args:
+            context: The run, whose session keeps its toolsets open.
+        """
+        for toolset in (one for one in self.toolsets if not isinstance(one, ToolList)):
+            context.run.session.keep_open(toolset)
+        return [tool for toolset in self.toolsets for tool in toolset.tools()]
+
+    def reply_limit(self, partner: Agent | None, at_least: int = 0) -> int:
+        """How many replies in a row it gives without a person.
+
+        Args:
+            partner: To whom.
+            at_least: The chat's own length, which raises the default limit.
+        """
+        return self.reply_limits.get(partner, self.reply_limits.get(None, max(DEFAULT_REPLY_LIMIT, at_least)))
+
+    def fallback_reply(self) -> Message | None:
+        """What it says when none of its steps has anything to say. None ends the chat."""
+        return Message(self.name, "", "auto")
+
+    def answer_for_person(self) -> Callable[[str], str] | None:
+        """A function that answers in the person's place, if there is one."""
+        return None
+
+    def own_steps(self) -> list[ReplyStep | BuiltInStep]:
+        """The steps of its turn, in order."""
+        return self.steps
+
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__} {self.name!r}>"

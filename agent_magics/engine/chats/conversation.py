@@ -1,0 +1,108 @@
+"""The conversation loop. Pairs, groups, hubs and nested chats all run here."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Mapping, Sequence
+
+from agent_magics import limits
+from agent_magics.chat_log import ChatLog
+from agent_magics.engine.agents.agent import Agent
+from agent_magics.engine.agents.workspace import deliver_variables
+from agent_magics.engine.chats.chat import Chat
+from agent_magics.engine.chats.checkpoints import Checkpoint
+from agent_magics.engine.chats.group_order import turn_order_for
+from agent_magics.engine.chats.preparation import prepare
+from agent_magics.engine.chats.restore import restore
+from agent_magics.engine.chats.summary import last_words, summarise
+from agent_magics.engine.doors.person import ask_person
+from agent_magics.engine.runtime.context import ChatOver, RunContext
+from agent_magics.engine.turns.steps import take_turn
+from agent_magics.engine.turns.turn import Turn
+from agent_magics.events import EXIT, Question
+from agent_magics.messages import Message
+from agent_magics.sandbox.inputs import Inputs
+
+
+class Conversation:
+    def __init__(self, chat: Chat, log: ChatLog | None = None, inputs: Mapping[Agent, Inputs] | None = None) -> None:
+        """Given a `log`, it goes on from that log's steps. `inputs` are used in place of the notebook's data."""
+        self.chat, self._order = chat, turn_order_for(chat)
+        self._earlier, self._inputs = log, inputs or {}
+        self.log = log or ChatLog(self._order.title, silent=chat.silent, item=chat.item)
+        self.checkpoint: Checkpoint | None = None
+        """Set once it has begun."""
+
+    def run(self, outer: RunContext) -> None:
+        self.log = log = prepare(outer, self._order, self._earlier, self._inputs)
+        was_finished = log.is_finished
+        with outer.logging_to(log) as context:
+            self.checkpoint = Checkpoint.of(context, self._order)
+            try:
+                restore(context, self._order)
+                if not was_finished:
+                    self._talk(context)
+            except ChatOver as over:
+                log.stop_reason = over.reason
+            finally:
+                self._wrap_up(context, was_finished)
+            if not was_finished or context.kept.redraw.is_summary:
+                log.summary = summarise(context, self.chat, log.summary)
+
+    def _talk(self, context: RunContext) -> None:
+        """Ends by raising ChatOver."""
+        if self.chat.opening != "resume" and not self._order.posted:
+            turn = self._turn_of(context, self.chat.sender)
+            self._post(turn, self._opening(context))
+        while True:
+            self._take_turns(context, self._order.next_speakers(context))
+
+    def _take_turns(self, context: RunContext, speakers: Sequence[Agent]) -> None:
+        turns = [self._turn_of(context, speaker) for speaker in speakers]
+        said: dict[int, Message] = {}
+        endings: dict[int, ChatOver] = {}
+
+        def take(place: int) -> None:
+            try:
+                said[place] = take_turn(turns[place])
+            except ChatOver as over:
+                endings[place] = over  # raised only below, so that the others of a parallel round are kept
+
+        try:
+            context.run.concurrently([functools.partial(take, place) for place in range(len(turns))], len(turns))
+        finally:
+            for place in sorted(said):
+                self._post(turns[place], said[place])
+        if endings:
+            raise endings[min(endings)]
+
+    def _turn_of(self, context: RunContext, speaker: Agent) -> Turn:
+        order, redraw = self._order, context.kept.take_redraw()
+        history, partner = order.history_of(speaker), order.partner_of(speaker)
+        return Turn(context, speaker, partner, history, order.rules, redraw.skips_stop_check, redraw.again)
+
+    def _post(self, turn: Turn, message: Message) -> None:
+        order = self._order
+        ends_chat = turn.is_last or order.is_closing
+        turn.say(message := turn.finished(message, recipient=order.audience_of(turn.agent), ends_chat=ends_chat))
+        order.post(turn.agent, message, with_person=turn.approval is not None)
+
+    def _opening(self, context: RunContext) -> Message:
+        chat, name = self.chat, self.chat.sender.name
+        if isinstance(opening := chat.opening, str):
+            answer = ask_person(context, chat.sender, Question(name, f"Open the chat as {name}", None), [])
+            if answer is None or answer.text.strip() == EXIT:
+                raise ChatOver("human_exit" if answer else "no_human")
+            opening = Message(name, answer.text)
+        text = f"{opening.content or ''}\nContext: \n{chat.carryover}" if chat.carryover else opening.content
+        limits.check_message(text or "")
+        return opening.with_new_id(content=text)
+
+    def _wrap_up(self, context: RunContext, was_finished: bool) -> None:
+        log, order = self.log, self._order
+        order.close()
+        log.turns, log.history = order.turns_taken(), tuple(order.history_of(self.chat.sender).items)
+        if not was_finished:
+            log.human_input, log.summary = log.answers_of(self.chat.sender.name), last_words(context, log.history)
+        for options in {agent.code for agent in order.everyone if agent.code and not self.chat.is_send}:
+            deliver_variables(context, options, log)

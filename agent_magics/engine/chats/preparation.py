@@ -1,0 +1,157 @@
+"""What happens before a chat's first step: its agents are brought up to date, and its log is found or made."""
+
+from __future__ import annotations
+
+import hashlib
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+
+from agent_magics.chat_log import ChatLog, ChatSetup
+from agent_magics.engine.agents.agent import Agent
+from agent_magics.engine.agents.workspace import open_workspace
+from agent_magics.engine.chats.restore import remember
+from agent_magics.engine.chats.restore_files import restore_files
+from agent_magics.engine.chats.turn_order import TurnOrder
+from agent_magics.engine.runtime.context import RunContext
+from agent_magics.engine.turns.model_step import schema_of
+from agent_magics.errors import UsageError
+from agent_magics.json_text import as_json
+from agent_magics.messages import Message
+from agent_magics.redaction import clean
+from agent_magics.sandbox.inputs import Inputs
+
+_KINDS = {"pair": "a chat of two", "group": "a group chat", "hub": "a hub"}
+
+
+def prepare(context: RunContext, order: TurnOrder, log: ChatLog | None, given: Mapping[Agent, Inputs]) -> ChatLog:
+    """Gives the chat's log, which has steps already if it goes on. The histories are as they were at its start."""
+    chat = order.chat
+    # All that can fail on a user's mistake comes first, since that must not cost the old history.
+    inputs = bring_up_to_date(order.everyone, given)
+    new = ChatLog(order.title, silent=chat.silent, setup=_setup(order), item=chat.item)
+    if chat.continues:
+        _check_same_agents(chat.continues, order.setup())
+    log = log or _unfinished(context, order, new, inputs) or new
+    goes_on = not (chat.clear_history or chat.continues)
+    open_workspaces(context, inputs, log, goes_on=goes_on)
+    if chat.clear_history or chat.continues:
+        order.clear()
+    if log is not new:
+        log.setup, log.silent = new.setup, new.silent
+        order.set_histories(log.memories)
+    elif chat.continues:
+        remember(chat.continues, order)
+    if chat.opening == "resume" and not log.own_messages:
+        order.check_has_past()
+    if not context.log:
+        restore_files(context, order.everyone, log, chat.continues, is_restored=log is not new)
+    _begin(order, log)
+    return log
+
+
+def bring_up_to_date(agents: Iterable[Agent], given: Mapping[Agent, Inputs]) -> dict[Agent, Inputs]:
+    """Fills in system messages, and gathers the data for each agent that runs code."""
+    inputs = {}
+    for agent in agents:
+        if agent.fill_system_message and agent.state.is_template:
+            agent.state.system_message = clean(agent.fill_system_message())
+        if agent.code:
+            inputs[agent] = given.get(agent) or Inputs(agent.code.files, agent.code.share())
+            inputs[agent].fingerprints  # noqa: B018 - before the data can change
+    return inputs
+
+
+def open_workspaces(context: RunContext, inputs: Mapping[Agent, Inputs], log: ChatLog, *, goes_on: bool) -> None:
+    for agent, own in inputs.items():
+        assert agent.code
+        agent.state.workspace = open_workspace(context, agent.code, own, agent.state.workspace, log, goes_on)
+
+
+def check_ready(agents: Iterable[Agent]) -> None:
+    """Finds now the mistakes that would stop a later chat, before any model is paid."""
+    for agent in agents:
+        if agent.fill_system_message and agent.state.is_template:
+            agent.fill_system_message()
+        if agent.code:
+            Inputs(agent.code.files, agent.code.share())
+
+
+def _setup(order: TurnOrder) -> ChatSetup:
+    chat, method = order.chat, order.chat.summary.method
+    return replace(
+        order.setup(),
+        most_messages=chat.most_messages,
+        user_set_length=chat.user_set_length,
+        length_is_cap=chat.length_is_cap,
+        summary_method="function" if callable(method) else method,
+        summary_prompt=clean(str(chat.summary.arguments.get("summary_prompt") or "")),
+    )
+
+
+def _check_same_agents(earlier: ChatLog, now: ChatSetup) -> None:
+    then = earlier.setup
+    if then is None:
+        raise UsageError(f"That is one reply of {earlier.title}, and no chat to go on from. Name a chat.")
+    if (then.kind, sorted(then.members)) != (now.kind, sorted(now.members)):
+        raise UsageError(
+            f"The chat to go on from is {_KINDS[then.kind]} with {', '.join(then.members)}, and this is "
+            f"{_KINDS[now.kind]} with {', '.join(now.members)}. Go on with agents of the same names, in the same way."
+        )
+
+
+def _unfinished(context: RunContext, order: TurnOrder, new: ChatLog, inputs: Mapping[Agent, Inputs]) -> ChatLog | None:
+    """This same chat in an earlier run, of its cell or of the turn that started it."""
+    if context.log:
+        return context.kept.take_chat(new.title)
+    if not (find := context.branch.find_unfinished):
+        return None
+    new.fingerprint = _fingerprint(context, order, inputs)
+    log = find(new, lambda earlier: _starts_alike(order, earlier))
+    ahead = context.branch.answers
+    for answer in log.answers if log else ():
+        if answer.by == "ahead" and ahead and ahead[0] == answer.text:
+            ahead.popleft()
+    return log
+
+
+def _fingerprint(context: RunContext, order: TurnOrder, inputs: Mapping[Agent, Inputs]) -> str:
+    """It leaves out models and limits, since changing those is how an error is mended."""
+    chat, setup = order.chat, order.setup()
+    opening = chat.opening.content if isinstance(chat.opening, Message) else [chat.opening]
+    agents = [
+        [
+            agent.state.system_message,
+            [[tool.name, tool.schema] for tool in agent.available_tools(context)],
+            schema.json_schema if (schema := schema_of(agent)) else None,
+            inputs[agent].fingerprints if agent in inputs else None,
+        ]
+        for agent in order.everyone
+    ]
+    start = [opening, chat.carryover, chat.item, chat.clear_history, chat.continues and chat.continues.id]
+    return hashlib.sha256(as_json([vars(setup), start, agents]).encode()).hexdigest()[:32]
+
+
+def _starts_alike(order: TurnOrder, earlier: ChatLog) -> bool:
+    """A chat that adds to a history goes on only if that history is as it left it, or was lost with its kernel."""
+    now = order.transcript()
+    if order.chat.clear_history or order.chat.continues or not now:
+        return True
+    then, own = earlier.memories.get(next(iter(order.histories())), ()), {one.id for one in earlier.own_messages}
+    is_same_start = [item.json for item in now[: len(then)]] == [item.json for item in then]
+    return is_same_start and all(item.message.id in own for item in now[len(then) :])
+
+
+def _begin(order: TurnOrder, log: ChatLog) -> None:
+    chat = order.chat
+    log.memories = {owner: tuple(history.items) for owner, history in order.histories().items()}
+    for history in order.histories().values():
+        history.take_edit()  # only edits from here on are steps
+    if chat.opening == "resume":
+        order.find_last_speaker()
+    for agent in order.everyone:
+        partner, state = order.partner_of(agent), agent.state
+        state.auto_replies.pop(partner, None)
+        if state.workspace and agent.code:
+            state.workspace.work_dir.chats.add(log.id)
+        if not chat.is_send:
+            (state.answers_unasked.discard if chat.user_set_length else state.answers_unasked.add)(partner)

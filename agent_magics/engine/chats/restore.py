@@ -1,0 +1,102 @@
+"""Brings agents to where a chat's finished steps left them, without calling or running anything."""
+
+from __future__ import annotations
+
+import contextlib
+from dataclasses import replace
+
+from agent_magics.chat_log import ChatLog, Exchange, HistoryEdit
+from agent_magics.engine.agents.agent import Agent
+from agent_magics.engine.chats.chat import Chat
+from agent_magics.engine.chats.group_order import turn_order_for
+from agent_magics.engine.chats.turn_order import TurnOrder
+from agent_magics.engine.runtime.context import RunContext
+from agent_magics.engine.runtime.kept import Redraw
+from agent_magics.engine.turns.turn import own_aside
+from agent_magics.errors import UsageError
+from agent_magics.events import ChatEnded, StepFinished
+from agent_magics.messages import Message
+
+
+def restore(context: RunContext, order: TurnOrder) -> None:
+    """Shows the log's messages again. What its unfinished turn had done is left in `context.kept`."""
+    log, kept = context.log, context.kept
+    assert log
+    for step in log.steps:
+        if isinstance(step, Message):
+            with_person = any((one.kind, one.agent) == ("answer", step.name) for one in kept.exchanges)
+            settle_chats(context)
+            _apply(step, order, with_person)
+            is_alone = order.is_mid_round or step.aside  # the others of a parallel round may be under way
+            kept.exchanges = [one for one in kept.exchanges if is_alone and one.agent != step.name]
+            context.run.emit(StepFinished(log, step))
+        elif isinstance(step, HistoryEdit):
+            _apply(step, order)
+        else:
+            keep(context, step)
+    kept.redraw = context.branch.redraws.get(log.id, Redraw())
+    order.expected_speaker = _next_speaker(context, order)
+
+
+def keep(context: RunContext, step: Exchange | ChatLog) -> None:
+    """Holds on to a step until it is known whether its turn was finished."""
+    if isinstance(step, ChatLog):
+        context.kept.chats.append(step)
+        return
+    context.kept.exchanges.append(step)
+    if step.kind == "tool":
+        settle_chats(context)
+
+
+def settle_chats(context: RunContext) -> None:
+    """Whatever started the kept chats has finished, so they won't be started again."""
+    for nested in context.kept.chats:
+        _remember_nested(context, nested)
+        context.run.emit(ChatEnded(nested))
+    context.kept.chats.clear()
+
+
+def remember(log: ChatLog, order: TurnOrder) -> None:
+    """Gives the agents the histories that they had at the end of that chat."""
+    own = turn_order_for(replace(order.chat, most_messages=None))
+    own.set_histories(log.memories)
+    own.find_last_speaker()
+    for step in log.steps:
+        if isinstance(step, Message | HistoryEdit):
+            _apply(step, own)
+    own.close()
+
+
+def _apply(step: Message | HistoryEdit, order: TurnOrder, with_person: bool = False) -> None:
+    if isinstance(step, HistoryEdit):
+        if history := order.histories().get(step.owner):
+            history.replace([*history.items[: step.keep], *step.items])
+            history.take_edit()
+        return
+    speaker = order.speaker_of(step)
+    if step.aside:
+        order.history_of(speaker).append(own_aside(step, order.rules))
+        return
+    counts, partner = speaker.state.auto_replies, order.partner_of(speaker)
+    counts[partner] = 0 if step.source in ("opening", "human") else counts[partner] + 1
+    order.post(speaker, step, with_person=with_person)
+
+
+def _remember_nested(context: RunContext, log: ChatLog) -> None:
+    """A later nested chat may go on from this one. Its agents are known only by name, so some may not be found."""
+    if not log.setup:
+        return
+    known: list[Agent] = [*context.run.known_agents()]
+    found = [[agent for agent in known if agent.name == name] for name in (log.setup.sender, log.setup.recipient)]
+    if all(len(namesakes) == 1 for namesakes in found):
+        with contextlib.suppress(UsageError):
+            remember(log, turn_order_for(Chat(found[0][0], found[1][0], "resume")))
+
+
+def _next_speaker(context: RunContext, order: TurnOrder) -> Agent | None:
+    """Whoever's turn had begun. Asking a user's function again might choose another."""
+    assert context.log
+    asides = [message.name for message in context.log.own_messages[-1:] if message.aside]
+    busy = [one.agent for one in context.kept.exchanges if one.kind not in ("speaker", "pick", "summary")]
+    names = [context.kept.redraw.speaker, *asides, *busy]
+    return next((member for name in names for member in order.rules.members if member.name == name), None)

@@ -1,0 +1,52 @@
+"""Chats that follow one another, carrying their summaries forward."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from agent_magics.engine.chats.chat import Chat
+from agent_magics.engine.chats.conversation import Conversation
+from agent_magics.engine.runtime.context import RunContext, side_by_side
+from agent_magics.errors import UsageError
+
+
+@dataclass(frozen=True)
+class QueuedChat:
+    chat: Callable[[RunContext, list[Any] | None], Chat]
+    """Makes the chat from the summaries that it is to get; None outside a sequence."""
+    after: Sequence[int] | None = None
+    """The chats that it waits for and gets the summaries of. None means all before it."""
+    left_out: Collection[int] = ()
+
+
+def run_sequence(
+    context: RunContext, queue: Sequence[QueuedChat], started: Callable[[int, Conversation], None]
+) -> dict[int, Any]:
+    """Gives the summaries, by place."""
+    summaries: dict[int, Any] = {}
+    needs = [range(place) if queued.after is None else queued.after for place, queued in enumerate(queue)]
+
+    def run(place: int, own: RunContext) -> None:
+        carried = [summaries[earlier] for earlier in needs[place] if earlier not in queue[place].left_out]
+        conversation = Conversation(queue[place].chat(own, [summary for summary in carried if summary is not None]))
+        started(place, conversation)
+        conversation.run(own)
+        summaries[place] = conversation.log.summary
+
+    for wave in _waves(needs):
+        side_by_side([(context, functools.partial(run, place)) for place in wave], len(wave))
+    return summaries
+
+
+def _waves(needs: Sequence[Sequence[int]]) -> list[list[int]]:
+    waves: list[list[int]] = []
+    done: set[int] = set()
+    while len(done) < len(needs):
+        waves.append([place for place, needed in enumerate(needs) if place not in done and done.issuperset(needed)])
+        if not waves[-1]:
+            raise UsageError("The chats' prerequisites form a circle, so none can start. Remove one of them.")
+        done.update(waves[-1])
+    return waves

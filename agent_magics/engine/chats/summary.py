@@ -1,0 +1,55 @@
+"""A chat's summary."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+from agent_magics.engine.agents import prompts
+from agent_magics.engine.agents.group import group_of, history_for_summary
+from agent_magics.engine.chats.chat import Chat
+from agent_magics.engine.doors import earlier_wording
+from agent_magics.engine.doors.model import ModelQuery, ask_model
+from agent_magics.engine.runtime.context import RunContext
+from agent_magics.errors import AgentMagicsError
+from agent_magics.history import HistoryItem
+from agent_magics.messages import without_stop_word
+from agent_magics.models.prompt import Request
+from agent_magics.redaction import clean
+
+
+def last_words(context: RunContext, history: Sequence[HistoryItem]) -> str:
+    text = next((item.message.content or "" for item in reversed(history) if not item.message.aside), "")
+    return earlier_wording.summary(context, text, without_stop_word(text))
+
+
+def summarise(context: RunContext, chat: Chat, last: Any) -> Any:
+    summary, sender, recipient = chat.summary, chat.sender, chat.recipient
+    if callable(summary.method):
+        return context.call(summary.method, sender, recipient, dict(summary.arguments))
+    if summary.method != "reflect":
+        return last if summary.method == "last" else ""
+    author = recipient if recipient.model_settings() else sender
+    if not author.model_settings():
+        why = "Neither agent has a model."
+    else:
+        written = clean(summary.arguments.get("summary_prompt") or "")
+        history = history_for_summary(sender if group_of(sender) else recipient, sender).items
+        query = ModelQuery(
+            context=context,
+            kind="summary",
+            agent=author,
+            history=history,
+            partner=sender if author is recipient else recipient,
+            system=prompts.written_by_user(written),
+            again=context.kept.redraw.is_summary,
+            request=Request("", history, None, "named", written or prompts.SUMMARISE),
+        )
+        try:
+            if text := ask_model(query).content:
+                return text
+            why = "The model said nothing."
+        except AgentMagicsError as error:
+            why = str(error)
+    context.run.notice(f"The summary by reflection failed, so the last message stands in for it. {why}")
+    return last

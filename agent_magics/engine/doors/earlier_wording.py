@@ -1,0 +1,71 @@
+"""Texts as earlier releases worded and read them.
+
+A replay finds its next step by the text so far, so it must keep theirs. Each function gives what was recorded only
+where the live chat differs from it by nothing but that wording or reading.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import json
+from collections.abc import Callable, Collection
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+from agent_magics.engine.runtime.context import RunContext
+from agent_magics.fences import well_formed
+from agent_magics.messages import Reply
+from agent_magics.parts import ToolCall
+from agent_magics.redaction import clean
+from agent_magics.sandbox.blocks import CodeBlock
+
+if TYPE_CHECKING:
+    from agent_magics.recording.wording import Wording
+
+_REFUSALS = ("Error: wrong arguments for ", "Error: the arguments must be one JSON object")
+
+
+def _recorded(context: RunContext) -> Wording | None:
+    return context.replay.wording if context.replay else None
+
+
+def _results_of(context: RunContext, call: ToolCall) -> Collection[str]:
+    wording = _recorded(context)
+    return wording.tool_results.get(call, ()) if wording else ()
+
+
+def tool_result(context: RunContext, call: ToolCall, as_str: Callable[[], str]) -> str | None:
+    """A result used to be `str(value)`, which abridges a table."""
+    recorded = _results_of(context, call)
+    return text if recorded and (text := clean(as_str())) in recorded else None
+
+
+def refusal(context: RunContext, call: ToolCall, *, unless_plain: bool = False) -> str | None:
+    """Arguments that are mended now used to be refused. With `unless_plain`, only their JSON can have been at fault."""
+    if not (recorded := _results_of(context, call)):
+        return None
+    with contextlib.suppress(ValueError, RecursionError):
+        if unless_plain and isinstance(json.loads(call.arguments.strip() or "{}"), dict):
+            return None
+    return next((text for text in recorded if text.startswith(_REFUSALS)), None)
+
+
+def summary(context: RunContext, last_message: str, current: str) -> str:
+    """The punctuation around TERMINATE used to stay."""
+    wording, earlier = _recorded(context), last_message.replace("TERMINATE", "")
+    return earlier if wording and earlier in wording.last_summaries.get(last_message, ()) else current
+
+
+def accepted_fields(context: RunContext, reply: Reply) -> dict[str, Any] | None:
+    """Of two answers in one sentence, the first used to be taken without asking."""
+    wording = _recorded(context)
+    return dict(wording.fields.get(reply.content or "", {})) if wording and reply.usage.origin == "replayed" else None
+
+
+def blocks(context: RunContext, text: str, found: list[CodeBlock]) -> list[CodeBlock]:
+    """An oddly fenced block used to be missed, or taken for unclosed."""
+    wording = _recorded(context)
+    outcomes = wording.code_outcomes.get(text) if wording and found else None
+    if not outcomes or "ran" in outcomes or well_formed(text) == text:
+        return found
+    return [replace(block, closed=False) for block in found] if "refused" in outcomes else []

@@ -1,0 +1,75 @@
+"""What is put to a door, in the form in which it is recorded and matched."""
+
+from __future__ import annotations
+
+import datetime
+import functools
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from agent_magics.chat_log import Exchange, ExchangeKind, Outcome
+from agent_magics.engine.agents.agent import Agent
+from agent_magics.engine.runtime.context import RunContext
+from agent_magics.history import HistoryItem
+from agent_magics.recording.replay import end_digest
+from agent_magics.redaction import clean
+from agent_magics.text_deltas import TextDelta, TextSeries
+
+
+@dataclass(frozen=True, kw_only=True)
+class Query:
+    context: RunContext
+    kind: ExchangeKind
+    agent: Agent
+    history: Sequence[HistoryItem] = ()
+    partner: Any = None
+    """Whose conversation the history is."""
+    system: str = ""
+    """The part of the system text that the user wrote."""
+    tools: Sequence[str] = ()
+    inputs: Mapping[str, str] = field(default_factory=dict)
+    """A fingerprint of each shared variable and file."""
+    again: bool = False
+
+    @functools.cached_property
+    def _head(self) -> str:
+        head = {"again": self.again, "system": self.system, "tools": sorted(self.tools), "inputs": self.inputs}
+        return json.dumps(head, ensure_ascii=False, separators=(",", ":"))[:-1]
+
+    @functools.cached_property
+    def text(self) -> str:
+        """Part of the formats of recordings and of the cache."""
+        return clean(f'{self._head},"messages":[{",".join([item.json for item in self.history])}]}}')
+
+    @property
+    def end(self) -> str:
+        """The text without its older messages."""
+        return clean(self._head + (self.history[-1].json if self.history else ""))
+
+    def stored(self, purpose: str, text: str) -> TextDelta:
+        """A text of this query, as a change to the one before it in the same conversation."""
+        series = self.agent.state.texts.setdefault(self.partner, TextSeries())
+        topic = self.history[0].json if self.history else ""
+        return series.add((purpose, self.kind), text, topic, starts_anew=len(self.history) < 2)
+
+    def answered(self, outcome: Outcome, started: float, seconds: float = 0.0) -> Exchange:
+        end = end_digest(self.end, datetime.date.today().isoformat())
+        return Exchange(self.kind, self.agent.name, self.stored("query", self.text), outcome, end, started, seconds)
+
+    def recall(self, *, optional: bool = False) -> Outcome:
+        """The recorded outcome. After the first difference, which is announced, there are no more."""
+        run, branch = self.context.run, self.context.branch
+        if not (replay := self.context.replay):
+            return None
+        asked = self.kind, self.agent.name, self.text
+        if step := replay.find(*asked, self.end, run.cell.replayed, branch.followed_chat):
+            run.cell.replayed.add(step)
+            step.times_used += 1
+            branch.followed_chat = step.chat
+            return step.exchange.outcome
+        if not optional:
+            branch.has_left_replay = True
+            run.notice(f"Replay ends here: {replay.difference(*asked, run.cell.replayed)}. Going on live.")
+        return None

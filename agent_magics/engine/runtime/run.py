@@ -1,0 +1,76 @@
+"""One outermost call, and what it shares with all the calls inside it."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import threading
+import time
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import Future
+from typing import Any, TypeVar
+
+from agent_magics.chat_log import ChatLog
+from agent_magics.engine.runtime import scheduler
+from agent_magics.engine.runtime.session import CellRun, Session
+from agent_magics.events import Action, Activity, Listener, Notice, Notification, Question, Screen
+from agent_magics.redaction import clean
+
+T = TypeVar("T")
+_MOST_NOTICES = 200
+
+
+class Run:
+    def __init__(self, session: Session, cell: CellRun, screen: Screen, known_agents: Callable[[], Sequence[Any]]):
+        self.session, self.settings, self.replay = session, session.settings, session.replay
+        self.cell, self.screen = cell, screen
+        self.known_agents = known_agents
+        """The notebook's agents, among which those of a stored chat are found by name."""
+        self.listeners: list[Listener] = [screen.show]
+        self.logs: list[ChatLog] = []
+        self.routes: dict[Any, Any] = {}
+        """Each agent's model settings with their route, which is worked out once in a run."""
+        self.owner: tuple[int, int] | None = (os.getpid(), threading.get_ident())
+        """The process and thread that it runs on; None once it is over."""
+        self._activities: list[Activity] = []
+        self._next_poll = 0.0
+
+    def emit(self, notification: Notification) -> None:
+        for listener in self.listeners:
+            listener(notification)
+
+    def poll_screen(self) -> None:
+        """Lets the screen draw and hear Stop. Cheap enough to call at every step."""
+        if time.monotonic() >= self._next_poll:
+            self.screen.refresh(self._activities)
+            self._next_poll = time.monotonic() + scheduler.POLL_SECONDS / 2
+
+    def wait(self, future: Future[T]) -> T:
+        return scheduler.wait(future, self.poll_screen)
+
+    def concurrently(self, jobs: Iterable[Callable[[], None]], at_most: int) -> None:
+        if at_most > 1:
+            scheduler.concurrently(jobs, at_most, self.poll_screen)
+        else:
+            for job in jobs:
+                job()
+
+    def notice(self, text: str) -> None:
+        """Tells the person, once in a run of a cell."""
+        if text not in self.cell.noticed and len(self.cell.noticed) < _MOST_NOTICES:
+            self.cell.noticed.add(text)
+            self.emit(Notice(clean(text)))
+
+    def confirm(self, prompt: str, action: Action) -> bool | None:
+        """None if nobody is there."""
+        answer = self.screen.ask(Question("", prompt, action, is_yes_or_no=True), None)
+        return None if answer is None else answer.strip().casefold() in ("", "y", "yes", action.casefold())
+
+    @contextlib.contextmanager
+    def busy(self, activity: Activity) -> Iterator[Activity]:
+        self._activities.append(activity)
+        try:
+            self.poll_screen()
+            yield activity
+        finally:
+            self._activities.remove(activity)

@@ -1,0 +1,1 @@
+"""How one agent comes to one message."""

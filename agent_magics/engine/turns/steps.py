@@ -1,0 +1,44 @@
+"""A turn: an agent's steps in order, until one gives a message."""
+
+from __future__ import annotations
+
+from agent_magics.engine.agents.agent import BuiltInStep, ReplyStep
+from agent_magics.engine.runtime.context import ChatOver
+from agent_magics.engine.turns.code_step import code_step
+from agent_magics.engine.turns.model_step import model_step
+from agent_magics.engine.turns.stop_step import check_stop_and_ask
+from agent_magics.engine.turns.tool_step import tool_step
+from agent_magics.engine.turns.turn import Turn
+from agent_magics.messages import Message
+
+_BUILT_IN: dict[BuiltInStep, ReplyStep] = {
+    "stop": check_stop_and_ask,
+    "tools": tool_step,
+    "code": code_step,
+    "model": model_step,
+}
+
+
+def take_turn(turn: Turn) -> Message:
+    """Raises ChatOver if the agent says nothing."""
+    data: dict[str, object] = {}
+    outer = turn.context
+    outer.run.poll_screen()
+    try:
+        with outer.traced("turn", turn.agent.name, data) as turn.context:
+            data["message"] = message = run_steps(turn)
+    finally:
+        turn.context = outer
+    return message
+
+
+def run_steps(turn: Turn) -> Message:
+    for step in ["model"] if turn.is_under_way else turn.steps or turn.agent.own_steps():
+        # Once the stop check has let a stop message's code through, that is all there is left to do.
+        if turn.is_last and step != "code":
+            continue
+        if message := (_BUILT_IN[step] if isinstance(step, str) else step)(turn):  # type: ignore[index]
+            return message
+    if fallback := turn.agent.fallback_reply():
+        return fallback
+    raise ChatOver("no_reply")

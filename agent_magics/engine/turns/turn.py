@@ -1,0 +1,97 @@
+"""What the steps of a turn work with."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from agent_magics.chat_log import HistoryEdit
+from agent_magics.engine.agents.agent import Agent, BuiltInStep, ReplyStep
+from agent_magics.engine.doors.executor import Approval
+from agent_magics.engine.runtime.context import RunContext
+from agent_magics.history import History, HistoryItem
+from agent_magics.messages import Message
+from agent_magics.models.prompt import Style
+from agent_magics.parts import ToolCall
+
+
+@dataclass(frozen=True)
+class ChatRules:
+    """What holds for every turn of one chat."""
+
+    members: Sequence[Agent] = ()
+    style: Style = "pair"
+    turn_limit: int = 0
+    histories: Callable[[], Mapping[str, History]] = dict
+    """The chat's histories, by their owners' names."""
+
+    @property
+    def stop_phrases(self) -> list[str]:
+        return [phrase for member in self.members for phrase in member.stop_phrases]
+
+    def fingerprints(self) -> dict[str, str]:
+        workspaces = (member.state.workspace for member in self.members if member.code)
+        return {name: mark for space in workspaces if space for name, mark in space.inputs.fingerprints.items()}
+
+
+@dataclass
+class Turn:
+    context: RunContext
+    agent: Agent
+    partner: Agent | None
+    history: History
+    rules: ChatRules
+    skips_stop_check: bool = False
+    again: bool = False
+    """Whether its message is being drawn again, past the cache."""
+    approval: Approval = None
+    is_last: bool = False
+    """Whether it only runs the code of a stop message."""
+    steps: Sequence[ReplyStep | BuiltInStep] | None = None
+    """In place of the agent's own."""
+    clock: float = field(default_factory=time.monotonic)
+    """When work on its next message began."""
+
+    @property
+    def received_calls(self) -> tuple[ToolCall, ...]:
+        items = self.history.items
+        return items[-1].message.tool_calls if items else ()
+
+    @property
+    def is_under_way(self) -> bool:
+        """Whether the agent broke off in the middle of its own work with tools."""
+        items = self.history.items
+        return bool(items and items[-1].message.aside)
+
+    def query_fields(self) -> dict[str, Any]:
+        """What a door's query takes from the turn."""
+        return {
+            "context": self.context,
+            "agent": self.agent,
+            "partner": self.partner,
+            "inputs": self.rules.fingerprints(),
+            "again": self.again,
+        }
+
+    def finished(self, message: Message, **changes: Any) -> Message:
+        """The message with its place and its time."""
+        assert self.context.log
+        began, self.clock = self.clock, time.monotonic()
+        return replace(message, depth=self.context.log.depth, seconds=self.clock - began, **changes)
+
+    def say(self, message: Message) -> None:
+        """Adds the message to the chat's steps, after any edits that users' functions have made on the way."""
+        for owner, history in self.rules.histories().items():
+            if edit := history.take_edit():
+                self.context.add(HistoryEdit(owner, *edit))
+        self.context.add(message)
+
+    def set_aside(self, message: Message) -> None:
+        self.say(aside := self.finished(message, aside=True))
+        self.history.append(own_aside(aside, self.rules))
+
+
+def own_aside(message: Message, rules: ChatRules) -> HistoryItem:
+    return HistoryItem.of(message, own=True, in_group=rules.style != "pair")

@@ -1,0 +1,138 @@
+"""Reads an `llm_config` into frozen settings. Outside this package, nothing looks inside one."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal, TypeAlias
+
+from agent_magics.errors import UsageError
+from agent_magics.models import reasoning
+from agent_magics.redaction import protect
+
+LlmConfig: TypeAlias = Mapping[str, Any] | Sequence[Mapping[str, Any]] | Literal[False] | None
+PARAMETERS = {
+    *("temperature", "top_p", "top_k", "max_tokens", "max_completion_tokens", "stop", "seed", "user"),
+    *("frequency_penalty", "presence_penalty", "logit_bias", "reasoning", "reasoning_effort", "verbosity"),
+    *("tool_choice", "parallel_tool_calls", "extra_body"),
+}
+ADDRESS_KEYS = ("base_url", "api_base", "azure_endpoint", "client_host")
+_OTHER_KEYS = {
+    *("model", "api_key", "api_type", "api_version", "price", "timeout", "request_timeout", "max_retries", "wire"),
+    *("cache_seed", "config_list", "tools", "response_format", "stream", "tags", "default_headers", "script"),
+    *ADDRESS_KEYS,
+}
+_SECRET = re.compile("api[_-]key|authorization|ad_token", re.I)
+
+
+@dataclass(frozen=True)
+class ModelSettings:
+    shared: Mapping[str, Any] = field(default_factory=dict)
+    """What holds for each of the entries, or else is the only entry."""
+    entries: tuple[Mapping[str, Any], ...] | None = None
+    """The models to try, in order."""
+    tools: tuple[Mapping[str, Any], ...] = ()
+    """The schemas of tools that the model is offered."""
+    response_format: Any = None
+
+    @property
+    def spec(self) -> str:
+        """The first model, as `--model` would name it. Empty if the default model is meant."""
+        first = {**self.shared, **(self.entries[0] if self.entries else {})}
+        return ":".join(str(first[key]) for key in ("api_type", "model") if first.get(key))
+
+    @property
+    def reasoning(self) -> str | None:
+        level: str | None = self.shared.get("reasoning")
+        return level
+
+    @property
+    def tool_names(self) -> list[str]:
+        return [tool_name(tool) for tool in self.tools]
+
+    def for_chairing(self) -> ModelSettings:
+        """The same model, for choosing speakers and summarising, where one member's limits and tools don't apply."""
+        shared = {name: value for name, value in self.shared.items() if name != "max_tokens"}
+        return ModelSettings(shared, self.entries)
+
+    def with_options(self, **options: Any) -> ModelSettings:
+        """These win over any entry's own values. One that is None changes nothing."""
+        given = {name: value for name, value in options.items() if value is not None}
+        schema = given.pop("response_format", self.response_format)
+        entries = self.entries and tuple({**entry, **given} for entry in self.entries)
+        return replace(self, shared={**self.shared, **given}, entries=entries, response_format=schema)
+
+    def with_tool(self, name: str, schema: Mapping[str, Any] | None) -> ModelSettings:
+        """None takes the tool away."""
+        tools = {**dict(zip(self.tool_names, self.tools, strict=True)), name: schema}
+        return replace(self, tools=tuple(filter(None, tools.values())))
+
+    def unsupported_keys(self) -> list[str]:
+        entries = (self.shared, *(self.entries or ()))
+        unknown = {str(name) for entry in entries for name in entry} - PARAMETERS - _OTHER_KEYS
+        has_other_form = any(entry.get("reasoning") not in (*reasoning.LEVELS, None) for entry in entries)
+        return sorted(unknown | {"reasoning"} if has_other_form else unknown)
+
+    def as_llm_config(self) -> dict[str, Any]:
+        optional = {"config_list": self.entries, "tools": self.tools or None, "response_format": self.response_format}
+        config: dict[str, Any] = masked(
+            {**self.shared, **{key: one for key, one in optional.items() if one is not None}}
+        )
+        return config
+
+
+def tool_name(schema: Mapping[str, Any]) -> str:
+    return str(schema["function"]["name"])
+
+
+def masked(config: Any) -> Any:
+    """A copy of an `llm_config` whose keys don't show in its repr."""
+    if isinstance(config, list | tuple):
+        return [masked(item) for item in config]
+    if not isinstance(config, Mapping):
+        return config
+    return {
+        name: protect(value) if isinstance(value, str) and _SECRET.search(str(name)) else masked(value)
+        for name, value in config.items()
+    }
+
+
+def parse(llm_config: Any) -> ModelSettings | None:
+    """None for `False` or `None`, which mean no model."""
+    if llm_config is None or llm_config is False:
+        return None
+    shared = masked({"config_list": llm_config} if isinstance(llm_config, list) else llm_config)
+    entries = shared.pop("config_list", None) if isinstance(shared, dict) else ""
+    entries = [entries] if isinstance(entries, dict) else entries
+    if not (entries is None or (isinstance(entries, list) and all(isinstance(entry, dict) for entry in entries))):
+        raise UsageError('llm_config must be False or a dict, like {"model": "NAME"} or {"config_list": [{...}]}.')
+    tools = tuple(shared.pop("tools", None) or ())
+    if not all(isinstance(tool, dict) and "name" in tool.get("function", ()) for tool in tools):
+        raise UsageError('llm_config["tools"] must hold schemas. To add a function, use register_function.')
+    formats = [entry.pop("response_format", None) for entry in (shared, *(entries or ()))]
+    wanted = next((one for one in formats if one), None)
+    return ModelSettings(
+        shared, None if entries is None else tuple(entries), tools, None if wanted == {"type": "text"} else wanted
+    )
+
+
+class EditableConfig:
+    """An agent's `llm_config` as a dict that users may change at any time. It is read again only when they have."""
+
+    def __init__(self, llm_config: Any) -> None:
+        self._settings = parse(llm_config)
+        is_dict = isinstance(llm_config, Mapping) and not isinstance(llm_config.get("config_list"), Mapping)
+        self.value: Any = masked(llm_config) if is_dict else self._settings.as_llm_config() if self._settings else False
+        self._as_read = masked(self.value)
+
+    @property
+    def settings(self) -> ModelSettings | None:
+        if self.value != self._as_read:
+            self._settings, self._as_read = parse(self.value), masked(self.value)
+        return self._settings
+
+    def set_tool(self, name: str, schema: Mapping[str, Any] | None) -> None:
+        assert self.settings
+        self.value = self.value if isinstance(self.value, dict) else self.settings.as_llm_config()
+        self.value["tools"] = list(self.settings.with_tool(name, schema).tools)

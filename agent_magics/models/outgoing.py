@@ -1,0 +1,69 @@
+"""A request as it goes to one endpoint: its wire, its prompt and its other fields."""
+
+from __future__ import annotations
+
+import json
+from dataclasses import dataclass, replace
+from typing import Any
+
+from pydantic_core import to_json
+
+from agent_magics.json_text import as_json
+from agent_magics.models import coaching, json_tools
+from agent_magics.models.endpoints import Endpoint
+from agent_magics.models.prompt import Request, shape
+from agent_magics.models.wires import WIRES, Wire
+from agent_magics.redaction import redact
+
+SYSTEM_ROLE = "the system role"
+"""May stand in `Endpoint.refused`, beside the names of fields."""
+_NO_SETTINGS = ("tools", "response_format", "stream", "stream_options")
+
+
+@dataclass(frozen=True)
+class Outgoing:
+    request: Request
+    endpoint: Endpoint
+    wire: Wire
+    prompt: str
+    """The messages, as JSON, in the one shape from which every wire starts."""
+    fields: dict[str, Any]
+
+    @classmethod
+    def of(cls, request: Request, endpoint: Endpoint) -> Outgoing:
+        provider = endpoint.provider
+        # Where a schema would shut tools out, they come first. A reply that must be corrected gets the schema alone.
+        if request.is_correction and provider.tools == "native" and not provider.schema_beside_tools:
+            request = replace(request, tools=())
+        wire = WIRES[endpoint.wires(has_tools=bool(request.tools))[0]]
+        fields = wire.fields(request, endpoint) | endpoint.parameters.get("extra_body", {})
+        fields = {name: value for name, value in fields.items() if name not in endpoint.refused}
+        return cls(request, endpoint, wire, _prompt_json(request, endpoint, wire), fields)
+
+    @property
+    def details(self) -> str:
+        """What `ChatResult.request` shows beside the messages, as JSON."""
+        settings = {name: value for name, value in self.fields.items() if name not in _NO_SETTINGS}
+        endpoint = self.endpoint
+        settings |= {
+            "model": endpoint.model or endpoint.label,
+            "provider": endpoint.provider.name,
+            "wire": self.wire.name,
+        }
+        return as_json({"tools": self.request.tools, "schema": self.request.schema, "settings": settings})
+
+
+def _prompt_json(request: Request, endpoint: Endpoint, wire: Wire) -> str:
+    provider, guidance = endpoint.provider, []
+    if request.tools and provider.tools != "native":
+        guidance.append(json_tools.guidance(request.tools, with_plan=provider.tools == "schema"))
+    if request.schema is not None:  # also where the server enforces it, since only this says what fields mean
+        schema = json.dumps(request.schema, ensure_ascii=False)
+        when = "Once you need no more tools, give" if request.tools else "Give"
+        guidance.append(f"{when} your reply as one JSON object that fits this schema, and nothing else:\n{schema}")
+    if provider.small and endpoint.reasoning_level not in (None, "off"):
+        guidance.append(coaching.THINK_FIRST)
+    messages = shape(request, provider.on_wire(wire.name), "\n\n".join(guidance))
+    if SYSTEM_ROLE in endpoint.refused and messages[0]["role"] == "system":
+        messages[:2] = [{**messages[1], "content": f"{messages[0]['content']}\n\n{messages[1]['content']}"}]
+    return redact(to_json(messages).decode())

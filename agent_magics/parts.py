@@ -1,0 +1,88 @@
+"""The parts of a message. Making a part masks any API key in its text, so no message ever holds one."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import TypeAlias
+
+from agent_magics.redaction import clean
+
+
+def mask_keys(frozen: object, *names: str) -> None:
+    for name in names:
+        if text := getattr(frozen, name):
+            object.__setattr__(frozen, name, clean(text))
+
+
+@dataclass(frozen=True, slots=True)
+class Text:
+    text: str
+
+    def __post_init__(self) -> None:
+        mask_keys(self, "text")
+
+
+@dataclass(frozen=True, slots=True)
+class Reasoning:
+    """What a model thought before it answered."""
+
+    text: str
+
+    def __post_init__(self) -> None:
+        mask_keys(self, "text")
+
+
+@dataclass(frozen=True, slots=True)
+class Picture:
+    media_type: str
+    data: bytes = field(repr=False)
+
+
+@dataclass(frozen=True, slots=True)
+class File:
+    """A file, such as one that generated code made or changed. Only a small one carries its `data`."""
+
+    name: str
+    size: int
+    data: bytes | None = field(default=None, repr=False)
+
+
+@dataclass(frozen=True, slots=True)
+class ToolCall:
+    id: str
+    name: str
+    arguments: str
+    """As the model wrote them, which should be a JSON object."""
+
+    def __post_init__(self) -> None:
+        mask_keys(self, "id", "name", "arguments")
+
+
+@dataclass(frozen=True, slots=True)
+class ToolResult:
+    call_id: str
+    name: str
+    content: str
+    is_error: bool = False
+    attachments: tuple[Picture | File, ...] = ()
+    handoff: str | None = None
+    """The name of the agent to which the tool passes the chat."""
+
+    def __post_init__(self) -> None:
+        mask_keys(self, "content")
+
+    @property
+    def parts(self) -> tuple[Text | Picture | File, ...]:
+        return Text(self.content), *self.attachments
+
+
+Part: TypeAlias = Text | Reasoning | Picture | File | ToolCall | ToolResult
+
+
+def text_in(parts: Sequence[Part]) -> str | None:
+    """The text parts joined or, in a message that has none, its tools' results. None if it has neither."""
+    if texts := [part.text for part in parts if isinstance(part, Text)]:
+        return "".join(texts)
+    results = [part.content for part in parts if isinstance(part, ToolResult)]
+    return "\n\n".join(results) if results else None

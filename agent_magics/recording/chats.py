@@ -1,0 +1,123 @@
+"""Puts the chats of a format 2 recording together from its records."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+
+from agent_magics import limits
+from agent_magics.chat_log import Answer, ChatLog, ChatSetup, Exchange, HistoryEdit, Outcome, Step
+from agent_magics.history import HistoryItem
+from agent_magics.messages import without_stop_word
+from agent_magics.recording import checks, layout
+from agent_magics.recording.contents import Contents, StoredHistory
+
+_OUTCOME_TYPES = {"answer": "answer", "pick": "answer", "tool": "tool_result"}
+_StepRecord = layout.Said | layout.Exchange | layout.Edit | layout.Nested
+
+
+def read_chats(records: Sequence[layout.Record], contents: Contents) -> list[ChatLog]:
+    """Raises ValueError. A later record of a chat's start, or of a step, takes the place of an earlier one."""
+    reader = _Reader(contents)
+    for record in records:
+        if record["type"] == "start":
+            reader.starts[record["chat"]] = record
+            reader.ends.pop(record["chat"], None)
+        elif record["type"] == "end":
+            reader.ends[record["chat"]] = record
+        elif record["type"] == "said" or record["type"] == "exchange" or record["type"] == "edit":
+            reader.steps.setdefault(record["chat"], {})[record["at"]] = record
+        elif record["type"] == "nested":
+            reader.steps.setdefault(record["chat"], {})[record["at"]] = record
+            reader.inner.add(record["inner"])
+    return [reader.chat(chat, None) for chat in list(reader.starts) if chat not in reader.inner]
+
+
+class _Reader:
+    def __init__(self, contents: Contents) -> None:
+        self._contents = contents
+        self.starts: dict[str, layout.Start] = {}
+        self.ends: dict[str, layout.End] = {}
+        self.steps: dict[str, dict[int, _StepRecord]] = {}
+        self.inner: set[str] = set()
+
+    def chat(self, chat: str, parent: ChatLog | None) -> ChatLog:
+        if (start := self.starts.pop(chat, None)) is None:
+            raise ValueError("a nested chat is missing, or is in two places")
+        checks.json_value(start["item"] or "{}", dict)
+        setup, fork = start["setup"], start["fork_of"]
+        log = ChatLog(
+            start["title"],
+            start["is_chat"],
+            start["silent"],
+            parent,
+            ChatSetup(**{**setup, "members": tuple(setup["members"])}) if setup else None,  # type: ignore[arg-type]
+            {owner: self._history(text) or () for owner, text in start["memories"].items()},
+            id=chat,
+            fingerprint=start["fingerprint"],
+            item=start["item"],
+            fork_of=(fork["chat"], fork["message"]) if fork else None,
+            inherited=start["inherited"],
+            started=start["started"],
+        )
+        if log.depth > limits.NESTING_DEPTH:
+            raise ValueError("its chats are nested too deeply")
+        log.steps = [self._step(record, log) for _, record in sorted(self.steps.get(chat, {}).items())]
+        self._close(log, self.ends.get(chat))
+        return log
+
+    def _history(self, text: str | None) -> Sequence[HistoryItem] | None:
+        """None if its start was in a recording that is gone."""
+        if text is None:
+            return ()
+        delta = self._contents.text(text)
+        return StoredHistory(self._contents, delta) if delta.is_whole else None
+
+    def _step(self, record: _StepRecord, log: ChatLog) -> Step:
+        if record["type"] == "said":
+            return self._contents.message(record["message"], log.depth)
+        if record["type"] == "edit":
+            return HistoryEdit(record["owner"], record["keep"], self._contents.items(record["items"]))
+        if record["type"] == "nested":
+            return self.chat(record["inner"], log)
+        query, outcome = self._contents.text(record["query"]), self._outcome(record)
+        return Exchange(
+            record["kind"], record["agent"], query, outcome, record["query_end"], record["started"], record["seconds"]
+        )
+
+    def _outcome(self, record: layout.Exchange) -> Outcome:
+        kind, outcome = record["kind"], record["outcome"]
+        if isinstance(outcome, str) and kind in ("reply", "summary", "speaker", "code"):
+            return self._contents.code_run(outcome) if kind == "code" else self._contents.reply(outcome)
+        if isinstance(outcome, dict) and outcome["type"] == _OUTCOME_TYPES.get(kind):
+            return (
+                Answer(outcome["text"], outcome["by"]) if outcome["type"] == "answer" else self._contents.part(outcome)
+            )
+        if outcome is None and kind == "tool_start":
+            return None
+        raise ValueError(f"a step of kind {kind} has the wrong outcome")
+
+    def _close(self, log: ChatLog, end: layout.End | None) -> None:
+        log.has_ended = True
+        history = self._history(end["history"]) if end else None
+        log.history = _openers_history(log) if history is None else history
+        if end:
+            log.stop_reason, log.detail, log.human_input = end["stop_reason"], end["detail"], end["human_input"]
+            log.summary, log.scores = checks.json_value(end["summary"], object), checks.json_value(end["scores"], dict)
+            log.turns, log.seconds = end["turns"], end["seconds"]
+            return
+        said = [message for message in log.own_messages if not message.aside]  # its kernel died
+        log.summary = without_stop_word(said[-1].content or "") if said else ""
+        log.turns = math.ceil(len(said) / max(len(log.setup.members) if log.setup else 1, 1))
+        log.seconds = sum(message.seconds for message in log.own_messages)
+        log.human_input = log.answers_of(log.setup.sender) if log.setup else []
+
+
+def _openers_history(log: ChatLog) -> list[HistoryItem]:
+    """As far as it can be told from the messages."""
+    if not log.setup:
+        return []
+    opener, in_group = log.setup.sender, log.setup.kind != "pair"
+    heard = [message for message in log.own_messages if message.name == opener or not message.aside]
+    own = [HistoryItem.of(one, own=one.name == opener, in_group=in_group and one.name != opener) for one in heard]
+    return [*log.memories.get(opener, ()), *own]

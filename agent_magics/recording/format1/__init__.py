@@ -1,0 +1,1 @@
+"""Reads format 1, which the first release wrote."""
