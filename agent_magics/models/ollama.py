@@ -23,11 +23,11 @@ def least_tokens(prompt: str) -> int:
 
 
 def context_of(model: str, running: Any) -> int | None:
-    """From the answer to /api/ps."""
+    """From the answer to /api/ps. Models that share their weights are listed once, under the first one's name."""
     try:
-        names = (model.lower(), f"{model.lower()}:latest")
-        return next(int(entry["context_length"]) for entry in running["models"] if entry["name"].lower() in names)
-    except (LookupError, TypeError, ValueError, AttributeError, StopIteration):
+        contexts = {entry["name"].lower(): int(entry["context_length"]) for entry in running["models"]}
+        return contexts.get(model.lower()) or contexts.get(f"{model.lower()}:latest") or min(contexts.values())
+    except (LookupError, TypeError, ValueError, AttributeError):
         return None
 
 
