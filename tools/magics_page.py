@@ -8,10 +8,11 @@ from agent_magics.settings import SETTINGS
 
 PAGE = Path(__file__).parent.parent / "docs" / "magics.md"
 MARK = "<!-- Below here, written by tools/magics_page.py -->\n"
+ESCAPED_BAR = r"\|"
 
 
 def options_table(magic) -> list[str]:
-    rows = [f"| `{option.usage}` | {option.meaning} |" for option in magic.options]
+    rows = [f"| `{option.usage.replace('|', ESCAPED_BAR)}` | {option.meaning} |" for option in magic.options]
     return ["| Option | Meaning |", "|---|---|", *rows, ""] if rows else []
 
 
