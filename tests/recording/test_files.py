@@ -2,6 +2,7 @@ import json
 import os
 import subprocess
 import sys
+from pathlib import Path
 
 import nbformat
 import pytest
@@ -224,3 +225,19 @@ def test_an_export_replaces_an_earlier_one_even_after_that_was_run(bot):
     for earlier in (nbformat.writes(notebook), notebook_of(NOTEBOOK_WARNING, "Without a digest."), ""):
         path.write_text(earlier, encoding="utf-8")
         assert "Second." in second.save(path).read_text(encoding="utf-8")
+
+
+FORMAT_1_DAMAGE = {
+    "checksum": lambda text: text.replace("Go.", "No."),
+    "outside the work dir": resigned(lambda recording: recording["code_runs"][0]["files"][0].update(name="../x")),
+    "keeps more": resigned(lambda recording: next(one for one in recording["texts"] if one["keep"]).update(keep=10**9)),
+    "out of range": resigned(lambda recording: recording["replies"].clear()),
+}
+
+
+@pytest.mark.parametrize("cause", FORMAT_1_DAMAGE)
+def test_a_damaged_recording_of_format_1_gets_a_clear_error(tmp_path, cause):
+    stored = Path(__file__).parents[1] / "data" / "recording-format-1.json"
+    (tmp_path / "chat.json").write_text(FORMAT_1_DAMAGE[cause](stored.read_text()))
+    with pytest.raises(RecordingError, match=rf"chat\.json.*{cause}"):
+        load("chat.json")

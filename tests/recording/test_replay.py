@@ -108,8 +108,9 @@ def test_recorded_files_overwrite_nothing_and_values_come_back(cell, server, tmp
     assert (tmp_path / "w" / "a").read_text() == "mine" and "already in the work dir" in capsys.readouterr().err
 
 
-def test_the_format_1_recording_opens_and_replays(cell, server):
-    path = Path(__file__).parents[1] / "data" / "recording-format-1.json"
+@pytest.mark.parametrize("version", [1, 2])
+def test_a_stored_recording_of_each_format_opens_and_replays(cell, server, version):
+    path = Path(__file__).parents[1] / "data" / f"recording-format-{version}.json"
     loaded = dict(zip(("code", "nested", "person", "tools"), agent_magics.load(path), strict=True))
     assert loaded["code"].files[0].read_text() == "x" and loaded["nested"].prompt(1)[0]["content"] == "Go."
     cell(f"%agent_replay {path}")
