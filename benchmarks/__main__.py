@@ -3,6 +3,7 @@
 import argparse
 import compileall
 import os
+import tempfile
 
 from agent_magics.models.keys import KEY_VARIABLES
 from benchmarks.figures import ALL, ROOT
@@ -14,6 +15,8 @@ if unknown := set(names) - ALL.keys():
     parser.error(f"there is no figure {min(unknown)}")
 for variable in KEY_VARIABLES:
     os.environ.pop(variable, None)
+journal = tempfile.TemporaryDirectory()
+os.environ["AGENT_MAGICS_JOURNAL"] = journal.name
 compileall.compile_dir(ROOT / "agent_magics", quiet=1)  # as installing does, and as the peers are
 
 print("| Figure | Ours | Against | Ratio | Goal | Met |\n|---|---|---|---|---|---|")

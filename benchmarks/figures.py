@@ -16,6 +16,7 @@ import psutil
 from benchmarks.environments import PEERS, python_for
 from tests.support.chats import python
 from tests.support.kernel import Kernel
+from tests.support.server import Server
 
 ROOT = Path(__file__).parent.parent
 SET_UP = "%load_ext agent_magics\n%agent_config cache=off max_calls=none budget=none\n%agent ann\n%agent bob"
@@ -79,6 +80,45 @@ def traffic():
     sent, saved = [chat.bytes_sent for chat in (short, long)], [len(json.dumps(chat.outputs)) for chat in (short, long)]
     for figure, (few, many) in (("Bytes to the browser", sent), ("Saved size", saved)):
         yield f"{figure}, 500 messages", f"{many / 1000:,.0f} kB", f"50 messages {few / 1000:,.0f} kB", many / few, 11
+
+
+def cells():
+    with warm_kernel() as kernel:
+        runs = [kernel.run(f"%%initiate_chat ann bob --continue --max-turns 1\nMessage {n}.") for n in range(200)]
+    few, many = (len(json.dumps([run.outputs for run in some])) for some in (runs[:20], runs))
+    yield (
+        "Saved size, 200 `--continue` cells",
+        f"{many / 1000:,.0f} kB",
+        f"20 cells {few / 1000:,.0f} kB",
+        many / few,
+        11,
+    )
+
+
+def first_request():
+    """Both clocks are this process's: the wait ends when the server has read the request."""
+    arrivals = []
+    with Server() as server:
+        server.otherwise = lambda body: arrivals.append(time.perf_counter()) or "Hello."
+        os.environ.update(OPENAI_BASE_URL=server.url, AGENT_MAGICS_MODEL="gpt-4o-mini")
+        with Kernel() as kernel, tempfile.TemporaryDirectory() as cache:
+            kernel.run(SET_UP.replace("cache=off", f"cache={cache}"))
+            time.sleep(4)
+            started = time.perf_counter()
+            kernel.run("%%initiate_chat ann bob --max-turns 1\nGo.")
+    return arrivals[0] - started
+
+
+def importing_openai():
+    with Kernel() as kernel:
+        kernel.run("import time; started = time.perf_counter(); import openai; took = time.perf_counter() - started")
+        return kernel.value("took")
+
+
+def first_chat():
+    rounds = [(first_request(), importing_openai()) for _ in range(5)]
+    seconds = dict(zip(("ours", "`import openai`"), map(statistics.median, zip(*rounds, strict=True)), strict=True))
+    yield against("A kernel's first chat, until its request arrives", seconds, ["`import openai`"], 0.25)
 
 
 def clicks():
@@ -149,4 +189,5 @@ def memory():
     )
 
 
-ALL = {figure.__name__: figure for figure in (turns, loading, sandbox, traffic, clicks, stopping, rows, memory)}
+_FIGURES = (turns, loading, first_chat, sandbox, traffic, cells, clicks, stopping, rows, memory)
+ALL = {figure.__name__: figure for figure in _FIGURES}
