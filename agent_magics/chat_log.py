@@ -111,6 +111,8 @@ class ChatLog:
     """A digest of all that must be the same for the chat to go on when its cell runs again."""
     item: str = ""
     """The `--each` item, as a JSON object of columns."""
+    continues: str = ""
+    """The id of the chat that `--continue-from` named."""
     fork_of: tuple[str, int] | None = None
     """The id of the chat that it was forked from, and the number of the message."""
     inherited: int = 0

@@ -115,6 +115,7 @@ class History:
         """Takes on what became of a copy: its new items or, if it was cleared or edited, all of them."""
         items = copy.items
         if copy._copied is None:
+            self.view = None  # as in any new chat, a list of the old messages that a user holds stays as it is
             self.replace(items)
             return
         for item in items[copy._copied :]:

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from agent_magics.fences import find_fences
-from agent_magics.redaction import redact
+from agent_magics.redaction import clean, redact
 
 _DECODER = json.JSONDecoder(strict=False)
 _MOST_TRIES = 200
@@ -19,6 +19,22 @@ def as_json(value: Any) -> str:
     from pydantic_core import to_json
 
     return redact(to_json(value, fallback=str, bytes_mode="base64").decode())
+
+
+def users_json(value: Any) -> str:
+    """For a value that may be anything. It never fails, and uses up no iterator."""
+    try:
+        return as_json(_harmless(value))
+    except (ValueError, RecursionError):
+        return as_json(clean(str(value)))
+
+
+def _harmless(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {_harmless(key) if isinstance(key, str) else key: _harmless(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_harmless(item) for item in value]
+    return clean(str(value)) if isinstance(value, Iterator) or type(value) is str else value
 
 
 def decode(text: str) -> Any:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import base64
+
 MASK = "[key hidden]"
 _keys: tuple[str, ...] = ()
 
@@ -50,3 +52,9 @@ def redact_unfinished(text: str) -> str:
 
 def holds_key(data: bytes) -> bool:
     return any(key.encode() in data for key in _keys)
+
+
+def holds_key_in_base64(text: str) -> bool:
+    """Three bytes make four letters, so a key has three spellings, by where it starts."""
+    middles = (key.encode()[skipped:] for key in _keys for skipped in range(3))
+    return any(base64.b64encode(middle[: len(middle) // 3 * 3]).decode() in text for middle in middles)

@@ -85,11 +85,11 @@ class GoingOn:
         self._runs: list[_EarlierRun] = []
         self._offered: dict[str, list[tuple[ChatLog, _EarlierRun]]] | None = None
 
-    def find(self, new: ChatLog, fits: Callable[[ChatLog], bool]) -> ChatLog | None:
+    def find(self, title: str, fingerprint: str, fits: Callable[[ChatLog], bool]) -> ChatLog | None:
         """The earlier log of the same chat. Each is given out once."""
         if self._offered is None:
             self._offered = self._look() if self.is_possible else {}
-        offered = self._offered.get(new.fingerprint, [])
+        offered = self._offered.get(fingerprint, [])
         if found := next((one for one in offered if fits(one[0])), None):
             offered.remove(found)
             self._take(found[1])
@@ -97,7 +97,7 @@ class GoingOn:
             return found[0]
         if not self._cell.is_batch:
             left = [one for same in self._offered.values() for one in same]
-            self._note_passed_over([run for log, run in left if not run.is_taken or log.title == new.title])
+            self._note_passed_over([run for log, run in left if not run.is_taken or log.title == title])
         return None
 
     def _look(self) -> dict[str, list[tuple[ChatLog, _EarlierRun]]]:
@@ -161,7 +161,9 @@ class GoingOn:
                     earlier.entry.mark("done")
         if not (self.is_possible and run.logs):
             return
-        session.unfinished.pop(self._cell.name, None)
+        remembered = session.unfinished.pop(self._cell.name, None)
+        if remembered and not any(earlier.is_taken for earlier in self._runs):
+            session.unfinished[remembered[0].id] = remembered  # no cell goes on with it, but `recent` finds it
         if writer:
             run.cell.chats.add(writer.entry.id)
         if not is_finished and (not writer or writer.has_failed):

@@ -54,13 +54,13 @@ def recent(n: int = 10) -> ChatResults:
 
 
 def chat_to_continue(source: Any, names: Collection[str] | None) -> ChatLog:
-    """The last chat in a result, a list of results or a file, among those that had these agents."""
+    """The newest chat in a result, a list of results or a file, among those that had these agents."""
     results = load(source) if isinstance(source, str | os.PathLike) else source
     results = [results] if isinstance(results, ChatResult) else results
     if not isinstance(results, list) or not all(isinstance(result, ChatResult) for result in results):
         raise UsageError(f"A chat goes on from a result or a recording's file, not from a {type(source).__name__}.")
-    logs = [result.log for result in results if result.log.setup and result.log.own_messages]
+    logs: list[ChatLog] = [result.log for result in results if result.log.setup and result.log.own_messages]
     if not logs:
         raise UsageError("There is no chat in that to go on from. Name the result of a chat, or a saved one.")
     fitting = [log for log in logs if log.setup and (names is None or set(log.setup.members) == set(names))]
-    return (fitting or logs)[-1]
+    return max(reversed(fitting or logs), key=lambda log: log.started)

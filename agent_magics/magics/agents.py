@@ -29,13 +29,13 @@ _CODE_OPTIONS = ("code", "work_dir", "timeout", "network", "stateful", "files", 
 _MODEL_OPTIONS = ("model", "llm_config", "temperature", "max_tokens", "reasoning", "tools", "schema")
 
 
-def notebook_agents(kinds: Any = Agent) -> dict[str, Any]:
+def agents_by_variable(kinds: Any = Agent) -> dict[str, Any]:
     return {name: value for name in values.visible_names() if isinstance(value := values.namespace()[name], kinds)}
 
 
 def find_agent(name: str) -> Agent:
     """By its variable, or else by its shown name."""
-    known = notebook_agents()
+    known = agents_by_variable()
     found = values.variable(name, name, "agent") if "." in name or "[" in name else values.namespace().get(name)
     namesakes = {agent for agent in known.values() if agent.name == name}
     if isinstance(found, Agent) or len(namesakes) == 1:
@@ -186,7 +186,7 @@ def agents(line: str, cell: None) -> None:
     if MAGICS["agents"].parse(line).names:
         raise UsageError("%agents takes no names. To define an agent, use %agent.")
     rows = []
-    for variable, found in notebook_agents((Agent, ReActAgent)).items():
+    for variable, found in agents_by_variable((Agent, ReActAgent)).items():
         is_classic = isinstance(found, Agent)
         model = _model_name(found.model_settings() if is_classic else found.model.model_settings())
         tokens = sum(usage.prompt_tokens + usage.completion_tokens for usage in found.usages)

@@ -56,6 +56,7 @@ class _Reader:
             id=chat,
             fingerprint=start["fingerprint"],
             item=start["item"],
+            continues=start.get("continues", ""),
             fork_of=(fork["chat"], fork["message"]) if fork else None,
             inherited=start["inherited"],
             started=start["started"],

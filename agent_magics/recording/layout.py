@@ -1,8 +1,6 @@
 """Format 2, as `docs/recordings.md` describes it: a list of records. Released files must keep opening."""
 
-from __future__ import annotations
-
-from typing import Annotated, Literal, TypeAlias
+from typing import Annotated, Literal, NotRequired, TypeAlias
 
 from pydantic import Field
 from typing_extensions import TypedDict
@@ -189,6 +187,7 @@ class Start(TypedDict):
     memories: dict[str, Id]
     fingerprint: str
     item: Json
+    continues: NotRequired[Id]
     fork_of: Fork | None
     inherited: Count
     started: Amount

@@ -14,10 +14,11 @@ from agent_magics import limits
 from agent_magics.chat_log import Answer, ChatLog, Exchange, HistoryEdit, Outcome, Step
 from agent_magics.history import HistoryItem
 from agent_magics.ids import new_id
-from agent_magics.json_text import as_json
+from agent_magics.json_text import users_json
 from agent_magics.messages import CodeRun, Message, Reply
 from agent_magics.parts import File, Part, Picture, Reasoning, Text, ToolCall, ToolResult
 from agent_magics.recording import FORMAT
+from agent_magics.redaction import holds_key_in_base64
 from agent_magics.text_deltas import TextDelta, TextSeries
 
 if TYPE_CHECKING:
@@ -73,9 +74,11 @@ class Writer:
 
     def write(self, log: ChatLog) -> None:
         """Adds the records of whatever is new in the log."""
-        if log.id not in self._steps_written or (log.id in self._ended and not log.has_ended and not log.is_finished):
+        is_reopened = log.id in self._ended and not log.has_ended
+        if log.id not in self._steps_written or (is_reopened and not log.is_finished):
             self.records.append(self._start(log))
             self._steps_written.setdefault(log.id, 0)
+        if is_reopened:
             self._ended.discard(log.id)
         for place in range(self._steps_written[log.id], len(log.steps)):
             self.records.append(self._step(log.steps[place], {"chat": log.id, "at": place}))
@@ -97,6 +100,7 @@ class Writer:
             "memories": memories,
             "fingerprint": log.fingerprint,
             "item": log.item,
+            "continues": log.continues,
             "fork_of": {"chat": log.fork_of[0], "message": log.fork_of[1]} if log.fork_of else None,
             "inherited": log.inherited,
             "started": _number(log.started, 3),
@@ -110,8 +114,8 @@ class Writer:
             "detail": log.detail,
             "history": self._history(log, log.setup.sender if log.setup else "", log.history) if log.history else None,
             "human_input": list(log.human_input),
-            "summary": as_json(log.summary),
-            "scores": as_json(log.scores),
+            "summary": users_json(log.summary),
+            "scores": users_json(log.scores),
             "turns": log.turns,
             "seconds": _number(log.seconds, 3),
         }
@@ -266,7 +270,9 @@ class Writer:
             "files": [self._part(file) for file in run.files],
             "hints": list(run.hints),
             "isolated": run.isolated,
-            "values": run.values if len(run.values) <= self._most_value_chars else "{}",
+            "values": "{}"
+            if len(run.values) > self._most_value_chars or holds_key_in_base64(run.values)
+            else run.values,
             "origin": run.origin,
         }
         return self._add(record)
@@ -281,7 +287,7 @@ class Writer:
             "source": message.source,
             "recipient": message.recipient,
             "parts": [self._part(part) for part in message.parts],
-            "metadata": as_json(message.metadata) if message.metadata else "{}",
+            "metadata": users_json(message.metadata) if message.metadata else "{}",
             "code": self._code_run(message.code) if message.code else None,
             "reply": self._reply(message.reply) if message.reply else None,
             "origin": message.origin,

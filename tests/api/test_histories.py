@@ -103,3 +103,13 @@ def test_a_react_agent_learns_of_its_context_once_and_forgets_that_with_its_memo
     for number in range(7):
         tell(f"Anew {number}.")
     assert all(f"Anew {number}." in server.seen() for number in range(7))
+
+
+def test_a_list_that_is_assigned_becomes_the_history_and_the_old_one_stays(bot, server):
+    ann, bob = bot("ann"), bot("bob")
+    ann.initiate_chat(bob, message="First.", max_turns=1)
+    saved, bob.chat_messages[ann] = bob.chat_messages[ann], (new := [])
+    new.append({"role": "user", "content": "Added \udc80."})
+    ann.initiate_chat(bob, message="Second.", max_turns=1, clear_history=False)
+    assert len(saved) == 2 and len(new) == 3 and "Added" in server.seen() and "First." not in server.seen()
+    assert isinstance(bob.chat_messages, dict) and dict(bob.chat_messages) == {ann: new}

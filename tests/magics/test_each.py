@@ -79,7 +79,7 @@ def test_an_interrupt_keeps_the_finished_rows(kernel, server):
     assert kernel.finish(running).traceback and "6 not finished" in running.text
     assert kernel.value("[chat.stop_reason for chat in last_chat]") == ["max_turns"] * 3 + ["interrupted"] * 6
     server.otherwise = "done"
-    assert "6 model calls, 3 cached" in kernel.run(EACH + "--jobs 2\n{{item}}").text
+    assert "not finished" not in kernel.run(EACH + "--jobs 2\n{{item}}").text and server.count == 5 + 6
 
 
 def test_each_row_gets_its_own_answers(cell):

@@ -272,3 +272,71 @@ def test_a_loaded_chat_forks_as_the_live_one_does(cell, server, restart, pattern
     assert [len(said(fork)) for fork in forks] == [len(texts) for texts in expected]
     assert pattern == "group" or [said(fork) for fork in forks] == expected
     assert load(forks[0].save("fork.json"))[0].log.fork_of == (original.log.id, 0)
+
+
+def test_a_nested_call_is_not_given_the_answer_to_another_question(cell, server, fails):
+    cell("""done = {}
+def ask_about_each(*_, **__):
+    for topic in [topic for topic in "abc" if topic not in done]:
+        alone = cy.generate_reply([{"content": topic}])
+        done[topic] = alone + looker.initiate_chat(cy, message=topic, max_turns=1).summary
+    return True, "Done."
+bob.register_reply(ann, ask_about_each)""")
+    server.otherwise = lambda body: body["messages"][-1]["content"].upper()
+    server.say("A", "A", FAILURE)
+    fails(source := "%%initiate_chat ann bob --max-turns 1\nGo.")
+    cell(source)
+    assert cell.ns["done"] == {"a": "AA", "b": "BB", "c": "CC"}
+
+
+def test_a_variable_that_is_shared_and_got_is_changed_once(cell, server, fails):
+    cell("prices = [10]\n%agent runner --no-model --share prices --get prices")
+    server.say(doubling := python("prices = [2 * price for price in prices]"), FAILURE, doubling, "TERMINATE")
+    fails(source := "%%initiate_chat runner bob\nDouble them.")
+    assert cell.ns["prices"] == [20]
+    assert len(cell(source).messages) == 6 and cell.ns["prices"] == [20]
+
+
+def test_with_the_journal_off_a_chat_that_is_passed_over_is_still_in_recent(cell, server, person, fails):
+    cell("%agent_config journal=off\n%initiate_chat bob --answer Hi. --answer exit")
+    person += ["My essay."]
+    server.say("Well?", FAILURE)
+    fails(source := "%%initiate_chat bob --continue\nMore.")
+    cell("%%agent bob\nBe brief.")
+    cell(source)
+    assert "My essay." in [text for chat in recent() for text in said(chat)]
+
+
+def test_a_retried_row_does_not_get_its_twins_cached_reply(cell, server, fails):
+    cell("%agent_config cache=cache\nrows = ['cat'] * 3")
+    server.say("One.", "Two.", FAILURE, "Three.")
+    cell(source := "%%initiate_chat ann bob --max-turns 1 --each rows --jobs 1\nA joke on {{item}}.")
+    assert [row.summary for row in cell(source)] == ["One.", "Two.", "Three."]
+
+
+def test_a_finished_rows_summary_is_made_again_only_if_it_is_in_doubt(cell, server, fails):
+    cell("rows = ['a', 'b']\nkeyed = lambda *_: {1: (2, 3)}")
+    source = "%%initiate_chat ann bob --max-turns 1 --each rows --jobs 1 OPTION\nOn {{item}}."
+    server.say("Said.", "French.", FAILURE, FAILURE, "German.", "Said.", "German too.", "Said.", FAILURE)
+    for language in ("French", "French", "German"):
+        rows = cell(source.replace("OPTION", f"--summary-prompt {language}"))
+    assert [row.summary for row in rows] == ["German.", "German too."]
+    for _ in range(2):
+        assert cell(source.replace("OPTION", "--summary keyed"))[0].summary == {1: (2, 3)}
+
+
+def test_continue_from_last_chat_goes_on_with_itself_and_recent_gives_its_newest(cell, server, fails):
+    cell("%%initiate_chat ann bob --max-turns 1\nFirst.")
+    server.say("Kept.", FAILURE)
+    fails(source := "%%initiate_chat ann bob --max-turns 2 --continue-from last_chat\nMore.")
+    whole = [entry["content"] for entry in cell(source).chat_history]
+    assert whole[:4] == ["First.", "reply 1", "More.", "Kept."] and len(whole) == 6
+    cell("chats = agent_magics.recent()")
+    assert len(cell("%%initiate_chat ann bob --max-turns 1 --continue-from chats\nAgain.").chat_history) == 8
+
+
+def test_a_loaded_chats_approval_runs_no_code_in_a_fork(cell, server, person, fails):
+    server.say(python("print(1)"))
+    cell("%agent bob --code")
+    [loaded] = load(cell("%%initiate_chat bob --answer '' --answer exit\nGo.").save("chat.json"))
+    assert loaded.fork(2).stop_reason == "no_human" and "Run code" in person.prompts[-1]

@@ -154,3 +154,20 @@ def test_an_entry_of_format_2_opens(folder):
     [chat] = recent()
     assert (chat.stop_reason, chat.answers, said(chat)[3]) == ("error", ["Typed."], "Seen.")
     assert chat.request(3)["tools"][0]["function"]["name"] == "look"
+
+
+def test_storing_a_summary_neither_uses_it_up_nor_fails(bot, capsys):
+    circle = []
+    circle.append(circle)
+    for summary in (circle, "\udc80", {frozenset(): 1}, {"numbers": iter([1, 2])}):
+        chat = bot("ann").initiate_chat(bot("bob"), message="Go.", max_turns=1, summary_method=lambda *_, s=summary: s)
+    assert list(chat.summary["numbers"]) == [1, 2] and "journal" not in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("padding", range(3))
+def test_a_key_in_a_value_of_bytes_is_not_stored(cell, server, folder, monkeypatch, padding):
+    monkeypatch.setenv("OPENAI_API_KEY", key := "sk-secret-0123456789")
+    cell(f"key = {key!r}\n%agent bot\n%agent me --no-model --share key --get data")
+    server.say(f"```python\ndata = b' ' * {padding} + key.encode()\n```", "TERMINATE")
+    cell("%%initiate_chat me bot\nGo.")
+    assert cell.ns["data"].strip() == key.encode() and recent()[0].variables == {}

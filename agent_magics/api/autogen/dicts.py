@@ -5,12 +5,12 @@ from __future__ import annotations
 import copy
 import json
 from collections.abc import Iterator, Mapping, MutableMapping, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from agent_magics.engine.agents.agent import Agent
 from agent_magics.errors import UsageError
 from agent_magics.history import History, HistoryItem
-from agent_magics.json_text import as_json
+from agent_magics.json_text import as_json, users_json
 from agent_magics.messages import Message, Source, plain_text
 from agent_magics.parts import Text, ToolCall, ToolResult
 
@@ -47,11 +47,10 @@ class MessageDict(dict[str, Any]):
 class _DictView:
     """A real list of real dicts, which users may change in any way. Changes are found by comparing."""
 
-    def __init__(self, items: Sequence[HistoryItem]) -> None:
-        self.dicts: Messages = []
+    def __init__(self, dicts: Messages) -> None:
+        self.dicts = dicts
         self._items: list[HistoryItem] = []
         self._as_seen: Messages = []
-        self.show(0, items)
 
     def show(self, start: int, items: Sequence[HistoryItem]) -> None:
         self.dicts[start:] = map(MessageDict, items)
@@ -74,11 +73,18 @@ class _DictView:
 def dicts_of(history: History) -> Messages:
     """Changes to the list, and to the dicts in it, reach the history."""
     if not isinstance(history.view, _DictView):
-        history.view = _DictView(history.items)
+        items, history.view = history.items, _DictView([])
+        history.view.show(0, items)
     return history.view.dicts
 
 
-class HistoriesByPartner(MutableMapping[Agent, Messages]):
+if TYPE_CHECKING:
+    _CountsAsDict = object
+else:
+    _CountsAsDict = dict  # for programs that check; nothing is stored in it
+
+
+class HistoriesByPartner(MutableMapping[Agent, Messages], _CountsAsDict):
     def __init__(self, agent: Agent) -> None:
         self._agent = agent
 
@@ -87,7 +93,10 @@ class HistoriesByPartner(MutableMapping[Agent, Messages]):
 
     def __setitem__(self, partner: Agent, messages: Messages) -> None:
         _check_is_list(messages)
-        self._agent.state.histories[partner].replace(map(as_item, messages))
+        history = self._agent.state.histories[partner]
+        history.view = None  # a list that the user holds stays as it is
+        history.clear()
+        history.view = _DictView(messages if isinstance(messages, list) else list(messages))
 
     def __delitem__(self, partner: Agent) -> None:
         del self._agent.state.histories[partner]
@@ -147,7 +156,7 @@ def as_item(entry: Mapping[str, Any]) -> HistoryItem:
         others = [part for part in known.message.parts if not isinstance(part, Text | ToolCall | ToolResult)]
         blank = {"content": None, "tool_calls": (), "tool_results": ()}
         message = known.message.with_new_id(name=message.name, parts=(*others, *said), **blank)
-    return HistoryItem(message, str(entry.get("role", "user")), given=as_json(dict(entry)))
+    return HistoryItem(message, str(entry.get("role", "user")), given=users_json(dict(entry)))
 
 
 def as_message(name: str, given: Any, source: Source) -> Message:

@@ -17,7 +17,7 @@ from agent_magics.engine.runtime.branches import StateCopies
 from agent_magics.engine.runtime.context import RunContext
 from agent_magics.errors import BudgetError, one_line
 from agent_magics.events import Activity, BatchEnded
-from agent_magics.json_text import as_json
+from agent_magics.json_text import users_json
 from agent_magics.redaction import clean
 
 ChatForRow = Callable[[RunContext], tuple[Chat, Sequence[str]]]
@@ -74,4 +74,4 @@ class Batch:
 
 
 def _as_columns(item: Any) -> str:
-    return as_json({str(key): value for key, value in item.items()} if isinstance(item, Mapping) else {"item": item})
+    return users_json({str(key): value for key, value in item.items()} if isinstance(item, Mapping) else {"item": item})

@@ -14,7 +14,8 @@ from agent_magics.engine.chats.checkpoints import Checkpoint
 from agent_magics.engine.chats.group_order import turn_order_for
 from agent_magics.engine.chats.preparation import prepare
 from agent_magics.engine.chats.restore import restore
-from agent_magics.engine.chats.summary import last_words, summarise
+from agent_magics.engine.chats.summary import is_in_doubt, last_words, summarise
+from agent_magics.engine.chats.unfinished import keep_replaced_inputs
 from agent_magics.engine.doors.person import ask_person
 from agent_magics.engine.runtime.context import ChatOver, RunContext
 from agent_magics.engine.turns.steps import take_turn
@@ -46,7 +47,7 @@ class Conversation:
                 log.stop_reason = over.reason
             finally:
                 self._wrap_up(context, was_finished)
-            if not was_finished or context.kept.redraw.is_summary:
+            if not was_finished or is_in_doubt(context, self.chat):
                 log.summary = summarise(context, self.chat, log.summary)
 
     def _talk(self, context: RunContext) -> None:
@@ -106,3 +107,5 @@ class Conversation:
             log.human_input, log.summary = log.answers_of(self.chat.sender.name), last_words(context, log.history)
         for options in {agent.code for agent in order.everyone if agent.code and not self.chat.is_send}:
             deliver_variables(context, options, log)
+        if context.branch.find_unfinished and not (log.is_finished or log.parent or context.branch.is_copy):
+            keep_replaced_inputs(context, order)

@@ -33,7 +33,9 @@ class Fork:
 def run_fork(context: RunContext, fork: Fork, started: Callable[[Conversation], None]) -> None:
     checkpoint = fork.start if isinstance(fork.start, Checkpoint) else None
     chat = replace(fork.start.chat if isinstance(fork.start, Checkpoint) else fork.start, silent=False, continues=None)
-    cutter = _Cutter(fork.replacement, [*turn_order_for(chat).everyone, *context.run.known_agents()])
+    cutter = _Cutter(
+        fork.replacement, [*turn_order_for(chat).everyone, *context.run.known_agents()], is_loaded=not checkpoint
+    )
     log = cutter.cut(fork.original, fork.cut, None)
     log.fork_of = fork.original.id, fork.cut
     copies = StateCopies(context.branch.copies)
@@ -53,6 +55,7 @@ def run_fork(context: RunContext, fork: Fork, started: Callable[[Conversation], 
 class _Cutter:
     replacement: str | None
     agents: Sequence[Agent]
+    is_loaded: bool
     redraws: dict[str, Redraw] = field(default_factory=dict)
 
     def cut(self, log: ChatLog, cut: int, parent: ChatLog | None) -> ChatLog:
@@ -75,7 +78,9 @@ class _Cutter:
             twin.steps.append(message)
             self.redraws[twin.id] = Redraw(again=True)
         else:
-            self.redraws[twin.id] = Redraw(message.name, skips_stop_check=message.source != "human", again=True)
+            # An approval in a file approves nothing that runs here.
+            asks = message.source == "human" or (self.is_loaded and message.source in ("code", "tool"))
+            self.redraws[twin.id] = Redraw(message.name, skips_stop_check=not asks, again=True)
             if twin.items and isinstance(nested := twin.items[-1], ChatLog):  # the message may be its summary
                 self.redraws[nested.id] = Redraw(is_summary=True)
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import hashlib
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 
@@ -12,11 +11,9 @@ from agent_magics.engine.agents.workspace import open_workspace
 from agent_magics.engine.chats.restore import remember
 from agent_magics.engine.chats.restore_files import restore_files
 from agent_magics.engine.chats.turn_order import TurnOrder
+from agent_magics.engine.chats.unfinished import find_unfinished
 from agent_magics.engine.runtime.context import RunContext
-from agent_magics.engine.turns.model_step import schema_of
 from agent_magics.errors import UsageError
-from agent_magics.json_text import as_json
-from agent_magics.messages import Message
 from agent_magics.redaction import clean
 from agent_magics.sandbox.inputs import Inputs
 
@@ -30,8 +27,9 @@ def prepare(context: RunContext, order: TurnOrder, log: ChatLog | None, given: M
     inputs = bring_up_to_date(order.everyone, given)
     new = ChatLog(order.title, silent=chat.silent, setup=_setup(order), item=chat.item)
     if chat.continues:
+        new.continues = chat.continues.id
         _check_same_agents(chat.continues, order.setup())
-    log = log or _unfinished(context, order, new, inputs) or new
+    log, inputs = (log, inputs) if log else find_unfinished(context, order, new, inputs)
     goes_on = not (chat.clear_history or chat.continues)
     open_workspaces(context, inputs, log, goes_on=goes_on)
     if chat.clear_history or chat.continues:
@@ -97,48 +95,6 @@ def _check_same_agents(earlier: ChatLog, now: ChatSetup) -> None:
             f"The chat to go on from is {_KINDS[then.kind]} with {', '.join(then.members)}, and this is "
             f"{_KINDS[now.kind]} with {', '.join(now.members)}. Go on with agents of the same names, in the same way."
         )
-
-
-def _unfinished(context: RunContext, order: TurnOrder, new: ChatLog, inputs: Mapping[Agent, Inputs]) -> ChatLog | None:
-    """This same chat in an earlier run, of its cell or of the turn that started it."""
-    if context.log:
-        return context.kept.take_chat(new.title)
-    if not (find := context.branch.find_unfinished):
-        return None
-    new.fingerprint = _fingerprint(context, order, inputs)
-    log = find(new, lambda earlier: _starts_alike(order, earlier))
-    ahead = context.branch.answers
-    for answer in log.answers if log else ():
-        if answer.by == "ahead" and ahead and ahead[0] == answer.text:
-            ahead.popleft()
-    return log
-
-
-def _fingerprint(context: RunContext, order: TurnOrder, inputs: Mapping[Agent, Inputs]) -> str:
-    """It leaves out models and limits, since changing those is how an error is mended."""
-    chat, setup = order.chat, order.setup()
-    opening = chat.opening.content if isinstance(chat.opening, Message) else [chat.opening]
-    agents = [
-        [
-            agent.state.system_message,
-            [[tool.name, tool.schema] for tool in agent.available_tools(context)],
-            schema.json_schema if (schema := schema_of(agent)) else None,
-            inputs[agent].fingerprints if agent in inputs else None,
-        ]
-        for agent in order.everyone
-    ]
-    start = [opening, chat.carryover, chat.item, chat.clear_history, chat.continues and chat.continues.id]
-    return hashlib.sha256(as_json([vars(setup), start, agents]).encode()).hexdigest()[:32]
-
-
-def _starts_alike(order: TurnOrder, earlier: ChatLog) -> bool:
-    """A chat that adds to a history goes on only if that history is as it left it, or was lost with its kernel."""
-    now = order.transcript()
-    if order.chat.clear_history or order.chat.continues or not now:
-        return True
-    then, own = earlier.memories.get(next(iter(order.histories())), ()), {one.id for one in earlier.own_messages}
-    is_same_start = [item.json for item in now[: len(then)]] == [item.json for item in then]
-    return is_same_start and all(item.message.id in own for item in now[len(then) :])
 
 
 def _begin(order: TurnOrder, log: ChatLog) -> None:

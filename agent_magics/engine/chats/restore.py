@@ -22,6 +22,8 @@ def restore(context: RunContext, order: TurnOrder) -> None:
     """Shows the log's messages again. What its unfinished turn had done is left in `context.kept`."""
     log, kept = context.log, context.kept
     assert log
+    if not (log.parent or log.inherited):
+        context.run.cell.restored.update((one.agent, one.query_end, one.query.length) for one in log.exchanges)
     for step in log.steps:
         if isinstance(step, Message):
             with_person = any((one.kind, one.agent) == ("answer", step.name) for one in kept.exchanges)

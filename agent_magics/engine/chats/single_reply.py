@@ -7,6 +7,7 @@ from dataclasses import replace
 from agent_magics.chat_log import ChatLog, Exchange
 from agent_magics.engine.chats.preparation import bring_up_to_date, open_workspaces
 from agent_magics.engine.chats.restore import keep, settle_chats
+from agent_magics.engine.chats.unfinished import digest
 from agent_magics.engine.runtime.context import ChatOver
 from agent_magics.engine.runtime.kept import Redraw
 from agent_magics.engine.turns.steps import take_turn
@@ -17,7 +18,10 @@ from agent_magics.messages import Message
 
 def reply_alone(turn: Turn, *, silent: bool) -> Message | None:
     outer, name = turn.context, turn.agent.name
-    log = outer.kept.take_chat(name) or ChatLog(name, is_chat=False, silent=silent)
+    log = ChatLog(name, is_chat=False, silent=silent)
+    if outer.log:
+        log.fingerprint = digest([turn.agent.state.system_message, [item.json for item in turn.history.items]])
+        log = outer.kept.take_chat(log) or log
     with outer.logging_to(log) as context:
         open_workspaces(context, bring_up_to_date([turn.agent], {}), log, goes_on=True)
         redraw = context.branch.redraws.get(log.id, Redraw())

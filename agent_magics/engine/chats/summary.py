@@ -23,6 +23,16 @@ def last_words(context: RunContext, history: Sequence[HistoryItem]) -> str:
     return earlier_wording.summary(context, text, without_stop_word(text))
 
 
+def is_in_doubt(context: RunContext, chat: Chat) -> bool:
+    """Whether a finished chat that is restored needs its summary made again. An unchanged one costs no call.
+
+    Its reflection may have failed or been asked for in other words, and JSON may have changed a function's value.
+    """
+    assert context.log
+    is_unchanged = isinstance(context.log.summary, str) and chat.summary.method != "reflect"
+    return context.kept.redraw.is_summary or not (is_unchanged or context.log.inherited)
+
+
 def summarise(context: RunContext, chat: Chat, last: Any) -> Any:
     summary, sender, recipient = chat.summary, chat.sender, chat.recipient
     if callable(summary.method):

@@ -113,12 +113,13 @@ def _cached(query: ModelQuery, rest: Callable[[ModelQuery], Completion]) -> Comp
 
 def _cache_key(query: ModelQuery, route: endpoints.Route) -> str:
     """Repeats are numbered, so that a loop gets different replies, and the same ones when it runs again."""
-    request, repeats = query.request, query.context.run.cell.repeats
+    request, cell = query.request, query.context.run.cell
     where = [route.cache_seed, [endpoint.identity() for endpoint in route.endpoints]]
     what = [request.system, request.style, request.closing, request.briefing, request.tools, request.schema]
     digest = hashlib.sha256(as_json([where, what]).encode() + query.text.encode()).digest()
-    repeats[digest] += 1
-    return f"{digest.hex()}-{repeats[digest]}"
+    cell.repeats[digest] += 1
+    restored = cell.restored[query.agent.name, query.end_digest, len(query.text)] if cell.restored else 0
+    return f"{digest.hex()}-{cell.repeats[digest] + restored}"
 
 
 def _within_budget(query: ModelQuery, rest: Callable[[ModelQuery], Completion]) -> Completion:

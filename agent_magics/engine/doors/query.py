@@ -48,6 +48,10 @@ class Query:
         """The text without its older messages."""
         return clean(self._head + (self.history[-1].json if self.history else ""))
 
+    @property
+    def end_digest(self) -> str:
+        return end_digest(self.end, datetime.date.today().isoformat())
+
     def stored(self, purpose: str, text: str) -> TextDelta:
         """A text of this query, as a change to the one before it in the same conversation."""
         series = self.agent.state.texts.setdefault(self.partner, TextSeries())
@@ -55,8 +59,8 @@ class Query:
         return series.add((purpose, self.kind), text, topic, starts_anew=len(self.history) < 2)
 
     def answered(self, outcome: Outcome, started: float, seconds: float = 0.0) -> Exchange:
-        end = end_digest(self.end, datetime.date.today().isoformat())
-        return Exchange(self.kind, self.agent.name, self.stored("query", self.text), outcome, end, started, seconds)
+        query = self.stored("query", self.text)
+        return Exchange(self.kind, self.agent.name, query, outcome, self.end_digest, started, seconds)
 
     def recall(self, *, optional: bool = False) -> Outcome:
         """The recorded outcome. After the first difference, which is announced, there are no more."""

@@ -61,7 +61,7 @@ class Branch:
     has_left_replay: bool = False
     followed_chat: int | None = None
     """The recorded chat that the replay last answered from."""
-    find_unfinished: Callable[[ChatLog, Callable[[ChatLog], bool]], ChatLog | None] | None = None
-    """Given a new chat's log and a further test, gives the log of an earlier run to go on with."""
+    find_unfinished: Callable[[str, str, Callable[[ChatLog], bool]], ChatLog | None] | None = None
+    """Given a chat's title, its fingerprint and a further test, gives the log of an earlier run to go on with."""
     redraws: dict[str, Redraw] = field(default_factory=dict)
     """What a fork makes again, by the id of the chat."""

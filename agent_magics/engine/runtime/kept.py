@@ -32,9 +32,12 @@ class KeptWork:
                 return self.exchanges.pop(place)
         return None
 
-    def take_chat(self, title: str) -> ChatLog | None:
-        place = next((place for place, log in enumerate(self.chats) if log.title == title), None)
-        return None if place is None else self.chats.pop(place)
+    def take_chat(self, new: ChatLog) -> ChatLog | None:
+        """A fork's chats have no fingerprint, since one of them is changed on purpose."""
+        fitting = (log for log in self.chats if log.title == new.title and log.fingerprint in ("", new.fingerprint))
+        if found := next(fitting, None):
+            self.chats.remove(found)
+        return found
 
     def take_redraw(self) -> Redraw:
         redraw, self.redraw = self.redraw, Redraw()

@@ -29,6 +29,8 @@ class CellRun:
     spending: Spending = field(default_factory=Spending)
     repeats: Counter[bytes] = field(default_factory=Counter)
     """How often each request has been made, so that a loop gets different replies from the cache."""
+    restored: Counter[tuple[str, str, int]] = field(default_factory=Counter)
+    """How many replies to each query came back with chats that went on. They count as repeats too."""
     replayed: set[RecordedStep] = field(default_factory=set)
     noticed: set[str] = field(default_factory=set)
     chats: set[str] = field(default_factory=set)
@@ -53,6 +55,8 @@ class Session:
         """Each cell's latest run and the ids of that run's recordings, in the order in which they ran."""
         self.unfinished: dict[str, list[ChatLog]] = {}
         """Chats to go on with that the journal doesn't have, by their cell's key."""
+        self.inputs_before_get: dict[str, Any] = {}
+        """The data of unfinished chats that `--get` has replaced, by the fingerprint that such a chat now has."""
         self.supplied_agents: dict[object, Any] = {}
         """The people and managers that magics have supplied, since `--continue` needs the same partner as before."""
         self.continuations: dict[object, Any] = {}
