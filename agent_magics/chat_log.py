@@ -18,7 +18,10 @@ from agent_magics.messages import CodeRun, Message, Reply, Usage
 from agent_magics.parts import File, ToolResult, mask_keys
 from agent_magics.text_deltas import TextDelta
 
-ExchangeKind: TypeAlias = Literal["reply", "summary", "speaker", "code", "answer", "pick", "tool_start", "tool"]
+ExchangeKind: TypeAlias = Literal[
+    "reply", "summary", "speaker", "code", "answer", "pick", "tool_start", "tool", "discarded"
+]
+"""A discarded reply was paid for, and then taken back by Retry."""
 AnsweredBy: TypeAlias = Literal["person", "ahead", "recorded", "chance"]
 StopReason: TypeAlias = Literal[
     "max_turns",
@@ -43,9 +46,11 @@ class Answer:
 
     text: str
     by: AnsweredBy
+    code: str = ""
+    """If they edited the code and then ran it, their blocks, with their fences."""
 
     def __post_init__(self) -> None:
-        mask_keys(self, "text")
+        mask_keys(self, "text", "code")
 
 
 Outcome: TypeAlias = Reply | CodeRun | Answer | ToolResult | None
@@ -92,6 +97,8 @@ class ChatSetup:
     speaker_method: str = "round_robin"
     summary_method: str = "last"
     summary_prompt: str = ""
+    runs_code: bool | None = None
+    """Whether any of them does. None in a recording of format 1."""
 
 
 @dataclass(eq=False)
@@ -111,10 +118,14 @@ class ChatLog:
     """A digest of all that must be the same for the chat to go on when its cell runs again."""
     item: str = ""
     """The `--each` item, as a JSON object of columns."""
+    label: str = ""
+    """Its place among others, such as "Chat 2 of 3" or "Row 7"."""
     continues: str = ""
     """The id of the chat that `--continue-from` named."""
     fork_of: tuple[str, int] | None = None
     """The id of the chat that it was forked from, and the number of the message."""
+    is_attached: bool = False
+    """Whether it was saved only as a fork of another chat, and so isn't listed when that is loaded."""
     inherited: int = 0
     """How many of its steps a fork took over, and so didn't pay for."""
     started: float = field(default_factory=time.time)

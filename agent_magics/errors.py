@@ -6,6 +6,10 @@ import difflib
 from collections.abc import Iterable
 from typing import Any
 
+EARLIER_CELL_GONE = (
+    "The start of this prompt was recorded by an earlier cell, whose output is gone. "
+    "Run the notebook again from the top, and save it."
+)
 GOES_ON = "A chat magic goes on where it was when its cell is run again."
 
 
@@ -77,6 +81,14 @@ class Interrupted(AgentMagicsError):
 
 class Stopped(BaseException):
     """The person pressed Stop. Not an Exception, so that users' callbacks don't swallow it."""
+
+
+class StartOver(BaseException):
+    """The person pressed Start over. The magic catches it."""
+
+
+class RetryAsked(BaseException):
+    """The person pressed Retry on the message that they were to answer. The conversation loop catches it."""
 
 
 def suggestion(word: str, known: Iterable[str]) -> str:

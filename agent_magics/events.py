@@ -7,7 +7,8 @@ from concurrent.futures import Future
 from dataclasses import dataclass, field
 from typing import Any, Literal, Protocol, TypeAlias, TypeVar
 
-from agent_magics.chat_log import ChatLog, Step
+from agent_magics.chat_log import Answer, ChatLog, Step
+from agent_magics.messages import Message
 
 T = TypeVar("T")
 EXIT = "exit"
@@ -60,6 +61,14 @@ class StepFinished:
 
 
 @dataclass(frozen=True, slots=True)
+class MessageTakenBack:
+    log: ChatLog
+    message: Message
+    changed_from: int
+    """The place of the first step that is no longer as it was."""
+
+
+@dataclass(frozen=True, slots=True)
 class ChatEnded:
     log: ChatLog
 
@@ -70,11 +79,18 @@ class Notice:
 
 
 @dataclass(frozen=True, slots=True)
+class WentOn:
+    """The cell goes on with a chat that it left unfinished."""
+
+
+@dataclass(frozen=True, slots=True)
 class BatchEnded:
     logs: Sequence[ChatLog]
 
 
-Notification: TypeAlias = Event | ChatStarted | StepFinished | ChatEnded | Notice | BatchEnded
+Notification: TypeAlias = (
+    Event | ChatStarted | StepFinished | MessageTakenBack | ChatEnded | Notice | WentOn | BatchEnded
+)
 Listener: TypeAlias = Callable[[Notification], None]
 
 
@@ -102,6 +118,10 @@ class Question:
     warning: str = ""
     is_yes_or_no: bool = False
     """Such a question is no turn of a chat: it takes no message, and no answer that was piped in for one."""
+    about: Message | None = None
+    """The message that is being answered, or whose code would run. The person must be able to see it."""
+    can_edit_code: bool = False
+    can_retry: bool = False
 
     @property
     def exit_means(self) -> str:
@@ -114,8 +134,8 @@ class Screen(Protocol):
     def refresh(self, activities: Sequence[Activity]) -> None:
         """Shows work under way. Raises Stopped if the person pressed Stop."""
 
-    def ask(self, question: Question, log: ChatLog | None) -> str | None:
-        """The person's answer, or None if nobody is there."""
+    def ask(self, question: Question, log: ChatLog | None) -> Answer | None:
+        """None if nobody is there. Raises RetryAsked, where the question allows that, or StartOver."""
 
     def close(self, recording: Callable[[], dict[str, Any]] | None) -> None:
         """At the end of the outermost call. A screen that keeps recordings calls the function."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field, replace
@@ -25,6 +26,27 @@ _CLOSING_STOP_WORD = re.compile(
 
 
 @dataclass(frozen=True, slots=True)
+class Shown:
+    """A table, picture or chart that generated code displayed. Its data is untrusted."""
+
+    text: str
+    """What stands for it in the code's output."""
+    media_type: str
+    data: bytes = field(repr=False)
+
+
+@dataclass(frozen=True, slots=True)
+class Carried:
+    """Text that was added to a chat's opening message."""
+
+    source: str
+    text: str
+
+    def __post_init__(self) -> None:
+        mask_keys(self, "text")
+
+
+@dataclass(frozen=True, slots=True)
 class CodeRun:
     """What came of running the code blocks of one message."""
 
@@ -38,6 +60,9 @@ class CodeRun:
     """The variables named by `--get`, as JSON."""
     origin: Origin = field(default="live", repr=False, compare=False)
     id: str = field(default_factory=new_id, repr=False, compare=False)
+    shown: tuple[Shown, ...] = ()
+    edited: str = ""
+    """If the person changed the code before it ran, their blocks, with their fences."""
 
     @property
     def output(self) -> str:
@@ -89,6 +114,14 @@ class Reply:
     def __post_init__(self) -> None:
         mask_keys(self, "content", "reasoning", "provider_fields")
 
+    def whole_request(self) -> dict[str, Any] | None:
+        """None if its start was in a recording that is gone. Format 1 stored no tools, schema or settings."""
+        if not (self.prompt and self.prompt.is_whole):
+            return None
+        unknown = {"tools": None, "schema": None, "settings": {"model": self.usage.model}}
+        details = json.loads(self.request.text()) if self.request and self.request.is_whole else unknown
+        return {"messages": json.loads(self.prompt.text()), **details}
+
 
 @dataclass(frozen=True, slots=True)
 class Message:
@@ -114,6 +147,8 @@ class Message:
         id: The same wherever the message is stored, loaded or forked.
         seconds: How long it took to make.
         ends_chat: Whether it only reports on the code of a stop message, so that nothing follows.
+        carried: What was carried over into an opening. Its content ends with that.
+        edit_of: If a fork changed it, what it first said.
 
     Example:
         >>> Message("ann", "Hello.").parts
@@ -137,6 +172,8 @@ class Message:
     id: str = field(default_factory=new_id, repr=False, compare=False)
     seconds: float = field(default=0.0, repr=False, compare=False)
     ends_chat: bool = field(default=False, repr=False)
+    carried: tuple[Carried, ...] = field(default=(), repr=False)
+    edit_of: str | None = field(default=None, repr=False)
 
     def __post_init__(self) -> None:
         parts = _with(ToolResult, self.tool_results, _with(ToolCall, self.tool_calls, tuple(self.parts)))
@@ -160,6 +197,11 @@ class Message:
         return "".join(part.text for part in self.parts if isinstance(part, Reasoning))
 
     @property
+    def own_text(self) -> str:
+        """Its text without what was carried over."""
+        return (self.content or "").removesuffix(carryover_text(self.carried))
+
+    @property
     def truncated(self) -> bool:
         """Whether the token limit cut it off."""
         return bool(self.reply and self.reply.truncated)
@@ -180,6 +222,12 @@ def _with(kind: type, given: Sequence[Part], parts: tuple[Part, ...]) -> tuple[P
     if not given or list(given) == [part for part in parts if isinstance(part, kind)]:
         return parts
     return *(part for part in parts if not isinstance(part, kind)), *given
+
+
+def carryover_text(carried: Sequence[Carried]) -> str:
+    """As classic AutoGen adds it to an opening."""
+    joined = "\n".join(one.text for one in carried)
+    return f"\nContext: \n{joined}" if joined else ""
 
 
 def plain_text(given: Any) -> str | None:

@@ -19,6 +19,7 @@ from agent_magics.engine.runtime.branches import Branch
 from agent_magics.engine.runtime.context import RunContext, current_context
 from agent_magics.engine.runtime.run import Run
 from agent_magics.engine.runtime.session import CellRun, Session
+from agent_magics.errors import StartOver
 from agent_magics.events import Screen
 from agent_magics.models.keys import protect_known_keys
 from agent_magics.recording.journal import CellKey
@@ -38,7 +39,7 @@ class CallOptions:
     cell: MagicCell | None = None
     """Set for a magic, whose chats go on when its cell runs again."""
     screen: Screen | None = None
-    """In place of the cell's outputs."""
+    """In place of the cell's outputs. What runs there leaves `last_chat` alone."""
 
 
 PLAIN_CALL = CallOptions()
@@ -62,16 +63,19 @@ def opened(options: CallOptions = PLAIN_CALL, at_end: Callable[[], object] = lam
     run.listeners = [*([writer] if writer else []), *run.listeners, *listening.listeners_for(run)]
     going_on = options.cell and GoingOn(run, options.cell, writer, fresh=options.fresh)
     branch = Branch(deque(options.answers), options.fresh, find_unfinished=going_on.find if going_on else None)
-    has_raised = True
+    has_raised, is_given_up = True, False
     with InterruptGuard(can_go_on=bool(going_on and going_on.is_possible)) as guard, contextlib.ExitStack() as closing:
         closing.callback(_close_screen, run)
         try:
             with RunContext(run, branch).entered() as context:
                 yield context
             has_raised = False
+        except StartOver:
+            is_given_up = True
+            raise
         finally:
             guard.is_closing, run.owner = True, None
-            is_finished = not has_raised and all(log.is_finished for log in run.logs)
+            is_finished = is_given_up or (not has_raised and all(log.is_finished for log in run.logs))
             if writer:
                 closing.callback(writer.close, is_finished=is_finished)
             if going_on:

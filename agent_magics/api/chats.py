@@ -8,8 +8,9 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from agent_magics.api.calls import PLAIN_CALL, CallOptions
+from agent_magics.api.collecting import collecting
 from agent_magics.api.going_on import has_unfinished
-from agent_magics.api.results import ChatResult, ChatResults, collecting
+from agent_magics.api.results import ChatResult, ChatResults
 from agent_magics.api.session import current_replay, the_session
 from agent_magics.engine.chats import sequence
 from agent_magics.engine.chats.batch import Batch, ChatForRow
@@ -20,29 +21,48 @@ from agent_magics.engine.chats.sequence import QueuedChat
 
 
 def run_chat(queued: QueuedChat, options: CallOptions = PLAIN_CALL) -> ChatResult:
-    with collecting(options) as collected:
-        collected.add(conversation := Conversation(queued.chat(collected.context, None)))
-        conversation.run(collected.context)
-    return collected.results[0]
+    started: list[Conversation] = []
+    results = ChatResults()
+
+    def build() -> ChatResult | None:
+        results[:] = ChatResults._of(started)
+        return results[0] if results else None
+
+    with collecting(options, build) as context:
+        started.append(Conversation(queued.chat(context, None)))
+        started[0].run(context)
+    return results[0]
 
 
 def run_sequence(
     queue: Sequence[QueuedChat], options: CallOptions = PLAIN_CALL, ids: Sequence[Any] | None = None
 ) -> ChatResults:
-    with collecting(options, many=True) as collected:
-        sequence.run_sequence(
-            collected.context, queue, lambda place, started: collected.add(started, ids[place] if ids else None)
-        )
-    return collected.results
+    started: dict[int, Conversation] = {}
+    results = ChatResults()
+
+    def build() -> ChatResults:
+        for place, conversation in started.items():
+            for result in ChatResults._of([conversation]):
+                result.chat_id = ids[place] if ids else None
+                results.append(result)
+        return results
+
+    with collecting(options, build) as context:
+        sequence.run_sequence(context, queue, started.__setitem__)
+    return results
 
 
 def run_each(items: Sequence[Any], table: Any, chat_for: ChatForRow, jobs: int, options: CallOptions) -> ChatResults:
-    batch = Batch(items, chat_for, jobs)
-    with _rarer_garbage_collection(), collecting(options, many=True) as collected:
-        collected.results.table = table
-        collected.build = lambda: map(ChatResult, batch.logs, batch.checkpoints)
-        batch.run(collected.context)
-    return collected.results
+    batch, results = Batch(items, getattr(table, "index", range(len(items))), chat_for, jobs), ChatResults()
+    results.table = table
+
+    def build() -> ChatResults:
+        results[:] = map(ChatResult, batch.logs, batch.checkpoints)
+        return results
+
+    with _rarer_garbage_collection(), collecting(options, build) as context:
+        batch.run(context)
+    return results
 
 
 def check_has_past(chat: Chat, options: CallOptions) -> None:

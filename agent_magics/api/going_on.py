@@ -13,6 +13,7 @@ from agent_magics.chat_log import ChatLog
 from agent_magics.display import frontend
 from agent_magics.engine.runtime.run import Run
 from agent_magics.engine.runtime.session import Session
+from agent_magics.events import WentOn
 from agent_magics.recording import journal
 from agent_magics.recording.journal import CellKey, Entry, Journal
 from agent_magics.recording.journal_writer import JournalWriter
@@ -94,6 +95,7 @@ class GoingOn:
             offered.remove(found)
             self._take(found[1])
             self._run.notice(ROWS_GO_ON if self._cell.is_batch else GOES_ON)
+            self._run.emit(WentOn())
             return found[0]
         if not self._cell.is_batch:
             left = [one for same in self._offered.values() for one in same]

@@ -6,29 +6,27 @@ import copy
 import functools
 import json
 import os
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from agent_magics.api import saving, tables
-from agent_magics.api.calls import CallOptions, notebook_agents, opened
-from agent_magics.api.session import notify, the_session
+from agent_magics.api import saving, showing, tables
+from agent_magics.api.calls import CallOptions, notebook_agents
+from agent_magics.api.collecting import collecting
 from agent_magics.api.usage import cost_of
 from agent_magics.chat_log import ChatLog, StopReason
-from agent_magics.display import frontend, words
+from agent_magics.display import words
 from agent_magics.engine.agents.agent import Agent
 from agent_magics.engine.agents.workspace import fetched_variables
 from agent_magics.engine.chats.checkpoints import Checkpoint
 from agent_magics.engine.chats.conversation import Conversation
-from agent_magics.engine.chats.forks import Fork, run_fork
+from agent_magics.engine.chats.forks import Edit, Fork, run_fork
 from agent_magics.engine.chats.participants import chat_like
-from agent_magics.engine.runtime.context import RunContext, current_context
-from agent_magics.errors import BudgetError, Stopped, UsageError, one_line
+from agent_magics.errors import EARLIER_CELL_GONE, UsageError, one_line
 from agent_magics.events import Screen
-from agent_magics.messages import Message, Reply, plain_text
+from agent_magics.messages import Message
 from agent_magics.sandbox.workdir import WorkDir
-from agent_magics.text_deltas import TextDelta, bases_first
+from agent_magics.text_deltas import bases_first
 
 if TYPE_CHECKING:
     import pandas
@@ -96,27 +94,13 @@ class ChatResult:
             raise UsageError(f"There is no message {index!r:.40}: this chat has {count}, numbered from 0.")
         return int(index) % count
 
-    def _reply(self, index: int) -> tuple[Reply, TextDelta]:
-        reply = self.messages[self._place(index)].reply
-        if not (reply and reply.prompt):
-            written = [place for place, other in enumerate(self.messages) if other.reply]
-            raise UsageError(
-                f"No model wrote message {index}, so it has no prompt. These have one: {one_line(written, 80)}."
-            )
-        if not reply.prompt.is_whole:
-            raise UsageError(
-                f"The start of message {index}'s prompt was recorded by an earlier cell, whose output is gone. "
-                "Run the notebook again from the top, and save it."
-            )
-        return reply, reply.prompt
-
     def prompt(self, index: int) -> list[dict[str, Any]]:
         """The messages that the model was sent for one message.
 
         Args:
             index: The message's place in `messages`.
         """
-        prompt: list[dict[str, Any]] = json.loads(self._reply(index)[1].text())
+        prompt: list[dict[str, Any]] = self.request(index)["messages"]
         return prompt
 
     def request(self, index: int) -> dict[str, Any]:
@@ -127,52 +111,66 @@ class ChatResult:
         Args:
             index: The message's place in `messages`.
         """
-        reply, _ = self._reply(index)
-        unknown = {"tools": None, "schema": None, "settings": {"model": reply.usage.model}}
-        details = json.loads(reply.request.text()) if reply.request and reply.request.is_whole else unknown
-        return {"messages": self.prompt(index), **details}
+        reply = self.messages[self._place(index)].reply
+        if not (reply and reply.prompt):
+            written = [place for place, other in enumerate(self.messages) if other.reply]
+            raise UsageError(
+                f"No model wrote message {index}, so it has no prompt. These have one: {one_line(written, 80)}."
+            )
+        if (request := reply.whole_request()) is None:
+            raise UsageError(EARLIER_CELL_GONE)
+        return request
 
-    def fork(self, index: int, message: str | None = None, *, agents: Sequence[Agent] | None = None) -> ChatResult:
+    def fork(
+        self,
+        index: int,
+        message: str | None = None,
+        *,
+        agents: Sequence[Agent] | None = None,
+        arguments: Sequence[str | Mapping[str, Any]] | None = None,
+        results: Sequence[str] | None = None,
+    ) -> ChatResult:
         """The chat as it goes on when one message is changed. This result and its agents stay as they are.
 
         Args:
             index: The message's place in `messages`.
-            message: What it says instead. With None it is drawn again, past the cache.
+            message: What it says instead. If nothing is changed, it is drawn again, past the cache.
             agents: Agents with the same names, to go on with. A loaded chat needs them, unless the notebook has them.
+            arguments: New arguments for each of its tool calls, as dicts or JSON.
+            results: A new text for each of its tool results.
         """
-        return self._fork(index, message, agents, None)
+        edit = Edit.checked(self.messages[self._place(index)], message, arguments, results)
+        return self._fork(index, edit, agents, None)
 
-    def _fork(
-        self, index: int, message: str | None, agents: Sequence[Agent] | None, screen: Screen | None
-    ) -> ChatResult:
-        cut = self._place(index)
+    def _fork(self, index: int, edit: Edit | None, agents: Sequence[Agent] | None, screen: Screen | None) -> ChatResult:
         if agents is not None and not all(isinstance(agent, Agent) for agent in agents):
             raise UsageError("agents must be a list of agents, as in fork(2, agents=[ann, bob]).")
-        is_live = self.checkpoint and agents is None
-        start = (
-            self.checkpoint if self.checkpoint and is_live else chat_like(self.log, agents or notebook_agents(), notify)
-        )
-        fork = Fork(self.log, cut, plain_text(message), start)
-        with collecting(CallOptions(screen=screen)) as collected:
-            run_fork(collected.context, fork, collected.add)
-        self.forks.append(collected.results[0])
+        started: list[Conversation] = []
+
+        def keep() -> ChatResult | None:
+            self.forks += (made := ChatResults._of(started))
+            return made[0] if made else None
+
+        with collecting(CallOptions(screen=screen), keep) as context:
+            checkpoint = self.checkpoint if agents is None else None
+            start = checkpoint or chat_like(self.log, agents or notebook_agents(), context.run.notice)
+            run_fork(context, Fork(self.log, self._place(index), edit, start), started.append)
         return self.forks[-1]
 
     def widget(self) -> Any:
-        """The chat as ipywidgets, with Show prompt, Retry, and Edit and fork. Forks made there are added to `forks`."""
-        return self._widget(0)
+        """The inspector: the messages with their requests, forks and calls. Forks made there are added to `forks`."""
+        return showing.inspector([self], self.save)
 
-    def _widget(self, start: int) -> Any:
-        from agent_magics.display.inspector import Inspector
+    def show(self) -> None:
+        """Shows its cards in this cell, and stores its recording there."""
+        showing.show_again([self.log])
 
-        def fork(index: int, message: str | None, screen: Screen | None) -> tuple[str, Any]:
-            new = self._fork(index, message, None, screen)
-            return f"last_chat, or .forks[{len(self.forks) - 1}] of the chat above", new._widget(index)
-
-        return Inspector(self.log, self.prompt, fork, the_session().settings).widget(start)
+    def to_cell(self) -> None:
+        """Puts the code that worked into a new cell below this one, and doesn't run it."""
+        showing.code_to_new_cell([self.log])
 
     def save(self, path: str | os.PathLike[str]) -> Path:
-        """Writes the chat to a file, and gives its path.
+        """Writes the chat and its forks to a file, and gives its path.
 
         Args:
             path: Ends in `.json` (a recording), `.md`, `.html` or `.ipynb` (the generated code).
@@ -180,7 +178,12 @@ class ChatResult:
         return saving.save([self._saved()], Path(path))
 
     def _saved(self) -> saving.Saved:
-        return saving.Saved(self.log, self.day, self.checkpoint.workspaces if self.checkpoint else ())
+        return saving.Saved(
+            self.log,
+            self.day,
+            self.checkpoint.workspaces if self.checkpoint else (),
+            [fork._saved() for fork in self.forks],
+        )
 
     def to_dataframe(self) -> pandas.DataFrame:
         """A row for each message."""
@@ -218,6 +221,22 @@ class ChatResults(list[ChatResult]):
     table: Any = None
     """The DataFrame that `--each` went through, whose index and columns `to_dataframe` keeps."""
 
+    @classmethod
+    def _of(cls, conversations: Iterable[Conversation]) -> ChatResults:
+        return cls(ChatResult(one.log, one.checkpoint) for one in conversations if one.checkpoint)
+
+    def widget(self) -> Any:
+        """The inspector, with a list from which to choose the chat."""
+        return showing.inspector(self, self.save)
+
+    def show(self) -> None:
+        """Shows the cards of all the chats in this cell, and stores their recording there."""
+        showing.show_again([result.log for result in self])
+
+    def to_cell(self) -> None:
+        """Puts the code that worked into a new cell below this one, and doesn't run it."""
+        showing.code_to_new_cell([result.log for result in self])
+
     def to_dataframe(self) -> pandas.DataFrame:
         """A row for each chat."""
         return tables.chat_frame([result.log for result in self], self.table)
@@ -229,47 +248,3 @@ class ChatResults(list[ChatResult]):
             path: Ends in `.json` (a recording), `.md`, `.html` or `.ipynb` (the generated code).
         """
         return saving.save([result._saved() for result in self], Path(path))
-
-
-class Collected:
-    context: RunContext
-
-    def __init__(self) -> None:
-        self._started: list[tuple[Conversation, Any]] = []
-        self.results = ChatResults()
-        self.build: Callable[[], Iterable[ChatResult]] = self._of_started
-
-    def add(self, conversation: Conversation, chat_id: Any = None) -> None:
-        self._started.append((conversation, chat_id))
-
-    def _of_started(self) -> Iterator[ChatResult]:
-        for conversation, chat_id in self._started:
-            if conversation.checkpoint:
-                result = ChatResult(conversation.log, conversation.checkpoint)
-                result.chat_id = chat_id
-                yield result
-
-
-@contextmanager
-def collecting(options: CallOptions, *, many: bool = False) -> Iterator[Collected]:
-    """Runs chats so that, however they end, their results are kept: in `last_chat`, and on any error raised."""
-    outer = current_context()
-    is_outermost = not (outer and outer.log)
-    collected = Collected()
-
-    def value() -> Any:
-        return collected.results if many else collected.results[0] if collected.results else None
-
-    def keep() -> None:
-        collected.results[:] = collected.build()
-        if is_outermost and (collected.results or many):
-            for name in filter(None, ("last_chat", options.also_as)):
-                frontend.publish(name, value())
-
-    try:
-        with opened(options, at_end=keep) as collected.context:
-            yield collected
-    except BaseException as error:
-        vars(error)["result"] = value()
-        if not (is_outermost and isinstance(error, Stopped | BudgetError) and (many or collected.results)):
-            raise

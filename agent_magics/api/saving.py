@@ -5,7 +5,8 @@ from __future__ import annotations
 import base64
 import json
 from collections.abc import Iterator, Sequence
-from itertools import groupby
+from dataclasses import replace
+from itertools import groupby, islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -14,6 +15,7 @@ from agent_magics.chat_log import ChatLog
 from agent_magics.engine.agents.workspace import Workspace
 from agent_magics.errors import UsageError
 from agent_magics.files import write_atomically
+from agent_magics.recording.replay import query_parts
 from agent_magics.redaction import holds_key, redact
 from agent_magics.sandbox.worker.values import encode
 
@@ -23,25 +25,39 @@ class Saved(NamedTuple):
     day: str | None
     workspaces: Sequence[Workspace]
     """What its code was given. Empty for a loaded chat."""
+    forks: Sequence[Saved] = ()
+
+
+def _with_forks(results: Sequence[Saved]) -> list[Saved]:
+    found, listed = [], {result.log.id for result in results}
+
+    def add(result: Saved) -> None:
+        found.append(result)
+        for fork in result.forks:
+            if fork.log.id not in listed:
+                add(fork._replace(log=replace(fork.log, is_attached=True)))
+
+    for result in results:
+        add(result)
+    return found
 
 
 def save(results: Sequence[Saved], path: Path) -> Path:
-    from agent_magics.display import exports
+    from agent_magics.display.exports import code_notebook, document, page
 
-    logs, path = [result.log for result in results], path.expanduser()
+    whole, path = _with_forks(results), path.expanduser()
+    logs = [result.log for result in whole]
     match path.suffix.lower():
         case ".json":
-            text = _recording(results)
+            text = _recording(whole)
         case ".md":
-            text = redact(exports.as_markdown(logs))
+            text = redact(document.as_markdown(logs))
         case ".html" | ".htm":
-            text = redact(exports.as_html(logs))
+            text = redact(page.as_html(logs))
         case ".ipynb":
             _refuse_to_replace_work(path)
-            set_up = [
-                cell for result in results for workspace in result.workspaces for cell in _inputs_as_code(workspace)
-            ]
-            text = redact(exports.as_notebook(logs, list(dict.fromkeys(set_up))))
+            set_up = dict.fromkeys(cell for result in results for cell in _set_up(result))
+            text = redact(code_notebook.as_notebook([result.log for result in results], list(set_up)))
         case _:
             raise UsageError(f"Can't tell the format from {path.name!r}. End it in .json, .md, .html or .ipynb.")
     write_atomically(path, text)
@@ -57,7 +73,7 @@ def _recording(results: Sequence[Saved]) -> str:
 
 def _refuse_to_replace_work(path: Path) -> None:
     """`save("homework.ipynb")` is an easy slip, and would replace the notebook being worked in."""
-    from agent_magics.display.exports import is_unedited_export
+    from agent_magics.display.exports.code_notebook import is_unedited_export
 
     try:
         content = path.read_bytes() if path.is_file() else b""
@@ -68,6 +84,20 @@ def _refuse_to_replace_work(path: Path) -> None:
             f"{path} is a notebook with somebody's work in it, which the exported code would replace. "
             "Choose another name, or delete that file first."
         )
+
+
+def _set_up(result: Saved) -> Iterator[str]:
+    for workspace in result.workspaces:
+        yield from _inputs_as_code(workspace)
+    for name in () if result.workspaces else _input_names(result.log):
+        yield f"# The code was given {name!r}, which a recording doesn't hold. Provide that here."
+
+
+def _input_names(log: ChatLog) -> list[str]:
+    """Each query starts with a fingerprint of every shared variable and file."""
+    queries = (exchange.query for exchange in log.exchanges if exchange.kind != "tool" and exchange.query.is_whole)
+    names = (name for query in islice(queries, 4) for name in query_parts(query.text())["inputs"])
+    return list(dict.fromkeys(names))
 
 
 def _inputs_as_code(workspace: Workspace) -> Iterator[str]:

@@ -24,7 +24,13 @@ def load(path: str | os.PathLike[str]) -> ChatResults:
     """
     from agent_magics.recording.reading import read
 
-    return ChatResults(ChatResult(log, day=recording.day) for recording in read(path) for log in recording.logs)
+    results = [ChatResult(log, day=recording.day) for recording in read(path) for log in recording.logs]
+    earlier: dict[str, ChatResult] = {}
+    for result in results:
+        if result.log.fork_of and (original := earlier.get(result.log.fork_of[0])):
+            original.forks.append(result)
+        earlier.setdefault(result.log.id, result)
+    return ChatResults(result for result in results if not result.log.is_attached)
 
 
 def recent(n: int = 10) -> ChatResults:

@@ -26,7 +26,7 @@ from agent_magics.api.session import ANSWERS_VARIABLE, REPLAY_VARIABLE
 from agent_magics.cli.collect import find_notebooks, rows_for, write_table
 from agent_magics.cli.kernels import ThisInterpreter, private_address
 from agent_magics.display.html import printable
-from agent_magics.display.transcript import REPEAT_TYPE
+from agent_magics.display.live.transcript import REPEAT_TYPE
 from agent_magics.errors import Stopped, UsageError, one_line
 from agent_magics.events import Activity
 from agent_magics.files import read_text, write_atomically

@@ -15,7 +15,7 @@ from agent_magics.ids import new_id
 from agent_magics.settings import Settings
 
 if TYPE_CHECKING:
-    from agent_magics.display.transcript import Transcript
+    from agent_magics.display.live.transcript import Transcript
 
 
 @dataclass(eq=False)
@@ -27,6 +27,8 @@ class Cell:
     transcript: Transcript | None = None
     is_busy: bool = False
     """Whether its code is running, so that a widget's message is part of this run and not the start of another."""
+    code_for_next: dict[str, None] = field(default_factory=dict)
+    """What goes into a new cell below it, in order."""
 
 
 _cell = Cell()
@@ -56,7 +58,9 @@ def _start_cell(info: Any = None) -> None:
 
 def _end_cell(*_: object) -> None:
     global _cell
-    _cell = Cell()
+    ended, _cell = _cell, Cell()
+    if ended.transcript:
+        ended.transcript.close()
 
 
 def _around_callback() -> None:
@@ -97,7 +101,18 @@ def current_cell() -> Cell | None:
 
 def cell_id() -> str | None:
     """The same each time that one cell runs, where the front end says which it is."""
-    metadata = kernel().get_parent("shell").get("metadata", {}) if kernel() else {}
+    return cell_id_in(kernel().get_parent("shell").get("metadata", {}) if kernel() else {})
+
+
+def cell_key() -> str:
+    return _cell.key
+
+
+def is_busy() -> bool:
+    return _cell.is_busy
+
+
+def cell_id_in(metadata: dict[str, Any]) -> str | None:
     found = metadata.get("cellId") or metadata.get("colab", {}).get("cell_id")
     return str(found) if found else None
 
@@ -108,8 +123,8 @@ def open_screen(settings: Settings) -> Screen:
         from agent_magics.display.terminal import TerminalScreen
 
         return TerminalScreen(is_attended=not is_forked_child())
-    from agent_magics.display.notebook import NotebookScreen
-    from agent_magics.display.transcript import Transcript
+    from agent_magics.display.live.screen import NotebookScreen
+    from agent_magics.display.live.transcript import Transcript
 
     if threading.current_thread() is not threading.main_thread():
         return NotebookScreen(kernel(), Transcript(), settings, is_attended=False)

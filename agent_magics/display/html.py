@@ -13,8 +13,11 @@ LINE = "1px solid rgba(128,128,128,0.3)"
 MONO = "font-family:Menlo,Consolas,monospace;font-size:12.5px"
 PRE = (
     f"{MONO};background-color:rgba(128,128,128,0.12);color:inherit;padding:8px 10px;margin:6px 0;"
-    "border-radius:4px;white-space:pre-wrap;line-height:1.45"
+    "border-radius:4px;line-height:1.45;overflow:auto;word-break:normal"
 )
+SCROLLS = "overflow:auto;margin:6px 0"
+TABLE = "border-collapse:collapse;table-layout:auto;margin:0;font-size:12.5px"
+CELL = f"padding:3px 10px;border:{LINE}"
 _SPEAKER_COLOURS = ("#3d86e8", "#d9730d", "#1f9e89", "#a665dd", "#dc5a92", "#6f9a1f", "#1c9fc2", "#b58a2b")
 _CONTROLS = re.compile("[\0-\x08\x0b-\x1f\x7f-\x9f]")
 _colours: dict[str, str] = {}
@@ -23,6 +26,13 @@ _colours: dict[str, str] = {}
 class Card(NamedTuple):
     html: str
     text: str
+    charts: tuple[dict[str, Any], ...] = ()
+    """Outputs that follow the card, since a front end draws a chart only as an output of its own."""
+
+    @classmethod
+    def joined(cls, cards: Sequence[Card]) -> Card:
+        charts = tuple(chart for card in cards for chart in card.charts)
+        return cls("".join(card.html for card in cards), "\n".join(card.text for card in cards), charts)
 
     def bundle(self) -> dict[str, Any]:
         return {"text/html": self.html, "text/plain": self.text}
@@ -63,8 +73,8 @@ def badge(text: str, tone: str = GREY) -> str:
     return f'<span style="{style}">{escape(text)}</span>'
 
 
-def pre(text: str) -> str:
-    return f'<pre style="{PRE};max-height:360px;overflow:auto">{escape(text)}</pre>'
+def pre(text: str, *, wraps: bool = True) -> str:
+    return f'<pre style="{PRE};max-height:360px;white-space:{"pre-wrap" if wraps else "pre"}">{escape(text)}</pre>'
 
 
 def fold(summary: str, inner: str, is_open: bool = False) -> str:
@@ -77,14 +87,15 @@ def fold(summary: str, inner: str, is_open: bool = False) -> str:
 
 def block(inner: str, style: str = "") -> str:
     """MathJax is kept out: it would eat "$5 or $10", and its macros can make links and styles."""
-    return f'<div class="tex2jax_ignore mathjax_ignore" style="max-width:920px;line-height:1.5;{style}">{inner}</div>'
+    style = f"max-width:920px;box-sizing:border-box;line-height:1.5;{style}"
+    return f'<div class="tex2jax_ignore mathjax_ignore" style="{style}">{inner}</div>'
 
 
 def framed(inner: str, tone: str) -> str:
     return block(
         inner,
         f"border-left:4px solid {tone};border-radius:6px;background-color:{TINT};padding:7px 14px;margin:3px 0;"
-        "overflow-wrap:anywhere",
+        "overflow-wrap:break-word",
     )
 
 

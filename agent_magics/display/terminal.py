@@ -3,13 +3,23 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Container, Sequence
 from typing import Any
 
-from agent_magics.chat_log import ChatLog
+from agent_magics.chat_log import Answer, ChatLog
 from agent_magics.display import words
 from agent_magics.display.html import printable
-from agent_magics.events import EXIT, Activity, BatchEnded, ChatEnded, Notice, Notification, Question, StepFinished
+from agent_magics.events import (
+    EXIT,
+    Activity,
+    BatchEnded,
+    ChatEnded,
+    ChatStarted,
+    Notice,
+    Notification,
+    Question,
+    StepFinished,
+)
 from agent_magics.messages import Message
 from agent_magics.redaction import clean
 
@@ -18,13 +28,19 @@ def is_silent(log: ChatLog | None) -> bool:
     return log is not None and any(outer.silent for outer in log.lineage())
 
 
-def type_answer(question: Question) -> str | None:
+def to_be_seen(question: Question, log: ChatLog | None, shown: Container[object]) -> list[Message]:
+    """Nobody should answer, or approve, what is folded away, silent or in another cell."""
+    about = [question.about] if question.about else log.messages[-1:] if log else []
+    return [message for message in about if message.id not in shown]
+
+
+def type_answer(question: Question) -> Answer | None:
     """Asks through `input()`, in a terminal or a notebook."""
     options = [f"{number} {name}" for number, name in enumerate(question.choices, 1)]
     options += [f"Enter: {question.empty_means}"] if question.empty_means else []
     lines = [question.warning, f"{question.prompt} ({'; '.join([*options, f'{EXIT}: {question.exit_means}'])}): "]
     try:
-        return input(printable("\n".join(filter(None, lines))))
+        return Answer(input(printable("\n".join(filter(None, lines)))), "person")
     except (EOFError, OSError, NotImplementedError):  # the last is IPython's, where there is no front end
         return None
 
@@ -40,10 +56,13 @@ class TerminalScreen:
         self._streaming: tuple[Activity, list[str]] | None = None
         self._streamed = ""
         self._bar: Any = None
+        self._said: set[str] = set()
 
     def show(self, notification: Notification) -> None:
         self._close_bar()
         match notification:
+            case ChatStarted(log) if log.label and not (log.parent or log.silent):
+                _write(printable(f"{words.title(log)}\n\n"))
             case StepFinished(log, Message() as message) if not is_silent(log):
                 self._say(message)
             case ChatEnded(log) if log.is_chat and not is_silent(log):
@@ -59,6 +78,7 @@ class TerminalScreen:
                 _write(printable("\n".join(words.batch_lines(logs))) + "\n")
 
     def _say(self, message: Message) -> None:
+        self._said.add(message.id)
         body = words.body(message).lstrip("\n")
         if self._streaming and self._streaming[0].speaker == message.name and body.startswith(self._streamed):
             labels = "".join(f" [{label}]" for label in words.labels(message))
@@ -106,11 +126,11 @@ class TerminalScreen:
             self._bar.close()
         self._bar = None
 
-    def ask(self, question: Question, log: ChatLog | None) -> str | None:
+    def ask(self, question: Question, log: ChatLog | None) -> Answer | None:
         if not self._is_attended or (question.is_yes_or_no and not (sys.stdin and sys.stdin.isatty())):
             return None
-        if log and is_silent(log) and log.messages:  # nobody should approve what they haven't seen
-            self._say(log.messages[-1])
+        for message in to_be_seen(question, log, self._said):
+            self._say(message)
         answer = type_answer(question)
         _write("\n")
         return answer

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Sequence
+from typing import Any
 
 from agent_magics.chat_log import ChatLog
 from agent_magics.display.html import printable
@@ -54,7 +55,23 @@ def labels(message: Message) -> list[str]:
         found.append("cut off by the token limit")
     if message.code and not message.code.isolated:
         found.append(UNISOLATED)
+    if message.edit_of is not None or (message.code and message.code.edited):
+        found.append("code edited" if message.code else "edited")
     return found
+
+
+def is_typed(message: Message) -> bool:
+    """Whether a person wrote it, who means every character."""
+    return message.source == "human" or (message.source == "opening" and not message.depth)
+
+
+def structured_fields(message: Message) -> dict[str, Any]:
+    return {} if "raw" in message.metadata else message.metadata
+
+
+def title(log: ChatLog) -> str:
+    fork = f", forked at message {log.fork_of[1]}" if log.fork_of else ""
+    return f"{log.label}: {log.title}{fork}" if log.label else log.title + fork
 
 
 def heading(message: Message) -> str:
@@ -123,5 +140,5 @@ def batch_lines(logs: Sequence[ChatLog]) -> list[str]:
     unfinished = {"error": "failed", "budget": "stopped by the budget", "interrupted": "not finished"}
     trouble = [f"{reasons[reason]:,} {label}" for reason, label in unfinished.items() if reasons[reason]]  # type: ignore[index]
     usages = [usage for log in logs for usage in log.usages]
-    failures = [f"Row {row}: {log.detail}" for row, log in enumerate(logs) if log.detail]
+    failures = [f"{log.label}: {log.detail}" for log in logs if log.detail]
     return [" · ".join([counted(len(logs), "chat"), *trouble, *spending(usages)]), *failures[:3]]

@@ -10,6 +10,7 @@ from typing import Any
 from IPython.core.magic import no_var_expand
 
 from agent_magics.display import frontend
+from agent_magics.errors import StartOver
 from agent_magics.magics.completion import complete
 from agent_magics.magics.misplaced import explain_misplaced
 from agent_magics.magics.options import CELL_MAGIC_PATTERN, MAGICS
@@ -33,10 +34,15 @@ def _function(magic: Magic) -> Callable[..., None]:
     def run(line: str, cell: str | None = None) -> None:
         # Imported on use, so that loading the extension costs next to nothing.
         handler = getattr(importlib.import_module(f"{__name__}.{magic.module}"), magic.name)
+        is_starting_over = False
         try:
             handler(line, cell)
         except HelpWanted:
             print(magic.help())
+        except StartOver:
+            is_starting_over = True
+        if is_starting_over:
+            handler(f"--fresh {line}", cell)
 
     run.__name__, run.__doc__ = magic.name, magic.help()
     no_var_expand(run)

@@ -9,6 +9,7 @@ from typing import Any
 from agent_magics.api.autogen.openings import with_carryover
 from agent_magics.api.calls import CallOptions
 from agent_magics.api.going_on import MagicCell
+from agent_magics.api.results import ChatResult, ChatResults
 from agent_magics.api.stored_chats import chat_to_continue, load
 from agent_magics.engine.agents.group import group_of
 from agent_magics.engine.chats.chat import Chat, Summary
@@ -24,6 +25,11 @@ DEFAULT_TURNS = 10
 
 def call_options(options: SimpleNamespace, cell: MagicCell) -> CallOptions:
     return CallOptions(options.answer, options.fresh, options.budget, also_as=options.o, cell=cell)
+
+
+def deliver(result: ChatResult | ChatResults, options: SimpleNamespace) -> None:
+    if options.to_cell:
+        result.to_cell()
 
 
 def earlier_chats(options: SimpleNamespace) -> Any:

@@ -11,12 +11,13 @@ from typing import Any
 from agent_magics.api import chats, each
 from agent_magics.api.calls import CallOptions, opened
 from agent_magics.api.going_on import MagicCell
+from agent_magics.api.results import ChatResults
 from agent_magics.engine.chats.chat import Chat
 from agent_magics.engine.chats.preparation import check_ready
 from agent_magics.engine.runtime.context import RunContext
 from agent_magics.errors import UsageError
 from agent_magics.magics import participants, values
-from agent_magics.magics.chat_options import call_options, chat_for, earlier_chats, names_in, queued
+from agent_magics.magics.chat_options import call_options, chat_for, deliver, earlier_chats, names_in, queued
 from agent_magics.magics.options import MAGICS
 from agent_magics.magics.parser import Magic
 from agent_magics.magics.participants import Participants
@@ -42,7 +43,7 @@ def _run(magic: Magic, find: Callable[[SimpleNamespace], Participants], line: st
     who, adds = find(options), getattr(options, "continue") and not earlier
     call = call_options(options, MagicCell.of(magic.name, who.names, body, is_batch=is_batch, adds_to_history=adds))
     if is_batch:
-        _run_each(magic, line, body, options, who, earlier, call)
+        deliver(_run_each(magic, line, body, options, who, earlier, call), options)
         return
     if options.jobs:
         raise UsageError("--jobs goes with --each. Add --each VAR, or drop it.")
@@ -50,12 +51,12 @@ def _run(magic: Magic, find: Callable[[SimpleNamespace], Participants], line: st
     if adds:
         chats.check_has_past(chat, call)
     with replacing_own_turns([chat] if adds else [], line, body, fresh=options.fresh):
-        chats.run_chat(queued(chat, options), call)
+        deliver(chats.run_chat(queued(chat, options), call), options)
 
 
 def _run_each(
     magic: Magic, line: str, body: str, options: SimpleNamespace, who: Participants, earlier: Any, call: CallOptions
-) -> None:
+) -> ChatResults:
     items, table = each.items_of(values.variable(options.each, "--each"))
     if not body.strip():
         raise UsageError("--each needs an opening message in the body, with {{item}} in it.")
@@ -73,4 +74,4 @@ def _run_each(
             check_ready(who.members)
         if not (chat.clear_history or chat.continues):
             chats.check_has_past(chat, call)
-    chats.run_each(items, table, chat_for_row, 1 if is_watched else options.jobs or DEFAULT_JOBS, call)
+    return chats.run_each(items, table, chat_for_row, 1 if is_watched else options.jobs or DEFAULT_JOBS, call)

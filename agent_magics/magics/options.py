@@ -110,6 +110,7 @@ _WHOLE_CELL = [
     Option("-o", "VAR", "Store the result here, as well as in last_chat", identifier),
     Option("--answer", "TEXT", 'The person\'s next answer, given ahead; "" is Continue; repeatable', repeats=True),
     Option("--fresh", "", "Skip the cache and any replay, and start over if the cell's last run is unfinished"),
+    Option("--to-cell", "", "Afterwards, put the code that worked into a new cell below, and don't run it"),
     Option("--budget", "USD", "Most dollars for this cell", settings.dollars),
 ]
 _EACH = [
@@ -131,7 +132,14 @@ SECTION = Magic(
     ],
 )
 _ALL = [
-    Magic("agent", "agents", "NAME", "Binds an agent to NAME. The body is its system message.", _AGENT, True),
+    Magic(
+        "agent",
+        "agents",
+        "NAME",
+        "Binds an agent to NAME. The body is its system message.",
+        _AGENT,
+        "the system message",
+    ),
     Magic(
         "initiate_chat",
         "chats",
@@ -139,7 +147,7 @@ _ALL = [
         "Runs a chat whose opening message is the body. With one name the person chats with A, "
         "with two A opens a chat with B, and with more it is a group that A opens.",
         [_TURNS, _SPEAKER, *_ONE_CHAT, *_WHOLE_CELL, *_EACH],
-        True,
+        "the opening message",
     ),
     Magic(
         "initiate_chats",
@@ -148,7 +156,7 @@ _ALL = [
         "Runs chats in order, each with the summaries of those before it. Each section of the body starts with "
         "a line: --- SENDER RECIPIENT [options]",
         [_TURNS, _SILENT, _RAW, *_WHOLE_CELL],
-        True,
+        "the sections",
         SECTION,
     ),
     Magic(
@@ -163,7 +171,7 @@ _ALL = [
             *_WHOLE_CELL,
             *_EACH,
         ],
-        True,
+        "the announcement",
     ),
     Magic("agents", "agents", "", "Lists the notebook's agents, with their cost so far."),
     Magic(

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import textwrap
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from types import SimpleNamespace
 from typing import Any
@@ -11,6 +11,11 @@ from typing import Any
 from agent_magics.errors import UsageError, suggestion
 from agent_magics.magics import values
 from agent_magics.magics.line import split
+
+_WORDS_FOR_THE_BODY = {
+    *("system", "system-message", "system-prompt", "sys-prompt", "instructions", "prompt"),
+    *("message", "task", "text", "announcement"),
+}
 
 
 class HelpWanted(Exception):
@@ -49,8 +54,13 @@ class Magic:
     arguments: str
     summary: str
     options: Sequence[Option] = ()
-    takes_body: bool = False
+    body: str = ""
+    """What its cell's body is, if it takes one."""
     section: Magic | None = None
+
+    @property
+    def takes_body(self) -> bool:
+        return bool(self.body)
 
     @property
     def usage(self) -> str:
@@ -74,14 +84,19 @@ class Magic:
         for word in words:
             # Word processors turn two hyphens into a dash.
             flag, equals, value = ("--" + word[1:] if word[:1] in ("–", "—") else word).partition("=")
+            if equals and (meant := known.get(f"--{flag.replace('_', '-')}")):
+                raise UsageError(
+                    f"Write an option with two hyphens, as in: {meant.flag} {value if meant.value else ''}".strip()
+                )
+            if equals and self.options and flag.isidentifier():
+                raise UsageError(f"%{self.name} has no option {flag!r:.60}.{self._hint(f'--{flag}', known)}")
             if not flag.startswith("-"):
                 names.append(word)
                 continue
             if flag in ("--help", "-h"):
                 raise HelpWanted
             if not (option := known.get(flag.replace("_", "-"))):
-                hint = suggestion(flag, known) or f" See %{self.name} --help."
-                raise UsageError(f"%{self.name} has no option {flag!r:.60}.{hint}")
+                raise UsageError(f"%{self.name} has no option {flag!r:.60}.{self._hint(flag, known)}")
             if equals and not option.value:
                 raise UsageError(f"{option.flag} takes no value. Write it alone.")
             if option.value and not equals:
@@ -91,6 +106,11 @@ class Magic:
                 value = following
             given.append((option, value))
         return names, given
+
+    def _hint(self, flag: str, known: Iterable[str]) -> str:
+        if self.body and flag.lstrip("-").replace("_", "-") in _WORDS_FOR_THE_BODY:
+            return f" Write {self.body} on the lines below, and start the cell with %%{self.name}."
+        return suggestion(flag, known) or f" See %{self.name} --help."
 
     def parse(
         self, line: str, *, raw: bool = False, leave_out: Callable[[str], bool] = lambda text: False

@@ -14,6 +14,7 @@ from agent_magics.display import frontend
 from agent_magics.engine.chats.chat import Chat
 from agent_magics.engine.chats.group_order import turn_order_for
 from agent_magics.engine.chats.turn_order import TurnOrder
+from agent_magics.errors import StartOver
 from agent_magics.history import HistoryItem
 
 REPLACED = "This cell's earlier turns are taken back, and this run's take their place."
@@ -64,6 +65,10 @@ def _continuing(order: TurnOrder, cell: str, body: str, fresh: bool) -> Iterator
     try:
         yield
         has_raised = False
+    except StartOver:
+        whole = before
+        order.set_histories(before)
+        raise
     finally:
         if _last_message(order) == last_before:  # it failed before a word was said
             order.set_histories(whole)

@@ -17,7 +17,7 @@ from agent_magics.engine.chats.sequence import QueuedChat
 from agent_magics.errors import UsageError
 from agent_magics.fences import fenced_lines
 from agent_magics.magics import participants, values
-from agent_magics.magics.chat_options import call_options, chat_for, earlier_chats, queued
+from agent_magics.magics.chat_options import call_options, chat_for, deliver, earlier_chats, queued
 from agent_magics.magics.options import MAGICS, SECTION
 from agent_magics.magics.reruns import replacing_own_turns
 
@@ -46,7 +46,7 @@ def initiate_chats(line: str, cell: str | None) -> None:
         with _in_section(number):
             chats.check_has_past(chat, call)
     with replacing_own_turns(list(continued.values()), line, cell or "", fresh=options.fresh):
-        chats.run_sequence(queue, call)
+        deliver(chats.run_sequence(queue, call), options)
 
 
 @contextlib.contextmanager

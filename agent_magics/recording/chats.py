@@ -26,9 +26,9 @@ def read_chats(records: Sequence[layout.Record], contents: Contents) -> list[Cha
         elif record["type"] == "end":
             reader.ends[record["chat"]] = record
         elif record["type"] == "said" or record["type"] == "exchange" or record["type"] == "edit":
-            reader.steps.setdefault(record["chat"], {})[record["at"]] = record
+            reader.add_step(record)
         elif record["type"] == "nested":
-            reader.steps.setdefault(record["chat"], {})[record["at"]] = record
+            reader.add_step(record)
             reader.inner.add(record["inner"])
     return [reader.chat(chat, None) for chat in list(reader.starts) if chat not in reader.inner]
 
@@ -40,6 +40,12 @@ class _Reader:
         self.ends: dict[str, layout.End] = {}
         self.steps: dict[str, dict[int, _StepRecord]] = {}
         self.inner: set[str] = set()
+
+    def add_step(self, record: _StepRecord) -> None:
+        steps = self.steps.setdefault(record["chat"], {})
+        while steps and next(reversed(steps)) >= record["at"]:  # Retry took those back
+            steps.popitem()
+        steps[record["at"]] = record
 
     def chat(self, chat: str, parent: ChatLog | None) -> ChatLog:
         if (start := self.starts.pop(chat, None)) is None:
@@ -56,6 +62,8 @@ class _Reader:
             id=chat,
             fingerprint=start["fingerprint"],
             item=start["item"],
+            label=start.get("label", ""),
+            is_attached=start.get("is_attached", False),
             continues=start.get("continues", ""),
             fork_of=(fork["chat"], fork["message"]) if fork else None,
             inherited=start["inherited"],
@@ -88,11 +96,13 @@ class _Reader:
 
     def _outcome(self, record: layout.Exchange) -> Outcome:
         kind, outcome = record["kind"], record["outcome"]
-        if isinstance(outcome, str) and kind in ("reply", "summary", "speaker", "code"):
+        if isinstance(outcome, str) and kind in ("reply", "summary", "speaker", "discarded", "code"):
             return self._contents.code_run(outcome) if kind == "code" else self._contents.reply(outcome)
         if isinstance(outcome, dict) and outcome["type"] == _OUTCOME_TYPES.get(kind):
             return (
-                Answer(outcome["text"], outcome["by"]) if outcome["type"] == "answer" else self._contents.part(outcome)
+                Answer(outcome["text"], outcome["by"], outcome.get("code", ""))
+                if outcome["type"] == "answer"
+                else self._contents.part(outcome)
             )
         if outcome is None and kind == "tool_start":
             return None

@@ -36,9 +36,13 @@ def made_files(files: Sequence[File]) -> tuple[File, ...]:
     for file in files:
         if not is_inside_name(file.name):
             raise ValueError(f"the file {file.name!r} would lie outside the work dir")
-    if sum(len(file.data or b"") for file in files) > limits.EMBEDDED_BYTES_PER_RESULT:
-        raise ValueError("a code result has more files than any is recorded with")
+    few_enough([file.data or b"" for file in files])
     return tuple(files)
+
+
+def few_enough(contents: Sequence[bytes]) -> None:
+    if sum(map(len, contents)) > limits.EMBEDDED_BYTES_PER_RESULT:
+        raise ValueError("a code result has more files than any is recorded with")
 
 
 def fitting(delta: TextDelta) -> TextDelta:

@@ -11,7 +11,7 @@ from typing import Any, TypeVar, cast, overload
 from agent_magics import limits
 from agent_magics.errors import RecordingError
 from agent_magics.history import HistoryItem
-from agent_magics.messages import CodeRun, Message, Reply, Usage
+from agent_magics.messages import Carried, CodeRun, Message, Reply, Shown, Usage
 from agent_magics.parts import File, Part, Picture, Reasoning, Text, ToolCall, ToolResult
 from agent_magics.recording import checks, layout
 from agent_magics.text_deltas import TextDelta
@@ -99,6 +99,7 @@ class Contents:
 
     def _code_run(self, row: layout.CodeRun) -> CodeRun:
         checks.json_value(row["values"], dict)
+        checks.few_enough([self._blob(one["blob"]) for one in row.get("shown", ())])
         return CodeRun(
             row["exit_code"],
             tuple(row["outputs"]),
@@ -108,6 +109,8 @@ class Contents:
             row["values"],
             row["origin"],
             row["id"],
+            tuple(Shown(one["text"], one["media_type"], self._blob(one["blob"])) for one in row.get("shown", ())),
+            row.get("edited", ""),
         )
 
     def message(self, thing: str, depth: int = 0) -> Message:
@@ -128,6 +131,8 @@ class Contents:
             id=row["id"],
             seconds=row["seconds"],
             ends_chat=row["ends_chat"],
+            carried=tuple(Carried(one["source"], one["text"]) for one in row.get("carried", ())),
+            edit_of=row.get("edit_of"),
         )
 
     def items(self, text: str) -> list[HistoryItem]:

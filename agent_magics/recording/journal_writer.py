@@ -12,7 +12,7 @@ from typing import BinaryIO
 from pydantic_core import to_json
 
 from agent_magics.chat_log import ChatLog
-from agent_magics.events import ChatEnded, ChatStarted, Notification, StepFinished
+from agent_magics.events import ChatEnded, ChatStarted, MessageTakenBack, Notification, StepFinished
 from agent_magics.recording import journal
 from agent_magics.recording.journal import CellKey, Entry, Journal
 from agent_magics.recording.writing import Writer
@@ -30,7 +30,9 @@ class JournalWriter:
         self._closing = contextlib.ExitStack()
 
     def __call__(self, notification: Notification) -> None:
-        if isinstance(notification, ChatStarted | StepFinished | ChatEnded):
+        if isinstance(notification, MessageTakenBack):
+            self._writer.rewind(notification.log, notification.changed_from)
+        if isinstance(notification, ChatStarted | StepFinished | MessageTakenBack | ChatEnded):
             self.write(notification.log)
 
     def write(self, *logs: ChatLog) -> None:

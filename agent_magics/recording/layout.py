@@ -91,6 +91,17 @@ class Reply(TypedDict):
     origin: Origin
 
 
+class Shown(TypedDict):
+    text: str
+    media_type: str
+    blob: Id
+
+
+class Carried(TypedDict):
+    source: str
+    text: str
+
+
 class CodeRun(TypedDict):
     type: Literal["code_run"]
     id: Id
@@ -101,6 +112,8 @@ class CodeRun(TypedDict):
     isolated: bool
     values: Json
     origin: Origin
+    shown: NotRequired[list[Shown]]
+    edited: NotRequired[str]
 
 
 class Message(TypedDict):
@@ -117,12 +130,15 @@ class Message(TypedDict):
     aside: bool
     ends_chat: bool
     seconds: Amount
+    carried: NotRequired[list[Carried]]
+    edit_of: NotRequired[str]
 
 
 class Answer(TypedDict):
     type: Literal["answer"]
     text: str
     by: AnsweredBy
+    code: NotRequired[str]
 
 
 class Step(TypedDict):
@@ -170,6 +186,7 @@ class Setup(TypedDict):
     speaker_method: str
     summary_method: str
     summary_prompt: str
+    runs_code: NotRequired[bool | None]
 
 
 class Fork(TypedDict):
@@ -187,7 +204,9 @@ class Start(TypedDict):
     memories: dict[str, Id]
     fingerprint: str
     item: Json
+    label: NotRequired[str]
     continues: NotRequired[Id]
+    is_attached: NotRequired[bool]
     fork_of: Fork | None
     inherited: Count
     started: Amount

@@ -10,8 +10,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-from agent_magics.chat_log import Exchange, ExchangeKind
+from agent_magics.chat_log import ChatLog, Exchange, ExchangeKind
 from agent_magics.errors import one_line
+from agent_magics.messages import Message
 from agent_magics.recording.wording import Wording
 from agent_magics.text_deltas import shared_prefix
 
@@ -38,6 +39,8 @@ def end_digest(query_end: str, day: str) -> str:
 class RecordedStep:
     exchange: Exchange
     chat: int
+    is_in_branch: bool
+    """Whether it is of a fork whose original is recorded too."""
     times_used: int = 0
 
 
@@ -55,13 +58,34 @@ class Replay:
         self._by_text: dict[tuple[str, str, bytes], list[RecordedStep]] = defaultdict(list)
         self._by_end: dict[tuple[str, str, str], list[RecordedStep]] = defaultdict(list)
         """Where the older messages went with an earlier cell, only the end of a query can be compared."""
+        self._edits: dict[tuple[str, int, str, str], Message] = {}
+        ids = {log.id for log, _ in logs}
         for number, (log, recording) in enumerate(logs):
+            is_in_branch = bool(log.fork_of and log.fork_of[0] in ids)
+            if log.fork_of and not is_in_branch:
+                self._add_edits(log)
             for exchange in (one for one in log.exchanges if one.kind in _DEEDS):
-                self._steps.append(step := RecordedStep(exchange, number))
+                self._steps.append(step := RecordedStep(exchange, number, is_in_branch))
                 if exchange.query.is_whole:
                     self._by_length[exchange.kind, exchange.agent, exchange.query.length].append(step)
                 if recording.lacks_earlier or not exchange.query.is_whole:
                     self._by_end[exchange.kind, exchange.agent, exchange.query_end].append(step)
+
+    def _add_edits(self, fork: ChatLog) -> None:
+        for log in (fork, *(step for step in fork.all_steps() if isinstance(step, ChatLog))):
+            for place, message in enumerate(log.own_messages):
+                if message.edit_of is not None:
+                    self._edits[log.title, place, message.name, message.edit_of] = message
+
+    def as_edited(self, log: ChatLog, message: Message) -> Message:
+        """A fork that is recorded without its original replays as the fork."""
+        edit = self._edits and self._edits.get((log.title, len(log.own_messages), message.name, message.content or ""))
+        return edit.with_new_id(origin="replayed") if edit else message
+
+    def _with_text(self, kind: ExchangeKind, agent: str, query: str) -> list[RecordedStep]:
+        for step in self._by_length.pop((kind, agent, len(query)), ()):
+            self._by_text[kind, agent, self._digest(step.exchange.query.text())].append(step)
+        return self._by_text.get((kind, agent, self._digest(query)), [])
 
     def _all_days(self) -> set[str]:
         return {*self._days, datetime.date.today().isoformat()}
@@ -78,9 +102,10 @@ class Replay:
         self, kind: ExchangeKind, agent: str, query: str, end: str, used: set[RecordedStep], chat: int | None
     ) -> RecordedStep | None:
         """Each step serves once in a run of a cell. Among equals, stay with the chat being followed."""
-        for step in self._by_length.pop((kind, agent, len(query)), ()):
-            self._by_text[kind, agent, self._digest(step.exchange.query.text())].append(step)
-        fitting = [step for step in self._by_text.get((kind, agent, self._digest(query)), ()) if step not in used]
+        fitting = [step for step in self._with_text(kind, agent, query) if step not in used]
+        if not fitting:  # the message may have been drawn again, and its first draft be gone
+            redrawn = self._with_text(kind, agent, query.replace('{"again":false', '{"again":true', 1))
+            fitting = [step for step in redrawn if not (step in used or step.is_in_branch)]
         if not fitting and self._by_end:
             digests = {end_digest(end, day) for day in self._all_days()}
             fitting = [
@@ -96,7 +121,7 @@ class Replay:
             return f"{agent}'s last message, instructions or data differ"
         live = json.loads(self._timeless(query))
         closest = sorted(steps, key=lambda step: step in used)[:_MOST_COMPARED]
-        recorded = [_parts(self._timeless(step.exchange.query.text())) for step in closest]
+        recorded = [query_parts(self._timeless(step.exchange.query.text())) for step in closest]
         theirs = max(recorded, key=lambda other: _likeness(live, other))
         if live["again"] and not theirs.get("again"):
             return "this message is drawn again"
@@ -116,7 +141,7 @@ class Replay:
         return f"{agent} is asked this more often than was recorded"
 
 
-def _parts(text: str) -> dict[str, Any]:
+def query_parts(text: str) -> dict[str, Any]:
     try:
         parts = json.loads(text)
     except (ValueError, RecursionError):

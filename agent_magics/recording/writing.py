@@ -87,6 +87,10 @@ class Writer:
             self.records.append(self._end(log))
             self._ended.add(log.id)
 
+    def rewind(self, log: ChatLog, place: int) -> None:
+        """The steps from there on have changed, and are written again."""
+        self._steps_written[log.id] = place
+
     def _start(self, log: ChatLog) -> layout.Start:
         memories = {owner: self._history(log, owner, items) for owner, items in log.memories.items() if items}
         setup: Any = log.setup and {**vars(log.setup), "members": list(log.setup.members)}
@@ -100,7 +104,9 @@ class Writer:
             "memories": memories,
             "fingerprint": log.fingerprint,
             "item": log.item,
+            "label": log.label,
             "continues": log.continues,
+            "is_attached": log.is_attached,
             "fork_of": {"chat": log.fork_of[0], "message": log.fork_of[1]} if log.fork_of else None,
             "inherited": log.inherited,
             "started": _number(log.started, 3),
@@ -157,7 +163,7 @@ class Writer:
             case CodeRun():
                 return self._code_run(outcome)
             case Answer():
-                return {"type": "answer", "text": outcome.text, "by": outcome.by}
+                return {"type": "answer", "text": outcome.text, "by": outcome.by, "code": outcome.code}
         return outcome and self._part(outcome)
 
     def _add(self, record: layout.Text | layout.Blob | layout.Reply | layout.CodeRun | layout.Message) -> str:
@@ -274,6 +280,10 @@ class Writer:
             if len(run.values) > self._most_value_chars or holds_key_in_base64(run.values)
             else run.values,
             "origin": run.origin,
+            "shown": [
+                {"text": one.text, "media_type": one.media_type, "blob": self._blob(one.data)} for one in run.shown
+            ],
+            "edited": run.edited,
         }
         return self._add(record)
 
@@ -295,4 +305,8 @@ class Writer:
             "ends_chat": message.ends_chat,
             "seconds": _number(message.seconds, 4),
         }
+        if message.carried:
+            record["carried"] = [{"source": one.source, "text": one.text} for one in message.carried]
+        if message.edit_of is not None:
+            record["edit_of"] = message.edit_of
         return self._add(record)

@@ -21,6 +21,7 @@ from agent_magics.sandbox.policy import MIB, OUTPUT_CHARS, Limits, Policy
 from agent_magics.sandbox.readable import installed
 from agent_magics.sandbox.scratch import KIT, Scratch
 from agent_magics.sandbox.session import Outcome, Session
+from agent_magics.sandbox.shown import FILE_NAME, TOO_MUCH, collect_shown
 from agent_magics.sandbox.spare import spare_of
 from agent_magics.sandbox.workdir import WorkDir
 from agent_magics.sandbox.worker.usage import UNKNOWN, disk_usage
@@ -99,11 +100,17 @@ class Executor:
                 parts = ["\n".join(outputs[:-1]), outputs[-1]] if outputs[1:] else outputs  # the last may hold an error
                 outputs = [explain.head_and_tail(part, room // len(parts)) for part in parts]
             files = self.work_dir.changes(before)
-            return CodeRun(exit_code, tuple(outputs), files, tuple(hints), rules.layer != "off", json.dumps(values))
+            shown, is_all = collect_shown(self._scratch.own, self._as_reported)
+            hints += [] if is_all else [TOO_MUCH]
+            is_isolated = rules.layer != "off"
+            return CodeRun(exit_code, tuple(outputs), files, tuple(hints), is_isolated, json.dumps(values), shown=shown)
+
+    def _as_reported(self, output: str) -> str:
+        places = {str(self.work_dir.path): ".", str(self._scratch.given): ".", str(self._scratch.own.path): "~"}
+        return clean(explain.last_states(explain.shorten_paths(output, places)))
 
     def _report(self, outcome: Outcome, rules: Rules, hints: list[str]) -> str:
-        places = {str(self.work_dir.path): ".", str(self._scratch.given): ".", str(self._scratch.own.path): "~"}
-        text = clean(explain.shorten_paths(outcome.output, places))
+        text = self._as_reported(outcome.output)
         for_model, for_person = explain.limit_reached(outcome, rules.limits, rules.timeout)
         if not for_model and rules.layer != "off":
             for_model, for_person = explain.access_blocked(text, rules.network)
@@ -141,6 +148,7 @@ class Executor:
             "get": rules.get,
             "assigned": assigned(source, rules.get) if is_python else [],
             "values": str(self._scratch.own.path / "values.json"),
+            "shown": str(self._scratch.own.path / FILE_NAME),
         }
         wants_libraries = is_python and (keeps or bool(self._shared) or bool(_DATA_LIBRARIES.search(source)))
         session = self._session(rules, keeps, wants_libraries)

@@ -33,6 +33,11 @@ def shorten_paths(text: str, own_folders: dict[str, str]) -> str:
     return _COLOURS.sub("", text)
 
 
+def last_states(output: str) -> str:
+    """Of a line that carriage returns rewrite, as a progress bar does, only what it says at the end."""
+    return "\n".join(line.rstrip("\r").rpartition("\r")[2] for line in output.split("\n"))
+
+
 def head_and_tail(text: str, room: int = OUTPUT_CHARS) -> str:
     if len(text) <= room:
         return text

@@ -99,7 +99,7 @@ def test_input_prompt_makes_no_widgets(kernel, server):
 
 
 def test_a_front_end_that_draws_no_buttons_gets_a_prompt(kernel):
-    kernel.run("import agent_magics.display.notebook as notebook; notebook.SECONDS_TO_DRAW = 0.2")
+    kernel.run("import agent_magics.display.live.screen as notebook; notebook.SECONDS_TO_DRAW = 0.2")
     chat = kernel.start("%%initiate_chat me bot\nGo.")
     kernel.type_at_prompt("exit")
     assert "(human_exit)" in kernel.finish(chat).text

@@ -6,9 +6,12 @@ from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
 from agent_magics.chat_log import ChatLog
-from agent_magics.display import cards, exports, markdown
-from agent_magics.messages import CodeRun, Message, Reply, Usage
+from agent_magics.display import cards
+from agent_magics.display.exports import document as exports
+from agent_magics.display.markdown import rendering as markdown
+from agent_magics.messages import Carried, CodeRun, Message, Reply, Shown, Usage
 from agent_magics.parts import File, ToolCall, ToolResult
+from agent_magics.sandbox.worker.showing import MEDIA_TYPES
 
 PIECES = [
     *("<script>x</script>", "<img src=//h onerror=x>", "<a href=javascript:x>", "<style>", "<iframe>", "<!--"),
@@ -21,7 +24,7 @@ TEXTS = st.lists(st.sampled_from(PIECES) | st.text(max_size=3), max_size=12).map
 
 class Inspector(HTMLParser):
     def handle_starttag(self, tag, attributes):
-        assert tag not in ("script", "style", "iframe", "object", "embed", "link", "svg", "form", "img", "base")
+        assert tag not in ("script", "style", "iframe", "object", "embed", "link", "svg", "form", "base")
         for name, value in attributes:
             assert not name.startswith("on") and "url(" not in (value if name == "style" else "")
             if name in ("href", "src"):
@@ -33,9 +36,11 @@ class Inspector(HTMLParser):
 
 def log_of(text):
     reply = Reply(text, Usage(text, 1, 1, None), reasoning=text)
-    result = CodeRun(1, (text,), (File(text, 1, b"<svg onload=x>"),), (text,))
+    shown = tuple(Shown(text, kind, text.encode(errors="replace")) for kind in MEDIA_TYPES if "svg" not in kind)
+    result = CodeRun(1, (text,), (File(text, 1, b"<svg onload=x>"),), (text,), shown=shown, edited=text)
     steps = [
         Message(text, text, "model", text, tool_calls=(ToolCall(text, text, text),), reply=reply),
+        Message(text, text, "human", carried=(Carried(text, text),)),
         Message(text, text, "code", code=result),
         Message(text, text, "tool", tool_results=(ToolResult(text, text, text),)),
         Message(text, text, "model", metadata={text: text}),
@@ -56,12 +61,6 @@ def test_no_text_becomes_live_html_in_a_card(text):
 @given(TEXTS)
 def test_nor_in_a_markdown_export(text):
     Inspector().feed(MarkdownIt("commonmark").render(exports.as_markdown([log_of(text)])))
-
-
-def test_maths_is_typeset_and_prices_are_not():
-    assert "<math" not in markdown.render("It costs $5 or $10.")
-    for text in ("$x^2$", r"\(x^2\)", "$$\nx^2\n$$", r"\[x^2\]"):
-        assert "<msup>" in markdown.render(text)
 
 
 def test_tables_and_highlighted_code():

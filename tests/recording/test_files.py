@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 from agent_magics import ChatResult, RecordingError, UsageError, limits, load
 from agent_magics.chat_log import Answer, ChatLog, Exchange, HistoryEdit
-from agent_magics.display.exports import NOTEBOOK_WARNING
+from agent_magics.display.working_code import WARNING as NOTEBOOK_WARNING
 from agent_magics.history import HistoryItem
 from agent_magics.messages import CodeRun, Message, Reply, Usage
 from agent_magics.parts import File, Picture, Reasoning, Text, ToolCall, ToolResult

@@ -29,7 +29,8 @@ def test_a_fork_at_every_message_keeps_what_came_before_and_pays_only_for_the_re
         assert said(fork)[:cut] == said(original)[:cut]
         assert speakers(fork)[: cut + 1] == speakers(original)[: cut + 1] or fork.stop_reason == "no_human"
         assert replacement is None or said(fork)[cut] == replacement
-        new = [message for message in fork.messages[cut:] if message.reply]
+        kept = {message.reply.id for message in original.messages if message.reply and pattern == "parallel"}
+        new = [message for message in fork.messages[cut:] if message.reply and message.reply.id not in kept]
         replies = [step for step in fork.log.all_steps(with_inherited=False) if getattr(step, "kind", "") == "reply"]
         assert len(replies) == len(new) and server.count - calls == len(fork.log.usages)
         assert len(cell.ns["looked"]) == looks or said(original)[cut] == "a tree"

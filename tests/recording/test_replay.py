@@ -119,6 +119,8 @@ def test_a_stored_recording_of_each_format_opens_and_replays(cell, server, versi
         assert said(play(cell, server, pattern)) == said(recorded) and server.count == 0
 
 
-@pytest.mark.parametrize("kind", [kind for kind in get_args(ExchangeKind) if not kind.startswith("tool")])
+@pytest.mark.parametrize(
+    "kind", [kind for kind in get_args(ExchangeKind) if not kind.startswith(("tool", "discarded"))]
+)
 def test_each_kind_of_step_that_a_recording_lacks_is_named(kind):
     assert Replay("empty", []).difference(kind, "ann", "{}", set()).startswith("ann never ")

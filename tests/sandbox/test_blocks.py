@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from agent_magics.display.markdown import render
+from agent_magics.display.markdown.rendering import render
 from agent_magics.sandbox.blocks import CodeBlock, find_blocks
 
 

@@ -16,7 +16,11 @@ from agent_magics.sandbox.worker import values
 def test_pandas_and_a_shown_figure(box):
     result = box.run("import pandas, matplotlib.pyplot as plt\npandas.Series([1, 3]).plot()\nplt.show()")
     [figure] = result.files
-    assert (result.exit_code, result.output, figure.name) == (0, "", "figure-1.png") and figure.data[1:4] == b"PNG"
+    assert (result.exit_code, result.output, figure.name) == (
+        0,
+        "[The user sees a figure.]\n",
+        "figure-1.png",
+    ) and figure.data[1:4] == b"PNG"
 
 
 def test_a_figure_that_is_saved_and_shown_appears_once(best_box):

@@ -62,8 +62,11 @@ def chromium_page(executable, height=1300):
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=executable, args=FLAGS)
         page = browser.new_page(viewport={"width": 1100, "height": height})
-        page.set_default_timeout(60_000)
-        page.outside_requests = []
+        page.set_default_timeout(40_000)
+        page.outside_requests, page.complaints = [], []
+        page.on("console", lambda said: said.type in ("error", "warning") and page.complaints.append(said.text))
+        page.on("pageerror", lambda error: page.complaints.append(str(error)))
+        page.on("dialog", lambda dialog: dialog.accept())
 
         def refuse(route):
             page.outside_requests.append(route.request.url)
@@ -77,15 +80,31 @@ def chromium_page(executable, height=1300):
 class Lab:
     def __init__(self, page, address, token):
         self.page, self.address, self.token = page, address, token
-        self.load("lab")
+        self.app = None
 
     def load(self, path):
         self.page.goto(f"{self.address}/{path}?token={self.token}&reset")
         self.page.wait_for_function("window.jupyterapp")
         self.page.evaluate("jupyterapp.restored.then(() => 1)")
 
-    def open(self, name, kernel=True):
-        options = {"path": name} | ({} if kernel else {"kernelPreference": {"shouldStart": False, "canStart": False}})
+    def open_in(self, app, name, kernel_status="idle"):
+        self.name = name
+        if app == "JupyterLab":
+            if self.app != app:
+                self.load("lab")
+            self.open(name, starts=True)
+        else:
+            self.load(f"notebooks/{name}")
+            self.page.wait_for_function("window.panel = jupyterapp.shell.currentWidget, panel?.sessionContext")
+        self.app = app
+        self.wait_for_kernel(kernel_status)
+
+    def reload(self):
+        app, self.app = self.app, None
+        self.open_in(app, self.name, "busy")
+
+    def open(self, name, starts):
+        options = {"path": name} | ({} if starts else {"kernelPreference": {"shouldStart": False, "canStart": False}})
         self.page.evaluate(
             """async options => {
                 window.panel = await jupyterapp.commands.execute('docmanager:open', options);
@@ -94,16 +113,9 @@ class Lab:
             }""",
             options,
         )
-        if kernel:
-            self.wait_for_kernel()
 
-    def open_in_notebook_7(self, name):
-        self.load(f"notebooks/{name}")
-        self.page.wait_for_function("window.panel = jupyterapp.shell.currentWidget, panel?.sessionContext")
-        self.wait_for_kernel()
-
-    def wait_for_kernel(self):
-        self.page.wait_for_function("panel.sessionContext.session?.kernel?.status == 'idle'")
+    def wait_for_kernel(self, status):
+        self.page.wait_for_function(f"panel.sessionContext.session?.kernel?.status == '{status}'")
         self.page.wait_for_timeout(700)  # the widget manager attaches a moment later
 
     def command(self, name, **arguments):
@@ -111,6 +123,52 @@ class Lab:
 
     def run_all(self):
         self.command("notebook:run-all-cells")
+
+    def run_cell(self, number):
+        self.page.evaluate("number => { panel.content.deselectAll(); panel.content.activeCellIndex = number }", number)
+        self.command("notebook:run-cell")
+
+    def run_new_cell(self, source):
+        self.page.evaluate(
+            "source => { const all = panel.model.sharedModel; all.addCell({cell_type: 'code', source}) }", source
+        )
+        self.run_cell(len(self.sources()) - 1)
+
+    def restart_kernel(self):
+        self.page.evaluate("async () => { await panel.sessionContext.restartKernel() }")
+        self.wait_for_kernel("idle")
+
+    def sources(self):
+        return self.page.evaluate("panel.model.sharedModel.cells.map(cell => cell.source)")
+
+    def text_of_outputs(self):
+        return "\n".join(self.page.locator(".jp-Notebook:visible .jp-Cell-outputArea").all_inner_texts())
+
+    def reply_box(self):
+        return self.page.get_by_placeholder("Your reply")
+
+    def await_focus(self, label):
+        self.page.wait_for_function("label => document.activeElement.labels?.[0]?.textContent == label", arg=label)
+
+    def await_question(self, text):
+        """Until a new reply box has taken the focus, below that text."""
+        self.page.wait_for_function(
+            """text => {
+                const box = document.activeElement;
+                if (box.placeholder != "Your reply" || box.wasAwaited) return false;
+                return box.wasAwaited = box.closest(".jp-Cell-outputArea").innerText.includes(text);
+            }""",
+            arg=text,
+        )
+
+    def press_by_keyboard(self, label, stays=False):
+        button = self.button(label).element_handle()
+        for _ in range(12):
+            self.page.keyboard.press("Tab")
+            if button.evaluate("button => button == document.activeElement"):
+                self.page.keyboard.press("Enter")
+                return stays or button.wait_for_element_state("hidden")
+        raise AssertionError(f"Tab never reaches {label}")
 
     def button(self, label):
         return self.page.locator("button.jupyter-button:visible").get_by_text(label, exact=True)
@@ -126,9 +184,8 @@ class Lab:
         found.wait_for(state="attached")
         return found
 
-    def save_and_close(self):
+    def save(self):
         self.page.evaluate("async () => { await panel.context.save() }")
-        self.close()
 
     def close(self):
         self.page.evaluate(

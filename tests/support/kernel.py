@@ -53,8 +53,32 @@ class Kernel:
         self.manager.shutdown_kernel(now=True)
         self._cleanup.close()
 
-    def start(self, code, attended=True):
-        return self._executions.setdefault(self.client.execute(code, allow_stdin=attended), Execution())
+    def start(self, code, attended=True, cell_id=None):
+        content = {"code": code, "silent": False, "allow_stdin": attended, "stop_on_error": True}
+        request = self.client.session.msg("execute_request", content, metadata={"cellId": cell_id} if cell_id else {})
+        self.client.shell_channel.send(request)
+        return self._executions.setdefault(request["header"]["msg_id"], Execution())
+
+    def begin(self, code, attended=True):
+        """A kernel drops the cells that arrive just after a failure."""
+        while True:
+            execution = self.start(code, attended)
+            self.until(lambda execution=execution: execution.has_begun or execution.is_done)
+            if execution.has_begun:
+                return execution
+
+    def idle(self, seconds):
+        end = time.monotonic() + seconds
+        self.until(lambda: time.monotonic() > end)
+
+    def all_text(self):
+        return "".join(execution.text for execution in self._executions.values())
+
+    def new_cell(self):
+        """The text of the next cell that the kernel asks the front end to add."""
+        while not (payload := self.client.get_shell_msg(timeout=30)["content"].get("payload")):
+            pass
+        return payload[0]["text"]
 
     def finish(self, execution):
         self.until(lambda: execution.is_done)
@@ -62,8 +86,7 @@ class Kernel:
 
     def run(self, *cells, attended=True):
         for code in cells:
-            while not (execution := self.finish(self.start(code, attended))).has_begun:
-                pass  # a kernel drops the cells that arrive just after a failure
+            execution = self.finish(self.begin(code, attended))
             assert execution.traceback is None, "\n".join(execution.traceback)
         return execution
 
@@ -128,8 +151,8 @@ class Kernel:
     def press(self, button):
         self._tell(button, {"method": "custom", "content": {"event": "click"}})
 
-    def type(self, text):
-        self._tell(self.widget(_model_name="TextareaModel"), {"method": "update", "state": {"value": text}})
+    def type(self, text, **traits):
+        self._tell(self.widget(_model_name="TextareaModel", **traits), {"method": "update", "state": {"value": text}})
 
     def send(self, text):
         self.type(text)

@@ -8,10 +8,12 @@ from typing import Any
 
 from agent_magics.api.autogen.dicts import as_message, text_of
 from agent_magics.engine.chats.chat import Chat
+from agent_magics.engine.chats.sequence import Summaries
 from agent_magics.engine.runtime.context import RunContext
 from agent_magics.errors import UsageError
+from agent_magics.messages import Carried
 
-MakeChat = Callable[[RunContext, list[Any] | None], Chat]
+MakeChat = Callable[[RunContext, Summaries | None], Chat]
 
 
 def carryover_lines(carryover: Any) -> list[str]:
@@ -21,7 +23,11 @@ def carryover_lines(carryover: Any) -> list[str]:
 
 
 def with_carryover(chat: Chat, own: Sequence[str]) -> MakeChat:
-    return lambda _, summaries: replace(chat, carryover="\n".join([*own, *carryover_lines(summaries)]))
+    def make(context: RunContext, summaries: Summaries | None) -> Chat:
+        sourced = [*(("Carryover", text) for text in own), *(summaries or ())]
+        return replace(chat, carryover=tuple(Carried(source, text_of(value)) for source, value in sourced))
+
+    return make
 
 
 def with_message_function(
@@ -29,8 +35,10 @@ def with_message_function(
 ) -> MakeChat:
     """It is called with the sender, the recipient and a dict, when the chat's turn comes."""
 
-    def make(context: RunContext, summaries: list[Any] | None) -> Chat:
-        passed = dict(given) if summaries is None else {**given, "carryover": [*carryover, *summaries]}
+    def make(context: RunContext, summaries: Summaries | None) -> Chat:
+        passed = dict(given)
+        if summaries is not None:
+            passed["carryover"] = [*carryover, *(summary for _, summary in summaries)]
         made = context.call(function, chat.sender, chat.recipient, passed)
         if made is None:
             name = getattr(function, "__name__", "")

@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import functools
 from collections import deque
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -25,9 +25,12 @@ ChatForRow = Callable[[RunContext], tuple[Chat, Sequence[str]]]
 
 
 class Batch:
-    def __init__(self, items: Sequence[Any], chat_for: ChatForRow, jobs: int) -> None:
+    def __init__(self, items: Sequence[Any], labels: Iterable[Any], chat_for: ChatForRow, jobs: int) -> None:
         self._items, self._chat_for, self._jobs = items, chat_for, jobs
-        self.logs = [ChatLog("not started", silent=True, has_ended=True, item=_as_columns(item)) for item in items]
+        self.logs = [
+            ChatLog("not started", silent=True, has_ended=True, item=_as_columns(item), label=clean(f"Row {label}"))
+            for item, label in zip(items, labels, strict=True)
+        ]
         self.checkpoints: list[Checkpoint | None] = [None] * len(items)
 
     def run(self, context: RunContext) -> None:
@@ -66,7 +69,7 @@ class Batch:
     def _talk(self, context: RunContext, row: int) -> None:
         chat, answers = self._chat_for(context)
         context.branch.answers.extend(answers)
-        conversation = Conversation(replace(chat, item=self.logs[row].item))
+        conversation = Conversation(replace(chat, item=self.logs[row].item, label=self.logs[row].label))
         try:
             conversation.run(context)
         finally:

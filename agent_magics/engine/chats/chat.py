@@ -8,7 +8,7 @@ from typing import Any, Literal
 
 from agent_magics.chat_log import ChatLog
 from agent_magics.engine.agents.agent import Agent
-from agent_magics.messages import Message
+from agent_magics.messages import Carried, Message
 
 
 @dataclass(frozen=True)
@@ -33,9 +33,11 @@ class Chat:
     """An earlier chat, whose histories take the place of what the agents remember now."""
     silent: bool = False
     summary: Summary = field(default_factory=Summary)
-    carryover: str = ""
+    carryover: tuple[Carried, ...] = ()
     is_send: bool = False
     group_settings: Mapping[str, Any] = field(default_factory=dict)
     """For a group that several chats share, each with its own order of speakers."""
     item: str = ""
     """The `--each` item, as a JSON object of columns."""
+    label: str = ""
+    """Its place among others, such as "Chat 2 of 3" or "Row 7"."""

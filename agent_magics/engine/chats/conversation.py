@@ -14,14 +14,16 @@ from agent_magics.engine.chats.checkpoints import Checkpoint
 from agent_magics.engine.chats.group_order import turn_order_for
 from agent_magics.engine.chats.preparation import prepare
 from agent_magics.engine.chats.restore import restore
+from agent_magics.engine.chats.retry import take_back
 from agent_magics.engine.chats.summary import is_in_doubt, last_words, summarise
 from agent_magics.engine.chats.unfinished import keep_replaced_inputs
 from agent_magics.engine.doors.person import ask_person
 from agent_magics.engine.runtime.context import ChatOver, RunContext
 from agent_magics.engine.turns.steps import take_turn
 from agent_magics.engine.turns.turn import Turn
+from agent_magics.errors import RetryAsked
 from agent_magics.events import EXIT, Question
-from agent_magics.messages import Message
+from agent_magics.messages import Message, carryover_text
 from agent_magics.sandbox.inputs import Inputs
 
 
@@ -30,7 +32,7 @@ class Conversation:
         """Given a `log`, it goes on from that log's steps. `inputs` are used in place of the notebook's data."""
         self.chat, self._order = chat, turn_order_for(chat)
         self._earlier, self._inputs = log, inputs or {}
-        self.log = log or ChatLog(self._order.title, silent=chat.silent, item=chat.item)
+        self.log = log or ChatLog(self._order.title, silent=chat.silent, item=chat.item, label=chat.label)
         self.checkpoint: Checkpoint | None = None
         """Set once it has begun."""
 
@@ -56,7 +58,10 @@ class Conversation:
             turn = self._turn_of(context, self.chat.sender)
             self._post(turn, self._opening(context))
         while True:
-            self._take_turns(context, self._order.next_speakers(context))
+            try:
+                self._take_turns(context, self._order.next_speakers(context))
+            except RetryAsked:
+                self._order = take_back(context, self.chat)
 
     def _take_turns(self, context: RunContext, speakers: Sequence[Agent]) -> None:
         turns = [self._turn_of(context, speaker) for speaker in speakers]
@@ -95,9 +100,10 @@ class Conversation:
             if answer is None or answer.text.strip() == EXIT:
                 raise ChatOver("human_exit" if answer else "no_human")
             opening = Message(name, answer.text)
-        text = f"{opening.content or ''}\nContext: \n{chat.carryover}" if chat.carryover else opening.content
+        added = carryover_text(chat.carryover)
+        text = (opening.content or "") + added if added else opening.content
         limits.check_message(text or "")
-        return opening.with_new_id(content=text)
+        return opening.with_new_id(content=text, carried=chat.carryover if added else opening.carried)
 
     def _wrap_up(self, context: RunContext, was_finished: bool) -> None:
         log, order = self.log, self._order

@@ -5,8 +5,9 @@ from __future__ import annotations
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
+from typing import Any
 
-from agent_magics.chat_log import ChatLog, HistoryEdit, Step
+from agent_magics.chat_log import ChatLog, Step
 from agent_magics.engine.agents.agent import Agent
 from agent_magics.engine.chats.chat import Chat
 from agent_magics.engine.chats.checkpoints import Checkpoint
@@ -16,8 +17,41 @@ from agent_magics.engine.runtime.branches import Branch, StateCopies
 from agent_magics.engine.runtime.context import RunContext
 from agent_magics.engine.runtime.kept import KeptWork, Redraw
 from agent_magics.engine.turns.model_step import schema_of
+from agent_magics.errors import UsageError
 from agent_magics.ids import new_id
-from agent_magics.messages import Message
+from agent_magics.json_text import as_json
+from agent_magics.messages import Message, carryover_text, plain_text
+
+
+@dataclass(frozen=True)
+class Edit:
+    """What a message says instead. What is None stays as it was, except that new text alone replaces any calls."""
+
+    text: str | None = None
+    arguments: Sequence[str] | None = None
+    """One for each of its tool calls."""
+    results: Sequence[str] | None = None
+    """One for each of its tool results."""
+
+    @classmethod
+    def checked(cls, old: Message, text: Any, arguments: Any, results: Any) -> Edit | None:
+        """None if nothing is changed."""
+        wanted = {
+            "arguments": (arguments, old.tool_calls),
+            "results": (results, old.tool_results if old.source == "tool" else ()),
+        }
+        for name, (given, parts) in wanted.items():
+            if given is not None and not (isinstance(given, list | tuple) and len(given) == len(parts) > 0):
+                kind = "calls" if name == "arguments" else name
+                raise UsageError(
+                    f"{name} takes a list with one item for each of the message's {len(parts)} tool {kind}."
+                )
+        edit = cls(
+            plain_text(text),
+            arguments and [one if isinstance(one, str) else as_json(one) for one in arguments],
+            results and [plain_text(one) or "" for one in results],
+        )
+        return None if edit == cls() else edit
 
 
 @dataclass(frozen=True)
@@ -25,7 +59,7 @@ class Fork:
     original: ChatLog
     cut: int
     """The number of the message that is replaced or drawn again."""
-    replacement: str | None
+    replacement: Edit | None
     start: Checkpoint | Chat
     """A loaded chat has no checkpoint, and goes on with today's agents."""
 
@@ -53,7 +87,7 @@ def run_fork(context: RunContext, fork: Fork, started: Callable[[Conversation], 
 
 @dataclass
 class _Cutter:
-    replacement: str | None
+    replacement: Edit | None
     agents: Sequence[Agent]
     is_loaded: bool
     redraws: dict[str, Redraw] = field(default_factory=dict)
@@ -61,7 +95,9 @@ class _Cutter:
     def cut(self, log: ChatLog, cut: int, parent: ChatLog | None) -> ChatLog:
         place, before = _step_at(log, cut)
         step = log.steps[place]
-        twin = _copy(log, parent, _without_unfinished_work(log.steps[:place], keeps_edits=self.replacement is not None))
+        # The work that led to an edited message stays, so that a replay gets as far as the edit.
+        steps = log.steps[:place] if self.replacement else self._without_work_on(step, log.steps[:place])
+        twin = _copy(log, parent, steps)
         twin.stop_reason, twin.has_ended, twin.seconds, twin.started = "interrupted", False, 0.0, time.time()
         if isinstance(step, ChatLog):
             twin.steps.append(self.cut(step, cut - before, twin))
@@ -71,6 +107,19 @@ class _Cutter:
             self._change(twin, step)
         return twin
 
+    def _asks_again(self, step: Step) -> bool:
+        """An approval in a file approves nothing that runs here."""
+        sources = ("human", "code", "tool") if self.is_loaded else ("human",)
+        return isinstance(step, Message) and step.source in sources
+
+    def _without_work_on(self, redrawn: Step, steps: Sequence[Step]) -> list[Step]:
+        """After the last message, only nested chats and the choice of the speaker are kept, and any approval."""
+        finished = max((place + 1 for place, step in enumerate(steps) if isinstance(step, Message)), default=0)
+        kinds = ("speaker", "pick") if self._asks_again(redrawn) else ("speaker", "pick", "answer")
+        later = [one for one in steps[finished:] if isinstance(one, ChatLog) or getattr(one, "kind", "") in kinds]
+        reply = isinstance(redrawn, Message) and redrawn.reply  # in a parallel round it comes before others' messages
+        return [*(one for one in steps[:finished] if not reply or getattr(one, "outcome", None) is not reply), *later]
+
     def _change(self, twin: ChatLog, message: Message) -> None:
         if self.replacement is not None:
             twin.steps.append(self._replaced(message, self.replacement))
@@ -78,23 +127,34 @@ class _Cutter:
             twin.steps.append(message)
             self.redraws[twin.id] = Redraw(again=True)
         else:
-            # An approval in a file approves nothing that runs here.
-            asks = message.source == "human" or (self.is_loaded and message.source in ("code", "tool"))
-            self.redraws[twin.id] = Redraw(message.name, skips_stop_check=not asks, again=True)
+            self.redraws[twin.id] = Redraw(message.name, skips_stop_check=not self._asks_again(message), again=True)
             if twin.items and isinstance(nested := twin.items[-1], ChatLog):  # the message may be its summary
                 self.redraws[nested.id] = Redraw(is_summary=True)
 
-    def _replaced(self, old: Message, text: str) -> Message:
+    def _replaced(self, old: Message, edit: Edit) -> Message:
+        calls, results, text = old.tool_calls if edit.text is None else (), old.tool_results, edit.text
+        if edit.arguments is not None:
+            calls = tuple(replace(one, arguments=new) for one, new in zip(old.tool_calls, edit.arguments, strict=True))
         if old.source == "tool":
-            results = tuple(replace(result, content=text) for result in old.tool_results)
-            return Message(
-                old.name, text, "tool", old.recipient, tool_results=results, aside=old.aside, depth=old.depth
-            )
+            contents, text = edit.results or [text or ""] * len(results), None if edit.results else text
+            results = tuple(replace(one, content=new) for one, new in zip(results, contents, strict=True))
+        elif text is None:
+            text = old.content
         author = next((agent for agent in self.agents if agent.name == old.name), None)
         schema = schema_of(author) if author and old.source == "model" else None
-        fields = schema.parse(text) if schema and not schema.problem_with(text) else {}
-        source = old.source if old.source in ("opening", "human") else "custom"
-        return Message(old.name, text, source, old.recipient, fields, tool_results=old.tool_results, depth=old.depth)
+        return Message(
+            old.name,
+            text,
+            old.source if old.source in ("opening", "human", "tool") else "custom",
+            old.recipient,
+            schema.parse(text) if text and schema and not schema.problem_with(text) else {},
+            calls,
+            results,
+            aside=old.aside and bool(calls or results),
+            depth=old.depth,
+            carried=old.carried if (text or "").endswith(carryover_text(old.carried)) else (),
+            edit_of=old.content or "" if old.edit_of is None else old.edit_of,
+        )
 
 
 def _step_at(log: ChatLog, number: int) -> tuple[int, int]:
@@ -108,14 +168,9 @@ def _step_at(log: ChatLog, number: int) -> tuple[int, int]:
     raise IndexError(number)
 
 
-def _without_unfinished_work(steps: Sequence[Step], keeps_edits: bool) -> list[Step]:
-    """After the last message, only nested chats are kept: the rest led to the message that the fork does without."""
-    finished = max((place + 1 for place, step in enumerate(steps) if isinstance(step, Message)), default=0)
-    kinds = (ChatLog, HistoryEdit) if keeps_edits else (ChatLog,)
-    return [*steps[:finished], *(step for step in steps[finished:] if isinstance(step, kinds))]
-
-
 def _copy(log: ChatLog, parent: ChatLog | None, steps: Sequence[Step]) -> ChatLog:
-    twin = replace(log, id=new_id(), parent=parent, inherited=len(steps), fingerprint="", scores={}, folders={})
+    twin = replace(
+        log, id=new_id(), parent=parent, inherited=len(steps), fingerprint="", is_attached=False, scores={}, folders={}
+    )
     twin.steps = [_copy(step, twin, step.steps) if isinstance(step, ChatLog) else step for step in steps]
     return twin

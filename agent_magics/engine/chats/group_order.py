@@ -18,6 +18,7 @@ from agent_magics.engine.turns.turn import ChatRules
 from agent_magics.errors import UsageError
 from agent_magics.history import History, HistoryItem
 from agent_magics.messages import Message
+from agent_magics.models.prompt import Style
 
 
 def turn_order_for(chat: Chat) -> TurnOrder:
@@ -38,7 +39,8 @@ class GroupOrder(TurnOrder):
         self.guest = chat.sender if manager is chat.recipient else chat.recipient
         """Whom the manager was introduced to: the opener, or whoever answers the manager's own opening."""
         turn_limit = (chat.most_messages or 0) // len(names)
-        rules = ChatRules(self.members, "folded" if self.group.is_hub else "named", turn_limit, self.histories)
+        style: Style = "folded" if self.group.is_hub else "named"
+        rules = ChatRules(self.members, style, turn_limit, self.histories, self.group.in_parallel)
         super().__init__(chat, ", ".join(names), list(dict.fromkeys([*self.members, self.guest, manager])), rules)
         self._is_closing = False
         self._untested: list[HistoryItem] = []

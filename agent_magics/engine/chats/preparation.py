@@ -30,6 +30,7 @@ def prepare(context: RunContext, order: TurnOrder, log: ChatLog | None, given: M
         new.continues = chat.continues.id
         _check_same_agents(chat.continues, order.setup())
     log, inputs = (log, inputs) if log else find_unfinished(context, order, new, inputs)
+    log.label = chat.label or log.label
     goes_on = not (chat.clear_history or chat.continues)
     open_workspaces(context, inputs, log, goes_on=goes_on)
     if chat.clear_history or chat.continues:
@@ -81,6 +82,7 @@ def _setup(order: TurnOrder) -> ChatSetup:
         most_messages=chat.most_messages,
         user_set_length=chat.user_set_length,
         length_is_cap=chat.length_is_cap,
+        runs_code=any(agent.code for agent in order.everyone),
         summary_method="function" if callable(method) else method,
         summary_prompt=clean(str(chat.summary.arguments.get("summary_prompt") or "")),
     )

@@ -60,13 +60,22 @@ def settle_chats(context: RunContext) -> None:
 
 def remember(log: ChatLog, order: TurnOrder) -> None:
     """Gives the agents the histories that they had at the end of that chat."""
-    own = turn_order_for(replace(order.chat, most_messages=None))
-    own.set_histories(log.memories)
-    own.find_last_speaker()
+    order_after(log, replace(order.chat, most_messages=None)).close()
+
+
+def order_after(log: ChatLog, chat: Chat) -> TurnOrder:
+    """The order of speakers after the log's steps, with the agents' histories to match."""
+    order = turn_order_for(chat)
+    order.set_histories(log.memories)
+    for history in order.histories().values():
+        history.take_edit()
+    for agent in order.everyone:
+        agent.state.auto_replies.pop(order.partner_of(agent), None)
+    order.find_last_speaker()
     for step in log.steps:
         if isinstance(step, Message | HistoryEdit):
-            _apply(step, own)
-    own.close()
+            _apply(step, order, with_person=True)  # whoever asks for more doesn't think that it has stalled
+    return order
 
 
 def _apply(step: Message | HistoryEdit, order: TurnOrder, with_person: bool = False) -> None:
@@ -99,6 +108,6 @@ def _next_speaker(context: RunContext, order: TurnOrder) -> Agent | None:
     """Whoever's turn had begun. Asking a user's function again might choose another."""
     assert context.log
     asides = [message.name for message in context.log.own_messages[-1:] if message.aside]
-    busy = [one.agent for one in context.kept.exchanges if one.kind not in ("speaker", "pick", "summary")]
+    busy = [one.agent for one in context.kept.exchanges if one.kind not in ("speaker", "pick", "summary", "discarded")]
     names = [context.kept.redraw.speaker, *asides, *busy]
     return next((member for name in names for member in order.rules.members if member.name == name), None)

@@ -4,18 +4,22 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable, Collection, Sequence
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, TypeAlias
 
+from agent_magics.chat_log import ChatLog
 from agent_magics.engine.chats.chat import Chat
 from agent_magics.engine.chats.conversation import Conversation
 from agent_magics.engine.runtime.context import RunContext, side_by_side
 from agent_magics.errors import UsageError
 
+Summaries: TypeAlias = list[tuple[str, Any]]
+"""Each with words that say where it came from."""
+
 
 @dataclass(frozen=True)
 class QueuedChat:
-    chat: Callable[[RunContext, list[Any] | None], Chat]
+    chat: Callable[[RunContext, Summaries | None], Chat]
     """Makes the chat from the summaries that it is to get; None outside a sequence."""
     after: Sequence[int] | None = None
     """The chats that it waits for and gets the summaries of. None means all before it."""
@@ -26,19 +30,21 @@ def run_sequence(
     context: RunContext, queue: Sequence[QueuedChat], started: Callable[[int, Conversation], None]
 ) -> dict[int, Any]:
     """Gives the summaries, by place."""
-    summaries: dict[int, Any] = {}
+    logs: dict[int, ChatLog] = {}
     needs = [range(place) if queued.after is None else queued.after for place, queued in enumerate(queue)]
 
     def run(place: int, own: RunContext) -> None:
-        carried = [summaries[earlier] for earlier in needs[place] if earlier not in queue[place].left_out]
-        conversation = Conversation(queue[place].chat(own, [summary for summary in carried if summary is not None]))
+        earlier = [other for other in needs[place] if other not in queue[place].left_out]
+        summaries = [(f"Summary of chat {other + 1} ({logs[other].title})", logs[other].summary) for other in earlier]
+        chat = queue[place].chat(own, [(source, summary) for source, summary in summaries if summary is not None])
+        conversation = Conversation(replace(chat, label=f"Chat {place + 1} of {len(queue)}" if queue[1:] else ""))
         started(place, conversation)
         conversation.run(own)
-        summaries[place] = conversation.log.summary
+        logs[place] = conversation.log
 
     for wave in _waves(needs):
         side_by_side([(context, functools.partial(run, place)) for place in wave], len(wave))
-    return summaries
+    return {place: log.summary for place, log in logs.items()}
 
 
 def _waves(needs: Sequence[Sequence[int]]) -> list[list[int]]:

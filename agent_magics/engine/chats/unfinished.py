@@ -12,7 +12,7 @@ from agent_magics.engine.chats.turn_order import TurnOrder
 from agent_magics.engine.runtime.context import RunContext
 from agent_magics.engine.turns.model_step import schema_of
 from agent_magics.json_text import as_json
-from agent_magics.messages import Message
+from agent_magics.messages import Message, carryover_text
 from agent_magics.sandbox.inputs import Inputs
 
 
@@ -62,7 +62,7 @@ def _fingerprint(context: RunContext, order: TurnOrder, inputs: Mapping[Agent, I
         ]
         for agent in order.everyone
     ]
-    start = [opening, chat.carryover, chat.item, chat.clear_history, bool(chat.continues)]
+    start = [opening, carryover_text(chat.carryover), chat.item, chat.clear_history, bool(chat.continues)]
     return digest([vars(order.setup()), start, agents])
 
 

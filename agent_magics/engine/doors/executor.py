@@ -13,7 +13,7 @@ from agent_magics.engine.runtime.context import ChatOver, RunContext
 from agent_magics.errors import SandboxError
 from agent_magics.events import EXIT, Activity, Question
 from agent_magics.ids import new_id
-from agent_magics.messages import CodeRun
+from agent_magics.messages import CodeRun, Message
 from agent_magics.models.background import in_thread
 from agent_magics.sandbox.blocks import CodeBlock
 from agent_magics.sandbox.executor import Rules
@@ -32,9 +32,13 @@ class TypedInstead(Exception):
 
 @dataclass(frozen=True, kw_only=True)
 class CodeQuery(Query):
+    """Its `system` is the code as the person edited it, if they did."""
+
     blocks: Sequence[CodeBlock]
     workspace: Workspace
     approval: Approval
+    source: Message | None
+    """A message that holds the blocks."""
 
 
 def run_blocks(query: CodeQuery) -> CodeRun:
@@ -101,7 +105,9 @@ def _approved(query: CodeQuery, rest: Callable[[CodeQuery], CodeRun]) -> CodeRun
 def _ask_despite_danger(query: CodeQuery, found: Isolation) -> None:
     """Only someone who sees the code can approve it, so answers given ahead don't count."""
     run = query.context.run
-    question = Question(query.agent.name, "Run this code without isolation?", "Run code", (), _danger(found))
+    question = Question(
+        query.agent.name, "Run this code without isolation?", "Run code", (), _danger(found), about=query.source
+    )
     answer = run.screen.ask(question, query.context.log)
     if answer is None:
         run.notice(
@@ -109,10 +115,10 @@ def _ask_despite_danger(query: CodeQuery, found: Isolation) -> None:
             "To run code unisolated: %agent_config sandbox=off"
         )
         raise ChatOver("no_human")
-    if answer.strip() == EXIT:
+    if answer.text.strip() == EXIT:
         raise ChatOver("human_exit")
-    if answer.strip():
-        raise TypedInstead(answer.strip())
+    if answer.text.strip():
+        raise TypedInstead(answer.text.strip())
 
 
 def _live(query: CodeQuery) -> CodeRun:
@@ -121,4 +127,5 @@ def _live(query: CodeQuery) -> CodeRun:
     rules = Rules(_isolation(context).layer or "off", network, options.timeout, options.stateful, options.get)
     executor = query.workspace.executor(context.branch)
     with run.busy(Activity(query.agent.name, "is running code", context.log)):
-        return run.wait(in_thread(lambda cancelled: executor.run(query.blocks, rules, cancelled)))
+        result = run.wait(in_thread(lambda cancelled: executor.run(query.blocks, rules, cancelled)))
+    return replace(result, edited=query.system)

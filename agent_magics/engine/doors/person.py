@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import random
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from agent_magics import limits
 from agent_magics.chat_log import Answer
@@ -41,9 +41,9 @@ def _answer(query: PersonQuery) -> Answer | None:
         return Answer(ahead.popleft(), "ahead")
     if stand_in := query.agent.answer_for_person():
         return Answer(str(context.call(stand_in, f"{query.question.prompt} ") or ""), "ahead")
-    if (typed := context.run.screen.ask(query.question, context.log)) is not None:
-        return Answer(typed, "person")
-    return Answer(in_recording.text, "recorded") if isinstance(in_recording, Answer) else None
+    if typed := context.run.screen.ask(query.question, context.log):
+        return typed
+    return replace(in_recording, by="recorded") if isinstance(in_recording, Answer) else None
 
 
 def pick_at_random(context: RunContext, chooser: Agent, names: Sequence[str], history: Sequence[HistoryItem]) -> str:

@@ -20,7 +20,7 @@ from agent_magics.engine.runtime.branches import Branch, StateCopies
 from agent_magics.engine.runtime.kept import KeptWork
 from agent_magics.engine.runtime.run import Run
 from agent_magics.engine.runtime.user_loop import UserLoop
-from agent_magics.errors import BudgetError, Stopped, UsageError, one_line
+from agent_magics.errors import BudgetError, RetryAsked, StartOver, Stopped, UsageError, one_line
 from agent_magics.events import ChatEnded, ChatStarted, Event, EventKind, StepFinished
 from agent_magics.ids import new_id
 from agent_magics.redaction import clean
@@ -90,7 +90,7 @@ class RunContext:
         try:
             with self.entered(span=start.id, **changes) as inner:
                 yield inner
-        except ChatOver:
+        except (ChatOver, RetryAsked):
             raise
         except BaseException as raised:
             error = clean(one_line(f"{type(raised).__name__}: {raised}".removesuffix(": ")))
@@ -120,7 +120,7 @@ class RunContext:
             try:
                 self.run.emit(ChatStarted(log))
                 yield inner
-            except (KeyboardInterrupt, Stopped):
+            except (KeyboardInterrupt, Stopped, StartOver):
                 log.stop_reason = log.stop_reason if was_finished else "interrupted"
                 raise
             except Exception as error:

@@ -64,7 +64,7 @@ class Run:
     def confirm(self, prompt: str, action: Action) -> bool | None:
         """None if nobody is there."""
         answer = self.screen.ask(Question("", prompt, action, is_yes_or_no=True), None)
-        return None if answer is None else answer.strip().casefold() in ("", "y", "yes", action.casefold())
+        return None if answer is None else answer.text.strip().casefold() in ("", "y", "yes", action.casefold())
 
     @contextlib.contextmanager
     def busy(self, activity: Activity) -> Iterator[Activity]:

@@ -14,6 +14,7 @@ from agent_magics.messages import CodeRun, Message
 from agent_magics.sandbox.blocks import CodeBlock, find_blocks
 
 _CUT_OFF = "The code block was cut off by the token limit, so nothing was run. Send a shorter program."
+_EDITED = "The user changed the code before running it. This is what ran:"
 _UNCLOSED = "The code block is cut off or has no closing fence, so nothing was run. Send it again, whole."
 
 
@@ -38,11 +39,13 @@ def pending_code(
 
 def code_step(turn: Turn) -> Message | None:
     blocks, source = pending_code(turn.context, turn.agent, turn.partner, turn.history.items)
-    return run_and_report(turn, blocks, bool(source and source.truncated)) if blocks else None
+    if turn.edited_code:
+        blocks, source = find_blocks(turn.edited_code), Message(turn.agent.name, turn.edited_code, "human")
+    return run_and_report(turn, blocks, source) if blocks else None
 
 
-def run_and_report(turn: Turn, blocks: Sequence[CodeBlock], was_truncated: bool = False) -> Message:
-    agent, workspace = turn.agent, turn.agent.state.workspace
+def run_and_report(turn: Turn, blocks: Sequence[CodeBlock], source: Message | None = None) -> Message:
+    agent, workspace, was_truncated = turn.agent, turn.agent.state.workspace, source and source.truncated
     assert workspace
     query = CodeQuery(
         kind="code",
@@ -50,6 +53,8 @@ def run_and_report(turn: Turn, blocks: Sequence[CodeBlock], was_truncated: bool 
         blocks=blocks,
         workspace=workspace,
         approval=turn.approval,
+        source=source,
+        system=turn.edited_code,
         **turn.query_fields(),
     )
     try:
@@ -61,4 +66,6 @@ def run_and_report(turn: Turn, blocks: Sequence[CodeBlock], was_truncated: bool 
     verdict = "execution failed" if result.exit_code else "execution succeeded"
     output = "".join(workspace.options.output_prefix + output for output in result.outputs)
     text = f"exitcode: {result.exit_code} ({verdict})\nCode output: {output}"
+    if result.edited:
+        text = f"{text.rstrip()}\n\n{_EDITED}\n{result.edited}"
     return Message(agent.name, text, "code", code=result, origin=result.origin)

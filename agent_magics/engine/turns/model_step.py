@@ -36,7 +36,7 @@ def model_step(turn: Turn) -> Message | None:
         if turn.is_under_way and turn.received_calls and (results := approve_own_tools(turn) or tool_step(turn)):
             turn.set_aside(results)
         is_out_of_rounds = 0 < agent.own_tool_rounds <= _rounds_so_far(turn)
-        message = _speak(turn, with_tools=not is_out_of_rounds)
+        message = turn.as_edited(_speak(turn, with_tools=not is_out_of_rounds))
         turn.again = False
         if is_out_of_rounds:
             return replace(message, content=message.content or "", tool_calls=(), parts=())

@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 from agent_magics.chat_log import Answer
+from agent_magics.engine.agents.group import group_of
 from agent_magics.engine.doors.executor import danger
 from agent_magics.engine.doors.person import ask_person
 from agent_magics.engine.runtime.context import ChatOver
@@ -21,11 +24,12 @@ def check_stop_and_ask(turn: Turn) -> Message | None:
     mode = agent.human_input_mode
     at_limit = partner is not None and counts[partner] >= limit
     must_ask = not turn.skips_stop_check and (mode == "ALWAYS" or (mode == "TERMINATE" and bool(stop or at_limit)))
-    has_code = bool(stop or must_ask) and bool(pending_code(context, agent, partner, history)[0])
+    with_code = pending_code(context, agent, partner, history)[1] if stop or must_ask else None
+    has_code = with_code is not None
     finishes = bool(stop) and not (stop == "words" and has_code)
 
     if must_ask:
-        answer = _ask(turn, finishes, has_code)
+        answer = _ask(turn, finishes, with_code)
         if answer is None:
             raise ChatOver("stop_message" if finishes else "no_human")
         if answer.text.strip():
@@ -46,27 +50,36 @@ def approve_own_tools(turn: Turn) -> Message | None:
     """What the person said instead, if they were asked and didn't approve."""
     if turn.agent.human_input_mode != "ALWAYS":
         return None
-    answer = _ask(turn, finishes=False, has_code=False)
+    answer = _ask(turn, finishes=False, with_code=None)
     if answer is None:
         raise ChatOver("no_human")
     return _typed(turn, answer, as_result=True) if answer.text.strip() else None
 
 
-def _ask(turn: Turn, finishes: bool, has_code: bool) -> Answer | None:
-    context, name = turn.context, turn.agent.name
-    prompt = ("Reply" if name == YOU else f"Reply as {name}") + (f" to {turn.partner.name}" if turn.partner else "")
-    if finishes:
-        question = Question(name, prompt, "Finish")
-    elif turn.received_calls:
-        question = Question(name, prompt, "Run tool")
-    else:
-        question = Question(name, prompt, "Run code", warning=danger(context)) if has_code else Question(name, prompt)
+def _question(turn: Turn, finishes: bool, with_code: Message | None) -> Question:
+    name, log, items = turn.agent.name, turn.context.log, turn.history.items
+    prompt = "Reply" if name == YOU else f"Reply as {name}"
+    if turn.partner:
+        prompt += " to the group" if group_of(turn.partner) else f" to {turn.partner.name}"
+    about = with_code or (items[-1].message if items else None)
+    is_latest = log and log.is_chat and about and [about.id] == [message.id for message in log.own_messages[-1:]]
+    can_retry = bool(is_latest and about and about.source == "model" and not (about.aside or turn.rules.in_parallel))
+    question = Question(name, prompt, about=about, can_retry=can_retry)
+    if finishes or turn.received_calls:
+        return replace(question, empty_means="Finish" if finishes else "Run tool")
+    if with_code:
+        return replace(question, empty_means="Run code", warning=danger(turn.context), can_edit_code=True)
+    return question
+
+
+def _ask(turn: Turn, finishes: bool, with_code: Message | None) -> Answer | None:
+    context, question = turn.context, _question(turn, finishes, with_code)
     kept_before = len(context.kept.exchanges)
     answer = ask_person(context, turn.agent, question, turn.history.items, turn.partner)
     if answer:
         # An answer that was kept from an earlier run may have been given where the code was isolated.
         has_read_warning = question.warning and answer.by == "person" and len(context.kept.exchanges) == kept_before
-        turn.approval = "warned" if has_read_warning else answer.by
+        turn.approval, turn.edited_code = "warned" if has_read_warning else answer.by, answer.code
         if answer.text.strip() == EXIT:
             raise ChatOver("human_exit")
     return answer

@@ -26,6 +26,7 @@ class ChatRules:
     turn_limit: int = 0
     histories: Callable[[], Mapping[str, History]] = dict
     """The chat's histories, by their owners' names."""
+    in_parallel: bool = False
 
     @property
     def stop_phrases(self) -> list[str]:
@@ -47,6 +48,8 @@ class Turn:
     again: bool = False
     """Whether its message is being drawn again, past the cache."""
     approval: Approval = None
+    edited_code: str = ""
+    """What the person wants run in place of the code that was received."""
     is_last: bool = False
     """Whether it only runs the code of a stop message."""
     steps: Sequence[ReplyStep | BuiltInStep] | None = None
@@ -75,11 +78,16 @@ class Turn:
             "again": self.again,
         }
 
+    def as_edited(self, message: Message) -> Message:
+        """What takes its place, if this replays a fork that changed it."""
+        replay, log = self.context.replay, self.context.log
+        return replay.as_edited(log, message) if replay and log else message
+
     def finished(self, message: Message, **changes: Any) -> Message:
         """The message with its place and its time."""
         assert self.context.log
         began, self.clock = self.clock, time.monotonic()
-        return replace(message, depth=self.context.log.depth, seconds=self.clock - began, **changes)
+        return replace(self.as_edited(message), depth=self.context.log.depth, seconds=self.clock - began, **changes)
 
     def say(self, message: Message) -> None:
         """Adds the message to the chat's steps, after any edits that users' functions have made on the way."""

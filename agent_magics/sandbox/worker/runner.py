@@ -20,7 +20,7 @@ import traceback
 import types
 from typing import Any, NoReturn
 
-from agent_magics.sandbox.worker import values
+from agent_magics.sandbox.worker import showing, values
 
 
 def main() -> NoReturn:
@@ -71,6 +71,7 @@ def _move_in(order: dict[str, Any], module: types.ModuleType) -> None:
     sys.path[:] = [os.getcwd(), *after_standard_library(order["search_path"])]
     tempfile.tempdir = None
     builtins.input = _no_input
+    showing.install(order["shown"])
     atexit._clear()
     if "numpy.random" in sys.modules:
         sys.modules["numpy.random"].seed()
@@ -155,7 +156,7 @@ def _execute(script: str, variables: dict[str, Any]) -> None:
         called = getattr(getattr(last.value, "func", None), "attr", None)
         is_noise |= called in ("write", "system", "call", "check_call") or type(value).__name__ == "CompletedProcess"
         if value is not None and not is_noise and not source.rstrip().endswith(";"):
-            print(repr(value))
+            showing.display(value)
 
 
 def _prepare_multiprocessing() -> None:

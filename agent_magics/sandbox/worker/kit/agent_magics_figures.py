@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import itertools
 import os
+import sys
 from typing import Any
 
 from matplotlib._pylab_helpers import Gcf
@@ -25,14 +26,23 @@ def _has_hidden_bars(axes: Any) -> bool:
     return any(len(set(one)) < len(one) for one in corners)
 
 
+def show_figure(figure: Any) -> None:
+    """Only the block's own process has `showing`. A process that it starts just leaves the file."""
+    if any(map(_has_hidden_bars, figure.axes)):
+        print("[sandbox] Some bars hide others, since several rows have the same label. Group the rows first.")
+    if figure.axes:
+        if not (path := getattr(figure.canvas, "saved_as", "")):
+            paths = (os.path.join(_work_dir(), f"figure-{number}.png") for number in itertools.count(1))
+            figure.savefig(path := next(path for path in paths if not os.path.lexists(path)), bbox_inches="tight")
+        if showing := sys.modules.get("agent_magics.sandbox.worker.showing"):
+            line = showing.figure_line("a figure", figure.axes[0].get_title())
+            showing.show(line, showing.MADE_FILE, os.path.relpath(path, _work_dir()).replace(os.sep, "/"))
+    Gcf.destroy_fig(figure)
+
+
 class FigureManager(FigureManagerBase):
     def show(self) -> None:
-        if any(map(_has_hidden_bars, self.canvas.figure.axes)):
-            print("[sandbox] Some bars hide others, since several rows have the same label. Group the rows first.")
-        if self.canvas.figure.axes and not getattr(self.canvas, "already_saved", False):
-            paths = (os.path.join(_work_dir(), f"figure-{number}.png") for number in itertools.count(1))
-            self.canvas.figure.savefig(next(path for path in paths if not os.path.lexists(path)), bbox_inches="tight")
-        Gcf.destroy(self)
+        show_figure(self.canvas.figure)
 
     @classmethod
     def pyplot_show(cls, *, block: bool | None = None) -> None:
@@ -42,11 +52,12 @@ class FigureManager(FigureManagerBase):
 
 class FigureCanvas(FigureCanvasAgg):
     manager_class = FigureManager
-    already_saved = False
+    saved_as = ""
     """A figure that the code saved as a picture is in the chat already, and needs no twin."""
 
     def print_figure(self, filename: Any, *args: Any, **kwargs: Any) -> Any:
         if isinstance(filename, str | os.PathLike):
             path = os.path.abspath(filename)
-            self.already_saved |= path.startswith(_work_dir()) and path.endswith((".png", ".jpg", ".jpeg"))
+            if path.startswith(_work_dir()) and path.endswith((".png", ".jpg", ".jpeg")):
+                self.saved_as = path
         return super().print_figure(filename, *args, **kwargs)

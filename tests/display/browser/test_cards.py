@@ -1,40 +1,12 @@
-"""JupyterLab and Notebook 7, in chromium."""
-
-import os
+"""Cards, buttons and the inspector, by mouse."""
 
 import pytest
 
 import agent_magics
-from tests.support.browser import Lab, chromium_page, jupyter_server, write_notebook
 from tests.support.chats import python
-from tests.support.server import Server, call
+from tests.support.server import call
 
-pytestmark = [pytest.mark.browser, pytest.mark.xdist_group("browser")]
-AGENTS = "%load_ext agent_magics\n%agent bot\n%agent me --user --code\n%agent idle --no-model"
-
-
-@pytest.fixture(scope="module")
-def shared(tmp_path_factory, chromium):
-    folder = tmp_path_factory.mktemp("lab")
-    with Server() as server:
-        settings = {"OPENAI_BASE_URL": server.url, "AGENT_MAGICS_MODEL": "m", "AGENT_MAGICS_CACHE": "off"}
-        with jupyter_server(folder, os.environ | settings) as (address, token), chromium_page(chromium, 2500) as page:
-            yield Lab(page, address, token), server, folder
-
-
-@pytest.fixture
-def start(shared, request):
-    lab, server, folder = shared
-
-    def run(replies, *cells, opener=lab.open):
-        server.script.clear()
-        server.say(*replies)
-        lab.path = write_notebook(folder / f"{request.node.name}.ipynb", AGENTS, *cells)
-        opener(lab.path.name)
-        lab.run_all()
-        return lab
-
-    return run
+pytestmark = pytest.mark.xdist_group("cards")
 
 
 def reply_with(lab, text):
@@ -52,7 +24,6 @@ def test_typed_text_outlives_any_button(start):
         lab.page.get_by_placeholder("Your reply").press_sequentially(text)
         lab.click(label)
     assert lab.output("said: No, a pie chart").is_visible() and lab.output("Half a thought").is_visible()
-    lab.close()
 
 
 def test_buttons_under_run_all_and_the_saved_notebook_without_a_kernel(start):
@@ -74,17 +45,17 @@ def test_buttons_under_run_all_and_the_saved_notebook_without_a_kernel(start):
     lab.output("Half a")
     lab.click("Stop")
     lab.output("next cell: human_exit interrupted")
-    lab.save_and_close()
+    lab.save()
+    lab.close()
 
     untrusted = lab.path.with_name("untrusted.ipynb")
     untrusted.write_text(lab.path.read_text().replace("Again.", "Once more.", 1))
-    lab.open(untrusted.name, kernel=False)
+    lab.open(untrusted.name, starts=False)
     for text in ("$5 or $10", "Typed by hand.", "exit code 0", "Drawn.", "Bye.", "You ended the chat"):
         assert lab.output(text).is_visible()
     assert lab.page.locator(".jp-OutputArea img").evaluate_all("all => all.map(one => one.naturalWidth > 0)") == [True]
     assert not lab.page.outside_requests and "hacked" not in lab.page.title()
     assert [len(result.messages) for result in agent_magics.load(lab.path)] == [8, 1]
-    lab.close()
 
 
 def test_a_chat_of_120_messages_still_shows_its_buttons(start):
@@ -94,7 +65,6 @@ def test_a_chat_of_120_messages_still_shows_its_buttons(start):
     )
     lab.click("End chat")
     assert lab.output("120").is_visible() and lab.output("a58").is_visible()
-    lab.close()
 
 
 def test_a_sequence_manual_speakers_a_tool_approval_and_a_folded_nested_chat(start):
@@ -114,7 +84,6 @@ def test_a_sequence_manual_speakers_a_tool_approval_and_a_folded_nested_chat(sta
     assert not lab.output("Inner advice.").is_visible()
     lab.output("Nested chat: idle → inner").click()
     assert lab.output("Inner advice.").is_visible()
-    lab.close()
 
 
 def test_show_prompt_retry_and_edit_and_fork(start):
@@ -124,26 +93,29 @@ def test_show_prompt_retry_and_edit_and_fork(start):
         "%%initiate_chat me bot --answer exit --silent -o chat\nGo.",
         "chat.widget()",
     )
-    lab.button("Show prompt").nth(1).click()
+    lab.button("Show prompt").click()
     lab.page.locator(".widget-html pre").get_by_text("A secret instruction.").wait_for()
-    lab.button("Retry").nth(1).click()
+    lab.button("Retry").nth(1).dblclick()
     lab.click("End chat")
     lab.output(".forks[0]")
     lab.button("Edit and fork").first.click()
     lab.page.locator(".widget-textarea textarea:visible").fill("Edited.")
     lab.button("Fork").click()
     lab.click("End chat")
-    lab.output(".forks[1]")
-    lab.command("notebook:insert-cell-below")
-    lab.page.evaluate("panel.content.activeCell.model.sharedModel.setSource('print([f.summary for f in chat.forks])')")
-    lab.command("notebook:run-cell")
+    lab.output(".forks[0].forks[0]")
+    lab.run_new_cell("[fork.summary for fork in (*chat.forks, *chat.forks[0].forks)]")
     assert lab.output("['Drawn again.', 'After the edit.']").is_visible()
-    lab.close()
 
 
-def test_notebook_7(start, shared):
-    lab = start(["One."], "%%initiate_chat me bot\nGo.", "last_chat.human_input", opener=shared[0].open_in_notebook_7)
-    reply_with(lab, "Hello.")
-    lab.click("End chat")
-    assert lab.output("['Hello.', 'exit']").is_visible()
-    lab.load("lab")
+def test_wide_values_stay_whole_and_scroll_sideways(start):
+    table = "| Accuracy " * 14 + "|\n" + "|---" * 14 + "|\n" + "| 1203.45 " * 14 + "|"
+    printing = python("import pandas\nprint(pandas.DataFrame({f'column_{n}': [n] for n in range(30)}))")
+    lab = start([f"{table}\n\n{printing}"], "%%initiate_chat me bot --answer '' --answer exit\nGo.")
+    lab.output("You ended the chat")
+    lines = "one => { const all = new Range(); all.selectNodeContents(one); return all.getBoundingClientRect().height }"
+    for text, most_height in (("1203.45", 25), ("Accuracy", 25), ("column_29", 45)):
+        assert lab.output(text).evaluate(lines) < most_height
+    scrolls = "one => one.scrollWidth > one.clientWidth && getComputedStyle(one).overflowX == 'auto'"
+    assert lab.output("column_29").evaluate(scrolls) and lab.page.locator(".jp-OutputArea div:has(> table)").evaluate(
+        scrolls
+    )

@@ -1,0 +1,59 @@
+"""Shows finished chats: as cards again, in the inspector, or as code in a new cell."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from agent_magics.api.session import notify, the_session
+from agent_magics.chat_log import ChatLog
+from agent_magics.display import frontend
+from agent_magics.events import ChatEnded, ChatStarted, Notice, Screen, StepFinished
+from agent_magics.recording.writing import dump
+
+
+def show_again(logs: Sequence[ChatLog]) -> None:
+    """Shows finished chats as if they had just run here, with a recording that stands alone."""
+    session = the_session()
+    screen = frontend.open_screen(session.settings)
+    try:
+        for log in logs:
+            _show(screen, replace(log, silent=False))
+    finally:
+        screen.close(functools.partial(dump, logs) if session.settings.get("record") == "full" else None)
+
+
+def _show(screen: Screen, log: ChatLog) -> None:
+    screen.show(ChatStarted(log))
+    for item in log.items:
+        if isinstance(item, ChatLog):
+            _show(screen, replace(item, parent=log))
+        else:
+            screen.show(StepFinished(log, item))
+    screen.show(ChatEnded(log))
+    if log.stop_reason == "error" and not log.parent:
+        screen.show(Notice(log.detail))
+
+
+def inspector(results: Sequence[Any], save: Callable[[str], Path]) -> Any:
+    from agent_magics.display.inspector.window import Inspector
+    from agent_magics.display.live.screen import NotebookScreen
+
+    def make_fork(result: Any, index: int, edit: Any, panel: Any) -> None:
+        kernel = frontend.kernel()
+        screen = NotebookScreen(kernel, panel, the_session().settings, is_attended=kernel is not None)
+        result._fork(index, edit, None, screen)
+
+    return Inspector(results, make_fork, save).box
+
+
+def code_to_new_cell(logs: Sequence[ChatLog]) -> None:
+    from agent_magics.display.working_code import judged_blocks, to_new_cell
+
+    if not frontend.shell():
+        notify('Only a notebook has cells. To get the code as a file, use save("code.ipynb").')
+    elif not to_new_cell(block for log in logs for block, works in judged_blocks(log) if works):
+        notify("No code worked in this chat, so there is none to put in a new cell.")

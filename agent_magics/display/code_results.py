@@ -1,0 +1,128 @@
+"""What a run of code printed, displayed and made, as HTML. All of it is untrusted."""
+
+from __future__ import annotations
+
+import base64
+import re
+from collections.abc import Iterator
+from pathlib import PurePosixPath
+
+from agent_magics.display import html, words
+from agent_magics.display.charts import CHART_TYPES, UnsafeChart, safe_spec
+from agent_magics.display.html import AMBER, GREEN, RED, Card, escape
+from agent_magics.display.markdown import rendering
+from agent_magics.messages import CodeRun, Shown
+from agent_magics.parts import File
+from agent_magics.sandbox.explain import last_states
+from agent_magics.sandbox.worker.showing import MADE_FILE
+
+_PICTURES = {b"\x89PNG\r\n\x1a\n": "image/png", b"\xff\xd8\xff": "image/jpeg", b"GIF8": "image/gif"}
+_SVG = "image/svg+xml"
+_TAGS = {
+    *("table", "caption", "thead", "tbody", "tfoot", "tr", "th", "td", "div", "span", "p", "br", "hr", "pre", "code"),
+    *("b", "strong", "i", "em", "u", "s", "small", "sub", "sup", "ul", "ol", "li", "h1", "h2", "h3", "h4", "img"),
+}
+_EMBEDDED_PICTURE = re.compile(r"data:image/(?:png|jpeg|gif);base64,")
+_MOST_TAGS = 20_000
+_NOT_DRAWN = "This front end draws no such chart. JupyterLab does, with plotly installed beside it for plotly's."
+
+
+def data_url(data: bytes, media_type: str = "application/octet-stream") -> str:
+    return f"data:{media_type};base64,{base64.b64encode(data).decode()}"
+
+
+def picture_url(thing: File | Shown) -> str | None:
+    """An SVG is safe only in an <img>, where it can neither run nor fetch anything."""
+    data = thing.data or b""
+    is_svg = isinstance(thing, Shown) and thing.media_type == _SVG
+    kind = _SVG if is_svg else next((kind for start, kind in _PICTURES.items() if data.startswith(start)), None)
+    return kind and data_url(data, kind)
+
+
+def in_order(run: CodeRun) -> Iterator[str | Shown | File]:
+    """Its printed text, with each thing that it displayed in place of that thing's text; then its other pictures."""
+    rest, pictures = last_states(run.output), {file.name: file for file in run.files if picture_url(file)}
+    for shown in run.shown:
+        thing = pictures.pop(shown.data.decode(errors="replace"), None) if shown.media_type == MADE_FILE else shown
+        before, found, after = rest.partition(shown.text) if shown.text else ("", "", "")
+        if found:
+            rest = after
+            yield from [before.strip("\n")] if before.strip() else []
+        yield from [thing] if thing else []
+    yield from [rest.strip("\n")] if rest.strip() else []
+    yield from pictures.values()
+
+
+def verdict(run: CodeRun) -> str:
+    return f"✗ exit code {run.exit_code}" if run.exit_code else "✓ exit code 0"
+
+
+def code_result(run: CodeRun) -> Card:
+    parts, charts = [rendering.as_typed(run.edited)], []
+    parts.append(f"<div>{html.quiet(verdict(run), RED if run.exit_code else GREEN)}</div>")
+    for thing in in_order(run):
+        if isinstance(thing, Shown) and thing.media_type in CHART_TYPES:
+            caption, chart = chart_of(thing)
+            parts.append(f"<div>{caption}</div>")
+            charts += [chart] if chart else []
+        else:
+            parts.append(html.pre(thing, wraps=False) if isinstance(thing, str) else _shown(thing))
+    if run.files:
+        parts.append(f"<div>{html.quiet('New files: ')}{', '.join(map(_file_link, run.files))}</div>")
+    parts += [f"<div>{html.quiet(hint, AMBER)}</div>" for hint in run.hints]
+    return Card("".join(parts), "", tuple(charts))
+
+
+def chart_name(shown: Shown) -> str:
+    name = shown.text.removeprefix("[The user sees ").removesuffix(".]")
+    return name[:1].upper() + name[1:]
+
+
+def chart_of(shown: Shown) -> tuple[str, dict[str, object] | None]:
+    """Its caption, and the output that draws it."""
+    link = _link("chart.json", shown.data, "its data")
+    try:
+        spec = safe_spec(shown)
+    except UnsafeChart as why:
+        return f"{html.quiet(f'{chart_name(shown)} is not drawn, since {why}: ', AMBER)}{link}", None
+    return f"{html.quiet(f'{chart_name(shown)}: ')}{link}", {shown.media_type: spec, "text/plain": _NOT_DRAWN}
+
+
+def _shown(thing: Shown | File) -> str:
+    if address := picture_url(thing):
+        name = thing.name if isinstance(thing, File) else "A picture that the code displayed"
+        style = "max-width:100%;max-height:400px;margin:6px 0;border-radius:4px;background-color:white"
+        return f'<div><img alt="{escape(name)}" src="{address}" style="{style}"></div>'
+    assert isinstance(thing, Shown)
+    if thing.media_type in ("text/markdown", "text/latex"):
+        return rendering.render(thing.data.decode(errors="replace"))
+    if markup := sanitised(thing):
+        return f'<div style="{html.SCROLLS};max-height:420px">{markup}</div>'
+    return html.pre(thing.text, wraps=False)
+
+
+def sanitised(shown: Shown) -> str:
+    """Only tables, plain markup and embedded pictures are left. Empty for anything that isn't such HTML."""
+    import nh3
+
+    if shown.media_type != "text/html" or shown.data.count(b"<") > _MOST_TAGS:
+        return ""
+    cell = {"style": f"{html.CELL};text-align:right;white-space:nowrap"}
+    return nh3.clean(
+        html.printable(shown.data.decode(errors="replace")),
+        tags=_TAGS,
+        attributes={"td": {"colspan", "rowspan"}, "th": {"colspan", "rowspan"}, "img": {"src", "alt"}, "*": set()},
+        attribute_filter=lambda _, name, value: value if name != "src" or _EMBEDDED_PICTURE.match(value) else None,
+        set_tag_attribute_values={"table": {"style": html.TABLE}, "td": cell, "th": cell},
+        url_schemes={"data"},
+    ).strip()
+
+
+def _link(name: str, data: bytes, text: str) -> str:
+    return f'<a download="{escape(name)}" href="{data_url(data)}" style="font-size:12px">{escape(text)}</a>'
+
+
+def _file_link(file: File) -> str:
+    if file.data is None:
+        return html.quiet(f"{file.name} ({words.size(file.size)}, only in the work dir)")
+    return _link(PurePosixPath(file.name).name, file.data, file.name) + html.quiet(f" ({words.size(file.size)})")

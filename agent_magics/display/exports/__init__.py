@@ -1,0 +1,1 @@
+"""Chats as Markdown, a web page, or a notebook of their code."""

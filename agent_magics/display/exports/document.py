@@ -1,0 +1,83 @@
+"""Chats as a Markdown document."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterator, Sequence
+
+from agent_magics.chat_log import ChatLog
+from agent_magics.display import code_results, words
+from agent_magics.display.charts import CHART_TYPES
+from agent_magics.display.markdown.rewriting import as_typed, code_block, literal, rewritten
+from agent_magics.messages import CodeRun, Message, Shown
+
+
+def as_markdown(logs: Sequence[ChatLog]) -> str:
+    return "\n\n".join(part for log in logs for part in _chat(log) if part) + "\n"
+
+
+def _heading(level: int, text: str) -> str:
+    return f"{'#' * min(level, 6)} {literal(text)}"
+
+
+def _quoted(title: str, markdown: str) -> str:
+    return "\n".join(f"> {line}".rstrip("\n") for line in f"**{literal(title)}**\n\n{markdown}".split("\n"))
+
+
+def _chat(log: ChatLog) -> Iterator[str]:
+    level = 2 * log.depth + 1
+    yield _heading(level, f"Nested chat: {log.title}" if log.parent else words.title(log))
+    for item in log.items:
+        if isinstance(item, ChatLog):
+            yield from _chat(item)
+        else:
+            yield _heading(level + 1, words.heading(item).removesuffix(":"))
+            yield from message_parts(item)
+    if summary := words.own_summary(log):
+        yield from (_heading(level + 1, "Summary"), rewritten(summary))
+    yield from ending(log)
+
+
+def ending(log: ChatLog) -> Iterator[str]:
+    yield f"*{literal(' · '.join(words.footer(log)))}*"
+    yield from [literal(log.detail.strip())] if log.detail else []
+
+
+def message_parts(message: Message) -> Iterator[str]:
+    if message.reasoning:
+        yield _quoted("Reasoning", as_typed(message.reasoning))
+    if message.code:
+        yield from _code_result(message.code)
+    elif message.source == "tool":
+        for result in message.tool_results:
+            yield from (f"**{literal(result.name.strip() or 'A tool')}** returned:", code_block(result.content, "text"))
+    elif fields := words.structured_fields(message):
+        yield code_block(json.dumps(fields, indent=2, ensure_ascii=False, default=str), "json")
+    else:
+        yield (as_typed if words.is_typed(message) else rewritten)(message.own_text)
+    for carried in message.carried:
+        yield _quoted(carried.source, rewritten(carried.text))
+    for call in message.tool_calls:
+        yield code_block(f"{call.name}({call.arguments})", "text")
+
+
+def _code_result(run: CodeRun) -> Iterator[str]:
+    yield from (as_typed(run.edited), code_results.verdict(run))
+    for thing in code_results.in_order(run):
+        if isinstance(thing, str):
+            yield code_block(thing, "text")
+        elif address := code_results.picture_url(thing):
+            yield f"![figure]({address})"
+        elif isinstance(thing, Shown):
+            yield _shown(thing)
+    if run.files:
+        yield literal(f"New files: {', '.join(f'{file.name} ({words.size(file.size)})' for file in run.files)}")
+    yield from (literal(hint.strip()) for hint in run.hints)
+
+
+def _shown(shown: Shown) -> str:
+    if shown.media_type in CHART_TYPES:
+        return f"{literal(code_results.chart_name(shown).strip())}: [its data]({code_results.data_url(shown.data)})"
+    if shown.media_type in ("text/markdown", "text/latex"):
+        return rewritten(shown.data.decode(errors="replace"))
+    return code_block(shown.text, "text")

@@ -1,0 +1,78 @@
+"""A chat's calls in the order in which they began, with their time, tokens and cost."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from agent_magics.chat_log import ChatLog, Exchange
+from agent_magics.display import html, words
+from agent_magics.display.html import CELL, escape
+from agent_magics.messages import Reply
+from agent_magics.parts import ToolResult
+
+_DEEDS = {
+    "reply": "model call",
+    "summary": "summary",
+    "speaker": "choice of speaker",
+    "discarded": "model call, taken back",
+    "code": "code",
+    "answer": "your answer",
+    "tool": "tool",
+}
+
+
+def timeline(log: ChatLog) -> str:
+    """A fork shows only its own calls."""
+    steps = log.all_steps(with_inherited=False)
+    calls = [step for step in steps if isinstance(step, Exchange) and step.kind in _DEEDS]
+    calls.sort(key=lambda call: call.started)
+    if not calls:
+        return html.block(html.quiet("This chat made no calls."))
+    starts = list(_starts(calls))
+    whole = max(start + call.seconds for start, call in zip(starts, calls, strict=True))
+    rows = [
+        _row(call, start / whole if whole else 0, call.seconds / whole if whole else 0)
+        for start, call in zip(starts, calls, strict=True)
+    ]
+    total = ["<b>In all</b>", "", "", f"{whole:.2f} s", *_figures([call.outcome for call in calls])]
+    headings = ["Agent", "Call", "When", "Time", "Tokens in", "Tokens out", "Cost"]
+    body = "".join(_cells(row, "td") for row in (*rows, total))
+    note = "" if calls[0].started else html.quiet("This recording is from before times were stored.")
+    return html.block(
+        f'<div style="{html.SCROLLS}"><table style="{html.TABLE}">{_cells(headings, "th")}{body}</table></div>{note}'
+    )
+
+
+def _starts(calls: list[Exchange]) -> Iterator[float]:
+    """Without long gaps in which nothing ran, as before a chat went on."""
+    skipped = busy_until = calls[0].started
+    for call in calls:
+        skipped += gap if (gap := call.started - busy_until) > 10 else 0
+        busy_until = max(busy_until, call.started + call.seconds)
+        yield call.started - skipped
+
+
+def _row(call: Exchange, start: float, length: float) -> list[str]:
+    outcome = call.outcome
+    deed = f"tool {outcome.name}" if isinstance(outcome, ToolResult) else _DEEDS[call.kind]
+    if isinstance(outcome, Reply):
+        deed += f" ({outcome.usage.model}{'' if outcome.usage.origin == 'live' else f', {outcome.usage.origin}'})"
+    style = f"margin-left:{start:.1%};width:{length:.1%};min-width:2px;background-color:{html.colour(call.agent)}"
+    bar = f'<div style="width:200px"><div style="{style};height:10px;border-radius:2px"></div></div>'
+    return [html.speaker(call.agent), escape(deed), bar, f"{call.seconds:.2f} s", *_figures([outcome])]
+
+
+def _figures(outcomes: list[object]) -> list[str]:
+    if not (usages := [outcome.usage for outcome in outcomes if isinstance(outcome, Reply)]):
+        return ["", "", ""]
+    tokens = sum(usage.prompt_tokens for usage in usages), sum(usage.completion_tokens for usage in usages)
+    return [*(f"{count:,}" for count in tokens), words.dollars(usages)]
+
+
+def _cells(cells: list[str], tag: str) -> str:
+    styles = (f"{CELL};white-space:nowrap;text-align:{'left' if place < 3 else 'right'}" for place in range(len(cells)))
+    return (
+        "<tr>"
+        + "".join(f'<{tag} style="{style}">{cell}</{tag}>' for style, cell in zip(styles, cells, strict=True))
+        + "</tr>"
+    )

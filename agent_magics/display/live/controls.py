@@ -1,0 +1,136 @@
+"""The controls of a running chat. Their callbacks may fire on another thread, so they only leave word."""
+
+from __future__ import annotations
+
+import functools
+import queue
+import threading
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from agent_magics.chat_log import Answer
+from agent_magics.display import html
+from agent_magics.display.html import Card, printable
+from agent_magics.display.live.widgets import WidgetSet
+from agent_magics.display.requests import request_card
+from agent_magics.display.working_code import is_runnable, to_new_cell
+from agent_magics.errors import RetryAsked, StartOver
+from agent_magics.events import EXIT, Question
+from agent_magics.fences import fenced
+from agent_magics.ids import new_id
+from agent_magics.sandbox.blocks import find_blocks
+
+_MOST_ROWS = 24
+
+
+class Streaming(WidgetSet):
+    def __init__(self, ids: set[str]) -> None:
+        super().__init__(ids)
+        self.stopped = threading.Event()
+        self.view = self.html()
+        # Above the text, so that it stays under the pointer while the message grows.
+        self.box = self.column([self.row([self.button("Stop", self.stopped.set, icon="stop")]), self.view])
+
+
+class AnswerBox(WidgetSet):
+    def __init__(
+        self,
+        ids: set[str],
+        question: Question,
+        above: Sequence[Card],
+        draft: str,
+        *,
+        is_in_cell: bool,
+        can_start_over: bool,
+    ) -> None:
+        super().__init__(ids)
+        self.outcomes: queue.SimpleQueue[Answer | BaseException] = queue.SimpleQueue()
+        self._question, about = question, question.about
+        self._blocks = find_blocks(about.content or "") if about and not about.code else []
+        self._draft_class = f"agent-magics-draft-{about.id if about and about.id.isalnum() else new_id()}"
+        self._editors: list[Any] = []
+        self._text: Any = None
+        if not (question.choices or question.is_yes_or_no):
+            classes, hint = f"agent-magics-reply {self._draft_class}", "Your reply"
+            self._text = self.text_box(printable(question.prompt), draft, classes, placeholder=hint)
+        self._editing, self._drawer = self.column(), self.column()
+        self.probe = self.row(self._choices())
+        """A front end raises its `_view_count` when it has drawn it."""
+        steering = self._steering(is_in_cell, can_start_over and not question.is_yes_or_no)
+        parts = [*map(self.card, above[:-1]), self._editing, self.card(above[-1]), self._text, self.probe]
+        self.box = self.column([*filter(None, parts), self.row(steering), self._drawer], "agent-magics-question")
+
+    def _choices(self) -> list[Any]:
+        question = self._question
+        buttons = [
+            self._choice(printable(name), "info", functools.partial(Answer, str(number), "person"))
+            for number, name in enumerate(question.choices, 1)
+        ]
+        acts = (question.empty_means or "").startswith("Run") or question.is_yes_or_no
+        if self._text:
+            buttons.append(self._choice("Send", "" if acts else "primary", self._typed_answer, "agent-magics-send"))
+        if question.empty_means:
+            style = "danger" if question.warning else "success" if acts else ""
+            # Like Enter at a prompt: with text in the box it sends that, and approves nothing.
+            going_on = self._choice(question.empty_means, style, lambda: self._typed_answer() or self._approval())
+            buttons.insert(0 if acts else len(buttons), going_on)
+        return [*buttons, self._choice(question.exit_means, "", lambda: Answer(EXIT, "person"))]
+
+    def _choice(self, label: str, style: str, answer: Callable[[], Answer | None], classes: str = "") -> Any:
+        def press() -> None:
+            if given := answer():
+                self.outcomes.put(given)
+
+        return self.button(label, press, f"agent-magics-choice {classes}", button_style=style)
+
+    def _steering(self, is_in_cell: bool, can_start_over: bool) -> list[Any]:
+        question = self._question
+        offers = [
+            ("Edit code", self._edit, question.can_edit_code and self._blocks),
+            ("Retry", lambda: self.outcomes.put(RetryAsked()), question.can_retry),
+            ("Show prompt", self._toggle_prompt, question.about and question.about.reply),
+            ("To cell", self._to_cell, is_in_cell and any(map(is_runnable, self._blocks))),
+            ("Start over", lambda: self.outcomes.put(StartOver()), can_start_over),
+        ]
+        return [self.quiet_button(label, action) for label, action, applies in offers if applies]
+
+    def _edit(self) -> None:
+        if not self._editors:
+            for number, block in enumerate(self._blocks, 1):
+                classes = f"agent-magics-code {self._draft_class}-{number}"
+                rows = min(block.code.count("\n") + 2, _MOST_ROWS)
+                self._editors.append(self.text_box(f"Code block {number}", block.code, classes, rows))
+            self._editing.children = [self.html(html.quiet("Run code will run what stands here.")), *self._editors]
+
+    def _toggle_prompt(self) -> None:
+        about, is_open = (
+            self._question.about,
+            self._drawer.children and "prompt" in self._drawer.children[0]._dom_classes,
+        )
+        assert about and about.reply
+        self._drawer.children = () if is_open else (self.html(request_card(about.reply).html, "prompt"),)
+
+    def _to_cell(self) -> None:
+        to_new_cell(find_blocks(self.edited_code) or self._blocks)
+        self._drawer.children = (self.html(html.quiet("The code will be in a new cell below when this cell ends.")),)
+
+    def _typed_answer(self) -> Answer | None:
+        return Answer(self.typed, "person") if self.typed else None
+
+    def _approval(self) -> Answer | None:
+        if self._editors and not any(editor.value.strip() for editor in self._editors):
+            self._drawer.children = (self.html(html.quiet("There is no code left to run.", html.AMBER)),)
+            return None
+        return Answer("", "person", self.edited_code)
+
+    @property
+    def typed(self) -> str:
+        """What is in the box, unless it is blank."""
+        return str(self._text.value) if self._text and self._text.value.strip() else ""
+
+    @property
+    def edited_code(self) -> str:
+        """All of the blocks, with their fences, if the person has changed any."""
+        edits = list(zip(self._blocks, (editor.value for editor in self._editors), strict=False))
+        is_changed = any(block.code != code for block, code in edits)
+        return "\n".join(fenced(code, block.language) for block, code in edits if is_changed and code.strip())

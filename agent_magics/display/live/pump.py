@@ -1,0 +1,157 @@
+"""Hears the page while a cell is busy. All use of ipykernel's private parts is in this file.
+
+A busy kernel reads no messages. This takes them off its socket, and handles those that run no code of the user's: the
+ones for our widgets, and what a page asks when it has just loaded. It hands all others, in order, to the kernel's own
+queue, where they wait for the cell to end.
+"""
+
+from __future__ import annotations
+
+import asyncio
+import contextlib
+import inspect
+import signal
+import threading
+import time
+from collections import deque
+from collections.abc import Callable, Container, Iterator
+from typing import Any, ClassVar
+
+import zmq
+
+from agent_magics.display import frontend
+
+_ON_LOADING = ("kernel_info_request", "comm_info_request")
+_WIDGET_CONTROL = "jupyter.widget.control"
+_HOLDING_SECONDS = 1.0
+"""Cells that arrive this shortly before the waiting cell's own are part of the same Run All."""
+_BURST_SECONDS = 0.2
+
+
+class Pump:
+    _control_comms: ClassVar[set[str]] = set()
+
+    @classmethod
+    def of(cls, kernel: Any, on_new_page: Callable[[], None]) -> Pump | None:
+        """None on a kernel, or a thread, that we don't know how to serve."""
+        try:
+            subshell = kernel.get_parent("shell")["header"].get("subshell_id")
+            thread = threading.current_thread()
+            if not (thread.name == f"subshell-{subshell}" if subshell else thread is threading.main_thread()):
+                return None
+            if router := getattr(kernel, "shell_channel_thread", None):  # ipykernel 7
+                stream = router.manager.get_shell_channel_to_subshell_pair(subshell).to_stream
+                replies = router.manager.get_subshell_to_shell_channel_socket(subshell)
+            else:
+                stream, replies = kernel.shell_stream, kernel.shell_stream.socket
+            needed = (
+                stream._recv_callback,
+                stream._run_callback,
+                stream._rebuild_io_state,
+                stream.io_loop.asyncio_loop.call_soon,
+                kernel._publish_status,
+            )
+            return cls(kernel, stream, replies, on_new_page) if all(map(callable, needed)) else None
+        except (AttributeError, KeyError, TypeError):
+            return None
+
+    def __init__(self, kernel: Any, stream: Any, replies: Any, on_new_page: Callable[[], None]) -> None:
+        self._kernel, self._stream, self._replies, self._on_new_page = kernel, stream, replies, on_new_page
+        self._cell_request = kernel.get_parent("shell")
+        self._held: deque[tuple[float, list[Any]]] = deque()
+        self._is_run_again = False
+        self.has_served_page = False
+
+    def deliver(self, widget_ids: Container[str], seconds: float = 0) -> None:
+        """If the busy cell is run again, interrupts this run of it, so that the new one can start."""
+        socket = self._stream.socket
+        if self._is_run_again or not (socket.poll(int(seconds * 1000)) or self._held):
+            return
+        with interrupt_postponed():  # one between taking a queued cell and holding it would lose it
+            self._hand_on(time.monotonic() - _HOLDING_SECONDS)
+            while socket.poll(int(_BURST_SECONDS * 1000) if self._is_run_again else 0):
+                self._sort(socket.recv_multipart(zmq.NOBLOCK, copy=False), widget_ids)
+        if self._is_run_again:
+            raise KeyboardInterrupt
+
+    def _sort(self, frames: list[Any], widget_ids: Container[str]) -> None:
+        session, message = self._kernel.session, None
+        with contextlib.suppress(Exception):  # whatever we can't read is the kernel's business
+            idents, parts = session.feed_identities(frames, copy=False)
+            # Look before deserialising, which can be done only once for a signature.
+            header, _, metadata, content = (session.unpack(part.bytes) for part in parts[1:5])
+            if header["msg_type"] == "execute_request":
+                self._is_run_again |= self._is_same_cell(metadata)
+            elif self._is_ours(header["msg_type"], content, widget_ids):
+                message = session.deserialize(parts, content=True, copy=False)
+        if message:
+            self._handle(idents, message, is_for_widget=content.get("comm_id") in widget_ids)
+        else:
+            self._held.append((time.monotonic(), frames))
+
+    def _is_same_cell(self, metadata: dict[str, Any]) -> bool:
+        own = self._cell_request
+        if own["msg_type"] != "execute_request" or own["header"].get("subshell_id"):
+            return False
+        return bool(cell := frontend.cell_id_in(metadata)) and cell == frontend.cell_id_in(own["metadata"])
+
+    def _is_ours(self, kind: str, content: dict[str, Any], widget_ids: Container[str]) -> bool:
+        if kind == "comm_open" and content["target_name"] == _WIDGET_CONTROL:
+            self._control_comms.add(content["comm_id"])
+        comm = content.get("comm_id")
+        return kind in _ON_LOADING or comm in self._control_comms or (kind == "comm_msg" and comm in widget_ids)
+
+    def _handle(self, idents: Any, message: Any, *, is_for_widget: bool) -> None:
+        kernel, kind = self._kernel, message["msg_type"]
+        if kind == "kernel_info_request" and message["header"]["session"] != self._cell_request["header"]["session"]:
+            self.has_served_page = True
+            self._on_new_page()
+        try:
+            if not is_for_widget or message["content"]["comm_id"] in kernel.comm_manager.comms:  # else it is closed
+                with frontend.same_cell():
+                    pending = kernel.shell_handlers[kind](self._replies, idents, message)
+                if inspect.isawaitable(pending):
+                    next(pending.__await__(), None)  # these handlers are coroutines that never wait
+        finally:
+            # A widget sends no further change until it has seen "idle" for the last one.
+            kernel._publish_status("idle", "shell", parent=message)
+            kernel._publish_status("busy", "shell", parent=self._cell_request)
+
+    def _hand_on(self, held_before: float) -> None:
+        """The kernel makes a task of each. Inside `asyncio.run`, that would land on a loop that is about to close."""
+        running = asyncio._get_running_loop()
+        asyncio._set_running_loop(self._stream.io_loop.asyncio_loop)
+        try:
+            while self._held and self._held[0][0] <= held_before:
+                self._stream._run_callback(self._stream._recv_callback, self._held.popleft()[1])
+        finally:
+            asyncio._set_running_loop(running)
+
+    def _hand_on_after_aborts(self) -> None:
+        """The interrupt makes the kernel drop the cells that were waiting for this chat. The new ones must survive."""
+        if frontend.is_busy() or self._kernel._aborting:
+            self._stream.io_loop.call_later(0.01, self._hand_on_after_aborts)
+        else:
+            self._hand_on(time.monotonic())
+
+    def close(self) -> None:
+        if self._is_run_again:
+            self._stream.io_loop.call_later(0.01, self._hand_on_after_aborts)
+        else:
+            self._hand_on(time.monotonic())
+        self._stream._rebuild_io_state()  # the socket signals only changes, and we have used those up
+
+
+@contextlib.contextmanager
+def interrupt_postponed() -> Iterator[None]:
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    interrupts: list[int] = []
+    usual = signal.signal(signal.SIGINT, lambda number, _: interrupts.append(number))
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, usual)
+    if interrupts:
+        signal.raise_signal(signal.SIGINT)

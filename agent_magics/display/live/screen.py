@@ -1,0 +1,203 @@
+"""Chats in a notebook: cards, a streaming view with Stop, and buttons for the person."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any, ClassVar, Protocol
+
+from agent_magics.chat_log import Answer, ChatLog
+from agent_magics.display import cards, frontend
+from agent_magics.display.html import Card, notice_card
+from agent_magics.display.live.pump import Pump
+from agent_magics.display.terminal import is_silent, to_be_seen, type_answer
+from agent_magics.errors import RetryAsked, StartOver, Stopped
+from agent_magics.events import (
+    Activity,
+    BatchEnded,
+    ChatEnded,
+    ChatStarted,
+    MessageTakenBack,
+    Notice,
+    Notification,
+    Question,
+    StepFinished,
+    WentOn,
+)
+from agent_magics.messages import Message
+from agent_magics.redaction import clean
+from agent_magics.settings import Settings
+
+if TYPE_CHECKING:
+    from agent_magics.display.live.controls import AnswerBox, Streaming
+
+REDRAW_SECONDS = 0.1
+UNATTENDED_REDRAW_SECONDS = 1.0
+SECONDS_TO_DRAW = 10.0
+_MOST_STREAMS = 4
+
+
+class Page(Protocol):
+    """Where cards go: a cell's outputs, or a panel of widgets."""
+
+    outputs: int
+    is_in_cell: bool
+
+    def add(self, card: Card, /) -> None: ...
+    def remove(self, card: Card) -> None: ...
+    def flush(self) -> None: ...
+    def show_for_now(self, thing: Any) -> None: ...
+    def catch_up(self) -> None: ...
+    def finish(self, recording: dict[str, Any] | None) -> None: ...
+
+
+class NotebookScreen:
+    _buttons_work: ClassVar[bool | None] = None
+    """What this kernel's front end has shown so far."""
+    _drafts: ClassVar[dict[str, str]] = {}
+    """By cell, text that was left in a reply box, for the next one."""
+
+    def __init__(self, kernel: Any, page: Page, settings: Settings, *, is_attended: bool) -> None:
+        self._page, self._is_attended = page, is_attended
+        mode = self._mode = settings.get("input")
+        wants_widgets = mode == "buttons" or (mode == "auto" and self._buttons_work is not False)
+        self._pump = Pump.of(kernel, page.catch_up) if is_attended and wants_widgets else None
+        self._streaming: Streaming | None = None
+        self._answered: AnswerBox | None = None
+        """Closed only at the next question, since its page may still be talking to it."""
+        self._ids: set[str] = set()
+        self._cards: dict[object, Card] = {}
+        """All that it has shown, with a message's under that message's id."""
+        self._next_draw = 0.0
+        self._went_on = self._is_abandoned = False
+
+    def show(self, notification: Notification) -> None:
+        match notification:
+            case ChatStarted(log) if log.label and not (log.parent or log.silent):
+                self._add(cards.heading_card(log))
+            case StepFinished(log, Message() as message) if not (log.parent or log.silent):
+                self._page.outputs += message.source == "tool"  # it may have printed
+                self._add(cards.message_card(message), message.id)
+            case MessageTakenBack(_, message) if message.id in self._cards:
+                self._page.remove(self._cards.pop(message.id))
+            case ChatEnded(log) if not is_silent(log) and log.depth == 1 and log.items:
+                self._add(cards.nested_card(log))
+            case ChatEnded(log) if not (log.parent or log.silent) and log.is_chat:
+                self._add(cards.footer_card(log))
+            case Notice(text):
+                self._add(notice_card(text))
+            case WentOn():
+                self._went_on = True
+            case BatchEnded(logs):
+                self._add(cards.batch_card(logs))
+
+    def _add(self, card: Card, key: object = None) -> None:
+        if self._streaming:
+            self._streaming.view.value = ""
+        if not self._is_abandoned:
+            self._cards[key or object()] = card
+            self._page.add(card)
+
+    def refresh(self, activities: Sequence[Activity]) -> None:
+        if self._pump:
+            self._pump.deliver(self._ids)
+        if self._streaming and self._streaming.stopped.is_set():
+            self._streaming.stopped.clear()
+            raise Stopped
+        if time.monotonic() < self._next_draw:
+            return
+        self._page.flush()
+        visible = [one for one in activities if one.progress or (self._is_attended and not is_silent(one.log))]
+        if visible:
+            self._draw(cards.activity_card(visible[:_MOST_STREAMS]))
+            self._next_draw = time.monotonic() + (REDRAW_SECONDS if self._is_attended else UNATTENDED_REDRAW_SECONDS)
+
+    def _draw(self, card: Card) -> None:
+        if not self._pump:
+            self._page.show_for_now(card)
+            return
+        from agent_magics.display.live.controls import Streaming
+
+        if not self._streaming:
+            self._streaming = Streaming(self._ids)
+        self._streaming.view.value = card.html
+        self._page.show_for_now(self._streaming.box)
+
+    def ask(self, question: Question, log: ChatLog | None) -> Answer | None:
+        if not self._is_attended:
+            return None
+        unseen = [cards.message_card(message) for message in to_be_seen(question, log, self._cards)]
+        try:
+            if self._pump and (answer := self._ask_by_buttons(self._pump, question, unseen)):
+                return answer
+            self._page.show_for_now(Card.joined(unseen))
+            self._page.outputs += 1
+            answer = type_answer(question)
+        finally:
+            self._page.show_for_now(None)
+        self._page.finish(None)  # the typed line is an output too, and later cards belong below it
+        return answer
+
+    def _ask_by_buttons(self, pump: Pump, question: Question, unseen: list[Card]) -> Answer | None:
+        """None if the front end draws no widgets, or doesn't tell a busy kernel about them."""
+        from agent_magics.display.live.controls import AnswerBox
+
+        cell = frontend.cell_key()
+        draft = "" if question.choices or question.is_yes_or_no else self._drafts.pop(cell, "")
+        above = [*unseen, cards.question_card(question)]
+        controls = AnswerBox(
+            self._ids, question, above, draft, is_in_cell=self._page.is_in_cell, can_start_over=self._went_on
+        )
+        outcome: Answer | BaseException | None = None
+        try:
+            controls.probe._view_count = None if self._buttons_work else 0
+            self._page.show_for_now(controls.box)
+            self._retire(controls)
+            outcome = self._outcome(pump, controls)
+        finally:
+            self._page.show_for_now(None)
+            self._keep_unsent(controls, outcome, cell)
+        if isinstance(outcome, BaseException):
+            raise outcome
+        return outcome
+
+    def _outcome(self, pump: Pump, controls: AnswerBox) -> Answer | BaseException | None:
+        give_up_at, probe = time.monotonic() + SECONDS_TO_DRAW, controls.probe
+        while controls.outcomes.empty():
+            pump.deliver(self._ids, 0.01)
+            if probe._view_count or pump.has_served_page:
+                NotebookScreen._buttons_work, probe._view_count = True, None
+            elif time.monotonic() > give_up_at and not self._buttons_work and self._mode == "auto":
+                NotebookScreen._buttons_work, self._pump = False, None
+                pump.close()
+                return None
+        NotebookScreen._buttons_work, probe._view_count = True, None
+        return controls.outcomes.get()
+
+    def _keep_unsent(self, controls: AnswerBox, outcome: Answer | BaseException | None, cell: str) -> None:
+        if isinstance(outcome, StartOver):
+            self._is_abandoned = True
+            while self._cards:
+                self._page.remove(self._cards.popitem()[1])
+        sent = (outcome.text, outcome.code) if isinstance(outcome, Answer) else ()
+        if controls.typed and not sent:
+            self._drafts[cell] = controls.typed
+        is_back_at_once = isinstance(outcome, RetryAsked | StartOver)
+        for text in (controls.edited_code, "" if is_back_at_once else controls.typed):
+            if text and clean(text) not in sent:
+                self._page.add(cards.unsent_card(text))
+
+    def _retire(self, successor: AnswerBox | None) -> None:
+        if self._answered:
+            self._answered.close()
+        self._answered = successor
+
+    def close(self, recording: Callable[[], dict[str, Any]] | None) -> None:
+        try:
+            self._page.finish(recording() if recording and not self._is_abandoned else None)
+        finally:
+            self._retire(None)
+            if self._streaming:
+                self._streaming.close()
+            if self._pump:
+                self._pump.close()

@@ -1,0 +1,197 @@
+"""Puts cards into a cell's outputs, and keeps those few.
+
+Each card is an ordinary output, so a saved notebook shows it. But JupyterLab hides a cell's outputs after the
+50th, buttons included. So when they run short, finished cards are folded into one output and the rest are reused.
+
+A page that is reloaded gets no more of a running cell's outputs, but it does get widgets. So the controls stay in one
+widget from first to last, and that widget also shows such a page the cards that it has missed.
+"""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+from IPython.display import display
+
+from agent_magics.display.html import Card, notice_card
+from agent_magics.display.live.pump import interrupt_postponed
+from agent_magics.ids import new_id
+from agent_magics.recording import MIME_TYPE
+
+if TYPE_CHECKING:
+    from agent_magics.display.live.panel import Panel
+
+MOST_OUTPUTS = 38
+REPEAT_TYPE = "application/vnd.agent-magics.repeat+json"
+"""Marks an output that holds only cards sent before, which `agent-magics run` has printed already.
+
+Not in the metadata: when an update changes that, VS Code draws all of the cell's outputs again.
+"""
+NOT_SAVED = (
+    "The page was reloaded while this cell ran, so the notebook won't save the messages since then. "
+    "To keep them in it, run last_chat.show() in a new cell."
+)
+_BLANK = {"text/html": "", "text/plain": ""}
+_WIDGET_VIEW = "application/vnd.jupyter.widget-view+json"
+_MOST_CHARTS = 10
+# Jupyter's server drops messages past 1,000 a second, so in a long, quick chat cards travel together.
+_UNTHROTTLED, _THROTTLE_SECONDS = 100, 0.02
+
+Output: TypeAlias = list[Card] | dict[str, Any]
+"""Some cards, or a chart, which the front end draws only as an output of its own."""
+
+
+class Transcript:
+    """One for each run of a cell."""
+
+    is_in_cell = True
+
+    def __init__(self) -> None:
+        self.outputs = 0
+        """All of the cell's that we know of, ours or not."""
+        self.is_sending = False
+        self._slots: list[str] = []
+        self._filled: list[Output] = []
+        self._folded = 0
+        self._passing: dict[str, Any] | None = None
+        self._waiting: list[Card] = []
+        self._sent, self._sent_at = 0, 0.0
+        self._marked: dict[int, tuple[Card, Card]] = {}
+        """Each card, with its twin that carries a mark by which the page's script knows it."""
+        self._panel: Panel | None = None
+        self._is_catching_up = False
+
+    def add(self, card: Card) -> None:
+        marked = card._replace(html=f'<div data-agent-card="{new_id()}">{card.html}</div>')
+        self._marked[id(card)] = card, marked
+        self._waiting.append(marked)
+        if self._panel and self._is_catching_up:
+            self._panel.add(marked)
+        if self._sent < _UNTHROTTLED or time.monotonic() > self._sent_at + _THROTTLE_SECONDS:
+            self.flush()
+
+    def remove(self, card: Card) -> None:
+        self.flush()
+        _, marked = self._marked.pop(id(card))
+        if self._panel:
+            self._panel.remove(marked)
+        for place, output in enumerate(self._filled):
+            if any(output is chart for chart in marked.charts):
+                self._fill(place, [])
+            elif isinstance(output, list) and marked in output:
+                self._fill(place, [other for other in output if other != marked], is_repeat=True)
+
+    def flush(self) -> None:
+        if not self._waiting:
+            return
+        with interrupt_postponed():
+            new = _packed([output for card in self._waiting for output in _outputs_of(card)])
+            self._waiting, self._sent, self._sent_at = [], self._sent + 1, time.monotonic()
+            for output in new:
+                self._make_room()
+                self._fill(len(self._filled), output)
+            is_panel = self._passing and _WIDGET_VIEW in self._passing
+            passing, self._passing = self._passing if is_panel else None, None
+            self._pass(passing)
+
+    def show_for_now(self, thing: Any) -> None:
+        """Shows a card after the finished ones until the next of those, or a widget until it is replaced."""
+        self.flush()
+        if thing is None or isinstance(thing, Card):
+            if self._panel:
+                self._panel.show_for_now(None)
+            if thing or not (self._passing and _WIDGET_VIEW in self._passing):
+                self._pass(thing and thing.bundle())
+            return
+        from agent_magics.display.live.panel import Panel
+
+        self._panel = self._panel or Panel("agent-magics-missed")
+        self._panel.show_for_now(thing)
+        view = {"version_major": 2, "version_minor": 0, "model_id": self._panel.box.model_id}
+        # By hand, since ipywidgets 7 drops `display_id` when it displays a widget.
+        self._pass({_WIDGET_VIEW: view, "text/plain": "A chat was under way here."})
+
+    def catch_up(self) -> None:
+        """The page's script hides those cards that the saved notebook had already."""
+        if self._panel and not self._is_catching_up:
+            self._is_catching_up = True
+            self._panel.add(*(marked for _, marked in self._marked.values()))
+
+    def finish(self, recording: dict[str, Any] | None) -> None:
+        """Ends one call. Its recording gets an output of its own, which shows nothing."""
+        self.show_for_now(None)
+        self._pass(None)
+        if not self._folded:  # the next call's cards belong below whatever is printed in between
+            del self._slots[len(self._filled) :]
+        if recording:
+            self._display({**_BLANK, MIME_TYPE: recording})
+        self.outputs += 1 + bool(recording)
+
+    def close(self) -> None:
+        """At the end of the cell."""
+        if self._panel and self._is_catching_up:
+            self._panel.add(notice_card(NOT_SAVED))
+            self._panel.box.remove_class("agent-magics-live")
+        elif self._panel:
+            self._panel.close()
+
+    def _pass(self, bundle: dict[str, Any] | None) -> None:
+        if bundle != self._passing:
+            with interrupt_postponed():
+                self._make_room()
+                self._passing = bundle
+                self._put(len(self._filled), bundle or _BLANK)
+
+    def _make_room(self) -> None:
+        if len(self._filled) < len(self._slots) or self.outputs < MOST_OUTPUTS or len(self._filled) < 3:
+            return
+        in_use = len(self._filled)
+        if len(merged := _packed(self._filled[self._folded :])) + 2 > in_use - self._folded:
+            charts = [output for output in self._filled if isinstance(output, dict)]
+            kept = min(_MOST_CHARTS, in_use // 4)
+            dropped = {
+                id(chart) for chart in charts[: max(len(charts) - kept, 0)]
+            }  # their cards still link to their data
+            self._folded, merged = 0, _packed([output for output in self._filled if id(output) not in dropped])
+        del self._filled[self._folded :]
+        for output in merged:
+            self._fill(len(self._filled), output, is_repeat=True)
+        self._folded = len(self._filled)
+        for place in range(self._folded, in_use):
+            self._put(place, _BLANK)
+
+    def _fill(self, place: int, output: Output, *, is_repeat: bool = False) -> None:
+        self._filled[place : place + 1] = [output]
+        bundle = output if isinstance(output, dict) else Card.joined(output).bundle()
+        self._put(place, {**bundle, REPEAT_TYPE: {}} if is_repeat else bundle)
+
+    def _put(self, place: int, bundle: dict[str, Any]) -> None:
+        is_new = place == len(self._slots)
+        if is_new:
+            self._slots.append(new_id())
+            self.outputs += 1
+        self._display(bundle, display_id=self._slots[place], update=not is_new)
+
+    def _display(self, bundle: dict[str, Any], **options: Any) -> None:
+        self.is_sending = True
+        try:
+            display(bundle, raw=True, **options)
+        finally:
+            self.is_sending = False
+
+
+def _outputs_of(card: Card) -> list[Output]:
+    return [[card], *card.charts]
+
+
+def _packed(outputs: Sequence[Output]) -> list[Output]:
+    """With cards that follow each other in one output."""
+    packed: list[Output] = []
+    for output in outputs:
+        if isinstance(output, list) and packed and isinstance(last := packed[-1], list):
+            last += output
+        else:
+            packed.append(list(output) if isinstance(output, list) else output)
+    return packed

@@ -1,0 +1,89 @@
+"""Widgets that are made and closed together."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable, Sequence
+from importlib.resources import files
+from typing import Any
+
+import ipywidgets
+
+from agent_magics.display.html import Card
+
+
+@functools.cache
+def _script_and_style() -> str:
+    script, style = (files(__package__).joinpath(name).read_text("utf-8") for name in ("page.js", "page.css"))
+    return f"<style>{style}</style><script>{script}</script>"
+
+
+class WidgetSet:
+    """They share one layout and one style, since each of those is a widget too, and costs a message."""
+
+    box: Any
+
+    def __init__(self, ids: set[str] | None = None) -> None:
+        """Each widget's id is added to `ids`."""
+        self._widgets: list[Any] = []
+        self._ids = set() if ids is None else ids
+        self._styles: dict[type, Any] = {}
+        self._layouts: dict[str, Any] = {}
+
+    def _own(self, widget: Any) -> Any:
+        self._widgets.append(widget)
+        self._ids.add(widget.model_id)
+        return widget
+
+    def make(
+        self, kind: Any, *args: Any, classes: str = "", layout: dict[str, str] | None = None, **traits: Any
+    ) -> Any:
+        if (look := repr(layout)) not in self._layouts:
+            self._layouts[look] = self._own(ipywidgets.Layout(**layout or {}))
+        if hasattr(kind, "style"):
+            if kind not in self._styles:
+                self._styles[kind] = self._own(kind.style.klass())
+            traits["style"] = self._styles[kind]
+        return self._own(kind(*args, layout=self._layouts[look], _dom_classes=classes.split(), **traits))
+
+    def button(self, label: str, action: Callable[[], object], classes: str = "", **traits: Any) -> Any:
+        button = self.make(ipywidgets.Button, description=label, classes=classes, layout={"width": "auto"}, **traits)
+        button.on_click(lambda _: action())
+        return button
+
+    def quiet_button(self, label: str, action: Callable[[], object], **traits: Any) -> Any:
+        return self.button(label, action, "agent-magics-quiet", **traits)
+
+    def text_box(self, label: str, value: str = "", classes: str = "", rows: int = 2, **traits: Any) -> Any:
+        """Its text is sent whole when it loses focus; sent key by key, text is lost on a slow link."""
+        layout = {"width": "auto", "max_width": "920px"}
+        traits |= {"description": label, "continuous_update": False, "rows": rows}
+        return self.make(ipywidgets.Textarea, value, classes=f"agent-magics-text {classes}", layout=layout, **traits)
+
+    def row(self, children: Sequence[Any], classes: str = "") -> Any:
+        layout = {"flex_flow": "row wrap", "align_items": "center", "max_width": "920px"}
+        return self.make(ipywidgets.HBox, list(children), classes=classes, layout=layout)
+
+    def column(self, children: Sequence[Any] = (), classes: str = "") -> Any:
+        return self.make(ipywidgets.VBox, list(children), classes=classes)
+
+    def html(self, markup: str = "", classes: str = "") -> Any:
+        return self.make(ipywidgets.HTML, markup, classes=f"agent-magics-html {classes}")
+
+    def output(self, bundle: dict[str, Any], **traits: Any) -> Any:
+        return self.make(
+            ipywidgets.Output, outputs=({"output_type": "display_data", "data": bundle, "metadata": {}},), **traits
+        )
+
+    def card(self, card: Card) -> Any:
+        view = self.html(card.html)
+        return self.column([view, *map(self.output, card.charts)]) if card.charts else view
+
+    def script(self) -> Any:
+        """An HTML widget runs no script, but an output does. Everything works without it, by mouse or Tab."""
+        return self.output({"text/html": _script_and_style()}, layout={"display": "none"})
+
+    def close(self) -> None:
+        """Open widgets would be saved with the notebook."""
+        while self._widgets:
+            self._widgets.pop().close()

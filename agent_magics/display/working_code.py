@@ -1,0 +1,73 @@
+"""Picks out the code that worked in a chat, and puts code into a new cell."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
+
+from agent_magics.chat_log import ChatLog
+from agent_magics.display import frontend
+from agent_magics.fences import PYTHON, SHELL
+from agent_magics.messages import CodeRun
+from agent_magics.sandbox.blocks import CodeBlock, find_blocks
+from agent_magics.sandbox.workdir import is_inside_name
+
+WARNING = "A model wrote this code. Here it runs outside the sandbox, so read it first."
+
+
+class Judged(NamedTuple):
+    block: CodeBlock
+    works: bool
+    """Not if it failed, was declined, replaced or passed over, or can't be run."""
+
+
+def is_runnable(block: CodeBlock) -> bool:
+    return block.closed and block.language in PYTHON | SHELL and is_inside_name(block.filename or "x")
+
+
+def judged_blocks(log: ChatLog) -> Iterator[Judged]:
+    """In a chat where no agent runs code, all of it counts as working."""
+    runs_code = log.setup and log.setup.runs_code
+    may_be_declined = bool(log.answers) if runs_code is None else runs_code
+    is_untried = not (may_be_declined or any(message.code for message in log.messages))
+    waiting: list[CodeBlock] = []
+    for message in log.messages:
+        if blocks := find_blocks(message.code.edited if message.code else message.content or ""):
+            yield from _judged(waiting, len(waiting) if is_untried else 0)
+            waiting = blocks
+        if message.code:
+            yield from _judged(waiting, _succeeded(message.code, len(waiting)))
+            waiting = []
+    yield from _judged(waiting, len(waiting) if is_untried else 0)
+
+
+def _succeeded(run: CodeRun, blocks: int) -> int:
+    return len(run.outputs) - 1 if run.exit_code else blocks
+
+
+def _judged(blocks: Sequence[CodeBlock], good: int) -> Iterator[Judged]:
+    return (Judged(block, is_runnable(block) and place < good) for place, block in enumerate(blocks))
+
+
+def saving_code(block: CodeBlock) -> str:
+    """Python that leaves the file which a `# filename:` line asks for."""
+    path = f"pathlib.Path({block.filename!r})"
+    return (
+        f"import pathlib\n{path}.parent.mkdir(parents=True, exist_ok=True)\n{path}.write_text({block.code!r}, 'utf-8');"
+    )
+
+
+def to_new_cell(blocks: Iterable[CodeBlock]) -> bool:
+    """False if there are none. A front end makes one new cell, when this one ends, so all that is sent goes there."""
+    sources = [source for block in blocks if is_runnable(block) for source in _as_python(block)]
+    if sources and (cell := frontend.current_cell()):
+        cell.code_for_next |= dict.fromkeys(sources)
+        frontend.shell().set_next_input("\n\n".join([f"# {WARNING}", *cell.code_for_next]))
+    return bool(sources)
+
+
+def _as_python(block: CodeBlock) -> Iterator[str]:
+    if block.filename:
+        yield saving_code(block)
+    code = block.code.strip("\n")
+    yield code if block.language in PYTHON else f"get_ipython().run_cell_magic('bash', '', {code!r})"

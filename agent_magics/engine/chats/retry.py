@@ -1,0 +1,38 @@
+"""Takes back the message that the person is looking at, so that its model writes it again."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from agent_magics.chat_log import ChatLog, Exchange, Step
+from agent_magics.engine.chats.chat import Chat
+from agent_magics.engine.chats.restore import order_after
+from agent_magics.engine.chats.turn_order import TurnOrder
+from agent_magics.engine.runtime.context import RunContext
+from agent_magics.engine.runtime.kept import Redraw
+from agent_magics.events import MessageTakenBack
+from agent_magics.messages import Message, Reply
+
+
+def take_back(context: RunContext, chat: Chat) -> TurnOrder:
+    """Gives the order of speakers as it was before that message."""
+    log = context.log
+    assert log
+    *earlier, place = (place for place, step in enumerate(log.steps) if isinstance(step, Message))
+    start, message = earlier[-1] + 1 if earlier else 0, log.own_messages[-1]
+    since = [step for step in log.steps[place + 1 :] if isinstance(step, ChatLog) or _is_paid(step)]
+    log.steps[start:] = [
+        replace(step, kind="discarded") if isinstance(step, Exchange) and (step.kind == "reply" or is_later) else step
+        for is_later, steps in enumerate((log.steps[start:place], since))
+        for step in steps
+    ]
+    log.inherited = min(log.inherited, place)
+    context.run.emit(MessageTakenBack(log, message, start))
+    order = order_after(log, chat)
+    order.expected_speaker = order.speaker_of(message)
+    context.kept.redraw = Redraw(message.name, skips_stop_check=True, again=True)
+    return order
+
+
+def _is_paid(step: Step) -> bool:
+    return isinstance(step, Exchange) and isinstance(step.outcome, Reply)

@@ -1,0 +1,73 @@
+import pytest
+
+import agent_magics
+
+pytestmark = [pytest.mark.parametrize("app", ["JupyterLab", "Notebook 7"]), pytest.mark.xdist_group("reload")]
+TALK = "%%initiate_chat me bot\nGo."
+WHOLE = ["Go.", "One.", "First.", "Two.", "Second.", "Three, and slowly, word by word, to its end."]
+SLOW = {"text": WHOLE[-1], "pause": 0.6}
+
+
+def talk_until_the_last_reply(start, *, is_saved, is_streaming):
+    lab = start(["One.", "Two.", *[SLOW if is_streaming else WHOLE[-1]] * 2], TALK)
+    lab.await_question("One.")
+    if is_saved:
+        lab.save()
+    lab.page.keyboard.type("First.\n")
+    lab.await_question("Two.")
+    lab.page.keyboard.type("Second.\n")
+    if is_streaming:
+        lab.output("Three,")
+    else:
+        lab.await_question("its end.")
+        lab.page.keyboard.type("Half a thought")
+    return lab
+
+
+def assert_each_is_shown_once(lab):
+    shown = lab.text_of_outputs()
+    assert [shown.count(text) for text in WHOLE] == [1] * len(WHOLE), shown
+
+
+@pytest.mark.parametrize("is_streaming", [False, True])
+def test_a_saved_notebook_gets_its_buttons_and_the_messages_since(start, is_streaming):
+    lab = talk_until_the_last_reply(start, is_saved=True, is_streaming=is_streaming)
+    lab.reload()
+    lab.await_question("its end.")
+    assert_each_is_shown_once(lab)
+    lab.page.keyboard.type("!\n")
+    lab.await_question("me → bot\n!" if is_streaming else "Half a thought!")
+    lab.click("End chat")
+    lab.output("last_chat.show()")
+    lab.run_new_cell("last_chat.show()")
+    lab.page.locator(".jp-Notebook:visible .jp-Cell").nth(2).get_by_text("You ended the chat").wait_for()
+    lab.save()
+    assert [message.content for message in agent_magics.load(lab.path)[0].messages][:6] == WHOLE
+
+
+@pytest.mark.parametrize("is_streaming", [False, True])
+def test_an_unsaved_notebook_goes_on_when_its_cell_runs_again(start, is_streaming):
+    lab = talk_until_the_last_reply(start, is_saved=False, is_streaming=is_streaming)
+    lab.reload()
+    lab.run_cell(1)
+    lab.await_question("its end.")
+    assert_each_is_shown_once(lab)
+    assert lab.reply_box().input_value() == ("" if is_streaming else "Half a thought")
+    assert len(lab.server.requests) <= 3 + is_streaming
+    lab.click("End chat")
+    lab.output("You ended the chat")
+
+
+def test_after_a_restart_the_buttons_look_ended_and_the_chat_goes_on(start):
+    lab = talk_until_the_last_reply(start, is_saved=False, is_streaming=False)
+    lab.restart_kernel()
+    assert float(lab.button("Send").evaluate("button => getComputedStyle(button).opacity")) < 0.5
+    lab.run_all()
+    lab.output("This goes on")
+    lab.await_question("its end.")
+    assert_each_is_shown_once(lab)
+    assert lab.reply_box().input_value() == "Half a thought" and len(lab.server.requests) == 3
+    lab.click("Start over")
+    lab.await_question("its end.")
+    assert "First." not in lab.text_of_outputs() and lab.reply_box().input_value() == "Half a thought"
+    lab.click("End chat")
