@@ -32,6 +32,7 @@ class Cell:
 
 
 _cell = Cell()
+_retired: list[Any] = []
 _PROCESS = os.getpid()
 
 
@@ -51,16 +52,25 @@ def kernel() -> Any:
     return None if is_forked_child() else getattr(shell(), "kernel", None)
 
 
+def retire(*widgets: Any) -> None:
+    """Closes widgets a little later, since their page may still be talking to them."""
+    while _retired:
+        _retired.pop().close()
+    _retired.extend(filter(None, widgets))
+
+
 def _start_cell(info: Any = None) -> None:
     global _cell
+    retire()
     _cell = Cell(cell_id() or getattr(info, "raw_cell", None) or new_id(), is_busy=True)
 
 
-def _end_cell(*_: object) -> None:
+def _end_cell(result: Any = None) -> None:
     global _cell
     ended, _cell = _cell, Cell()
-    if ended.transcript:
-        ended.transcript.close()
+    _retired.extend(ended.transcript.leftovers() if ended.transcript else ())
+    if result and result.success:  # an interrupt may be the start of a restart, for which the page has let go of them
+        retire()
 
 
 def _around_callback() -> None:

@@ -9,10 +9,11 @@
   const draftKey = (box) => [...box.closest(".agent-magics-text").classList].find((name) => name.includes("-draft-"));
   const drafts = (() => { try { return sessionStorage; } catch { return {}; } })();
   let typedAhead = null; // not null between sending by Enter and the next question
+  let goneSince = 0, nextLook = 0;
 
   function isTypingElsewhere(question) {
     const active = document.activeElement;
-    if (!active || !(active.isContentEditable || active.matches("input, textarea, iframe"))) return false;
+    if (!active || question.contains(active) || !(active.isContentEditable || active.matches("input, textarea, iframe"))) return false;
     // Running a notebook's last cell leaves the cursor in a new, empty one.
     const isEmptyCell = active.isContentEditable && !active.textContent.trim() && active.closest(".jp-Notebook");
     return !(isEmptyCell && isEmptyCell.contains(question));
@@ -22,11 +23,12 @@
     const kept = drafts[draftKey(box)], isReply = box.closest(".agent-magics-reply");
     const text = (kept ?? box.value) + ((isReply && typedAhead) || "");
     if (isReply) typedAhead = null;
-    if (text !== box.value) { box.value = text; sync(box); }
+    // Not sent yet: while one change is on its way, a widget holds back the next, and a click would overtake that.
+    if (text !== box.value) drafts[draftKey(box)] = box.value = text;
     const question = box.closest(".agent-magics-question");
     if (isReply && !isTypingElsewhere(question)) box.focus({ preventScroll: true });
-    // An editor opens at the press of a button. Its box is moved once more as it is laid out.
-    if (!isReply && document.activeElement.matches(".agent-magics button")) setTimeout(() => box.focus(), 50);
+    // An editor opens at the press of a button.
+    if (!isReply && document.activeElement.matches(".agent-magics button")) box.focus();
   }
 
   function reveal(question) {
@@ -35,8 +37,13 @@
     }
   }
 
+  function noticeTheEnd() { // the controls also vanish for a moment at each new card
+    if (goneSince && Date.now() > goneSince + 1000) typedAhead = null;
+    goneSince = all("live").length ? 0 : goneSince || Date.now();
+  }
+
   function look() {
-    if (!all("live").length) typedAhead = null;
+    noticeTheEnd();
     for (const root of document.getElementsByClassName("agent-magics")) root.dataset.lmSuppressShortcuts = "true";
     for (const text of all("text")) {
       const box = text.querySelector("textarea");
@@ -49,20 +56,24 @@
         reveal(question);
       }
     }
-    for (const card of all("missed").flatMap((missed) => [...missed.querySelectorAll("[data-agent-card]")])) {
-      const twins = document.querySelectorAll(`[data-agent-card="${card.dataset.agentCard}"]`);
-      card.closest(".agent-magics-missed > *").classList.toggle("agent-magics-twin", twins.length > 1);
+    for (const missed of all("missed")) {
+      let isTwin = false; // a chart goes with the card before it
+      for (const piece of missed.querySelectorAll(".jp-OutputArea-child, .agent-magics-html")) {
+        const mark = piece.querySelector("[data-agent-card]")?.dataset.agentCard;
+        if (mark) isTwin = document.querySelectorAll(`[data-agent-card="${mark}"]`).length > 1;
+        piece.classList.toggle("agent-magics-twin", isTwin);
+      }
     }
   }
 
   document.addEventListener("keydown", (event) => {
     const box = event.target;
+    noticeTheEnd();
     if (box.matches?.(".agent-magics-reply textarea")) {
       // 229 is an input method's key in Safari, which has ended the composition by then.
       if (event.key !== "Enter" || event.shiftKey || event.isComposing || event.keyCode === 229) return;
       event.preventDefault();
       if (!box.value.trim()) return;
-      sync(box);
       box.closest(".agent-magics-question").querySelector(".agent-magics-send").click();
       typedAhead = "";
       box.blur();
@@ -71,9 +82,16 @@
       if (event.key === "Backspace") typedAhead = typedAhead.slice(0, -1);
     }
   }, true);
+  document.addEventListener("click", ({ target }) => {
+    target.closest(".agent-magics-question button")?.closest(".agent-magics-question").querySelectorAll("textarea").forEach(sync);
+  }, true);
   document.addEventListener("input", ({ target }) => {
     if (target.matches(".agent-magics-text textarea") && draftKey(target)) drafts[draftKey(target)] = target.value;
   }, true);
-  new MutationObserver(look).observe(document.body, { childList: true, subtree: true });
+  new MutationObserver(() => {
+    look();
+    clearTimeout(nextLook);
+    nextLook = setTimeout(look); // a widget gets its classes just after it appears
+  }).observe(document.body, { childList: true, subtree: true });
   look();
 })();

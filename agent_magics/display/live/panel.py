@@ -2,29 +2,42 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any
 
 from agent_magics.display.html import Card
-from agent_magics.display.live.widgets import WidgetSet
+from agent_magics.display.live.widgets import WidgetSet, as_outputs
 
 
 class Panel(WidgetSet):
+    """A page that is still loading can't make a widget that refers to an older one. So no later one here does."""
+
     outputs = 0
     is_in_cell = False
 
     def __init__(self, classes: str = "") -> None:
         super().__init__()
-        self._views: dict[int, tuple[Card, Any]] = {}
-        self._finished, self._passing = self.column(classes=classes), self.column()
-        self.box = self.column([self.script(), self._finished, self._passing], "agent-magics agent-magics-live")
+        self._earlier: list[Card] = []
+        self._later: list[tuple[Card, WidgetSet]] = []
+        self._backlog, self._added, self._passing = self.output(), self.column(), self.column()
+        finished = self.column([self._backlog, self._added], classes)
+        self.box = self.column([self.script(), finished, self._passing], "agent-magics agent-magics-live")
 
-    def add(self, *cards: Card) -> None:
-        self._views |= {id(card): (card, self.card(card)) for card in cards}
-        self._finished.children = [view for _, view in self._views.values()]
+    def start_with(self, cards: Sequence[Card]) -> None:
+        self._earlier = list(cards)
+        self._backlog.outputs = as_outputs([bundle for card in cards for bundle in (card.bundle(), *card.charts)])
+
+    def add(self, card: Card) -> None:
+        own = WidgetSet()
+        own.box = own.card(card)
+        self._later.append((card, own))
+        self._added.children += (own.box,)
 
     def remove(self, card: Card) -> None:
-        self._views.pop(id(card), None)
-        self.add()
+        self.start_with([other for other in self._earlier if other is not card])
+        self._added.children = [
+            own.box for other, own in self._later if other is not card and own.box in self._added.children
+        ]
 
     def show_for_now(self, thing: Any) -> None:
         self._passing.children = () if thing is None else (self.card(thing) if isinstance(thing, Card) else thing,)
@@ -33,7 +46,14 @@ class Panel(WidgetSet):
         """Nothing is held back here."""
 
     def catch_up(self) -> None:
-        """A page that is loaded anew gets all of a widget."""
+        """A page misses the changes that are made while it loads."""
+        for widget in (self._added, self._passing):
+            widget.send_state("children")
 
     def finish(self, recording: dict[str, Any] | None) -> None:
         self.show_for_now(None)
+
+    def close(self) -> None:
+        for _, own in self._later:
+            own.close()
+        super().close()

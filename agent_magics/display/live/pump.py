@@ -10,6 +10,7 @@ from __future__ import annotations
 import asyncio
 import contextlib
 import inspect
+import math
 import signal
 import threading
 import time
@@ -26,6 +27,7 @@ _WIDGET_CONTROL = "jupyter.widget.control"
 _HOLDING_SECONDS = 1.0
 """Cells that arrive this shortly before the waiting cell's own are part of the same Run All."""
 _BURST_SECONDS = 0.2
+_SECONDS_TO_LOAD = 2.0
 
 
 class Pump:
@@ -60,11 +62,15 @@ class Pump:
         self._cell_request = kernel.get_parent("shell")
         self._held: deque[tuple[float, list[Any]]] = deque()
         self._is_run_again = False
+        self._loaded_by = math.inf
         self.has_served_page = False
 
     def deliver(self, widget_ids: Container[str], seconds: float = 0) -> None:
         """If the busy cell is run again, interrupts this run of it, so that the new one can start."""
         socket = self._stream.socket
+        if time.monotonic() > self._loaded_by:
+            self._loaded_by = math.inf
+            self._on_new_page()
         if self._is_run_again or not (socket.poll(int(seconds * 1000)) or self._held):
             return
         with interrupt_postponed():  # one between taking a queued cell and holding it would lose it
@@ -106,6 +112,8 @@ class Pump:
         if kind == "kernel_info_request" and message["header"]["session"] != self._cell_request["header"]["session"]:
             self.has_served_page = True
             self._on_new_page()
+        if kind == "comm_open" and self.has_served_page:
+            self._loaded_by = time.monotonic() + _SECONDS_TO_LOAD
         try:
             if not is_for_widget or message["content"]["comm_id"] in kernel.comm_manager.comms:  # else it is closed
                 with frontend.same_cell():

@@ -64,7 +64,6 @@ class NotebookScreen:
         self._pump = Pump.of(kernel, page.catch_up) if is_attended and wants_widgets else None
         self._streaming: Streaming | None = None
         self._answered: AnswerBox | None = None
-        """Closed only at the next question, since its page may still be talking to it."""
         self._ids: set[str] = set()
         self._cards: dict[object, Card] = {}
         """All that it has shown, with a message's under that message's id."""
@@ -152,7 +151,9 @@ class NotebookScreen:
         try:
             controls.probe._view_count = None if self._buttons_work else 0
             self._page.show_for_now(controls.box)
-            self._retire(controls)
+            if self._answered:
+                self._answered.close()
+            self._answered = controls
             outcome = self._outcome(pump, controls)
         finally:
             self._page.show_for_now(None)
@@ -187,17 +188,11 @@ class NotebookScreen:
             if text and clean(text) not in sent:
                 self._page.add(cards.unsent_card(text))
 
-    def _retire(self, successor: AnswerBox | None) -> None:
-        if self._answered:
-            self._answered.close()
-        self._answered = successor
-
     def close(self, recording: Callable[[], dict[str, Any]] | None) -> None:
         try:
             self._page.finish(recording() if recording and not self._is_abandoned else None)
         finally:
-            self._retire(None)
-            if self._streaming:
-                self._streaming.close()
+            if self._answered or self._streaming:
+                frontend.retire(self._answered, self._streaming)
             if self._pump:
                 self._pump.close()

@@ -115,9 +115,11 @@ class Transcript:
 
     def catch_up(self) -> None:
         """The page's script hides those cards that the saved notebook had already."""
-        if self._panel and not self._is_catching_up:
+        if self._panel and self._is_catching_up:
+            self._panel.catch_up()
+        elif self._panel:
             self._is_catching_up = True
-            self._panel.add(*(marked for _, marked in self._marked.values()))
+            self._panel.start_with([marked for _, marked in self._marked.values()])
 
     def finish(self, recording: dict[str, Any] | None) -> None:
         """Ends one call. Its recording gets an output of its own, which shows nothing."""
@@ -129,13 +131,12 @@ class Transcript:
             self._display({**_BLANK, MIME_TYPE: recording})
         self.outputs += 1 + bool(recording)
 
-    def close(self) -> None:
-        """At the end of the cell."""
+    def leftovers(self) -> list[Panel]:
+        """At the end of the cell, the widgets to close. A reloaded page keeps them, since it has nothing else."""
         if self._panel and self._is_catching_up:
             self._panel.add(notice_card(NOT_SAVED))
             self._panel.box.remove_class("agent-magics-live")
-        elif self._panel:
-            self._panel.close()
+        return [self._panel] if self._panel and not self._is_catching_up else []
 
     def _pass(self, bundle: dict[str, Any] | None) -> None:
         if bundle != self._passing:

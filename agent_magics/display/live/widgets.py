@@ -18,6 +18,10 @@ def _script_and_style() -> str:
     return f"<style>{style}</style><script>{script}</script>"
 
 
+def as_outputs(bundles: Sequence[dict[str, Any]]) -> tuple[dict[str, Any], ...]:
+    return tuple({"output_type": "display_data", "data": bundle, "metadata": {}} for bundle in bundles)
+
+
 class WidgetSet:
     """They share one layout and one style, since each of those is a widget too, and costs a message."""
 
@@ -70,14 +74,12 @@ class WidgetSet:
     def html(self, markup: str = "", classes: str = "") -> Any:
         return self.make(ipywidgets.HTML, markup, classes=f"agent-magics-html {classes}")
 
-    def output(self, bundle: dict[str, Any], **traits: Any) -> Any:
-        return self.make(
-            ipywidgets.Output, outputs=({"output_type": "display_data", "data": bundle, "metadata": {}},), **traits
-        )
+    def output(self, *bundles: dict[str, Any], **traits: Any) -> Any:
+        return self.make(ipywidgets.Output, outputs=as_outputs(bundles), **traits)
 
     def card(self, card: Card) -> Any:
         view = self.html(card.html)
-        return self.column([view, *map(self.output, card.charts)]) if card.charts else view
+        return self.column([view, self.output(*card.charts)]) if card.charts else view
 
     def script(self) -> Any:
         """An HTML widget runs no script, but an output does. Everything works without it, by mouse or Tab."""

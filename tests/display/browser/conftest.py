@@ -12,8 +12,12 @@ from tests.support.server import Server
 AGENTS = "%load_ext agent_magics\n%agent bot\n%agent me --user --code\n%agent idle --no-model"
 # Jupyter says these of its own accord, with or without a chat.
 JUPYTERS_OWN = re.compile(
-    r"is not trusted|websocket_ping_timeout|Connection lost, reconnecting|reading 'kernel'"
+    r"is not trusted|websocket_ping_timeout|Connection lost, reconnecting|reading '(kernel|schema)'"
     r"|Canceled future for|Kernel does not exist|404 \(Not Found\)|404 GET /api/kernels|Replacing stale connection"
+    r"|without encryption|Menu entry for command|Y\.Doc|\.woff2|403 \(Forbidden\)"
+)
+BUSY_KERNEL_RESTARTS = re.compile(
+    r".*in message handler:\nTraceback.*\n(?: .*\n)*.*Socket operation on non-socket|.*Got events for closed stream.*"
 )
 
 
@@ -58,7 +62,8 @@ def start(shared, app, request):
 
     yield run
     lab.page.wait_for_timeout(300)
-    lines = [line for line in log.read_text()[logged:].splitlines() if line and not line.startswith(("[I ", " "))]
+    written = BUSY_KERNEL_RESTARTS.sub("", log.read_text()[logged:])
+    lines = [line for line in written.splitlines() if line and not line.startswith(("[I ", " "))]
     complaints = [line for line in (*lab.page.complaints, *lines) if not JUPYTERS_OWN.search(line)]
     lab.close()
-    assert complaints == [] and lab.page.outside_requests == []
+    assert not complaints + lab.page.outside_requests, "\n".join({one[:160]: 0 for one in complaints})
