@@ -18,6 +18,7 @@ from agent_magics.errors import UsageError
 from agent_magics.models import background
 from agent_magics.models.addresses import is_loopback
 from agent_magics.models.endpoints import Endpoint
+from agent_magics.models.event_stream import EventReader
 from agent_magics.models.faults import Fault
 from agent_magics.models.outgoing import Outgoing
 from agent_magics.models.reply_builder import ReplyBuilder
@@ -26,7 +27,7 @@ from agent_magics.models.wires import WIRES, Wire
 if TYPE_CHECKING:
     import openai
 
-_CONNECT_SECONDS = 10
+_CONNECT_SECONDS, _SECONDS_TO_END = 10, 0.5
 
 
 @functools.cache
@@ -95,7 +96,7 @@ async def stream(sent: Outgoing, base_url: str, key: str, builder: ReplyBuilder)
     endpoint, wire = sent.endpoint, sent.wire
     base_url, options = _address_and_options(endpoint, wire, base_url, key)
     body = wire.encode(sent.prompt, sent.fields)
-    client, now = _client(os.getpid(), base_url), asyncio.get_running_loop().time
+    client, reader = _client(os.getpid(), base_url), EventReader()
     try:
         # The limit is on silence, not on the whole reply. Keep-alive comments don't count as speech.
         async with asyncio.timeout(endpoint.timeout) as silence:
@@ -112,19 +113,34 @@ async def stream(sent: Outgoing, base_url: str, key: str, builder: ReplyBuilder)
                 if "application/json" in chunks.response.headers.get("content-type", ""):
                     wire.read(json.loads(await chunks.response.aread()), builder)
                 else:
-                    async for chunk in chunks:
-                        wire.read(chunk, builder)
-                        if now() + endpoint.timeout * 0.9 > (silence.when() or 0):
-                            silence.reschedule(now() + endpoint.timeout * 1.1)
+                    await _read_events(chunks.response, reader, sent, builder, silence)
     except Fault:
         raise
-    except TimeoutError:
-        raise Fault("passing", f"no answer for {endpoint.timeout:g} seconds") from None
     except Exception as error:
-        raise fault_from(error) from None
+        is_silence = isinstance(error, TimeoutError)
+        if not reader.is_done:
+            raise (
+                Fault("passing", f"no answer for {endpoint.timeout:g} seconds") if is_silence else fault_from(error)
+            ) from None
     wire.finish(sent.fields, builder)
     if not builder.finish:
         raise Fault("passing", "the reply was cut off")
+
+
+async def _read_events(
+    response: Any, reader: EventReader, sent: Outgoing, builder: ReplyBuilder, silence: asyncio.Timeout
+) -> None:
+    now, seconds = asyncio.get_running_loop().time, sent.endpoint.timeout
+    response.encoding = "utf-8"
+    async for text in response.aiter_text():
+        for event in (events := list(reader.events(text))):
+            if event.get("error"):  # a gateway reports its own failure in this way on any wire
+                raise Fault.from_error(None, event["error"])
+            sent.wire.read(event, builder)
+        if events and now() + seconds * 0.9 > (silence.when() or 0):
+            silence.reschedule(now() + seconds * 1.1)
+        if reader.is_done:  # reading on to the end lets the connection be used again, but a server may never get there
+            silence.reschedule(min(now() + _SECONDS_TO_END, silence.when() or 0))
 
 
 async def get_json(endpoint: Endpoint, address: str, key: str) -> Any:

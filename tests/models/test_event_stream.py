@@ -1,0 +1,23 @@
+from hypothesis import given
+from hypothesis import strategies as st
+
+from agent_magics.models.event_stream import EventReader
+from tests.support.chats import ask
+
+STREAM = (
+    ': keep-alive\n\nevent: a\ndata: {"a":\ndata: "é\u2028"}\n\ndata:{"b": 2}\n\ndata: [DONE]\n\ndata: {"late": 1}\n\n'
+)
+
+
+@given(st.lists(st.integers(0, len(STREAM))).map(sorted), st.sampled_from(["\n", "\r\n"]))
+def test_a_stream_cut_anywhere_gives_the_same_events(cuts, line_end):
+    reader, stream = EventReader(), STREAM.replace("\n", line_end)
+    pieces = [stream[start:end] for start, end in zip([0, *cuts], [*cuts, len(stream)], strict=True)]
+    assert [event for piece in pieces for event in reader.events(piece)] == [{"a": "é\u2028"}, {"b": 2}]
+
+
+def test_a_server_that_stays_on_the_line_after_its_last_event_has_answered(bot, server, monkeypatch):
+    whole = server.events
+    monkeypatch.setattr(server, "events", lambda body, reply: whole(body, {"text": "Whole."}))
+    server.say({"then": "stall"})
+    assert ask(bot("bot")) == "Whole." and server.count == 1
