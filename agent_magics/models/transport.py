@@ -89,6 +89,13 @@ def _address_and_options(endpoint: Endpoint, wire: Wire, base_url: str, key: str
     return base_url, options
 
 
+@functools.cache
+def _full_address(base_url: str, path: str) -> str:
+    """The client would take the address apart and join it anew for each request."""
+    parts = urlsplit(base_url)
+    return parts._replace(path=parts.path.rstrip("/") + path).geturl()
+
+
 async def stream(sent: Outgoing, base_url: str, key: str, builder: ReplyBuilder) -> None:
     """Fills the builder, or raises a Fault."""
     import openai
@@ -102,7 +109,7 @@ async def stream(sent: Outgoing, base_url: str, key: str, builder: ReplyBuilder)
         async with asyncio.timeout(endpoint.timeout) as silence:
             # `create` would check the whole history again on each call, and build a model for each chunk.
             chunks: Any = await client.post(
-                wire.path,
+                _full_address(base_url, wire.path),
                 cast_to=object,
                 content=body,
                 options=options,

@@ -18,14 +18,13 @@ from agent_magics import limits
 from agent_magics.chat_log import ChatLog, Step, StopReason
 from agent_magics.engine.runtime.branches import Branch, StateCopies
 from agent_magics.engine.runtime.kept import KeptWork
-from agent_magics.engine.runtime.run import Run
-from agent_magics.engine.runtime.user_loop import UserLoop
 from agent_magics.errors import BudgetError, RetryAsked, StartOver, Stopped, UsageError, one_line
 from agent_magics.events import ChatEnded, ChatStarted, Event, EventKind, StepFinished
 from agent_magics.ids import new_id
 from agent_magics.redaction import clean
 
 if TYPE_CHECKING:
+    from agent_magics.engine.runtime.run import Run
     from agent_magics.recording.replay import Replay
 
 State = TypeVar("State")
@@ -68,6 +67,8 @@ class RunContext:
         value = function(*args, **kwargs)
         if not isinstance(value, Awaitable):
             return value
+        from agent_magics.engine.runtime.user_loop import UserLoop  # asyncio is slow to import
+
         loop = UserLoop.idle(must_exist=True)
         assert loop
         with self.entered() as own, loop.started(value, lambda variables: variables.get(_current) is own) as future:
@@ -97,7 +98,7 @@ class RunContext:
             raise
         finally:
             seconds = time.monotonic() - began
-            self.run.emit(replace(start, phase="end", time=time.time(), seconds=seconds, error=error, data=data))
+            self.run.emit(Event(kind, "end", start.id, self.span, name, time.time(), seconds, error, data))
 
     @contextlib.contextmanager
     def logging_to(self, log: ChatLog) -> Iterator[RunContext]:

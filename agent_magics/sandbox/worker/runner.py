@@ -123,7 +123,7 @@ def _run(order: dict[str, Any], module: types.ModuleType) -> int:
         exit_code = 1
     if figures := sys.modules.get("agent_magics_figures"):
         with contextlib.suppress(Exception):
-            figures.FigureManager.pyplot_show() if exit_code == 0 else figures.Gcf.destroy_all()
+            figures.show_left_overs() if exit_code == 0 else figures.Gcf.destroy_all()
     if order["get"] and exit_code == 0:
         wanted = {name: variables[name] for name in order["get"] if name in variables}
         untouched = _untouched(wanted, before) - set(order["assigned"])

@@ -26,18 +26,25 @@ def _has_hidden_bars(axes: Any) -> bool:
     return any(len(set(one)) < len(one) for one in corners)
 
 
-def show_figure(figure: Any) -> None:
+def show_figure(figure: Any, *, is_left_over: bool = False) -> None:
     """Only the block's own process has `showing`. A process that it starts just leaves the file."""
     if any(map(_has_hidden_bars, figure.axes)):
         print("[sandbox] Some bars hide others, since several rows have the same label. Group the rows first.")
-    if figure.axes:
-        if not (path := getattr(figure.canvas, "saved_as", "")):
+    path = getattr(figure.canvas, "saved_as", "")
+    if figure.axes and not (path and is_left_over):
+        if not path:
             paths = (os.path.join(_work_dir(), f"figure-{number}.png") for number in itertools.count(1))
             figure.savefig(path := next(path for path in paths if not os.path.lexists(path)), bbox_inches="tight")
         if showing := sys.modules.get("agent_magics.sandbox.worker.showing"):
             line = showing.figure_line("a figure", figure.axes[0].get_title())
             showing.show(line, showing.MADE_FILE, os.path.relpath(path, _work_dir()).replace(os.sep, "/"))
     Gcf.destroy_fig(figure)
+
+
+def show_left_overs() -> None:
+    """At a block's end, as a notebook does. One that the code only saved is among its files already."""
+    for manager in Gcf.get_all_fig_managers():
+        show_figure(manager.canvas.figure, is_left_over=True)
 
 
 class FigureManager(FigureManagerBase):
