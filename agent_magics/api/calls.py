@@ -22,9 +22,10 @@ from agent_magics.engine.runtime.session import CellRun, Session
 from agent_magics.errors import StartOver
 from agent_magics.events import Screen
 from agent_magics.models.keys import protect_known_keys
+from agent_magics.recording.content_writer import Stored
 from agent_magics.recording.journal import CellKey
 from agent_magics.recording.journal_writer import JournalWriter
-from agent_magics.recording.writing import Stored, dump
+from agent_magics.recording.writing import dump
 
 
 @dataclass(frozen=True)

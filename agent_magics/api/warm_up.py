@@ -15,6 +15,7 @@ _MODULES = (
     "agent_magics.display.live.screen",
     "agent_magics.display.live.controls",
     "agent_magics.display.live.transcript",
+    "agent_magics.display.live.panel",
     "filelock",
     "dotenv",
     "genai_prices",

@@ -20,7 +20,7 @@ import platformdirs
 
 from agent_magics.chat_log import ChatLog
 from agent_magics.errors import RecordingError
-from agent_magics.recording.writing import Stored
+from agent_magics.recording.content_writer import Stored
 from agent_magics.settings import Settings
 
 MOST_BYTES, MOST_ENTRIES, MOST_DAYS = 200_000_000, 2000, 30

@@ -15,9 +15,9 @@ from agent_magics.settings import Settings
 if TYPE_CHECKING:
     from agent_magics.chat_log import ChatLog
     from agent_magics.events import Event
+    from agent_magics.recording.content_writer import Stored
     from agent_magics.recording.journal import Journal
     from agent_magics.recording.replay import RecordedStep, Replay
-    from agent_magics.recording.writing import Stored
 
 
 @dataclass
