@@ -14,7 +14,7 @@ CHART_TYPES = (PLOTLY, VEGA_LITE)
 _CSS_ADDRESS = re.compile(r"(?:url|image-set|src)\(", re.I)
 
 _MAP = re.compile(r"(?:scatter|density)(?:geo|map|mapbox)|choropleth\w*|(?:geo|map|mapbox)\d*|geojson")
-_EMBEDDED_PICTURE = re.compile(r"data:image/(?:png|jpeg);base64,")
+EMBEDDED_PICTURE = re.compile(r"data:image/(?:png|jpeg|gif);base64,")
 # In plotly's text, a tag with attributes can load a style, and a backslash can start a macro of MathJax.
 _LIVE_TEXT = re.compile(r"<(?!/?(?:br|b|i|em|sub|sup|extra)/?>)|\\")
 
@@ -67,7 +67,7 @@ def _plotly(spec: dict[str, Any]) -> dict[str, Any]:
         path, text = re.split(r"[.\[\]]", key), value if isinstance(value, str) else ""  # a key may be "a[0].b"
         if any(map(_MAP.fullmatch, path)) or ("type" in path and _MAP.fullmatch(text)):
             raise UnsafeChart("a map fetches its outlines from the web")
-        if _CSS_ADDRESS.search(text) or ("source" in path and text and not _EMBEDDED_PICTURE.match(text)):
+        if _CSS_ADDRESS.search(text) or ("source" in path and text and not EMBEDDED_PICTURE.match(text)):
             raise UnsafeChart("it would fetch an address")
         has_action = isinstance(value, dict) and any(name.startswith("args") for name in value)
         if (has_action and value.get("method") != "animate") or (path[1:] and "args" in key):

@@ -8,13 +8,13 @@ from collections.abc import Iterator
 from pathlib import PurePosixPath
 
 from agent_magics.display import html, words
-from agent_magics.display.charts import CHART_TYPES, UnsafeChart, safe_spec
+from agent_magics.display.charts import CHART_TYPES, EMBEDDED_PICTURE, UnsafeChart, safe_spec
 from agent_magics.display.html import AMBER, GREEN, RED, Card, escape
 from agent_magics.display.markdown import rendering
 from agent_magics.messages import CodeRun, Shown
 from agent_magics.parts import File
 from agent_magics.sandbox.explain import last_states
-from agent_magics.sandbox.worker.showing import MADE_FILE
+from agent_magics.sandbox.worker.showing import FIGURE_END, FIGURE_START, MADE_FILE
 
 _PICTURES = {b"\x89PNG\r\n\x1a\n": "image/png", b"\xff\xd8\xff": "image/jpeg", b"GIF8": "image/gif"}
 _SVG = "image/svg+xml"
@@ -22,8 +22,9 @@ _TAGS = {
     *("table", "caption", "thead", "tbody", "tfoot", "tr", "th", "td", "div", "span", "p", "br", "hr", "pre", "code"),
     *("b", "strong", "i", "em", "u", "s", "small", "sub", "sup", "ul", "ol", "li", "h1", "h2", "h3", "h4", "img"),
 }
-_EMBEDDED_PICTURE = re.compile(r"data:image/(?:png|jpeg|gif);base64,")
-_MOST_TAGS = 20_000
+# A parser opens each unclosed one of these anew in every later paragraph.
+_FORMATTING_TAG = re.compile(rb"<(?:a|b|big|code|em|font|i|nobr|s|small|strike|strong|tt|u)\b", re.I)
+_MOST_TAGS, _MOST_REOPENED = 20_000, 200_000
 _NOT_DRAWN = "This front end draws no such chart. JupyterLab does, with plotly installed beside it for plotly's."
 
 
@@ -74,7 +75,7 @@ def code_result(run: CodeRun) -> Card:
 
 
 def chart_name(shown: Shown) -> str:
-    name = shown.text.removeprefix("[The user sees ").removesuffix(".]")
+    name = shown.text.removeprefix(FIGURE_START).removesuffix(FIGURE_END)
     return name[:1].upper() + name[1:]
 
 
@@ -105,14 +106,19 @@ def sanitised(shown: Shown) -> str:
     """Only tables, plain markup and embedded pictures are left. Empty for anything that isn't such HTML."""
     import nh3
 
-    if shown.media_type != "text/html" or shown.data.count(b"<") > _MOST_TAGS:
+    tags = shown.data.count(b"<")
+    if (
+        shown.media_type != "text/html"
+        or tags > _MOST_TAGS
+        or tags * len(_FORMATTING_TAG.findall(shown.data)) > _MOST_REOPENED
+    ):
         return ""
     cell = {"style": f"{html.CELL};text-align:right;white-space:nowrap"}
     return nh3.clean(
         html.printable(shown.data.decode(errors="replace")),
         tags=_TAGS,
         attributes={"td": {"colspan", "rowspan"}, "th": {"colspan", "rowspan"}, "img": {"src", "alt"}, "*": set()},
-        attribute_filter=lambda _, name, value: value if name != "src" or _EMBEDDED_PICTURE.match(value) else None,
+        attribute_filter=lambda _, name, value: value if name != "src" or EMBEDDED_PICTURE.match(value) else None,
         set_tag_attribute_values={"table": {"style": html.TABLE}, "td": cell, "th": cell},
         url_schemes={"data"},
     ).strip()

@@ -9,7 +9,6 @@ import json
 from collections.abc import Iterator
 from typing import Any
 
-_DECODER = json.JSONDecoder()
 _LAST = "[DONE]"
 
 
@@ -21,12 +20,15 @@ class EventReader:
 
     def events(self, text: str) -> Iterator[Any]:
         """Those that this piece of the stream completes. Comments and other fields are passed over."""
-        *lines, self._unfinished = (self._unfinished + text).split("\n")
+        whole = self._unfinished + text
+        end = len(whole) - whole.endswith("\r")  # its line feed may be in the next piece
+        *lines, rest = whole[:end].replace("\r\n", "\n").replace("\r", "\n").split("\n")
+        self._unfinished = rest + whole[end:]
         for line in lines:
             if line.startswith("data:"):
                 self._data.append(line[5:])
-            elif self._data and line in ("", "\r"):
+            elif self._data and not line:
                 data, self._data = "\n".join(self._data).strip(), []
-                self.is_done |= data == _LAST
+                self.is_done |= data.startswith(_LAST)
                 if data and not self.is_done:
-                    yield _DECODER.raw_decode(data)[0]
+                    yield json.loads(data)

@@ -9,7 +9,7 @@ import pytest
 from agent_magics import UsageError
 from agent_magics.display import cards
 from agent_magics.display.markdown.rendering import render
-from agent_magics.messages import CodeRun, Message
+from agent_magics.messages import CodeRun, Message, Shown
 from tests.support.chats import python
 
 
@@ -25,7 +25,10 @@ def text_of(markup):
         "\\begin{align*}\nx^2 &= 1 \\\\[2pt]\n&= 2\n\\end{align*}",
         "\\begin{equation}x^2\\end{equation}",
         "- So:\n  $$\n  x^2\n  + 3\n  $$",
-        *("$ x^2 $", "$x^2$", r"\(x^2\)", "$$\nx^2\n$$", r"\[x^2\]"),
+        "$$\nx^2 % first\n\n> y\n$$",
+        "So: $$\nx^2\n- 3\n$$",
+        "> $$\n> x^2\n> $$",
+        *(r"$x^2 \$ y$", "$x^2 +\ny$", "$ x^2 $", "$x^2$", r"\(x^2\)", "$$\nx^2\n$$", r"\[x^2\]"),
     ],
 )
 def test_maths_is_typeset(formula):
@@ -34,7 +37,18 @@ def test_maths_is_typeset(formula):
     assert shown.count("<li>") == formula.startswith("- ")
 
 
-@pytest.mark.parametrize("text", ["It costs $5 or $10.", "From 5 $ to 10 $ each.", "US$5-$10", "Use `$a` and `b$`."])
+@pytest.mark.parametrize(
+    "text",
+    [
+        "It costs $5 or $10.",
+        "From 5 $ to 10 $ each.",
+        "US$5-$10",
+        "Use `$a` and `b$`.",
+        "- Luigi: $$\n- Paul: $$$",
+        "|a|b|\n|-|-|\n|A|$$|\n|B|$$$|",
+        "    echo $$\n    kill $$",
+    ],
+)
 def test_prices_and_code_are_not(text):
     assert "<math" not in render(text)
 
@@ -51,6 +65,7 @@ AWKWARD = {
     "references": lambda n: f"[a]: http://h/{'x' * n}\n\n" + "[a] " * n,
     "unclosed dollars": lambda n: "$$ a\n\n" * n,
     "unclosed brackets": lambda n: "\\[ a \\( b \\begin{align} " * n,
+    "an unfinished matrix": lambda n: "\\[\n\\begin{bmatrix}\n" + "1 & 2 \\\\\n" * n,
     "tildes": lambda n: "a " + "~" * 10 * n,
     "pairs of tildes": lambda n: "a~~" * n,
 }
@@ -144,3 +159,28 @@ def test_too_much_to_display_is_still_there_as_text_with_a_note(run):
 def test_a_slip_gets_the_hint_that_mends_it(cell, line, hint):
     with pytest.raises(UsageError, match=hint):
         cell(line)
+
+
+def test_a_reference_is_a_link():
+    assert '<a href="https://h/a">the docs</a>' in render("See [the docs][1].\n\n[1]: https://h/a")
+
+
+@pytest.mark.parametrize(
+    ("code", "told"),
+    [
+        ("class Dots(dict):\n    def __getattr__(self, key): return self[key]\nDots(a=1)", "{'a': 1}"),
+        ("import altair, pandas\naltair.Chart(pandas.DataFrame({'a': range(6000)})).mark_bar()", "can't be shown"),
+        ("import pandas\nprint(pandas.DataFrame({'a': [f'row{n}' + 'x' * 9000 for n in range(5)]}))", "row2"),
+        ("import pandas\npandas.DataFrame({'a': [7]}).style", " a\n0 7"),
+        ("import matplotlib.pyplot as plt\nplt.plot([1])\ndisplay(plt.gcf())\nprint(len(plt.gca().lines))", ".]\n1"),
+    ],
+)
+def test_displaying_never_fails_a_block_or_floods_the_model(run, server, code, told):
+    pytest.importorskip("altair")
+    assert "exit code 0" in run(code).html and told in server.seen() and "<table" not in server.seen()
+
+
+def test_html_that_a_parser_would_blow_up_is_shown_as_text():
+    markup = "<p>" + "".join(f"<b a={n}>" for n in range(1000)) + "<p>x" * 1000
+    run = CodeRun(0, ("x",), shown=(Shown("x", "text/html", markup.encode()),))
+    assert len(cards.message_card(Message("me", "", "code", code=run)).html) < len(markup)

@@ -20,6 +20,11 @@ def agents(kernel):
     kernel.run(AGENTS)
 
 
+def said_again(kernel, source):
+    kernel.run(source, attended=False)
+    return kernel.value(CONTENTS)[1]
+
+
 def replayed(kernel, chat, source):
     Path("chat.json").write_text(json.dumps(chat.recordings))
     assert "Replay ends" not in kernel.run("%agent_replay chat.json", source, attended=False).text
@@ -42,7 +47,7 @@ def test_retry_takes_the_message_back_from_the_page_the_histories_the_journal_an
     contents = kernel.value(CONTENTS)
     assert contents[:3] == ["Go.", "Final.", "Half a thought"] and f"{server.count} model calls" in chat.text
     assert "raft." not in chat.text + server.seen() + kernel.value("str(bot.chat_messages) + str(me.chat_messages)")
-    assert replayed(kernel, chat, source) == contents
+    assert said_again(kernel, source) == "Final." and replayed(kernel, chat, source) == contents
 
 
 def test_edited_code_runs_and_the_model_the_recording_and_the_export_know(kernel, server):
@@ -55,7 +60,8 @@ def test_edited_code_runs_and_the_model_the_recording_and_the_export_know(kernel
     kernel.click("End chat")
     contents = kernel.value(CONTENTS)
     assert "output: \n``````\n\nThe user changed the code" in server.seen() and "code edited" in chat.html
-    assert replayed(kernel, chat, TALK) == contents
+    kernel.run("fork = last_chat.fork(2)", attended=False)
+    assert kernel.value(CONTENTS)[2] == contents[2] and replayed(kernel, chat, TALK) == contents
     cells = json.loads(load("chat.json").save("code.ipynb").read_text())["cells"]
     assert [cell["source"] for cell in cells if cell["cell_type"] == "code"] == [["print('''```''' * 2)"]]
 

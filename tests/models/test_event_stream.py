@@ -5,11 +5,12 @@ from agent_magics.models.event_stream import EventReader
 from tests.support.chats import ask
 
 STREAM = (
-    ': keep-alive\n\nevent: a\ndata: {"a":\ndata: "é\u2028"}\n\ndata:{"b": 2}\n\ndata: [DONE]\n\ndata: {"late": 1}\n\n'
+    ': keep-alive\n\nevent: a\ndata: {"a":\ndata: "é\u2028"}\n\ndata:{"b": 2}\n\n'
+    'data: [DONE] bye\n\ndata: {"late": 1}\n\n'
 )
 
 
-@given(st.lists(st.integers(0, len(STREAM))).map(sorted), st.sampled_from(["\n", "\r\n"]))
+@given(st.lists(st.integers(0, len(STREAM))).map(sorted), st.sampled_from(["\n", "\r\n", "\r"]))
 def test_a_stream_cut_anywhere_gives_the_same_events(cuts, line_end):
     reader, stream = EventReader(), STREAM.replace("\n", line_end)
     pieces = [stream[start:end] for start, end in zip([0, *cuts], [*cuts, len(stream)], strict=True)]

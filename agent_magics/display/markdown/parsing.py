@@ -18,26 +18,28 @@ LONGEST_PARSED = 40_000
 _ENVIRONMENTS = r"(?:align(?:ed)?|equation|gather(?:ed)?|multline|split|cases|array|[pbvBV]?matrix)\*?"
 # No formula holds its own opening mark, so a search that fails ends at the next one.
 _DISPLAYED = re.compile(
-    r"\$\$(?P<dollars>(?:(?!\$\$|\n\s*\n)[^`])+)\$\$"
-    r"|\\\[(?P<brackets>(?:\\\\|(?!\\\[|\n\s*\n)[^`])+?)\\\]"
-    rf"|(?P<bare>\\begin\{{(?P<name>{_ENVIRONMENTS})\}}(?:(?!\\begin\{{(?P=name)\}}|\n\s*\n)[^`])+?\\end\{{(?P=name)\}})"
+    r"\$\$(?P<dollars>(?:(?!\$\$)[^`])++)\$\$"
+    r"|\\\[(?P<brackets>(?:\\[^\[\]`]|[^\\`])++)\\\]"
+    rf"|(?P<bare>\\begin\{{(?P<name>{_ENVIRONMENTS})\}}(?:(?!\\(?:begin|end)\{{(?P=name)\}})[^`])++\\end\{{(?P=name)\}})"
 )
 _INLINE = re.compile(
-    r"\\\((?P<brackets>(?:(?!\\\()[^`])+?)\\\)"
-    r"|(?<!\d)\$(?P<tight>[^\s$`](?:[^$`\n]*[^\s$`\\])?)\$(?!\d)"
+    r"\\\((?P<brackets>(?:\\[^()`]|[^\\`])++)\\\)"
+    r"|(?<!\d)\$(?!\s)(?P<tight>(?:\\[^`]|[^\\$`])++)(?<!\s)\$(?!\d)"
     r"|\$ (?P<spaced>[^$`\n]+) \$(?!\s?\d)"
 )
+_OPENING_LINE = re.compile(rf"^\$\$|\$\$$|^\\\[|\\\[$|^\\begin\{{{_ENVIRONMENTS}\}}")
 _LOOKS_LIKE_MATHS = re.compile(r"[\\^_=<>]|^\s*[A-Za-z]\s*$|\w\s*[+*/-]\s*\w\s*$")
 _LONGEST_FORMULA = 2000
 _SPARE_CELLS = 100
 
 
 def parse(text: str) -> list[Token]:
-    pieces = (
-        _DISPLAYED.sub(_on_one_line, piece) if fence is None else piece
-        for piece, fence in prose_and_code(well_formed(printable(text)))
-    )
-    return parser().parse("".join(pieces))
+    """Each use of a reference repeats its whole address, so a text that overdoes that is read without them."""
+    text = well_formed(printable(text))
+    tokens = parser().parse(text)
+    links = (child for token in tokens for child in token.children or () if child.type == "link_open")
+    is_modest = sum(len(str(value)) for link in links for value in link.attrs.values()) <= 10 * len(text)
+    return tokens if is_modest else parser(with_references=False).parse(text)
 
 
 def prose_and_code(text: str) -> Iterator[tuple[str, Fence | None]]:
@@ -49,20 +51,35 @@ def prose_and_code(text: str) -> Iterator[tuple[str, Fence | None]]:
     yield text[position:], None
 
 
-def _on_one_line(formula: re.Match[str]) -> str:
-    """Or a line of it that starts with a minus would start a list."""
-    return re.sub(r"\n[ \t>]*(?<!>=)", " ", formula[0]) if len(formula[0]) < _LONGEST_FORMULA else formula[0]
-
-
 @functools.cache
-def parser() -> MarkdownIt:
-    """Without references, since each use of one repeats its whole address."""
+def parser(*, with_references: bool = True) -> MarkdownIt:
     markdown = MarkdownIt("commonmark", {"html": False, "breaks": True}).enable(["table", "strikethrough"])
-    markdown.disable(["image", "reference"])
+    markdown.disable(["image"] if with_references else ["image", "reference"])
     markdown.validateLink = lambda url: url.lower().startswith(("http://", "https://", "mailto:"))  # type: ignore[method-assign]
     markdown.inline.ruler.before("escape", "maths", _maths)
     markdown.block.ruler.at("table", _table_while_filled, {"alt": ["paragraph"]})
+    markdown.block.ruler.after("heading", "formula", _lines_of_a_formula, {"alt": ["paragraph"]})
     return markdown
+
+
+def _lines_of_a_formula(state: StateBlock, start: int, end: int, silent: bool) -> bool:
+    """Keeps them in one paragraph, where a line that starts with a minus would otherwise start a list."""
+    first = state.src[state.bMarks[start] + state.tShift[start] : state.eMarks[start]].rstrip()
+    if state.is_code_block(start) or not (opening := _OPENING_LINE.search(first)) or first.count("$$") > 1:
+        return False
+    begins = state.bMarks[start] + state.tShift[start] + opening.start()
+    formula = _DISPLAYED.match(state.src, begins, min(state.eMarks[end - 1], begins + _LONGEST_FORMULA))
+    if not formula or "\n" not in formula[0]:
+        return False
+    if opening.start() and formula["dollars"] and formula["dollars"].rpartition("\n")[2].strip(" >"):
+        return False  # such as prices at the ends of two lines
+    if not silent:
+        state.line = start + formula[0].count("\n") + 1
+        state.push("paragraph_open", "p", 1)
+        inline = state.push("inline", "", 0)
+        inline.content, inline.children = state.getLines(start, state.line, state.blkIndent, False).strip(), []
+        state.push("paragraph_close", "p", -1)
+    return True
 
 
 def _maths(state: StateInline, silent: bool) -> bool:

@@ -97,7 +97,10 @@ def _inline(node: SyntaxTreeNode, *, in_table: bool = False) -> str:
         case "link":
             return f"[{inner}]({str(node.attrs['href']).replace('(', '%28').replace(')', '%29')})"
         case "maths_inline" | "maths_displayed":
-            latex, dollars = " ".join(node.content.split()), "$" if node.type == "maths_inline" else "$$"
+            latex, dollars = (
+                " ".join(re.sub(r"(?<!\\)%.*\n", " ", node.content).split()),
+                "$" if node.type == "maths_inline" else "$$",
+            )
             for mark, harmless in _IN_MATHS.items():
                 latex = latex.replace(mark, harmless) if in_table or mark != "|" else latex
             return f"{dollars}{latex.rstrip()}{dollars}{' ' if dollars == '$$' and node.next_sibling else ''}"

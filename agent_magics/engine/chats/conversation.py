@@ -85,7 +85,16 @@ class Conversation:
     def _turn_of(self, context: RunContext, speaker: Agent) -> Turn:
         order, redraw = self._order, context.kept.take_redraw()
         history, partner = order.history_of(speaker), order.partner_of(speaker)
-        return Turn(context, speaker, partner, history, order.rules, redraw.skips_stop_check, redraw.again)
+        return Turn(
+            context,
+            speaker,
+            partner,
+            history,
+            order.rules,
+            redraw.skips_stop_check,
+            redraw.again,
+            edited_code=redraw.edited_code,
+        )
 
     def _post(self, turn: Turn, message: Message) -> None:
         order = self._order

@@ -127,7 +127,11 @@ class _Cutter:
             twin.steps.append(message)
             self.redraws[twin.id] = Redraw(again=True)
         else:
-            self.redraws[twin.id] = Redraw(message.name, skips_stop_check=not self._asks_again(message), again=True)
+            edited = message.code.edited if message.code else ""
+            is_approved = not self._asks_again(message)
+            self.redraws[twin.id] = Redraw(
+                message.name, skips_stop_check=is_approved, again=True, edited_code=edited if is_approved else ""
+            )
             if twin.items and isinstance(nested := twin.items[-1], ChatLog):  # the message may be its summary
                 self.redraws[nested.id] = Redraw(is_summary=True)
 

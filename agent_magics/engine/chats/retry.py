@@ -20,18 +20,19 @@ def take_back(context: RunContext, chat: Chat) -> TurnOrder:
     assert log
     *earlier, place = (place for place, step in enumerate(log.steps) if isinstance(step, Message))
     start, message = earlier[-1] + 1 if earlier else 0, log.own_messages[-1]
-    since = [step for step in log.steps[place + 1 :] if isinstance(step, ChatLog) or _is_paid(step)]
-    log.steps[start:] = [
-        replace(step, kind="discarded") if isinstance(step, Exchange) and (step.kind == "reply" or is_later) else step
-        for is_later, steps in enumerate((log.steps[start:place], since))
-        for step in steps
-    ]
+    before = [_discarded(step) if getattr(step, "kind", "") == "reply" else step for step in log.steps[start:place]]
+    since = [_discarded(step) for step in log.steps[place + 1 :] if isinstance(step, ChatLog) or _is_paid(step)]
+    log.steps[start:] = [*before, *since]
     log.inherited = min(log.inherited, place)
     context.run.emit(MessageTakenBack(log, message, start))
     order = order_after(log, chat)
     order.expected_speaker = order.speaker_of(message)
     context.kept.redraw = Redraw(message.name, skips_stop_check=True, again=True)
     return order
+
+
+def _discarded(step: Step) -> Step:
+    return replace(step, kind="discarded") if isinstance(step, Exchange) else step
 
 
 def _is_paid(step: Step) -> bool:

@@ -32,13 +32,16 @@ class TypedInstead(Exception):
 
 @dataclass(frozen=True, kw_only=True)
 class CodeQuery(Query):
-    """Its `system` is the code as the person edited it, if they did."""
-
     blocks: Sequence[CodeBlock]
     workspace: Workspace
     approval: Approval
     source: Message | None
     """A message that holds the blocks."""
+
+    @property
+    def edited_code(self) -> str:
+        """A person's edit is what the user wrote for this query, so a replay must match it as it does a system text."""
+        return self.system
 
 
 def run_blocks(query: CodeQuery) -> CodeRun:
@@ -128,4 +131,4 @@ def _live(query: CodeQuery) -> CodeRun:
     executor = query.workspace.executor(context.branch)
     with run.busy(Activity(query.agent.name, "is running code", context.log)):
         result = run.wait(in_thread(lambda cancelled: executor.run(query.blocks, rules, cancelled)))
-    return replace(result, edited=query.system)
+    return replace(result, edited=query.edited_code)

@@ -94,12 +94,13 @@ def _within_context(query: ModelQuery, rest: Callable[[ModelQuery], Completion])
 
 
 def _cached(query: ModelQuery, rest: Callable[[ModelQuery], Completion]) -> Completion:
-    run, route = query.context.run, _route(query)
-    store = None if route.cache_seed is None or query.again else cache.open_cache(run.settings, run.notice)
-    if store is None:
+    """A reply that Retry draws takes the place of the one that was turned down. A fork's leaves the cache alone."""
+    run, route, branch = query.context.run, _route(query), query.context.branch
+    is_off = route.cache_seed is None or (query.again and branch.is_copy)
+    if is_off or (store := cache.open_cache(run.settings, run.notice)) is None:
         return rest(query)
     key, models = _cache_key(query, route), [endpoint.model for endpoint in route.endpoints]
-    if not query.context.branch.fresh and (found := store.get(key)):
+    if not (branch.fresh or query.again) and (found := store.get(key)):
         run.poll_screen()
         return client.as_if_sent(found, route, query.request)
     completion = rest(query)
@@ -113,11 +114,12 @@ def _cached(query: ModelQuery, rest: Callable[[ModelQuery], Completion]) -> Comp
 
 def _cache_key(query: ModelQuery, route: endpoints.Route) -> str:
     """Repeats are numbered, so that a loop gets different replies, and the same ones when it runs again."""
-    request, cell = query.request, query.context.run.cell
+    request, cell, is_new = query.request, query.context.run.cell, not query.again
+    query = query if is_new else replace(query, again=False)
     where = [route.cache_seed, [endpoint.identity() for endpoint in route.endpoints]]
     what = [request.system, request.style, request.closing, request.briefing, request.tools, request.schema]
     digest = hashlib.sha256(as_json([where, what]).encode() + query.text.encode()).digest()
-    cell.repeats[digest] += 1
+    cell.repeats[digest] += 1 if is_new else 0
     restored = cell.restored[query.agent.name, query.end_digest, len(query.text)] if cell.restored else 0
     return f"{digest.hex()}-{cell.repeats[digest] + restored}"
 

@@ -15,6 +15,8 @@ class Redraw:
     skips_stop_check: bool = False
     again: bool = False
     """Whether the message is drawn again, past the cache."""
+    edited_code: str = ""
+    """If the person had edited the code that runs again, their version."""
     is_summary: bool = False
     """Whether the chat itself is finished, and only its summary is drawn again."""
 

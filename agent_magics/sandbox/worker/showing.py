@@ -5,8 +5,10 @@ from __future__ import annotations
 import base64
 import builtins
 import contextlib
+import html
 import json
 import os
+import re
 import sys
 from typing import Any
 
@@ -15,7 +17,7 @@ from agent_magics.sandbox.worker.when_imported import WhenImported
 PLOTLY, VEGA_LITE = "application/vnd.plotly.v1+json", "application/vnd.vegalite.v5+json"
 MADE_FILE = "application/vnd.agent-magics.file"
 """Its data is the name of a picture in the work dir."""
-FIGURE = "[The user sees {}.]"
+FIGURE_START, FIGURE_END = "[The user sees ", ".]"
 _METHODS = {
     "image/png": "_repr_png_",
     "image/jpeg": "_repr_jpeg_",
@@ -25,6 +27,8 @@ _METHODS = {
     "text/latex": "_repr_latex_",
 }
 MEDIA_TYPES = (PLOTLY, VEGA_LITE, MADE_FILE, *_METHODS)
+_LONGEST_CELL = 300
+_TAG = re.compile(r"<(style|script)\b.*?</\1>|<[^<>]*>", re.S)
 _path = ""
 
 
@@ -33,7 +37,7 @@ def install(path: str) -> None:
     global _path
     _path = path
     vars(builtins)["display"] = display
-    os.environ |= {"POLARS_FMT_MAX_COLS": "-1", "POLARS_FMT_STR_LEN": "10000", "POLARS_TABLE_WIDTH": "-1"}
+    os.environ |= {"POLARS_FMT_MAX_COLS": "-1", "POLARS_FMT_STR_LEN": str(_LONGEST_CELL), "POLARS_TABLE_WIDTH": "-1"}
     WhenImported(
         {
             "pandas": _show_all_columns,
@@ -44,7 +48,7 @@ def install(path: str) -> None:
 
 
 def _show_all_columns(pandas: Any) -> None:
-    for name, value in {"max_columns": None, "max_colwidth": None, "expand_frame_repr": False}.items():
+    for name, value in {"max_columns": None, "max_colwidth": _LONGEST_CELL, "expand_frame_repr": False}.items():
         pandas.set_option(f"display.{name}", value)
 
 
@@ -52,12 +56,18 @@ def display(*values: Any, raw: bool = False, **_: Any) -> None:
     for value in values:
         if raw:
             _show_bundle(value, value.get("text/plain", ""))
-        elif hasattr(value, "savefig") and "agent_magics_figures" in sys.modules:
-            sys.modules["agent_magics_figures"].show_figure(getattr(value, "figure", value))
-        elif chart := _as_chart(value):
-            show(*chart)
+        elif _comes_from("matplotlib", value) or _comes_from("seaborn", value):
+            figures = sys.modules.get("agent_magics_figures")
+            figures.show_figure(value.figure) if figures and hasattr(value, "savefig") else print(repr(value))
+        elif _comes_from("plotly", value) or _comes_from("altair", value):
+            _show_chart(value)
         else:
-            _show_bundle(_bundle(value), repr(value))
+            is_styled = type(value).__name__ == "Styler" and _comes_from("pandas", value)
+            _show_bundle(_bundle(value), value.to_string().rstrip() if is_styled else repr(value))
+
+
+def _comes_from(library: str, value: Any) -> bool:
+    return any(kind.__module__.partition(".")[0] == library for kind in type(value).__mro__)
 
 
 def show(text: str, media_type: str, data: str | bytes) -> None:
@@ -68,25 +78,29 @@ def show(text: str, media_type: str, data: str | bytes) -> None:
 
 
 def figure_line(kind: str, title: object) -> str:
-    return FIGURE.format(f"{kind} titled “{' '.join(title.split())}”" if title and isinstance(title, str) else kind)
+    titled = f" titled “{' '.join(title.split())}”" if title and isinstance(title, str) else ""
+    return f"{FIGURE_START}{kind}{titled}{FIGURE_END}"
 
 
-def _as_chart(value: Any) -> tuple[str, str, str] | None:
-    libraries = {kind.__module__.partition(".")[0] for kind in type(value).__mro__}
-    if "plotly" in libraries and hasattr(value, "layout"):
-        return figure_line("a plotly chart", value.layout.title.text), PLOTLY, value.to_json()
-    if "altair" in libraries and hasattr(value, "interactive"):
-        title = (spec := value.to_dict()).get("title")
-        text = figure_line("an altair chart", title.get("text") if isinstance(title, dict) else title)
-        return text, VEGA_LITE, json.dumps(spec)
-    return None
+def _show_chart(value: Any) -> None:
+    try:
+        if hasattr(type(value), "add_trace"):
+            show(figure_line("a plotly chart", value.layout.title.text), PLOTLY, value.to_json())
+        elif hasattr(type(value), "interactive"):
+            title = (spec := value.to_dict()).get("title")
+            text = figure_line("an altair chart", title.get("text") if isinstance(title, dict) else title)
+            show(text, VEGA_LITE, json.dumps(spec))
+        else:
+            print(repr(value))
+    except Exception as error:
+        print(f"[sandbox] The chart can't be shown: {str(error).strip().partition(chr(10))[0][:300]}")
 
 
 def _bundle(value: Any) -> dict[str, Any]:
     """The first rich form that the value offers. As in a notebook, one that fails is passed over."""
-    for media_type, name in () if isinstance(value, type) else _METHODS.items():
+    for media_type, name in _METHODS.items():
         with contextlib.suppress(Exception):
-            if data := getattr(value, name)():
+            if data := getattr(type(value), name)(value):
                 return {media_type: data[0] if isinstance(data, tuple) else data}
     return {}
 
@@ -99,6 +113,7 @@ def _show_bundle(bundle: dict[str, Any], text: str) -> None:
     data = bundle[media_type]
     if media_type.startswith("image/"):
         is_base64 = isinstance(data, str) and media_type != "image/svg+xml"
-        show(FIGURE.format("a picture"), media_type, base64.b64decode(data) if is_base64 else data)
+        show(figure_line("a picture", None), media_type, base64.b64decode(data) if is_base64 else data)
     else:  # a repr such as <HTML object at 0x7f...> says nothing, and differs on every run
-        show(str(data) if text.startswith("<") and text.endswith(">") else text, media_type, data)
+        words = " ".join(html.unescape(_TAG.sub(" ", str(data))).split()) if media_type == "text/html" else str(data)
+        show(words if text.startswith("<") and text.endswith(">") else text, media_type, data)

@@ -26,30 +26,37 @@ def _has_hidden_bars(axes: Any) -> bool:
     return any(len(set(one)) < len(one) for one in corners)
 
 
-def show_figure(figure: Any, *, is_left_over: bool = False) -> None:
+def show_figure(figure: Any) -> None:
     """Only the block's own process has `showing`. A process that it starts just leaves the file."""
+    _warn_of_hidden_bars(figure)
+    if not figure.axes:
+        return
+    if not (path := getattr(figure.canvas, "saved_as", "")):
+        paths = (os.path.join(_work_dir(), f"figure-{number}.png") for number in itertools.count(1))
+        figure.savefig(path := next(path for path in paths if not os.path.lexists(path)), bbox_inches="tight")
+    figure.canvas.saved_as, figure.canvas.is_in_chat = "", True  # it may be changed, and shown again
+    if showing := sys.modules.get("agent_magics.sandbox.worker.showing"):
+        line = showing.figure_line("a figure", figure.axes[0].get_title())
+        showing.show(line, showing.MADE_FILE, os.path.relpath(path, _work_dir()).replace(os.sep, "/"))
+
+
+def _warn_of_hidden_bars(figure: Any) -> None:
     if any(map(_has_hidden_bars, figure.axes)):
         print("[sandbox] Some bars hide others, since several rows have the same label. Group the rows first.")
-    path = getattr(figure.canvas, "saved_as", "")
-    if figure.axes and not (path and is_left_over):
-        if not path:
-            paths = (os.path.join(_work_dir(), f"figure-{number}.png") for number in itertools.count(1))
-            figure.savefig(path := next(path for path in paths if not os.path.lexists(path)), bbox_inches="tight")
-        if showing := sys.modules.get("agent_magics.sandbox.worker.showing"):
-            line = showing.figure_line("a figure", figure.axes[0].get_title())
-            showing.show(line, showing.MADE_FILE, os.path.relpath(path, _work_dir()).replace(os.sep, "/"))
-    Gcf.destroy_fig(figure)
 
 
 def show_left_overs() -> None:
-    """At a block's end, as a notebook does. One that the code only saved is among its files already."""
+    """At a block's end, as a notebook does."""
     for manager in Gcf.get_all_fig_managers():
-        show_figure(manager.canvas.figure, is_left_over=True)
+        is_in_chat = getattr(manager.canvas, "is_in_chat", False)
+        (_warn_of_hidden_bars if is_in_chat else show_figure)(manager.canvas.figure)
+    Gcf.destroy_all()
 
 
 class FigureManager(FigureManagerBase):
     def show(self) -> None:
         show_figure(self.canvas.figure)
+        Gcf.destroy(self)
 
     @classmethod
     def pyplot_show(cls, *, block: bool | None = None) -> None:
@@ -59,12 +66,12 @@ class FigureManager(FigureManagerBase):
 
 class FigureCanvas(FigureCanvasAgg):
     manager_class = FigureManager
-    saved_as = ""
+    saved_as, is_in_chat = "", False
     """A figure that the code saved as a picture is in the chat already, and needs no twin."""
 
     def print_figure(self, filename: Any, *args: Any, **kwargs: Any) -> Any:
         if isinstance(filename, str | os.PathLike):
             path = os.path.abspath(filename)
             if path.startswith(_work_dir()) and path.endswith((".png", ".jpg", ".jpeg")):
-                self.saved_as = path
+                self.saved_as, self.is_in_chat = path, True
         return super().print_figure(filename, *args, **kwargs)
