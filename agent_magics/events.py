@@ -107,6 +107,8 @@ class Activity:
     unit: Literal["B", "chat"] = "B"
     is_message: bool = False
     """Whether the pieces will be said, unlike those of a summary."""
+    may_block: bool = False
+    """Whether it is a user's function, during which the screen may get no further look."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -22,7 +22,7 @@ GOES_ON = "This goes on with the chat that its cell left unfinished. To start ov
 ROWS_GO_ON = "This cell left rows unfinished, so only unfinished, failed and changed rows run. To run all, add --fresh."
 STARTS_OVER = (
     "An unfinished chat of these agents had other text, data or instructions, so this one starts from the beginning. "
-    "The unfinished one is in agent_magics.recent()."
+    "The unfinished one is in agent_magics.recent(), once you import agent_magics."
 )
 IS_LIVE = "The same chat is under way in another kernel, and is left to it. This one starts from the beginning."
 RUN_AGAIN = "Run the cell again to go on from here."

@@ -42,9 +42,11 @@ def inspector(results: Sequence[Any], save: Callable[[str], Path]) -> Any:
     from agent_magics.display.inspector.window import Inspector
     from agent_magics.display.live.screen import NotebookScreen
 
+    cell = frontend.cell_id()
+
     def make_fork(result: Any, index: int, edit: Any, panel: Any) -> None:
         kernel = frontend.kernel()
-        screen = NotebookScreen(kernel, panel, the_session().settings, is_attended=kernel is not None)
+        screen = NotebookScreen(kernel, panel, the_session().settings, is_attended=kernel is not None, cell=cell)
         result._fork(index, edit, None, screen)
 
     return Inspector(results, make_fork, save).box

@@ -11,12 +11,14 @@ from agent_magics.display.code_results import code_result
 from agent_magics.display.html import AMBER, GREY, RED, Card, escape, printable
 from agent_magics.display.markdown import rendering
 from agent_magics.display.markdown.highlighting import highlighted
+from agent_magics.errors import one_line
 from agent_magics.events import Activity, Question
 from agent_magics.messages import SCRIPTED, Message
 from agent_magics.redaction import clean
 
 _STREAMED_TAIL = 3000
 _LONG_TASK_LINES = 25
+_GIST = 100
 
 
 def message_card(message: Message) -> Card:
@@ -34,7 +36,9 @@ def message_card(message: Message) -> Card:
         text = html.quiet(carried.source) + rendering.render(carried.text)
         inner += f'<div style="border-left:{html.LINE};border-width:3px;margin:8px 0;padding-left:10px">{text}</div>'
     for call in message.tool_calls:
-        inner += html.fold(f"Calls <b>{escape(call.name)}</b> {escape(call.arguments[:100])}", html.pre(call.arguments))
+        inner += html.fold(
+            f"Calls <b>{escape(call.name)}</b> {escape(one_line(call.arguments, _GIST))}", html.pre(call.arguments)
+        )
     return Card(html.framed(inner, html.colour(message.name)), words.text(message), body.charts)
 
 
@@ -42,7 +46,10 @@ def _body(message: Message) -> str:
     content = message.own_text
     if message.source == "tool":
         return "".join(
-            html.fold(f"<b>{escape(result.name)}</b> returned {escape(result.content[:100])}", html.pre(result.content))
+            html.fold(
+                f"<b>{escape(result.name)}</b> returned {escape(one_line(result.content, _GIST))}",
+                html.pre(result.content),
+            )
             for result in message.tool_results
         )
     if not content.strip():
@@ -123,6 +130,9 @@ def unsent_card(text: str) -> Card:
 
 def question_card(question: Question) -> Card:
     inner = f'<b style="color:{html.colour(question.speaker)}">{escape(question.prompt)}</b>'
+    calls = question.about.tool_calls if question.about else ()
+    cut_short = (call for call in calls if one_line(call.arguments, _GIST) != " ".join(call.arguments.split()))
+    inner = "".join(html.pre(f"{call.name}({call.arguments})") for call in cut_short) + inner
     warning = html.framed(f"<b>{escape(question.warning)}</b>", RED) if question.warning else ""
     return Card(
         warning + html.block(inner, "margin-top:6px"), printable(f"{question.warning}\n{question.prompt}".strip())

@@ -23,6 +23,8 @@ from agent_magics.events import (
 from agent_magics.messages import Message
 from agent_magics.redaction import clean
 
+_NESTED_MESSAGES_SHOWN = 8
+
 
 def is_silent(log: ChatLog | None) -> bool:
     return log is not None and any(outer.silent for outer in log.lineage())
@@ -31,7 +33,8 @@ def is_silent(log: ChatLog | None) -> bool:
 def to_be_seen(question: Question, log: ChatLog | None, shown: Container[object]) -> list[Message]:
     """Nobody should answer, or approve, what is folded away, silent or in another cell."""
     about = [question.about] if question.about else log.messages[-1:] if log else []
-    return [message for message in about if message.id not in shown]
+    earlier = log.messages[-_NESTED_MESSAGES_SHOWN:] if log and log.parent else []
+    return [message for message in {one.id: one for one in (*earlier, *about)}.values() if message.id not in shown]
 
 
 def type_answer(question: Question) -> Answer | None:
@@ -94,6 +97,7 @@ class TerminalScreen:
         self._streaming = None
 
     def refresh(self, activities: Sequence[Activity]) -> None:
+        activities = [activity for activity in activities if not activity.may_block]
         if measured := next((activity for activity in activities if activity.progress), None):
             self._show_progress(measured)
         elif len(activities) == 1 and activities[0].pieces and not is_silent(activities[0].log):

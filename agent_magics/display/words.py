@@ -71,7 +71,8 @@ def structured_fields(message: Message) -> dict[str, Any]:
 
 def title(log: ChatLog) -> str:
     fork = f", forked at message {log.fork_of[1]}" if log.fork_of else ""
-    return f"{log.label}: {log.title}{fork}" if log.label else log.title + fork
+    label = "Nested chat" if log.parent else log.label
+    return f"{label}: {log.title}{fork}" if label else log.title + fork
 
 
 def heading(message: Message) -> str:

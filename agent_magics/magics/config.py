@@ -1,4 +1,4 @@
-"""`%agent_config`, `%agent_replay` and `%agent_alias`."""
+"""`%agent_config`, `%agent_replay`, `%agent_show` and `%agent_alias`."""
 
 from __future__ import annotations
 
@@ -44,6 +44,14 @@ def agent_replay(line: str, cell: None) -> None:
         print("The outputs below are from a live run, for which replay was turned off.")
     else:
         print("Replay is off: chats run live.")
+
+
+def agent_show(line: str, cell: None) -> None:
+    from agent_magics.display.live.transcript import Transcript
+
+    if MAGICS["agent_show"].parse(line).names or not Transcript.cut_off:
+        raise UsageError("%agent_show shows only what a reloaded page missed. For any chat, use last_chat.show().")
+    Transcript.cut_off.repeat_in(Transcript())
 
 
 def agent_alias(line: str, cell: None) -> None:

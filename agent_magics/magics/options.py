@@ -180,6 +180,7 @@ _ALL = [
         "[KEY=VALUE ...]",
         "Changes settings. Alone, shows them, the model in use and what the sandbox guarantees.",
     ),
+    Magic("agent_show", "config", "", "After a reload of the page, puts the messages that it missed into this cell."),
     Magic("agent_replay", "config", "PATH|off", "Answers later chats from a saved notebook or a .json recording."),
     Magic(
         "agent_alias",

@@ -60,7 +60,11 @@ def _continuing(order: TurnOrder, cell: str, body: str, fresh: bool) -> Iterator
         order.set_histories({owner: items[: len(latest.before[owner])] for owner, items in whole.items()})
         if latest.is_finished or latest.body != body or fresh:
             is_kept = session.settings.get("journal") != "off"
-            notify(f"{REPLACED} The earlier ones are in agent_magics.recent()." if is_kept else REPLACED)
+            notify(
+                f"{REPLACED} The earlier ones are in agent_magics.recent(), once you import agent_magics."
+                if is_kept
+                else REPLACED
+            )
     before, last_before, has_raised = _snapshot(order), _last_message(order), True
     try:
         yield

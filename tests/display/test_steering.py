@@ -147,3 +147,37 @@ def test_a_page_that_loads_is_served_but_the_users_own_widget_waits(kernel):
     assert kernel.client.kernel_info(reply=True, timeout=30)["content"]["status"] == "ok" and not chat.is_done
     kernel.click("End chat")
     assert kernel.value("clicks") == [True]
+
+
+def test_a_long_call_is_whole_before_it_is_approved_and_a_running_tool_is_named(kernel, server):
+    kernel.run("import time, agent_magics\ndef mail(body: str, to: str): time.sleep(1)")
+    kernel.run("agent_magics.register_function(mail, caller=bot, executor=me)")
+    server.say(call("mail", body="word " * 70, to="the whole school"))
+    kernel.start(TALK)
+    kernel.widget(description="Run tool")
+    assert "the whole school" in str(kernel.shown())
+    kernel.click("Run tool")
+    assert kernel.until(lambda: "me is running mail" in str(kernel.shown()))
+
+
+def test_a_person_in_a_nested_chat_sees_it_so_far(kernel, server):
+    kernel.run("idle.register_nested_chats([{'sender': me, 'recipient': cy}], trigger=bot)")
+    server.say("Outer.", python("print(6 * 7)"), "Inner.")
+    kernel.start("%%initiate_chat idle bot\nGo.")
+    kernel.click("Run code")
+    kernel.widget(description="Continue")
+    assert all(text in str(kernel.shown()) for text in ("Nested chat: me → cy", ">42<", "Inner."))
+
+
+def test_running_the_inspectors_cell_again_ends_its_waiting_fork(kernel):
+    kernel.run("%%initiate_chat me bot --answer exit\nGo.")
+    kernel.finish(kernel.start("last_chat.widget()", cell_id="inspector"))
+    kernel.press(kernel.widget(description="Retry"))
+    kernel.widget(description="Send")
+    assert kernel.finish(kernel.start("print(len(last_chat.forks))", cell_id="inspector")).text == "1\n"
+
+
+def test_show_gives_the_cards_and_a_recording_again(kernel):
+    first = kernel.run("%%initiate_chats --max-turns 1\n--- idle bot\nOne.\n--- idle bot\nTwo.")
+    again = kernel.run("last_chat.show()")
+    assert again.text.split() == first.text.split() and len(again.recordings) == 1

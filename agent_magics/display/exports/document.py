@@ -26,7 +26,7 @@ def _quoted(title: str, markdown: str) -> str:
 
 def _chat(log: ChatLog) -> Iterator[str]:
     level = 2 * log.depth + 1
-    yield _heading(level, f"Nested chat: {log.title}" if log.parent else words.title(log))
+    yield _heading(level, words.title(log))
     for item in log.items:
         if isinstance(item, ChatLog):
             yield from _chat(item)

@@ -65,7 +65,7 @@ class MessageList(WidgetSet):
         try:
             self._make_fork(result, row.place, edit, panel)
             problem = ""
-        except Exception as error:  # a callback's traceback would go to a log that nobody sees
+        except (Exception, KeyboardInterrupt) as error:  # a callback's traceback would go to a log that nobody sees
             problem = clean(one_line(error, 600))
         finally:
             self.is_forking = False

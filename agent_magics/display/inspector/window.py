@@ -35,7 +35,7 @@ class Inspector(WidgetSet):
         }
         self._name = self.make(ipywidgets.Text, "chat.json", description="Save as", layout={"width": "230px"})
         self._bar, self._body, self._status = self.row([]), self.column(), self.html()
-        saving = self.row([self._name, self.button("Save", self._on_save), self._status])
+        saving = self.row([self._name, self.button("Save", self._on_save, "agent-magics-once"), self._status])
         chooser = [self._chooser()] if len(results) > 1 else []
         self.box = self.column([self.script(), *chooser, self._bar, self._body, saving], "agent-magics")
         self._show(_MESSAGES)

@@ -40,7 +40,7 @@ class AnswerBox(WidgetSet):
         above: Sequence[Card],
         draft: str,
         *,
-        is_in_cell: bool,
+        can_add_cell: Callable[[], bool],
         can_start_over: bool,
     ) -> None:
         super().__init__(ids)
@@ -48,6 +48,7 @@ class AnswerBox(WidgetSet):
         self._question, about = question, question.about
         self._blocks = find_blocks(about.content or "") if about and not about.code else []
         self._draft_class = f"agent-magics-draft-{about.id if about and about.id.isalnum() else new_id()}"
+        self._can_add_cell = can_add_cell
         self._editors: list[Any] = []
         self._text: Any = None
         if not (question.choices or question.is_yes_or_no):
@@ -56,7 +57,7 @@ class AnswerBox(WidgetSet):
         self._editing, self._drawer = self.column(), self.column()
         self.probe = self.row(self._choices())
         """A front end raises its `_view_count` when it has drawn it."""
-        steering = self._steering(is_in_cell, can_start_over and not question.is_yes_or_no)
+        steering = self._steering(can_start_over and not question.is_yes_or_no)
         parts = [*map(self.card, above[:-1]), self._editing, self.card(above[-1]), self._text, self.probe]
         self.box = self.column([*filter(None, parts), self.row(steering), self._drawer], "agent-magics-question")
 
@@ -83,16 +84,19 @@ class AnswerBox(WidgetSet):
 
         return self.button(label, press, f"agent-magics-choice {classes}", button_style=style)
 
-    def _steering(self, is_in_cell: bool, can_start_over: bool) -> list[Any]:
+    def _steering(self, can_start_over: bool) -> list[Any]:
         question = self._question
         offers = [
             ("Edit code", self._edit, question.can_edit_code and self._blocks),
             ("Retry", lambda: self.outcomes.put(RetryAsked()), question.can_retry),
             ("Show prompt", self._toggle_prompt, question.about and question.about.reply),
-            ("To cell", self._to_cell, is_in_cell and any(map(is_runnable, self._blocks))),
+            ("To cell", self._to_cell, self._can_add_cell() and any(map(is_runnable, self._blocks))),
             ("Start over", lambda: self.outcomes.put(StartOver()), can_start_over),
         ]
-        return [self.quiet_button(label, action) for label, action, applies in offers if applies]
+        buttons = {label: self.quiet_button(label, action) for label, action, applies in offers if applies}
+        if "Edit code" in buttons:
+            buttons["Edit code"].add_class("agent-magics-edit")
+        return list(buttons.values())
 
     def _edit(self) -> None:
         if not self._editors:
@@ -111,8 +115,12 @@ class AnswerBox(WidgetSet):
         self._drawer.children = () if is_open else (self.html(request_card(about.reply).html, "prompt"),)
 
     def _to_cell(self) -> None:
-        to_new_cell(find_blocks(self.edited_code) or self._blocks)
-        self._drawer.children = (self.html(html.quiet("The code will be in a new cell below when this cell ends.")),)
+        if self._can_add_cell():
+            to_new_cell(find_blocks(self.edited_code) or self._blocks)
+            note = "The code will be in a new cell below when this cell ends."
+        else:
+            note = "A page that was reloaded can't be given a new cell. Copy the code from its card."
+        self._drawer.children = (self.html(html.quiet(note)),)
 
     def _typed_answer(self) -> Answer | None:
         return Answer(self.typed, "person") if self.typed else None

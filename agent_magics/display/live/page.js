@@ -8,7 +8,10 @@
   const sync = (box) => box.dispatchEvent(new Event("change", { bubbles: true })); // a widget sends its text on this
   const draftKey = (box) => [...box.closest(".agent-magics-text").classList].find((name) => name.includes("-draft-"));
   const drafts = (() => { try { return sessionStorage; } catch { return {}; } })();
-  let typedAhead = null; // not null between sending by Enter and the next question
+  // Between an answer and the next question there is no box, so keys are gathered here, and shown below the chat.
+  const ahead = Object.assign(document.createElement("div"), { role: "status" });
+  ahead.style = "margin:4px 0 4px 76px;color:#c08400;white-space:pre-wrap";
+  let typedAhead = "", waitingCell = null;
   let goneSince = 0, nextLook = 0;
 
   function isTypingElsewhere(question) {
@@ -19,16 +22,27 @@
     return !(isEmptyCell && isEmptyCell.contains(question));
   }
 
+  function setTypedAhead(text) {
+    typedAhead = text;
+    ahead.textContent = `You typed this, and it is kept for the next reply box: ${text}`;
+    if (text) waitingCell.append(ahead); else ahead.remove();
+  }
+
   function welcome(box) {
     const kept = drafts[draftKey(box)], isReply = box.closest(".agent-magics-reply");
-    const text = (kept ?? box.value) + ((isReply && typedAhead) || "");
-    if (isReply) typedAhead = null;
+    const text = (kept ?? box.value) + (isReply ? typedAhead : "");
+    if (isReply) { setTypedAhead(""); waitingCell = null; }
     // Not sent yet: while one change is on its way, a widget holds back the next, and a click would overtake that.
     if (text !== box.value) drafts[draftKey(box)] = box.value = text;
     const question = box.closest(".agent-magics-question");
     if (isReply && !isTypingElsewhere(question)) box.focus({ preventScroll: true });
     // An editor opens at the press of a button.
     if (!isReply && document.activeElement.matches(".agent-magics button")) box.focus();
+  }
+
+  function reopenEditor(button) {
+    const reply = button.closest(".agent-magics-question").querySelector(".agent-magics-reply textarea");
+    if (reply && isNew(button) && Object.keys(drafts).some((key) => key.startsWith(`${draftKey(reply)}-`))) button.click();
   }
 
   function reveal(question) {
@@ -38,7 +52,7 @@
   }
 
   function noticeTheEnd() { // the controls also vanish for a moment at each new card
-    if (goneSince && Date.now() > goneSince + 1000) typedAhead = null;
+    if (goneSince && Date.now() > goneSince + 1000) waitingCell = null;
     goneSince = all("live").length ? 0 : goneSince || Date.now();
   }
 
@@ -49,6 +63,7 @@
       const box = text.querySelector("textarea");
       if (box && isNew(box)) welcome(box);
     }
+    all("edit").forEach(reopenEditor);
     for (const question of all("question")) {
       if (question.querySelector("button") && isNew(question) && !isTypingElsewhere(question)) {
         question.tabIndex = -1;
@@ -57,6 +72,9 @@
       }
     }
     for (const missed of all("missed")) {
+      const isKnown = (card) => missed.querySelector(`[data-agent-card="${card.dataset.agentCard}"]`);
+      const cell = missed.querySelector("[data-agent-card]") && missed.closest(".jp-Cell");
+      for (const card of cell?.querySelectorAll("[data-agent-card]") ?? []) card.hidden = !isKnown(card); // taken back
       let isTwin = false; // a chart goes with the card before it
       for (const piece of missed.querySelectorAll(".jp-OutputArea-child, .agent-magics-html")) {
         const mark = piece.querySelector("[data-agent-card]")?.dataset.agentCard;
@@ -75,15 +93,18 @@
       event.preventDefault();
       if (!box.value.trim()) return;
       box.closest(".agent-magics-question").querySelector(".agent-magics-send").click();
-      typedAhead = "";
       box.blur();
-    } else if (typedAhead !== null && box === document.body && !(event.ctrlKey || event.metaKey)) {
-      if (event.key.length === 1) { typedAhead += event.key; event.preventDefault(); }
-      if (event.key === "Backspace") typedAhead = typedAhead.slice(0, -1);
+    } else if (waitingCell && box === document.body && !(event.ctrlKey || event.metaKey)) {
+      if (event.key.length === 1) { setTypedAhead(typedAhead + event.key); event.preventDefault(); }
+      if (event.key === "Backspace") setTypedAhead(typedAhead.slice(0, -1));
     }
   }, true);
-  document.addEventListener("click", ({ target }) => {
-    target.closest(".agent-magics-question button")?.closest(".agent-magics-question").querySelectorAll("textarea").forEach(sync);
+  document.addEventListener("click", (event) => {
+    const button = event.target.closest(".agent-magics-question button, .agent-magics-once");
+    // The second half of a double click may land on the next question's button.
+    if (button && event.detail > 1) return event.stopImmediatePropagation();
+    button?.closest(".agent-magics-question")?.querySelectorAll("textarea").forEach(sync);
+    if (button?.matches(".agent-magics-choice")) waitingCell = button.closest(".jp-Cell") ?? document.body;
   }, true);
   document.addEventListener("input", ({ target }) => {
     if (target.matches(".agent-magics-text textarea") && draftKey(target)) drafts[draftKey(target)] = target.value;

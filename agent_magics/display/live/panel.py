@@ -13,7 +13,6 @@ class Panel(WidgetSet):
     """A page that is still loading can't make a widget that refers to an older one. So no later one here does."""
 
     outputs = 0
-    is_in_cell = False
 
     def __init__(self, classes: str = "") -> None:
         super().__init__()
@@ -41,6 +40,9 @@ class Panel(WidgetSet):
 
     def show_for_now(self, thing: Any) -> None:
         self._passing.children = () if thing is None else (self.card(thing) if isinstance(thing, Card) else thing,)
+
+    def can_add_cell(self) -> bool:
+        return False
 
     def flush(self) -> None:
         """Nothing is held back here."""

@@ -34,7 +34,7 @@ class Pump:
     _control_comms: ClassVar[set[str]] = set()
 
     @classmethod
-    def of(cls, kernel: Any, on_new_page: Callable[[], None]) -> Pump | None:
+    def of(cls, kernel: Any, on_new_page: Callable[[], None], cell: str | None) -> Pump | None:
         """None on a kernel, or a thread, that we don't know how to serve."""
         try:
             subshell = kernel.get_parent("shell")["header"].get("subshell_id")
@@ -53,13 +53,15 @@ class Pump:
                 stream.io_loop.asyncio_loop.call_soon,
                 kernel._publish_status,
             )
-            return cls(kernel, stream, replies, on_new_page) if all(map(callable, needed)) else None
+            return cls(kernel, stream, replies, on_new_page, cell) if all(map(callable, needed)) else None
         except (AttributeError, KeyError, TypeError):
             return None
 
-    def __init__(self, kernel: Any, stream: Any, replies: Any, on_new_page: Callable[[], None]) -> None:
+    def __init__(
+        self, kernel: Any, stream: Any, replies: Any, on_new_page: Callable[[], None], cell: str | None
+    ) -> None:
         self._kernel, self._stream, self._replies, self._on_new_page = kernel, stream, replies, on_new_page
-        self._cell_request = kernel.get_parent("shell")
+        self._cell, self._cell_request = cell, kernel.get_parent("shell")
         self._held: deque[tuple[float, list[Any]]] = deque()
         self._is_run_again = False
         self._loaded_by = math.inf
@@ -96,10 +98,8 @@ class Pump:
             self._held.append((time.monotonic(), frames))
 
     def _is_same_cell(self, metadata: dict[str, Any]) -> bool:
-        own = self._cell_request
-        if own["msg_type"] != "execute_request" or own["header"].get("subshell_id"):
-            return False
-        return bool(cell := frontend.cell_id_in(metadata)) and cell == frontend.cell_id_in(own["metadata"])
+        is_in_the_way = not self._cell_request["header"].get("subshell_id")
+        return is_in_the_way and self._cell is not None and self._cell == frontend.cell_id_in(metadata)
 
     def _is_ours(self, kind: str, content: dict[str, Any], widget_ids: Container[str]) -> bool:
         if kind == "comm_open" and content["target_name"] == _WIDGET_CONTROL:

@@ -41,10 +41,10 @@ class Page(Protocol):
     """Where cards go: a cell's outputs, or a panel of widgets."""
 
     outputs: int
-    is_in_cell: bool
 
     def add(self, card: Card, /) -> None: ...
     def remove(self, card: Card) -> None: ...
+    def can_add_cell(self) -> bool: ...
     def flush(self) -> None: ...
     def show_for_now(self, thing: Any) -> None: ...
     def catch_up(self) -> None: ...
@@ -57,17 +57,23 @@ class NotebookScreen:
     _drafts: ClassVar[dict[str, str]] = {}
     """By cell, text that was left in a reply box, for the next one."""
 
-    def __init__(self, kernel: Any, page: Page, settings: Settings, *, is_attended: bool) -> None:
+    def __init__(
+        self, kernel: Any, page: Page, settings: Settings, *, is_attended: bool, cell: str | None = None
+    ) -> None:
+        """Running the cell with that id interrupts the chat. By default it is the running cell."""
         self._page, self._is_attended = page, is_attended
         mode = self._mode = settings.get("input")
         wants_widgets = mode == "buttons" or (mode == "auto" and self._buttons_work is not False)
-        self._pump = Pump.of(kernel, page.catch_up) if is_attended and wants_widgets else None
+        self._pump = (
+            Pump.of(kernel, page.catch_up, cell or frontend.cell_id()) if is_attended and wants_widgets else None
+        )
         self._streaming: Streaming | None = None
         self._answered: AnswerBox | None = None
         self._ids: set[str] = set()
         self._cards: dict[object, Card] = {}
         """All that it has shown, with a message's under that message's id."""
         self._next_draw = 0.0
+        self._latest: Activity | None = None
         self._went_on = self._is_abandoned = False
 
     def show(self, notification: Notification) -> None:
@@ -103,8 +109,10 @@ class NotebookScreen:
         if self._streaming and self._streaming.stopped.is_set():
             self._streaming.stopped.clear()
             raise Stopped
-        if time.monotonic() < self._next_draw:
+        is_last_chance = activities and activities[-1].may_block and activities[-1] is not self._latest
+        if time.monotonic() < self._next_draw and not is_last_chance:
             return
+        self._latest = activities[-1] if activities else None
         self._page.flush()
         visible = [one for one in activities if one.progress or (self._is_attended and not is_silent(one.log))]
         if visible:
@@ -126,6 +134,8 @@ class NotebookScreen:
         if not self._is_attended:
             return None
         unseen = [cards.message_card(message) for message in to_be_seen(question, log, self._cards)]
+        if unseen and log and log.parent:
+            unseen.insert(0, cards.heading_card(log))
         try:
             if self._pump and (answer := self._ask_by_buttons(self._pump, question, unseen)):
                 return answer
@@ -145,7 +155,7 @@ class NotebookScreen:
         draft = "" if question.choices or question.is_yes_or_no else self._drafts.pop(cell, "")
         above = [*unseen, cards.question_card(question)]
         controls = AnswerBox(
-            self._ids, question, above, draft, is_in_cell=self._page.is_in_cell, can_start_over=self._went_on
+            self._ids, question, above, draft, can_add_cell=self._page.can_add_cell, can_start_over=self._went_on
         )
         outcome: Answer | BaseException | None = None
         try:

@@ -11,7 +11,7 @@ from __future__ import annotations
 
 import time
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any, ClassVar, TypeAlias
 
 from IPython.display import display
 
@@ -31,7 +31,7 @@ Not in the metadata: when an update changes that, VS Code draws all of the cell'
 """
 NOT_SAVED = (
     "The page was reloaded while this cell ran, so the notebook won't save the messages since then. "
-    "To keep them in it, run last_chat.show() in a new cell."
+    "To keep them in it, run %agent_show in a new cell."
 )
 _BLANK = {"text/html": "", "text/plain": ""}
 _WIDGET_VIEW = "application/vnd.jupyter.widget-view+json"
@@ -46,7 +46,8 @@ Output: TypeAlias = list[Card] | dict[str, Any]
 class Transcript:
     """One for each run of a cell."""
 
-    is_in_cell = True
+    cut_off: ClassVar[Transcript | None] = None
+    """The latest whose page was reloaded."""
 
     def __init__(self) -> None:
         self.outputs = 0
@@ -62,6 +63,7 @@ class Transcript:
         """Each card, with its twin that carries a mark by which the page's script knows it."""
         self._panel: Panel | None = None
         self._is_catching_up = False
+        self._recordings: list[dict[str, Any] | None] = []
 
     def add(self, card: Card) -> None:
         marked = card._replace(html=f'<div data-agent-card="{new_id()}">{card.html}</div>')
@@ -113,12 +115,21 @@ class Transcript:
         # By hand, since ipywidgets 7 drops `display_id` when it displays a widget.
         self._pass({_WIDGET_VIEW: view, "text/plain": "A chat was under way here."})
 
+    def can_add_cell(self) -> bool:
+        return not self._is_catching_up
+
+    def repeat_in(self, other: Transcript) -> None:
+        for card, _ in self._marked.values():
+            other.add(card)
+        for recording in self._recordings or [None]:
+            other.finish(recording)
+
     def catch_up(self) -> None:
         """The page's script hides those cards that the saved notebook had already."""
         if self._panel and self._is_catching_up:
             self._panel.catch_up()
         elif self._panel:
-            self._is_catching_up = True
+            self._is_catching_up, Transcript.cut_off = True, self
             self._panel.start_with([marked for _, marked in self._marked.values()])
 
     def finish(self, recording: dict[str, Any] | None) -> None:
@@ -128,6 +139,7 @@ class Transcript:
         if not self._folded:  # the next call's cards belong below whatever is printed in between
             del self._slots[len(self._filled) :]
         if recording:
+            self._recordings.append(recording)
             self._display({**_BLANK, MIME_TYPE: recording})
         self.outputs += 1 + bool(recording)
 

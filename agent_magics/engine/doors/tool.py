@@ -18,6 +18,7 @@ from agent_magics.engine.runtime.context import RunContext
 from agent_magics.engine.tools.arguments import BoundCall, Function, WrongArguments, problems_in
 from agent_magics.engine.tools.foreign import bind
 from agent_magics.errors import BudgetError, Interrupted, one_line, suggestion
+from agent_magics.events import Activity
 from agent_magics.messages import Message
 from agent_magics.parts import ToolCall, ToolResult
 from agent_magics.sandbox.explain import head_and_tail
@@ -45,7 +46,10 @@ def run_calls(context: RunContext, agent: Agent, calls: Sequence[ToolCall]) -> M
 
 def _traced(query: ToolQuery, rest: Callable[[ToolQuery], ToolResult]) -> ToolResult:
     data: dict[str, object] = {"agent": query.agent.name, "call": query.call}
-    with query.context.traced("tool_call", query.call.name, data) as inner:
+    running = Activity(
+        query.agent.name, f"is running {one_line(query.call.name, 64)}", query.context.log, may_block=True
+    )
+    with query.context.run.busy(running), query.context.traced("tool_call", query.call.name, data) as inner:
         data["result"] = result = rest(replace(query, context=inner))
     return result
 

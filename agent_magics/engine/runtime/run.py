@@ -69,6 +69,8 @@ class Run:
     @contextlib.contextmanager
     def busy(self, activity: Activity) -> Iterator[Activity]:
         self._activities.append(activity)
+        if activity.may_block:
+            self._next_poll = 0.0
         try:
             self.poll_screen()
             yield activity

@@ -119,3 +119,24 @@ def test_wide_values_stay_whole_and_scroll_sideways(start):
     assert lab.output("column_29").evaluate(scrolls) and lab.page.locator(".jp-OutputArea div:has(> table)").evaluate(
         scrolls
     )
+
+
+def test_the_second_half_of_a_double_click_approves_nothing(start):
+    lab = start([python("print(1)")], "%%initiate_chat me bot\nGo.", "last_chat.answers")
+    lab.button("Run code").dispatch_event("click", {"detail": 2})
+    lab.click("End chat")
+    lab.output("['exit']")
+
+
+def test_what_was_typed_ahead_stays_when_the_chat_is_stopped(start):
+    lab = start(["One.", {"text": "Half a ", "then": "stall"}], "%%initiate_chat me bot\nGo.")
+    lab.click("Continue")
+    lab.output("Half a")
+    lab.page.keyboard.type("my next thought")
+    lab.click("Stop")
+    assert lab.page.get_by_role("status").get_by_text("my next thought").is_visible()
+    lab.output("(interrupted)")
+    lab.run_cell(1)
+    lab.await_question("reply")
+    assert lab.reply_box().input_value() == "my next thought"
+    lab.click("End chat")

@@ -1,6 +1,7 @@
 import pytest
 
 import agent_magics
+from tests.support.chats import python
 
 pytestmark = [pytest.mark.parametrize("app", ["JupyterLab", "Notebook 7"]), pytest.mark.xdist_group("reload")]
 TALK = "%%initiate_chat me bot\nGo."
@@ -38,8 +39,8 @@ def test_a_saved_notebook_gets_its_buttons_and_the_messages_since(start, is_stre
     lab.page.keyboard.type("!\n")
     lab.await_question("me → bot\n!" if is_streaming else "Half a thought!")
     lab.click("End chat")
-    lab.output("last_chat.show()")
-    lab.run_new_cell("last_chat.show()")
+    lab.output("%agent_show")
+    lab.run_new_cell("%agent_show")
     lab.page.locator(".jp-Notebook:visible .jp-Cell").nth(2).get_by_text("You ended the chat").wait_for()
     lab.save()
     assert [message.content for message in agent_magics.load(lab.path)[0].messages][:6] == WHOLE
@@ -70,4 +71,24 @@ def test_after_a_restart_the_buttons_look_ended_and_the_chat_goes_on(start):
     lab.click("Start over")
     lab.await_question("its end.")
     assert "First." not in lab.text_of_outputs() and lab.reply_box().input_value() == "Half a thought"
+    lab.click("End chat")
+
+
+def test_a_message_that_was_taken_back_stays_gone_and_an_edit_comes_back(start):
+    lab = start([python("print('draft')"), python("print('old')"), "Done."], TALK)
+    lab.await_question("draft")
+    lab.save()
+    lab.click("Retry")
+    lab.await_question("'old'")
+    lab.reload()
+    lab.await_question("'old'")
+    assert "draft" not in lab.text_of_outputs()
+    lab.button("Edit code").click()
+    lab.page.get_by_label("Code block 1").fill("print('mine')")
+    lab.run_cell(1)
+    lab.output("This goes on")
+    lab.page.wait_for_function("document.querySelector('.agent-magics-code textarea')?.value == `print('mine')`")
+    lab.click("Run code")
+    lab.await_question("Done.")
+    assert "Code output: \nmine" in lab.server.seen()
     lab.click("End chat")
