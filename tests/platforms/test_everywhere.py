@@ -29,7 +29,7 @@ def test_a_chat_with_a_block_on_shared_data(cell, server, person, tmp_path):
     cell("import pandas\nsales = pandas.DataFrame({'city': ['Łódź', 'Oslo'], 'n': [1, 2]})")
     cell("%agent coder --assistant\n%agent runner --no-model --share sales --files notes.txt --get total")
     result = cell("%%initiate_chat runner coder\nGo.")
-    assert result.messages[2].code.output == "3 →\ncafé\n" and cell.ns["total"] == 3
+    assert result.messages[2].code.output == "[The user sees a figure.]\n3 →\ncafé\n" and cell.ns["total"] == 3
     assert [path.name for path in result.files] == ["figure-1.png"]
     assert result.messages[2].code.isolated == (sys.platform != "win32") != bool(person.prompts)
 
