@@ -19,6 +19,7 @@ matplotlib.pyplot.show = lambda *args, **options: None
 exec({program!r})
 bars = matplotlib.pyplot.gca().patches
 print(json.dumps([[float(bar.get_height()) for bar in bars], [float(bar.get_width()) for bar in bars]]))
+matplotlib.pyplot.close("all")
 """
 
 
