@@ -134,7 +134,7 @@ def test_a_person_who_is_there_is_asked_first_and_only_once_for_a_batch(hub):
         )
         declined = kernel.start(chat)
         kernel.widget(description="Download")
-        assert "145 MB" in declined.html
+        assert "145 MB" in str(kernel.shown())
         kernel.click("Cancel")
         assert "not downloaded" in kernel.finish(declined).text and declined.traceback is None and not hub.fetched
         agreed = kernel.start(chat)
