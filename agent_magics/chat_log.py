@@ -14,7 +14,7 @@ from typing import Any, Literal, TypeAlias
 
 from agent_magics.history import HistoryItem
 from agent_magics.ids import new_id
-from agent_magics.messages import CodeRun, Message, Reply, Usage
+from agent_magics.messages import NOTHING_ATTACHED, Attached, CodeRun, Message, Reply, Usage
 from agent_magics.parts import File, ToolResult, mask_keys
 from agent_magics.text_deltas import TextDelta
 
@@ -48,6 +48,12 @@ class Answer:
     by: AnsweredBy
     code: str = ""
     """If they edited the code and then ran it, their blocks, with their fences."""
+    attached: Attached = NOTHING_ATTACHED
+
+    @property
+    def is_message(self) -> bool:
+        """Whether they said something, and didn't only let the chat go on."""
+        return bool(self.text.strip() or any(self.attached))
 
     def __post_init__(self) -> None:
         mask_keys(self, "text", "code")

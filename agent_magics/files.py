@@ -9,7 +9,7 @@ from pathlib import Path
 from agent_magics.errors import MissingFileError, UsageError
 
 
-def read_text(path: Path, limit: int, error: type[UsageError] = UsageError) -> str:
+def read_bytes(path: Path, limit: int, error: type[UsageError] = UsageError) -> bytes:
     try:
         with path.open("rb") as file:
             data = file.read(limit + 1)
@@ -19,6 +19,14 @@ def read_text(path: Path, limit: int, error: type[UsageError] = UsageError) -> s
         raise error(f"Can't read {path}: {problem.strerror}.") from None
     if len(data) > limit:
         raise error(f"{path} is over the limit of {limit:,} bytes. Check that it is the right file.")
+    return data
+
+
+def read_text(path: Path, limit: int, error: type[UsageError] = UsageError) -> str:
+    return as_text(read_bytes(path, limit, error), path, error)
+
+
+def as_text(data: bytes, path: Path | str, error: type[UsageError] = UsageError) -> str:
     try:
         text = data.decode("utf-8-sig")
     except UnicodeDecodeError as problem:

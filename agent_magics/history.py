@@ -8,7 +8,9 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol
 
+from agent_magics.content import as_blocks
 from agent_magics.messages import Message
+from agent_magics.parts import Picture, Text
 
 
 @dataclass(frozen=True)
@@ -53,7 +55,23 @@ class HistoryItem:
             ]
         if self.in_group or not message.tool_calls:
             fields["name"] = message.name
-        return json.dumps(fields, ensure_ascii=False, separators=(",", ":"))
+        return json.dumps(fields | picture_fields(message), ensure_ascii=False, separators=(",", ":"))
+
+    def as_dict(self) -> dict[str, Any]:
+        """As users' code sees it. With a picture in it, the content is a list of blocks."""
+        fields: dict[str, Any] = json.loads(self.json)
+        if self.message.pictures:
+            fields.pop("pictures", None)
+            if not self.message.tool_results:
+                fields["content"] = as_blocks(
+                    tuple(one for one in self.message.parts if isinstance(one, Text | Picture))
+                )
+        return fields
+
+
+def picture_fields(message: Message) -> dict[str, Any]:
+    """What stands for a message's pictures in a history item's JSON."""
+    return {"pictures": [picture.fingerprint for picture in message.pictures]} if message.pictures else {}
 
 
 class View(Protocol):

@@ -4,20 +4,31 @@ from __future__ import annotations
 
 import json
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass, field, replace
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal, NamedTuple, TypeAlias
 
-from agent_magics import limits
+from agent_magics.content import Content, read_content
 from agent_magics.errors import UsageError
 from agent_magics.ids import new_id
-from agent_magics.parts import File, Part, Reasoning, Text, ToolCall, ToolResult, mask_keys, text_in
-from agent_magics.redaction import clean
+from agent_magics.parts import (
+    File,
+    Part,
+    Picture,
+    Reasoning,
+    Text,
+    ToolCall,
+    ToolResult,
+    mask_keys,
+    pictures_in,
+    text_in,
+)
 from agent_magics.text_deltas import TextDelta
 
 Source: TypeAlias = Literal["opening", "model", "human", "code", "tool", "nested", "custom", "auto", "given"]
 """A "given" message is one that a program put into a history."""
 Origin: TypeAlias = Literal["live", "cached", "replayed"]
+ATTACHED = "Attached"
 SCRIPTED = "scripted"
 """The model's name in the usage of a ScriptedModel's reply."""
 _CLOSING_STOP_WORD = re.compile(
@@ -37,13 +48,27 @@ class Shown:
 
 @dataclass(frozen=True, slots=True)
 class Carried:
-    """Text that was added to a chat's opening message."""
+    """Text that was added to a message: carryover, or an attached document."""
 
     source: str
     text: str
 
+    @property
+    def is_attached(self) -> bool:
+        return self.source == ATTACHED
+
     def __post_init__(self) -> None:
         mask_keys(self, "text")
+
+
+class Attached(NamedTuple):
+    """Files that go with a message: pictures as they are, and documents as their text."""
+
+    pictures: tuple[Picture, ...] = ()
+    documents: tuple[Carried, ...] = ()
+
+
+NOTHING_ATTACHED = Attached()
 
 
 @dataclass(frozen=True, slots=True)
@@ -147,7 +172,7 @@ class Message:
         id: The same wherever the message is stored, loaded or forked.
         seconds: How long it took to make.
         ends_chat: Whether it only reports on the code of a stop message, so that nothing follows.
-        carried: What was carried over into an opening. Its content ends with that.
+        carried: What was carried over into it, and the text of attached documents. Its content ends with that.
         edit_of: If a fork changed it, what it first said.
 
     Example:
@@ -174,6 +199,8 @@ class Message:
     ends_chat: bool = field(default=False, repr=False)
     carried: tuple[Carried, ...] = field(default=(), repr=False)
     edit_of: str | None = field(default=None, repr=False)
+    pictures: tuple[Picture, ...] = field(init=False, repr=False, compare=False)
+    """Its pictures in order, with any that its tools gave."""
 
     def __post_init__(self) -> None:
         parts = _with(ToolResult, self.tool_results, _with(ToolCall, self.tool_calls, tuple(self.parts)))
@@ -184,6 +211,7 @@ class Message:
             parts = (Reasoning(self.reply.reasoning), *parts)
         object.__setattr__(self, "parts", parts)
         object.__setattr__(self, "content", text_in(parts))
+        object.__setattr__(self, "pictures", pictures_in(parts))
         object.__setattr__(self, "tool_calls", tuple(part for part in parts if isinstance(part, ToolCall)))
         object.__setattr__(self, "tool_results", tuple(part for part in parts if isinstance(part, ToolResult)))
 
@@ -200,6 +228,33 @@ class Message:
     def own_text(self) -> str:
         """Its text without what was carried over."""
         return (self.content or "").removesuffix(carryover_text(self.carried))
+
+    @property
+    def own_content(self) -> Content:
+        """Its texts and pictures in order, without what was carried over."""
+        content: list[Text | Picture] = []
+        room = len(self.own_text)
+        for part in self.parts:
+            if isinstance(part, Text):
+                content.append(part if len(part.text) <= room else Text(part.text[:room]))
+                room = max(room - len(part.text), 0)
+            elif isinstance(part, Picture):
+                content.append(part)
+        return tuple(content)
+
+    def with_added(self, pictures: Sequence[Picture] = (), carried: Sequence[Carried] = ()) -> Message:
+        """Another message, which has these at its end.
+
+        Args:
+            pictures: They follow its own content.
+            carried: Texts that are set apart, each with its source.
+        """
+        if not (pictures or carried):
+            return self.with_new_id()
+        others = [part for part in self.parts if not isinstance(part, Text | Picture)]
+        added = carryover_text(carried := (*self.carried, *carried))
+        parts = (*self.own_content, *pictures, *([Text(added)] if added else []), *others)
+        return self.with_new_id(content=None, parts=parts, carried=carried)
 
     @property
     def truncated(self) -> bool:
@@ -231,15 +286,11 @@ def carryover_text(carried: Sequence[Carried]) -> str:
 
 
 def plain_text(given: Any) -> str | None:
-    """The text of what a program passes as a message: any value, or a list of dicts that each have a "text"."""
-    if isinstance(given, list):
-        if not all(isinstance(part, Mapping) and isinstance(part.get("text"), str) for part in given):
-            raise UsageError("Only text messages are supported, not images or sound. Describe it in words.")
-        given = "\n".join(part["text"] for part in given)
-    if given is None:
-        return None
-    limits.check_message(text := str(given))
-    return clean(text)
+    """The text of what a program passes where no picture can go."""
+    parts = read_content(given)
+    if pictures_in(parts):
+        raise UsageError("A picture can't go here. Put it in a chat's opening message, or describe it in words.")
+    return text_in(parts)
 
 
 def total_cost(usages: list[Usage]) -> float | None:

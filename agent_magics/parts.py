@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import base64
+import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import TypeAlias
@@ -37,6 +39,24 @@ class Reasoning:
 class Picture:
     media_type: str
     data: bytes = field(repr=False)
+    fingerprint: str = ""
+    """What a replay knows it by. It is taken before scaling, whose result differs from machine to machine."""
+
+    def __post_init__(self) -> None:
+        if not self.fingerprint:
+            object.__setattr__(self, "fingerprint", self.digest)
+
+    @property
+    def digest(self) -> str:
+        return hashlib.sha256(self.data).hexdigest()[:32]
+
+    @property
+    def in_base64(self) -> str:
+        return base64.b64encode(self.data).decode()
+
+    @property
+    def data_url(self) -> str:
+        return f"data:{self.media_type};base64,{self.in_base64}"
 
 
 @dataclass(frozen=True, slots=True)
@@ -72,6 +92,11 @@ class ToolResult:
     def __post_init__(self) -> None:
         mask_keys(self, "content")
 
+    @classmethod
+    def of(cls, call_id: str, name: str, content: Sequence[Text | Picture]) -> ToolResult:
+        text = "\n".join(part.text for part in content if isinstance(part, Text))
+        return cls(call_id, name, text, attachments=pictures_in(content))
+
     @property
     def parts(self) -> tuple[Text | Picture | File, ...]:
         return Text(self.content), *self.attachments
@@ -86,3 +111,9 @@ def text_in(parts: Sequence[Part]) -> str | None:
         return "".join(texts)
     results = [part.content for part in parts if isinstance(part, ToolResult)]
     return "\n\n".join(results) if results else None
+
+
+def pictures_in(parts: Sequence[Part]) -> tuple[Picture, ...]:
+    """Those that tools gave too."""
+    inner = (one for part in parts for one in (part.attachments if isinstance(part, ToolResult) else (part,)))
+    return tuple(one for one in inner if isinstance(one, Picture))

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import copy
 import functools
-import json
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
@@ -65,7 +64,7 @@ class ChatResult:
     @functools.cached_property
     def chat_history(self) -> list[dict[str, Any]]:
         """The opener's history, as dicts with "role" and "content", with any that was kept from earlier chats."""
-        return [json.loads(item.json) for item in self.log.history]
+        return [item.as_dict() for item in self.log.history]
 
     @property
     def cost(self) -> dict[str, Any]:

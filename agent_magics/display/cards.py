@@ -14,6 +14,7 @@ from agent_magics.display.markdown.highlighting import highlighted
 from agent_magics.errors import one_line
 from agent_magics.events import Activity, Question
 from agent_magics.messages import SCRIPTED, Message
+from agent_magics.parts import Text, pictures_in
 from agent_magics.redaction import clean
 
 _STREAMED_TAIL = 3000
@@ -33,8 +34,10 @@ def message_card(message: Message) -> Card:
     body = code_result(message.code) if message.code else Card(_body(message), "")
     inner += body.html
     for carried in message.carried:
-        text = html.quiet(carried.source) + rendering.render(carried.text)
-        inner += f'<div style="border-left:{html.LINE};border-width:3px;margin:8px 0;padding-left:10px">{text}</div>'
+        text = html.quiet(carried.source) + (rendering.as_typed if carried.is_attached else rendering.render)(
+            carried.text
+        )
+        inner += html.quoted(text)
     for call in message.tool_calls:
         inner += html.fold(
             f"Calls <b>{escape(call.name)}</b> {escape(one_line(call.arguments, _GIST))}", html.pre(call.arguments)
@@ -50,8 +53,13 @@ def _body(message: Message) -> str:
                 f"<b>{escape(result.name)}</b> returned {escape(one_line(result.content, _GIST))}",
                 html.pre(result.content),
             )
+            + "".join(map(html.picture, pictures_in([result])))
             for result in message.tool_results
         )
+    if message.pictures:
+        render = rendering.as_typed if words.is_typed(message) else rendering.render
+        own = message.own_content
+        return "".join(render(one.text.strip("\n")) if isinstance(one, Text) else html.picture(one) for one in own)
     if not content.strip():
         return "" if message.tool_calls or message.carried else html.quiet("(no message)")
     if fields := words.structured_fields(message):

@@ -91,9 +91,7 @@ def chart_of(shown: Shown) -> tuple[str, dict[str, object] | None]:
 
 def _shown(thing: Shown | File) -> str:
     if address := picture_url(thing):
-        name = thing.name if isinstance(thing, File) else "A picture that the code displayed"
-        style = "max-width:100%;max-height:400px;margin:6px 0;border-radius:4px;background-color:white"
-        return f'<div><img alt="{escape(name)}" src="{address}" style="{style}"></div>'
+        return html.image(address, thing.name if isinstance(thing, File) else "A picture that the code displayed")
     assert isinstance(thing, Shown)
     if thing.media_type in ("text/markdown", "text/latex"):
         return rendering.render(thing.data.decode(errors="replace"))

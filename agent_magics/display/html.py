@@ -6,7 +6,10 @@ import html
 import re
 import zlib
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+if TYPE_CHECKING:
+    from agent_magics.parts import Picture
 
 GREY, TINT, RED, AMBER, GREEN = "#848b94", "rgba(128,128,128,0.09)", "#e5534b", "#c08400", "#2e9e5b"
 LINE = "1px solid rgba(128,128,128,0.3)"
@@ -75,6 +78,20 @@ def badge(text: str, tone: str = GREY) -> str:
 
 def pre(text: str, *, wraps: bool = True) -> str:
     return f'<pre style="{PRE};max-height:360px;white-space:{"pre-wrap" if wraps else "pre"}">{escape(text)}</pre>'
+
+
+def quoted(inner: str) -> str:
+    style = f"border-left:{LINE};border-width:3px;margin:8px 0;padding-left:10px;max-height:300px;overflow:auto"
+    return f'<div style="{style}">{inner}</div>'
+
+
+def image(address: str, description: str) -> str:
+    style = "max-width:100%;max-height:400px;margin:6px 0;border-radius:4px;background-color:white"
+    return f'<div><img alt="{escape(description)}" src="{escape(address)}" style="{style}"></div>'
+
+
+def picture(part: Picture) -> str:
+    return image(part.data_url, "A picture in the message")
 
 
 def fold(summary: str, inner: str, is_open: bool = False) -> str:

@@ -11,6 +11,7 @@ from agent_magics.display.html import GREY, Card, escape
 from agent_magics.display.markdown.highlighting import highlighted
 from agent_magics.errors import EARLIER_CELL_GONE
 from agent_magics.messages import Reply
+from agent_magics.models.prompt_pictures import text_of
 
 
 def request_card(reply: Reply) -> Card:
@@ -33,7 +34,7 @@ def _parts(request: dict[str, Any]) -> Iterator[str]:
     for turn in request["messages"]:
         result_of = f", the result of {called.get(turn['tool_call_id'], 'a call')}" if "tool_call_id" in turn else ""
         yield f"<div>{html.quiet(turn['role'] + result_of)}</div>"
-        yield html.pre(str(turn["content"])) if turn.get("content") else ""
+        yield html.pre(text_of(turn["content"])) if turn.get("content") else ""
         for call in turn.get("tool_calls", ()):
             name = called[call["id"]] = call["function"]["name"]
             yield html.pre(f"Calls {name}({call['function']['arguments']})")

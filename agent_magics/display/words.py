@@ -82,6 +82,7 @@ def heading(message: Message) -> str:
 
 def body(message: Message) -> str:
     lines = [message.content] if message.content and message.content.strip() else []
+    lines += [f"(a picture, {size(len(picture.data))})" for picture in message.pictures]
     lines += [f"Calls {call.name}({call.arguments})" for call in message.tool_calls]
     if message.code:
         lines += [f"New file: {file.name} ({size(file.size)})" for file in message.code.files]

@@ -26,7 +26,7 @@ from agent_magics.redaction import clean
 from agent_magics.sandbox.workdir import check_work_dir
 
 _CODE_OPTIONS = ("code", "work_dir", "timeout", "network", "stateful", "files", "share", "get")
-_MODEL_OPTIONS = ("model", "llm_config", "temperature", "max_tokens", "reasoning", "tools", "schema")
+_MODEL_OPTIONS = ("model", "llm_config", "temperature", "max_tokens", "reasoning", "tools", "see", "schema")
 
 
 def agents_by_variable(kinds: Any = Agent) -> dict[str, Any]:
@@ -90,6 +90,7 @@ def _build(variable: str, options: SimpleNamespace, system_message: str) -> Conv
         with contextlib.suppress(UsageError):  # its variables need exist only when a chat starts
             new.update_system_message(new.fill_system_message())
         new.state.is_template = True
+    new.sees_figures = options.see
     new.stop_phrases = tuple(options.stop_on)
     if any(getattr(options, name) for name in _CODE_OPTIONS):
         new.code = _code_options(options)
@@ -106,7 +107,11 @@ def _build(variable: str, options: SimpleNamespace, system_message: str) -> Conv
 
 
 def _llm_config(options: SimpleNamespace) -> Any:
-    given = [f"--{name.replace('_', '-')}" for name in _MODEL_OPTIONS if getattr(options, name) not in (None, [])]
+    given = [
+        f"--{name.replace('_', '-')}"
+        for name in _MODEL_OPTIONS
+        if getattr(options, name) not in (None, []) and getattr(options, name) is not False
+    ]
     if options.no_model or options.user:
         if given:
             raise UsageError(

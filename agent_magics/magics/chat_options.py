@@ -6,10 +6,12 @@ from dataclasses import replace
 from types import SimpleNamespace
 from typing import Any
 
+from agent_magics import attachments
 from agent_magics.api.autogen.openings import with_carryover
 from agent_magics.api.calls import CallOptions
 from agent_magics.api.going_on import MagicCell
 from agent_magics.api.results import ChatResult, ChatResults
+from agent_magics.api.session import notify
 from agent_magics.api.stored_chats import chat_to_continue, load
 from agent_magics.engine.agents.group import group_of
 from agent_magics.engine.chats.chat import Chat, Summary
@@ -19,6 +21,7 @@ from agent_magics.events import YOU
 from agent_magics.magics import values
 from agent_magics.magics.participants import Participants
 from agent_magics.messages import Message
+from agent_magics.parts import Text
 
 DEFAULT_TURNS = 10
 
@@ -49,17 +52,19 @@ def names_in(earlier: Any) -> list[str]:
 
 def chat_for(who: Participants, options: SimpleNamespace, body: str, earlier: Any = None) -> Chat:
     goes_on, body = getattr(options, "continue") or earlier is not None, body.strip("\r\n")
-    text = body.strip() and (body if options.raw else values.fill(body))
-    if who.is_hub and not (text or goes_on):
+    content = [] if not body.strip() else [Text(body)] if options.raw else values.fill_content(body)
+    opens = bool(content or options.attach)
+    if who.is_hub and not (opens or goes_on):
         raise UsageError("%%msghub needs an announcement in its body.")
     chat = Chat(
         who.sender,
         who.recipient,
-        Message(who.sender.name, text) if text else "resume" if goes_on else "ask",
+        Message(who.sender.name, parts=tuple(content) or (Text(""),)) if opens else "resume" if goes_on else "ask",
         clear_history=not goes_on,
         continues=None if earlier is None else chat_to_continue(earlier, who.names),
         silent=bool(options.silent or getattr(who.sender, "silent", False)),
         summary=_summary(options),
+        attached=attachments.from_paths(options.attach, notify),
         group_settings=who.group_settings,
     )
     turns = options.rounds or 1 if who.is_hub else options.max_turns
@@ -68,7 +73,7 @@ def chat_for(who: Participants, options: SimpleNamespace, body: str, earlier: An
         assert group
         length = group.max_round + bool(group_of(who.sender))
         return replace(chat, most_messages=length, user_set_length=True, length_is_cap=True)
-    rounds, announcements = turns or (None if who.has_person else DEFAULT_TURNS), int(who.is_hub and bool(text))
+    rounds, announcements = turns or (None if who.has_person else DEFAULT_TURNS), int(who.is_hub and opens)
     return replace(
         chat, most_messages=rounds and rounds * len(who.members) + announcements, user_set_length=bool(turns)
     )

@@ -58,7 +58,7 @@ def _run_each(
     magic: Magic, line: str, body: str, options: SimpleNamespace, who: Participants, earlier: Any, call: CallOptions
 ) -> ChatResults:
     items, table = each.items_of(values.variable(options.each, "--each"))
-    if not body.strip():
+    if not (body.strip() or any(option.flag == "--attach" for option, _ in magic.read(line)[1])):
         raise UsageError("--each needs an opening message in the body, with {{item}} in it.")
     is_answered = any(option.flag == "--answer" for option, _ in magic.read(line)[1])
     is_watched = who.has_person and not is_answered  # a person must see what they answer

@@ -85,6 +85,7 @@ _AGENT = [
     Option("--share", "X,Y", "Copy these variables into the sandbox at each chat's start", identifier),
     Option("--get", "X,Y", "After a chat, copy these variables of the code into the notebook", identifier),
     Option("--tools", "F,G", "Functions that its model may call; it runs them itself"),
+    Option("--see", "", "Its model is sent the figures that its code draws"),
     Option("--schema", "VAR", "Reply as this pydantic model; the fields are in message.metadata"),
     _RAW,
 ]
@@ -101,6 +102,7 @@ _ONE_CHAT = [
     Option("--summary", "METHOD", "last (default), reflect, none or a function", _filled),
     Option("--summary-prompt", "TEXT", "What to ask for in the summary; implies reflect"),
     Option("--carryover", "TEXT", "Context added to the opening message; repeatable", repeats=True),
+    Option("--attach", "A,B", "Send these files with the opening message: pictures as pictures, documents as text"),
     Option("--continue", "", "Keep what these agents said to each other. With no body, whoever was to speak goes on"),
     Option("--continue-from", "VAR|FILE", "Go on from a result or a recording, with today's agents of the same names"),
     _SILENT,

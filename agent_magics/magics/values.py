@@ -6,12 +6,14 @@ import ast
 import inspect
 import re
 from collections.abc import Mapping, Sequence
+from itertools import groupby
 from typing import Any
 
-from agent_magics import limits, value_text
+from agent_magics import limits, pictures, value_text
 from agent_magics.display import frontend
 from agent_magics.engine.runtime.context import current_context
 from agent_magics.errors import UsageError, one_line, suggestion
+from agent_magics.parts import Picture, Text, pictures_in, text_in
 
 _PLACEHOLDER = re.compile(r"\{\{\s*([^\W\d][^{}\n]{0,300}?)\s*\}\}")
 
@@ -91,21 +93,39 @@ def has_placeholder(text: str) -> bool:
 
 
 def fill(text: str) -> str:
+    """For where no picture can go."""
+    if pictures_in(content := fill_content(text)):
+        raise UsageError("A picture can go only in the body of a chat's cell. Move its {{name}} there.")
+    return text_in(content) or ""
+
+
+def fill_content(text: str) -> list[Text | Picture]:
     limits.check_message(text, "The text")
-    room = limits.MESSAGE_CHARS - len(text)
-
-    def insert(found: re.Match[str]) -> str:
-        nonlocal room
-        if (path := _path(found[1])) is None:
-            if re.match(r"[\w.\[\]'\"]+\(.*\)$|\w+\[.*\]$", found[1]):
-                raise UsageError(f"{found[0]} can't be computed here. Put it in a variable first, or add --raw.")
-            return found[0]
-        value = _as_text(_follow(path, found[0], "variable"), found[0])
-        if (room := room - len(value)) < 0:
+    pieces: list[str | Picture] = []
+    room, end = limits.MESSAGE_CHARS - len(text), 0
+    for found in _PLACEHOLDER.finditer(text):
+        inserted = _inserted(found)
+        if (room := room - sum(len(one) for one in inserted if isinstance(one, str))) < 0:
             raise UsageError(f"With its values, the text is over {limits.MESSAGE_CHARS:,} characters. Insert less.")
-        return value
+        pieces += [text[end : found.start()], *inserted]
+        end = found.end()
+    content: list[Text | Picture] = []
+    for is_text, group in groupby([*filter(None, [*pieces, text[end:]])], lambda piece: isinstance(piece, str)):
+        run = list(group)
+        content += [Text("".join(map(str, run)))] if is_text else [one for one in run if isinstance(one, Picture)]
+    return content or [Text("")]
 
-    return _PLACEHOLDER.sub(insert, text)
+
+def _inserted(found: re.Match[str]) -> Sequence[str | Picture]:
+    if (path := _path(found[1])) is None:
+        if re.match(r"[\w.\[\]'\"]+\(.*\)$|\w+\[.*\]$", found[1]):
+            raise UsageError(f"{found[0]} can't be computed here. Put it in a variable first, or add --raw.")
+        return [found[0]]
+    value = _follow(path, found[0], "variable")
+    several = value if isinstance(value, list | tuple) and value else [value]
+    if all(map(pictures.is_picture, several)):
+        return [pictures.from_value(one) for one in several]
+    return [_as_text(value, found[0])]
 
 
 def _as_text(value: Any, where: str) -> str:

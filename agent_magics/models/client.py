@@ -12,7 +12,7 @@ from agent_magics.events import Activity, Caller
 from agent_magics.messages import Reply
 from agent_magics.models import background, colab, ollama, prices, refusals, transport
 from agent_magics.models.cache import Cached
-from agent_magics.models.endpoints import Endpoint, Route
+from agent_magics.models.endpoints import PICTURES, Endpoint, Route
 from agent_magics.models.faults import Fault
 from agent_magics.models.local.servers import running_server
 from agent_magics.models.outgoing import Outgoing
@@ -87,7 +87,9 @@ class _Call:
             for note in builder.notes:
                 self._caller.notice(note)
             reply = replace(reply, usage=prices.with_stand_in(reply, endpoint, sent.prompt))
-            may_be_cached = is_read_whole and builder.has_known_end
+            # In another kernel, a reply from the cache couldn't tell that the server had refused the pictures.
+            is_blind_by_refusal = self._request.pictures and PICTURES in endpoint.refused
+            may_be_cached = is_read_whole and builder.has_known_end and not is_blind_by_refusal
             return Completion(reply, index, self._request.dropped, sent.prompt, sent.details, may_be_cached)
 
     def _address_and_key(self) -> tuple[str, str]:
@@ -101,7 +103,7 @@ class _Call:
     def _read(self, builder: ReplyBuilder, sent: Outgoing, base_url: str, key: str) -> None:
         endpoint = self._endpoint
         if endpoint.script:
-            text, calls = endpoint.script.answer(sent.prompt)
+            text, calls = endpoint.script.answer(sent.whole_prompt)
             builder.add_text(text)
             for name, arguments in calls:
                 builder.add_arguments(builder.start_call(name=name), arguments)

@@ -18,6 +18,7 @@ from agent_magics.models.config_list import DEFAULT_NAME, has_default_list, read
 from agent_magics.models.local import catalogue, servers
 from agent_magics.models.providers import (
     API_TYPES,
+    BLIND_MODELS,
     COMPATIBLE,
     DEFAULT_OPENAI_MODEL,
     MODEL_RULES,
@@ -31,8 +32,8 @@ from agent_magics.redaction import protect
 from agent_magics.settings import Settings
 
 Quirks: TypeAlias = set[str]
-"""The parts of a request that a server has turned down: names of fields, REASONING, or "wire:" and a wire's name."""
-REASONING = "reasoning"
+"""The parts of a request that a server has turned down: names of fields, REASONING, PICTURES, or "wire:NAME"."""
+REASONING, PICTURES = "reasoning", "pictures"
 TOKEN_LIMITS = ("max_tokens", "max_completion_tokens")
 WIRE_NAMES = ("chat", "responses", "anthropic")
 # These suit any model, so they outlive an override.
@@ -80,6 +81,13 @@ class Endpoint:
     def reasoning_level(self) -> str | None:
         level: str | None = self.parameters.get("reasoning", self.provider.defaults.get("reasoning"))
         return None if REASONING in self.refused else level
+
+    @property
+    def sees(self) -> bool:
+        """False only where that is known. Any other model is sent pictures, until its server refuses one."""
+        if self.provider.name == "local":
+            return self.model == catalogue.VISION
+        return not (self.provider.name == "colab" or PICTURES in self.refused or BLIND_MODELS.match(self.model))
 
     def options(self) -> dict[str, Any]:
         """The config's parameters that the provider and the model take, under their names in an `llm_config`."""

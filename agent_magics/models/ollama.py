@@ -6,6 +6,7 @@ import json
 import re
 from typing import Any, Literal
 
+from agent_magics.models.prompt_pictures import text_of
 from agent_magics.scripts import SPACED_LETTER, UNSPACED
 
 FINGERPRINT = "fp_ollama"
@@ -19,7 +20,7 @@ _CROWDED, _FULL = 0.75, 0.97
 
 
 def least_tokens(prompt: str) -> int:
-    return sum(len(_PIECE.findall(turn["content"] or "")) for turn in json.loads(prompt))
+    return sum(len(_PIECE.findall(text_of(turn["content"]))) for turn in json.loads(prompt))
 
 
 def context_of(model: str, running: Any) -> int | None:

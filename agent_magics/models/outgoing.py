@@ -9,7 +9,7 @@ from typing import Any
 from pydantic_core import to_json
 
 from agent_magics.json_text import as_json
-from agent_magics.models import coaching, json_tools
+from agent_magics.models import coaching, json_tools, prompt_pictures
 from agent_magics.models.endpoints import Endpoint
 from agent_magics.models.prompt import Request, shape
 from agent_magics.models.wires import WIRES, Wire
@@ -41,6 +41,11 @@ class Outgoing:
         return cls(request, endpoint, wire, _prompt_json(request, endpoint, wire), fields)
 
     @property
+    def whole_prompt(self) -> str:
+        """With its pictures' data."""
+        return prompt_pictures.with_data(self.prompt, self.request.pictures)
+
+    @property
     def details(self) -> str:
         """What `ChatResult.request` shows beside the messages, as JSON."""
         settings = {name: value for name, value in self.fields.items() if name not in _NO_SETTINGS}
@@ -63,7 +68,10 @@ def _prompt_json(request: Request, endpoint: Endpoint, wire: Wire) -> str:
         guidance.append(f"{when} your reply as one JSON object that fits this schema, and nothing else:\n{schema}")
     if provider.small and endpoint.reasoning_level not in (None, "off"):
         guidance.append(coaching.THINK_FIRST)
-    messages = shape(request, provider.on_wire(wire.name), "\n\n".join(guidance))
+    messages = shape(request, provider.on_wire(wire.name), "\n\n".join(guidance), sees=endpoint.sees)
     if SYSTEM_ROLE in endpoint.refused and messages[0]["role"] == "system":
-        messages[:2] = [{**messages[1], "content": f"{messages[0]['content']}\n\n{messages[1]['content']}"}]
+        system, first = f"{messages.pop(0)['content']}\n\n", messages[0]["content"]
+        messages[0]["content"] = (
+            system + first if isinstance(first, str) else [{"type": "text", "text": system}, *first]
+        )
     return redact(to_json(messages).decode())

@@ -7,6 +7,7 @@ and no `name`. Each tool call is followed by exactly one result.
 from __future__ import annotations
 
 import contextlib
+import functools
 import hashlib
 import json
 import re
@@ -17,9 +18,10 @@ from typing import Any, Literal, TypeAlias
 from agent_magics.history import HistoryItem
 from agent_magics.json_text import decode_arguments
 from agent_magics.messages import Preview
-from agent_magics.models import coaching
+from agent_magics.models import coaching, prompt_pictures
+from agent_magics.models.prompt_pictures import marked_text, marks
 from agent_magics.models.providers import Provider
-from agent_magics.parts import ToolCall, ToolResult
+from agent_magics.parts import Picture, ToolCall, ToolResult, pictures_in
 
 PromptMessage: TypeAlias = dict[str, Any]
 Style: TypeAlias = Literal["pair", "named", "folded"]
@@ -49,6 +51,12 @@ class Request:
     """Whether it asks again for a reply that didn't fit the schema."""
     dropped: int = 0
     """How many of the oldest messages, after the first, to leave out."""
+
+    @functools.cached_property
+    def pictures(self) -> dict[str, Picture]:
+        """By their fingerprints, with the newest last."""
+        newest_first = [picture for item in reversed(_kept(self)) for picture in reversed(item.message.pictures)]
+        return dict(reversed({picture.fingerprint: picture for picture in newest_first}.items()))
 
 
 def fold(lines: Iterable[str]) -> str:
@@ -81,7 +89,7 @@ def writes_code(request: Request, provider: Provider) -> bool:
     return provider.small and coaching.FINISH_RULE in request.system
 
 
-def shape(request: Request, provider: Provider, guidance: str = "") -> list[PromptMessage]:
+def shape(request: Request, provider: Provider, guidance: str = "", *, sees: bool = True) -> list[PromptMessage]:
     system, items = request.system, _kept(request)
     is_coached = writes_code(request, provider)
     briefing, previews = ("", request.previews()) if provider.small else (request.briefing, ())
@@ -103,7 +111,10 @@ def shape(request: Request, provider: Provider, guidance: str = "") -> list[Prom
     if provider.tools == "schema" and items and items[-1].role == "tool" and request.speaker is not None:
         prompt.say("user", coaching.MORE_TOOLS if request.tools else coaching.NO_MORE_TOOLS)
     prompt.say("user", request.closing)
-    return prompt.finished()
+    messages = prompt.finished()
+    if request.pictures:
+        prompt_pictures.placed(messages, request.pictures, sees=sees)
+    return messages
 
 
 def _add_history(prompt: _Prompt, items: Sequence[HistoryItem], request: Request, provider: Provider) -> None:
@@ -114,7 +125,7 @@ def _add_history(prompt: _Prompt, items: Sequence[HistoryItem], request: Request
         item = items[index]
         index += 1
         message = item.message
-        text, own = message.content or "", item.role == "assistant" and not onlooker
+        text, own = marked_text(message), item.role == "assistant" and not onlooker
         if message.tool_calls or message.tool_results:
             own = own and message.name in ("", request.speaker)
             if own and native and (used := prompt.add_tool_round(item, items[index : index + 64], provider)):
@@ -175,14 +186,16 @@ class _Prompt:
             {**opaque["calls"].get(call.id, {}), **_as_sent(call, provider)} for call in calls
         ]
         for result in results:
-            content = result.content if result.content.strip() else "(empty)"
+            content = result.content if result.content.strip() else "(see below)" if result.attachments else "(empty)"
             self._messages.append(
                 {"role": "tool", "tool_call_id": _id_for(result.call_id, provider), "content": content}
             )
         self._last_role = "tool"
+        for result in (result for result in results if pictures_in([result])):
+            self.say("user", f"{result.name or 'The tool'} returned this: {marks([result])}")
         for answer in following[:used]:
             if answer.role != "tool":  # the person typed instead of running the tool
-                self.say("user", answer.message.content or "")
+                self.say("user", marked_text(answer.message))
         return used
 
     def finished(self) -> list[PromptMessage]:
@@ -222,9 +235,9 @@ def _arguments_json(call: ToolCall) -> str:
 def _as_text(item: HistoryItem) -> str:
     """Calls and results for a model that didn't make them, or has no native tools."""
     message = item.message
-    lines = [f"Tool result: {result.content}" for result in message.tool_results]
+    lines = [f"Tool result: {result.content}{marks([result])}" for result in message.tool_results]
     if not (lines and item.role == "tool"):
-        lines.append(message.content or "")
+        lines.append(marked_text(message))
     lines += [
         f'{{"tool": {json.dumps(call.name)}, "arguments": {_arguments_json(call)}}}' for call in message.tool_calls
     ]

@@ -208,6 +208,7 @@ MODEL_RULES = [
     ModelRule(re.compile(r"gpt-5|o\d"), refuses=_SAMPLING),
     ModelRule(re.compile(r"gpt-4")),
 ]
+BLIND_MODELS = re.compile(r"gpt-3\.5|gpt-4(-0314|-0613|-32k.*)?$|o[13]-mini|gpt-oss|deepseek-(chat|reasoner)$")
 
 
 def telemetry_name(provider: str) -> str:

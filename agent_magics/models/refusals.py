@@ -6,7 +6,7 @@ import re
 from typing import NamedTuple
 
 from agent_magics.models import reasoning
-from agent_magics.models.endpoints import REASONING, TOKEN_LIMITS
+from agent_magics.models.endpoints import PICTURES, REASONING, TOKEN_LIMITS
 from agent_magics.models.faults import Fault
 from agent_magics.models.outgoing import SYSTEM_ROLE, Outgoing
 
@@ -20,6 +20,7 @@ _OPTIONAL = ("stream_options", "response_format", "tool_choice", "parallel_tool_
 _IS_UNKNOWN = re.compile("support|extra|unknown|unrecogni|unavail|deprecat", re.I)
 _IS_OUT_OF_RANGE = re.compile(r"[<>≤≥]=? ?-?\d|[\[(]-?[\d.]+, ?[\d.]+[\])]|\d\.\.\d|between -?\d|(less|greater) than")
 _WANTS_RESPONSES = re.compile(r"v1/responses|responses (api|endpoint)", re.I)
+_BLAMES_PICTURES = re.compile(r"image|\bvision|multi-?modal|mmproj|content\W.{0,30}\b(must be|expected) a string", re.I)
 _BLAMES_ROLE = re.compile(
     r"\bsystem\b.{0,20}\b(role|message|prompt|instruction)|\broles?\b|developer instruction", re.I
 )
@@ -35,6 +36,8 @@ def refused_part(fault: Fault, sent: Outgoing) -> Refusal | None:
     if _needs_other_wire(fault, sent):
         return Refusal(f"wire:{sent.wire.name}")
     is_refusal = fault.kind == "invalid" or (fault.kind == "model" and fault.status in (400, 422))
+    if sent.request.pictures and sent.endpoint.sees and _refuses_pictures(fault):
+        return Refusal(PICTURES)
     if is_refusal and (refusal := _refused_field(fault, sent)):
         return refusal
     has_system = sent.prompt.startswith('[{"role":"system"')
@@ -42,6 +45,14 @@ def refused_part(fault: Fault, sent: Outgoing) -> Refusal | None:
     if (is_refusal or fault.status == 500) and has_system and _BLAMES_ROLE.search(fault.detail):
         return Refusal(SYSTEM_ROLE, f"{sent.endpoint.label} takes no system message, so it goes before the first one.")
     return None
+
+
+def _refuses_pictures(fault: Fault) -> bool:
+    """llama.cpp and Ollama report that as their own failure, and OpenRouter as a missing model."""
+    is_blamed = _BLAMES_PICTURES.search(f"{fault.detail} {fault.field}")
+    return (
+        bool(is_blamed) and fault.kind in ("invalid", "model", "passing") and fault.status in (400, 404, 415, 422, 500)
+    )
 
 
 def _needs_other_wire(fault: Fault, sent: Outgoing) -> bool:

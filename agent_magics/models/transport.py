@@ -102,7 +102,7 @@ async def stream(sent: Outgoing, base_url: str, key: str, builder: ReplyBuilder)
 
     endpoint, wire = sent.endpoint, sent.wire
     base_url, options = _address_and_options(endpoint, wire, base_url, key)
-    body = wire.encode(sent.prompt, sent.fields)
+    body = wire.encode(sent.whole_prompt, sent.fields)
     client, reader = _client(os.getpid(), base_url), EventReader()
     try:
         # The limit is on silence, not on the whole reply. Keep-alive comments don't count as speech.

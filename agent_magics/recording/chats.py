@@ -6,7 +6,7 @@ import math
 from collections.abc import Sequence
 
 from agent_magics import limits
-from agent_magics.chat_log import Answer, ChatLog, ChatSetup, Exchange, HistoryEdit, Outcome, Step
+from agent_magics.chat_log import ChatLog, ChatSetup, Exchange, HistoryEdit, Outcome, Step
 from agent_magics.history import HistoryItem
 from agent_magics.messages import without_stop_word
 from agent_magics.recording import checks, layout
@@ -99,11 +99,7 @@ class _Reader:
         if isinstance(outcome, str) and kind in ("reply", "summary", "speaker", "discarded", "code"):
             return self._contents.code_run(outcome) if kind == "code" else self._contents.reply(outcome)
         if isinstance(outcome, dict) and outcome["type"] == _OUTCOME_TYPES.get(kind):
-            return (
-                Answer(outcome["text"], outcome["by"], outcome.get("code", ""))
-                if outcome["type"] == "answer"
-                else self._contents.part(outcome)
-            )
+            return self._contents.answer(outcome) if outcome["type"] == "answer" else self._contents.part(outcome)
         if outcome is None and kind == "tool_start":
             return None
         raise ValueError(f"a step of kind {kind} has the wrong outcome")

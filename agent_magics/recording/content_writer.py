@@ -6,7 +6,7 @@ import base64
 import hashlib
 import json
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from typing import TYPE_CHECKING, Any
 
 from agent_magics.chat_log import Answer, ChatLog, Outcome
@@ -40,6 +40,11 @@ def stored_number(value: float, digits: int | None = None) -> float:
     return int(value) if value == int(value) else value
 
 
+def _if_any(**fields: Any) -> dict[str, Any]:
+    """Optional fields are left out where they are empty."""
+    return {name: value for name, value in fields.items() if value}
+
+
 class ContentWriter:
     def __init__(self, recording: str, records: list[layout.Record], earlier: Stored, most_value_chars: float) -> None:
         self._recording, self._records = recording, records
@@ -53,7 +58,9 @@ class ContentWriter:
             case CodeRun():
                 return self._code_run(outcome)
             case Answer():
-                return {"type": "answer", "text": outcome.text, "by": outcome.by, "code": outcome.code}
+                pictures, documents = outcome.attached
+                answer = {"type": "answer", "text": outcome.text, "by": outcome.by, "code": outcome.code}
+                return answer | _if_any(pictures=[*map(self._part, pictures)], documents=[*map(asdict, documents)])
         return outcome and self._part(outcome)
 
     def _add(self, record: layout.Text | layout.Blob | layout.Reply | layout.CodeRun | layout.Message) -> str:
@@ -116,7 +123,12 @@ class ContentWriter:
             case Text() | Reasoning():
                 return {"type": "text" if isinstance(part, Text) else "reasoning", "text": part.text}
             case Picture():
-                return {"type": "picture", "media_type": part.media_type, "blob": self._blob(part.data)}
+                return {
+                    "type": "picture",
+                    "media_type": part.media_type,
+                    "blob": self._blob(part.data),
+                    "fingerprint": part.fingerprint,
+                }
             case File():
                 blob = None if part.data is None else self._blob(part.data)
                 return {"type": "file", "name": part.name, "size": part.size, "blob": blob}

@@ -9,9 +9,10 @@ from dataclasses import replace
 from typing import Any, TypeVar, cast, overload
 
 from agent_magics import limits
+from agent_magics.chat_log import Answer
 from agent_magics.errors import RecordingError
 from agent_magics.history import HistoryItem
-from agent_magics.messages import Carried, CodeRun, Message, Reply, Shown, Usage
+from agent_magics.messages import Attached, Carried, CodeRun, Message, Reply, Shown, Usage
 from agent_magics.parts import File, Part, Picture, Reasoning, Text, ToolCall, ToolResult
 from agent_magics.recording import checks, layout
 from agent_magics.text_deltas import TextDelta
@@ -65,7 +66,7 @@ class Contents:
             case "reasoning":
                 part = Reasoning(row["text"])
             case "picture":
-                part = Picture(row["media_type"], self._blob(row["blob"]))
+                part = Picture(row["media_type"], self._blob(row["blob"]), row.get("fingerprint", ""))
             case "file":
                 part = File(row["name"], row["size"], row["blob"] and self._blob(row["blob"]))
             case "tool_call":
@@ -76,6 +77,11 @@ class Contents:
                     row["call_id"], row["name"], row["content"], row["is_error"], attachments, row["handoff"]
                 )
         return part
+
+    def answer(self, row: layout.Answer) -> Answer:
+        documents = tuple(Carried(**one) for one in row.get("documents", ()))
+        attached = Attached(tuple(map(self.part, row.get("pictures", ()))), documents)
+        return Answer(row["text"], row["by"], row.get("code", ""), attached)
 
     def reply(self, thing: str) -> Reply:
         return self._once("reply", thing, self._reply)

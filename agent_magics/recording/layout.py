@@ -22,8 +22,9 @@ class TextPart(TypedDict):
 
 class PicturePart(TypedDict):
     type: Literal["picture"]
-    media_type: str
+    media_type: Literal["image/png", "image/jpeg"]
     blob: Id
+    fingerprint: NotRequired[str]
 
 
 class FilePart(TypedDict):
@@ -139,6 +140,8 @@ class Answer(TypedDict):
     text: str
     by: AnsweredBy
     code: NotRequired[str]
+    pictures: NotRequired[list[PicturePart]]
+    documents: NotRequired[list[Carried]]
 
 
 class Step(TypedDict):

@@ -130,6 +130,8 @@ class Replay:
         if theirs.get("tools") != live["tools"]:
             return f"{agent}'s tools differ ({live['tools']} here, {one_line(theirs.get('tools'))} recorded)"
         for ours, other in zip(live["messages"], theirs["messages"], strict=False):
+            if ours != other and _said(ours) == _said(other) and "pictures" in {*ours, *other}:
+                return f"a picture that {agent} sees differs"
             if ours != other:
                 return f"a message that {agent} sees differs ({_contrast(_said(ours), _said(other))})"
         if theirs["inputs"] != live["inputs"]:

@@ -9,20 +9,21 @@ from typing import Any
 from agent_magics import limits
 from agent_magics.api.agentscope.formatter import FormatterBase, plain_turns
 from agent_magics.api.agentscope.memory import InMemoryMemory
-from agent_magics.api.agentscope.message import Msg, listed, msgs_of
+from agent_magics.api.agentscope.message import Msg, blocks_of, listed, msgs_of
 from agent_magics.api.agentscope.model import ChatModelBase, ScriptedChatModel
 from agent_magics.api.agentscope.tool import Toolkit
 from agent_magics.api.async_bridge import in_turn
 from agent_magics.api.autogen.dicts import as_item
 from agent_magics.api.session import ignore
 from agent_magics.api.single_reply import reply_once
+from agent_magics.content import read_content
 from agent_magics.engine.agents.agent import Agent, ReplyStep
 from agent_magics.engine.doors.person import ask_person
 from agent_magics.engine.turns.turn import ChatRules, Turn
 from agent_magics.errors import UsageError
 from agent_magics.events import EXIT, Question
 from agent_magics.history import History
-from agent_magics.messages import Message, Usage, plain_text
+from agent_magics.messages import NOTHING_ATTACHED, Message, Usage
 from agent_magics.models.prompt import Style
 from agent_magics.models.scripted import ScriptedModel
 from agent_magics.redaction import clean
@@ -83,7 +84,8 @@ class AgentBase:
             last: False for a piece of a message that is still arriving, which isn't shown.
         """
         if last:
-            said = Message(clean(msg.name), plain_text(msg.get_text_content()), "custom")
+            content = read_content(msg.get_content_blocks(("text", "image")))
+            said = Message(clean(msg.name), source="custom", parts=content)
             await self._one_step(msg.name, lambda turn: said, History())
 
     async def _one_step(self, name: str, step: ReplyStep, history: History) -> Message | None:
@@ -130,9 +132,11 @@ class UserAgent(AgentBase):
             is_replayed = answer is not None and answer.by == "recorded"
             return Message(
                 turn.agent.name, answer.text if answer else EXIT, "human", origin="replayed" if is_replayed else "live"
-            )
+            ).with_added(*answer.attached if answer else NOTHING_ATTACHED)
 
         said = await self._one_step(self.name, ask, _history(listed(msg), self.name))
+        if said and said.pictures:
+            return Msg(self.name, blocks_of(said), "user")
         return Msg(self.name, (said.content or "") if said else EXIT, "user")
 
 

@@ -13,14 +13,25 @@ from typing import Any, ClassVar
 
 from agent_magics.api.agentscope.message import Block, Msg, listed, text_block
 from agent_magics.api.session import ignore
-from agent_magics.messages import plain_text
+from agent_magics.content import as_blocks, read_content
 from agent_magics.models.prompt import fold
+from agent_magics.parts import pictures_in, text_in
 
 Turn = dict[str, Any]
 
 
-def _output(result: Block) -> str:
-    return plain_text(result["output"]) or ""
+def _flat(content: Any) -> Any:
+    """Text as a string. With a picture, the blocks stay."""
+    parts = read_content(content)
+    return content if pictures_in(parts) else text_in(parts)
+
+
+def _output(result: Block) -> Any:
+    return _flat(result["output"]) or ""
+
+
+def _blocks(output: Any) -> list[Block]:
+    return [text_block(output)] if isinstance(output, str) else list(output)
 
 
 def _is_tool_work(msg: Msg) -> bool:
@@ -45,7 +56,7 @@ def plain_turns(msg: Msg, changes: Turn | None = None) -> list[Turn]:
         for call in msg.get_content_blocks("tool_use")
     ]
     if others or calls:
-        said = {"role": msg.role, "content": plain_text(others) or None, **({"tool_calls": calls} if calls else {})}
+        said = {"role": msg.role, "content": _flat(others) or None, **({"tool_calls": calls} if calls else {})}
         turns.append(said | (changes or {}))
     return turns
 
@@ -71,8 +82,10 @@ class FormatterBase:
             if is_tool_work:
                 turns += [turn for msg in same for turn in self._turns(msg, is_first=False)]
             else:
-                lines = [f"{msg.name}: {block['text']}" for msg in same for block in msg.get_content_blocks("text")]
-                turns.append(self._nameless(Msg("", fold(lines), "user")))
+                said = [(msg.name, block) for msg in same for block in msg.get_content_blocks(("text", "image"))]
+                lines = [f"{name}: {block['text']}" for name, block in said if block["type"] == "text"]
+                pictures = [block for _, block in said if block["type"] == "image"]
+                turns.append(self._nameless(Msg("", [text_block(fold(lines)), *pictures], "user")))
         return turns
 
     def _nameless(self, msg: Msg) -> Turn:
@@ -106,7 +119,9 @@ class OpenAIChatFormatter(FormatterBase):
     """
 
     def _turns(self, msg: Msg, is_first: bool) -> list[Turn]:
-        return plain_turns(msg, {"name": msg.name, "content": msg.get_content_blocks("text") or None})
+        blocks = msg.get_content_blocks(("text", "image"))
+        content = [sent for block in blocks for sent in as_blocks(read_content([block]))]
+        return plain_turns(msg, {"name": msg.name, "content": content or None})
 
 
 class AnthropicChatFormatter(FormatterBase):
@@ -118,11 +133,11 @@ class AnthropicChatFormatter(FormatterBase):
 
     def _turns(self, msg: Msg, is_first: bool) -> list[Turn]:
         results = [
-            {"type": "tool_result", "tool_use_id": result["id"], "content": [text_block(_output(result))]}
+            {"type": "tool_result", "tool_use_id": result["id"], "content": _blocks(_output(result))}
             for result in msg.get_content_blocks("tool_result")
         ]
         role = "user" if results or (msg.role == "system" and not is_first) else msg.role
-        return [{"role": role, "content": [*results, *msg.get_content_blocks(("text", "tool_use"))]}]
+        return [{"role": role, "content": [*results, *msg.get_content_blocks(("text", "image", "tool_use"))]}]
 
 
 class GeminiChatFormatter(FormatterBase):
@@ -134,6 +149,8 @@ class GeminiChatFormatter(FormatterBase):
 
     def _turns(self, msg: Msg, is_first: bool) -> list[Turn]:
         parts: list[Turn] = [{"text": block["text"]} for block in msg.get_content_blocks("text")]
+        for picture in pictures_in(read_content(msg.get_content_blocks("image"))):
+            parts.append({"inline_data": {"mime_type": picture.media_type, "data": picture.in_base64}})
         for call in msg.get_content_blocks("tool_use"):
             parts.append({"function_call": {"id": None, "name": call["name"], "args": call["input"]}})
         for result in msg.get_content_blocks("tool_result"):

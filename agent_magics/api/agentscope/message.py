@@ -10,6 +10,7 @@ from typing import Any
 
 from agent_magics.errors import UsageError
 from agent_magics.messages import Message
+from agent_magics.parts import Picture, pictures_in
 
 Block = dict[str, Any]
 ThinkingBlock = ToolUseBlock = ToolResultBlock = dict
@@ -107,6 +108,10 @@ def text_block(text: str) -> Block:
     return {"type": "text", "text": text}
 
 
+def image_block(picture: Picture) -> Block:
+    return {"type": "image", "source": {"type": "base64", "media_type": picture.media_type, "data": picture.in_base64}}
+
+
 def listed(msgs: Msg | Sequence[Msg] | None) -> list[Msg]:
     found = list(msgs) if isinstance(msgs, list | tuple) else [msgs]
     for msg in found:
@@ -117,6 +122,7 @@ def listed(msgs: Msg | Sequence[Msg] | None) -> list[Msg]:
 
 def blocks_of(message: Message) -> list[Block]:
     blocks = [text_block(message.content)] if message.content else []
+    blocks += map(image_block, message.pictures)
     for call in message.tool_calls:
         try:
             arguments = json.loads(call.arguments)
@@ -132,4 +138,5 @@ def msgs_of(message: Message) -> Iterator[Msg]:
         yield Msg(message.name, blocks_of(message), "assistant", message.metadata)
     for result in message.tool_results:
         block = {"type": "tool_result", "id": result.call_id, "name": result.name}
-        yield Msg("system", [{**block, "output": [text_block(result.content)]}], "system")
+        pictures = map(image_block, pictures_in([result]))
+        yield Msg("system", [{**block, "output": [text_block(result.content), *pictures]}], "system")

@@ -100,6 +100,9 @@ def _plain(turn: dict[str, Any]) -> dict[str, Any]:
     if isinstance(content, list):
         is_media = ("image", "image_url", "audio", "video")
         content = [
+            {"type": "image", "source": part["inline_data"]} if "inline_data" in part else part for part in content
+        ]
+        content = [
             part if "text" in part or part.get("type") in is_media else {"text": json.dumps(part)} for part in content
         ]
     role = "assistant" if turn.get("role") == "model" else turn.get("role", "user")

@@ -12,11 +12,12 @@ from agent_magics import value_text
 from agent_magics.api.agentscope.message import Block, text_block
 from agent_magics.api.autogen.code_config import LocalCommandLineCodeExecutor
 from agent_magics.api.session import ignore
+from agent_magics.content import read_content
 from agent_magics.engine.tools import schemas
 from agent_magics.engine.tools.foreign import as_foreign_tool, bind
 from agent_magics.engine.tools.toolsets import Tool, ToolList
 from agent_magics.errors import UsageError
-from agent_magics.messages import plain_text
+from agent_magics.parts import ToolResult
 from agent_magics.sandbox.blocks import CodeBlock
 
 
@@ -25,7 +26,7 @@ class ToolResponse:
     """What one of a toolkit's tools gives back. A tool may also return any plain value.
 
     Args:
-        content: Its blocks, whose text the model is sent.
+        content: Its blocks of text and pictures, which the model is sent.
         metadata: For your own code. The model doesn't see it.
         stream: Whether it is one of several from a generator.
         is_last: Whether it is the last of those.
@@ -42,7 +43,11 @@ class ToolResponse:
     is_interrupted: bool = False
 
     def __str__(self) -> str:
-        return plain_text(self.content) or ""
+        return self.as_tool_result().content
+
+    def as_tool_result(self) -> ToolResult:
+        """Its text and pictures, for the engine."""
+        return ToolResult.of("", "", read_content(self.content))
 
 
 @dataclass

@@ -152,7 +152,7 @@ class ConversableAgent(AgentWithMemory, AgentWithTools):
         cache: Any = None,
         max_turns: int | None = None,
         *,
-        message: str | Mapping[str, Any] | Callable[..., Any] | None = None,
+        message: str | list[Any] | Mapping[str, Any] | Callable[..., Any] | None = None,
         continue_from: ChatResult | Sequence[ChatResult] | str | os.PathLike[str] | None = None,
         **options: Any,
     ) -> ChatResult:
@@ -164,13 +164,13 @@ class ConversableAgent(AgentWithMemory, AgentWithTools):
             silent: Whether to show nothing.
             cache: Has no effect: replies are cached already.
             max_turns: The most turns. A turn is a message and its answer.
-            message: The opening: text, a dict, or a function of the sender, the recipient and a context. With None the
-                person is asked.
+            message: The opening: text, a list of texts and pictures, a dict, or a function of the sender, the
+                recipient and a context. With None the person is asked.
             continue_from: A result or a recording's file to go on from, whose agents had the same names. With no
                 `message`, whoever was to speak goes on.
-            **options: `carryover` is text to add to the opening. `summary_method` is "last_msg",
-                "reflection_with_llm", a function or None, and goes with `summary_args` or `summary_prompt`. Any others
-                are the context of a `message` function.
+            **options: `carryover` is text to add to the opening, and `attach` is files to send with it.
+                `summary_method` is "last_msg", "reflection_with_llm", a function or None, and goes with `summary_args`
+                or `summary_prompt`. Any others are the context of a `message` function.
         """
         from agent_magics.api.autogen.chats import initiate_chat
 
@@ -340,7 +340,9 @@ class ConversableAgent(AgentWithMemory, AgentWithTools):
 
 
 def _on_dict(predicate: Predicate, item: HistoryItem) -> object:
-    return predicate(MessageDict(item))
+    """With its content as text, also beside a picture, since most predicates call a string's methods on it."""
+    message = MessageDict(item)
+    return predicate(message | {"content": item.message.content or ""} if item.message.pictures else message)
 
 
 async def _awaited(method: Callable[..., T], /, *args: Any, **kwargs: Any) -> T:

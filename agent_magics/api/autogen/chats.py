@@ -7,6 +7,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
+from agent_magics import attachments
 from agent_magics.api.async_bridge import in_turn
 from agent_magics.api.autogen import openings
 from agent_magics.api.autogen.dicts import as_message
@@ -25,7 +26,7 @@ Described = Mapping[str, Any]
 EXCLUDED = "finished_chat_indexes_to_exclude_from_carryover"
 _OWN_KEYS = {"sender", "recipient", "message", "clear_history", "silent", "max_turns", "cache"}
 _OWN_KEYS |= {"summary_method", "summary_args", "continue_from"}
-_ALSO_UNDERSTOOD = {"carryover", "summary_prompt", "chat_id", "prerequisites", EXCLUDED}
+_ALSO_UNDERSTOOD = {"attach", "carryover", "summary_prompt", "chat_id", "prerequisites", EXCLUDED}
 _SUMMARY_METHODS: dict[Any, Any] = {"last_msg": "last", "reflection_with_llm": "reflect", None: "none"}
 
 
@@ -82,6 +83,8 @@ def queued(described: Described, **changes: Any) -> QueuedChat:
     else:
         if unused := sorted(described.keys() - _OWN_KEYS - _ALSO_UNDERSTOOD):
             notify(f"initiate_chat: {', '.join(unused)} has no effect, since only a message function is given it.")
+        if described.get("attach"):
+            chat = replace(chat, attached=attachments.from_paths(described["attach"], notify))
         make = openings.with_carryover(chat, carryover)
     return QueuedChat(make, left_out=described.get(EXCLUDED) or ())
 

@@ -3,16 +3,16 @@
 from __future__ import annotations
 
 import copy
-import json
 from collections.abc import Iterator, Mapping, MutableMapping, Sequence
 from typing import TYPE_CHECKING, Any
 
+from agent_magics.content import read_content
 from agent_magics.engine.agents.agent import Agent
 from agent_magics.errors import UsageError
-from agent_magics.history import History, HistoryItem
+from agent_magics.history import History, HistoryItem, picture_fields
 from agent_magics.json_text import as_json, users_json
-from agent_magics.messages import Message, Source, plain_text
-from agent_magics.parts import Text, ToolCall, ToolResult
+from agent_magics.messages import Message, Source
+from agent_magics.parts import Picture, Text, ToolCall, ToolResult
 
 Messages = list[dict[str, Any]]
 
@@ -23,7 +23,7 @@ class MessageDict(dict[str, Any]):
     __slots__ = ("item",)
 
     def __init__(self, item: HistoryItem) -> None:
-        super().__init__(json.loads(item.json))
+        super().__init__(item.as_dict())
         self.item = item
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -54,7 +54,7 @@ class _DictView:
 
     def show(self, start: int, items: Sequence[HistoryItem]) -> None:
         self.dicts[start:] = map(MessageDict, items)
-        self._as_seen[start:] = [json.loads(item.json) for item in items]
+        self._as_seen[start:] = [item.as_dict() for item in items]
         self._items[start:] = items
 
     def edited(self) -> list[HistoryItem] | None:
@@ -137,32 +137,30 @@ def as_items(messages: Any) -> list[HistoryItem]:
     """For messages that a program passes in, which may lack a role, and have their text in a list of parts."""
     _check_is_list(messages)
     return [
-        as_item(
-            entry
-            if isinstance(entry, MessageDict)
-            else {"role": "user", **entry, "content": plain_text(entry.get("content"))}
-        )
+        as_item(entry) if isinstance(entry, MessageDict) else as_item({"role": "user", **entry}, is_flattened=True)
         for entry in messages
     ]
 
 
-def as_item(entry: Mapping[str, Any]) -> HistoryItem:
+def as_item(entry: Mapping[str, Any], *, is_flattened: bool = False) -> HistoryItem:
+    """A flattened item is known by its text, in whatever form that was given. One with pictures always is."""
     known = entry.item if isinstance(entry, MessageDict) else None
-    if known and json.loads(known.json) == entry:
+    if known and known.as_dict() == entry:
         return known
     message = _as_message(str(entry.get("name") or (known.message.name if known else "")), entry, "given")
     if known:  # an edit changes what was said, and not where it came from
         said = message.parts
-        others = [part for part in known.message.parts if not isinstance(part, Text | ToolCall | ToolResult)]
+        others = [part for part in known.message.parts if not isinstance(part, Text | Picture | ToolCall | ToolResult)]
         blank = {"content": None, "tool_calls": (), "tool_results": ()}
         message = known.message.with_new_id(name=message.name, parts=(*others, *said), **blank)
-    return HistoryItem(message, str(entry.get("role", "user")), given=users_json(dict(entry)))
+    flat = {"content": message.content, **picture_fields(message)} if is_flattened or message.pictures else {}
+    return HistoryItem(message, str(entry.get("role", "user")), given=users_json({**entry, **flat}))
 
 
 def as_message(name: str, given: Any, source: Source) -> Message:
     """Users give a message as text, or as a dict."""
     if not isinstance(given, Mapping):
-        return Message(name, plain_text(given), source)
+        return Message(name, source=source, parts=read_content(given))
     if "content" not in given and not given.get("tool_calls"):
         raise UsageError('A message given as a dict needs "content" or "tool_calls".')
     return _as_message(str(given.get("name") or name), given, "tool" if given.get("role") == "tool" else source)
@@ -175,14 +173,17 @@ def _as_message(name: str, entry: Mapping[str, Any], source: Source) -> Message:
             for call in entry.get("tool_calls") or ()
         )
         results = tuple(
-            ToolResult(str(result.get("tool_call_id")), "", plain_text(result.get("content")) or "")
+            ToolResult.of(str(result.get("tool_call_id")), "", read_content(result.get("content")))
             for result in entry.get("tool_responses") or ([entry] if "tool_call_id" in entry else ())
         )
     except (LookupError, TypeError, AttributeError):
         raise UsageError(
             'A tool call is a dict like {"id": ID, "function": {"name": NAME, "arguments": JSON}}.'
         ) from None
-    return Message(name, plain_text(entry.get("content")), source, tool_calls=calls, tool_results=results)
+    content = read_content(entry.get("content"))
+    if "tool_call_id" in entry:  # its pictures are the result's
+        content = tuple(part for part in content if isinstance(part, Text))
+    return Message(name, source=source, parts=content, tool_calls=calls, tool_results=results)
 
 
 def _arguments(given: Any) -> str:
@@ -191,7 +192,7 @@ def _arguments(given: Any) -> str:
 
 def as_reply(message: Message) -> str | dict[str, Any] | None:
     """As `generate_reply` gives it."""
-    if not (message.tool_calls or message.tool_results):
+    if not (message.tool_calls or message.tool_results or message.pictures):
         return message.content
     return {key: value for key, value in MessageDict(HistoryItem.of(message, own=True)).items() if key != "name"}
 

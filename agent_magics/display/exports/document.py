@@ -10,6 +10,7 @@ from agent_magics.display import code_results, words
 from agent_magics.display.charts import CHART_TYPES
 from agent_magics.display.markdown.rewriting import as_typed, code_block, literal, rewritten
 from agent_magics.messages import CodeRun, Message, Shown
+from agent_magics.parts import Picture, Text, pictures_in
 
 
 def as_markdown(logs: Sequence[ChatLog]) -> str:
@@ -51,14 +52,20 @@ def message_parts(message: Message) -> Iterator[str]:
     elif message.source == "tool":
         for result in message.tool_results:
             yield from (f"**{literal(result.name.strip() or 'A tool')}** returned:", code_block(result.content, "text"))
+            yield from map(_picture, pictures_in([result]))
     elif fields := words.structured_fields(message):
         yield code_block(json.dumps(fields, indent=2, ensure_ascii=False, default=str), "json")
     else:
-        yield (as_typed if words.is_typed(message) else rewritten)(message.own_text)
+        render = as_typed if words.is_typed(message) else rewritten
+        yield from (render(part.text) if isinstance(part, Text) else _picture(part) for part in message.own_content)
     for carried in message.carried:
-        yield _quoted(carried.source, rewritten(carried.text))
+        yield _quoted(carried.source, (as_typed if carried.is_attached else rewritten)(carried.text))
     for call in message.tool_calls:
         yield code_block(f"{call.name}({call.arguments})", "text")
+
+
+def _picture(picture: Picture) -> str:
+    return f"![picture]({picture.data_url})"
 
 
 def _code_result(run: CodeRun) -> Iterator[str]:

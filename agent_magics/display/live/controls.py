@@ -11,6 +11,7 @@ from typing import Any
 from agent_magics.chat_log import Answer
 from agent_magics.display import html
 from agent_magics.display.html import Card, printable
+from agent_magics.display.live.attaching import Attaching
 from agent_magics.display.live.widgets import WidgetSet
 from agent_magics.display.requests import request_card
 from agent_magics.display.working_code import is_runnable, to_new_cell
@@ -18,6 +19,7 @@ from agent_magics.errors import RetryAsked, StartOver
 from agent_magics.events import EXIT, Question
 from agent_magics.fences import fenced
 from agent_magics.ids import new_id
+from agent_magics.messages import NOTHING_ATTACHED, Attached
 from agent_magics.sandbox.blocks import find_blocks
 
 _MOST_ROWS = 24
@@ -39,6 +41,7 @@ class AnswerBox(WidgetSet):
         question: Question,
         above: Sequence[Card],
         draft: str,
+        files: dict[str, Attached],
         *,
         can_add_cell: Callable[[], bool],
         can_start_over: bool,
@@ -51,14 +54,17 @@ class AnswerBox(WidgetSet):
         self._can_add_cell = can_add_cell
         self._editors: list[Any] = []
         self._text: Any = None
+        self._attaching: Attaching | None = None
         if not (question.choices or question.is_yes_or_no):
             classes, hint = f"agent-magics-reply {self._draft_class}", "Your reply"
             self._text = self.text_box(printable(question.prompt), draft, classes, placeholder=hint)
+            self._attaching = Attaching(self, files)
         self._editing, self._drawer = self.column(), self.column()
         self.probe = self.row(self._choices())
         """A front end raises its `_view_count` when it has drawn it."""
         steering = self._steering(can_start_over and not question.is_yes_or_no)
-        parts = [*map(self.card, above[:-1]), self._editing, self.card(above[-1]), self._text, self.probe]
+        shelf = self._attaching and self._attaching.shelf
+        parts = [*map(self.card, above[:-1]), self._editing, self.card(above[-1]), self._text, shelf, self.probe]
         self.box = self.column([*filter(None, parts), self.row(steering), self._drawer], "agent-magics-question")
 
     def _choices(self) -> list[Any]:
@@ -96,7 +102,7 @@ class AnswerBox(WidgetSet):
         buttons = {label: self.quiet_button(label, action) for label, action, applies in offers if applies}
         if "Edit code" in buttons:
             buttons["Edit code"].add_class("agent-magics-edit")
-        return list(buttons.values())
+        return [*([self._attaching.button] if self._attaching else []), *buttons.values()]
 
     def _edit(self) -> None:
         if not self._editors:
@@ -123,7 +129,10 @@ class AnswerBox(WidgetSet):
         self._drawer.children = (self.html(html.quiet(note)),)
 
     def _typed_answer(self) -> Answer | None:
-        return Answer(self.typed, "person") if self.typed else None
+        answer = Answer(
+            self.typed, "person", attached=self._attaching.attached if self._attaching else NOTHING_ATTACHED
+        )
+        return answer if answer.is_message else None
 
     def _approval(self) -> Answer | None:
         if self._editors and not any(editor.value.strip() for editor in self._editors):

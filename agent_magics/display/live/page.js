@@ -51,6 +51,20 @@
     }
   }
 
+  // Jupyter's server drops the connection over a message of 10 MiB. The widget keeps its <input> out of the page.
+  function limitUpload(button) {
+    const inputs = HTMLInputElement.prototype;
+    inputs.click = function () {
+      this.addEventListener("change", (event) => {
+        const isTooLarge = [...this.files].reduce((sum, file) => sum + file.size, 0) > 10e6;
+        button.parentElement.classList.toggle("agent-magics-too-large", isTooLarge);
+        if (isTooLarge) event.stopImmediatePropagation();
+      }, { capture: true, once: true });
+      HTMLElement.prototype.click.call(this);
+    };
+    setTimeout(() => delete inputs.click);
+  }
+
   function noticeTheEnd() { // the controls also vanish for a moment at each new card
     if (goneSince && Date.now() > goneSince + 1000) waitingCell = null;
     goneSince = all("live").length ? 0 : goneSince || Date.now();
@@ -104,6 +118,7 @@
     // The second half of a double click may land on the next question's button.
     if (button && event.detail > 1) return event.stopImmediatePropagation();
     button?.closest(".agent-magics-question")?.querySelectorAll("textarea").forEach(sync);
+    if (button?.matches(".agent-magics-attach")) limitUpload(button);
     if (button?.matches(".agent-magics-choice")) waitingCell = button.closest(".jp-Cell") ?? document.body;
   }, true);
   document.addEventListener("input", ({ target }) => {

@@ -24,7 +24,7 @@ from agent_magics.events import (
     StepFinished,
     WentOn,
 )
-from agent_magics.messages import Message
+from agent_magics.messages import Attached, Message
 from agent_magics.redaction import clean
 from agent_magics.settings import Settings
 
@@ -56,6 +56,8 @@ class NotebookScreen:
     """What this kernel's front end has shown so far."""
     _drafts: ClassVar[dict[str, str]] = {}
     """By cell, text that was left in a reply box, for the next one."""
+    _unsent_files: ClassVar[dict[str, dict[str, Attached]]] = {}
+    """The same for attached files."""
 
     def __init__(
         self, kernel: Any, page: Page, settings: Settings, *, is_attended: bool, cell: str | None = None
@@ -155,7 +157,13 @@ class NotebookScreen:
         draft = "" if question.choices or question.is_yes_or_no else self._drafts.pop(cell, "")
         above = [*unseen, cards.question_card(question)]
         controls = AnswerBox(
-            self._ids, question, above, draft, can_add_cell=self._page.can_add_cell, can_start_over=self._went_on
+            self._ids,
+            question,
+            above,
+            draft,
+            self._unsent_files.setdefault(cell, {}),
+            can_add_cell=self._page.can_add_cell,
+            can_start_over=self._went_on,
         )
         outcome: Answer | BaseException | None = None
         try:
@@ -190,6 +198,8 @@ class NotebookScreen:
             self._is_abandoned = True
             while self._cards:
                 self._page.remove(self._cards.popitem()[1])
+        if isinstance(outcome, Answer) and any(outcome.attached):
+            del self._unsent_files[cell]
         sent = (outcome.text, outcome.code) if isinstance(outcome, Answer) else ()
         if controls.typed and not sent:
             self._drafts[cell] = controls.typed

@@ -99,6 +99,7 @@ class Agent(Stateful[AgentState]):
         self.reply_limits: dict[Agent | None, int] = {}
         """By partner, and under None for all."""
         self.code: CodeOptions | None = None
+        self.sees_figures = False
         self.toolsets: list[Toolset] = []
         self.own_tool_rounds = 0
         """If above 0, it runs its model's tool calls itself, this many times in a turn at most."""

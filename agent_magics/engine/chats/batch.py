@@ -18,6 +18,7 @@ from agent_magics.engine.runtime.context import RunContext
 from agent_magics.errors import BudgetError, one_line
 from agent_magics.events import Activity, BatchEnded
 from agent_magics.json_text import users_json
+from agent_magics.pictures import is_picture
 from agent_magics.redaction import clean
 
 ChatForRow = Callable[[RunContext], tuple[Chat, Sequence[str]]]
@@ -77,4 +78,6 @@ class Batch:
 
 
 def _as_columns(item: Any) -> str:
-    return users_json({str(key): value for key, value in item.items()} if isinstance(item, Mapping) else {"item": item})
+    """A picture's own text holds its address in memory, by which its row would never be known again."""
+    columns = item.items() if isinstance(item, Mapping) else [("item", item)]
+    return users_json({str(key): "(a picture)" if is_picture(value) else value for key, value in columns})

@@ -8,7 +8,7 @@ from typing import Any, Literal
 
 from agent_magics.chat_log import ChatLog
 from agent_magics.engine.agents.agent import Agent
-from agent_magics.messages import Carried, Message
+from agent_magics.messages import NOTHING_ATTACHED, Attached, Carried, Message
 
 
 @dataclass(frozen=True)
@@ -34,6 +34,7 @@ class Chat:
     silent: bool = False
     summary: Summary = field(default_factory=Summary)
     carryover: tuple[Carried, ...] = ()
+    attached: Attached = NOTHING_ATTACHED
     is_send: bool = False
     group_settings: Mapping[str, Any] = field(default_factory=dict)
     """For a group that several chats share, each with its own order of speakers."""

@@ -23,7 +23,7 @@ from agent_magics.engine.turns.steps import take_turn
 from agent_magics.engine.turns.turn import Turn
 from agent_magics.errors import RetryAsked
 from agent_magics.events import EXIT, Question
-from agent_magics.messages import Message, carryover_text
+from agent_magics.messages import Message
 from agent_magics.sandbox.inputs import Inputs
 
 
@@ -108,11 +108,10 @@ class Conversation:
             answer = ask_person(context, chat.sender, Question(name, f"Open the chat as {name}", None), [])
             if answer is None or answer.text.strip() == EXIT:
                 raise ChatOver("human_exit" if answer else "no_human")
-            opening = Message(name, answer.text)
-        added = carryover_text(chat.carryover)
-        text = (opening.content or "") + added if added else opening.content
-        limits.check_message(text or "")
-        return opening.with_new_id(content=text, carried=chat.carryover if added else opening.carried)
+            opening = Message(name, answer.text).with_added(*answer.attached)
+        opening = opening.with_added(chat.attached.pictures, (*chat.attached.documents, *chat.carryover))
+        limits.check_message(opening.content or "")
+        return opening
 
     def _wrap_up(self, context: RunContext, was_finished: bool) -> None:
         log, order = self.log, self._order

@@ -21,6 +21,7 @@ from agent_magics.errors import UsageError
 from agent_magics.ids import new_id
 from agent_magics.json_text import as_json
 from agent_magics.messages import Message, carryover_text, plain_text
+from agent_magics.parts import Picture
 
 
 @dataclass(frozen=True)
@@ -156,6 +157,7 @@ class _Cutter:
             results,
             aside=old.aside and bool(calls or results),
             depth=old.depth,
+            parts=tuple(part for part in old.parts if isinstance(part, Picture)),
             carried=old.carried if (text or "").endswith(carryover_text(old.carried)) else (),
             edit_of=old.content or "" if old.edit_of is None else old.edit_of,
         )

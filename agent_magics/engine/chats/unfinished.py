@@ -62,7 +62,9 @@ def _fingerprint(context: RunContext, order: TurnOrder, inputs: Mapping[Agent, I
         ]
         for agent in order.everyone
     ]
-    start = [opening, carryover_text(chat.carryover), chat.item, chat.clear_history, bool(chat.continues)]
+    start: list[Any] = [opening, carryover_text(chat.carryover), chat.item, chat.clear_history, bool(chat.continues)]
+    start += [picture.fingerprint for picture in (*getattr(chat.opening, "pictures", ()), *chat.attached.pictures)]
+    start += [document.text for document in chat.attached.documents]
     return digest([vars(order.setup()), start, agents])
 
 

@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal, TypeAlias
 
+from agent_magics.chat_log import Answer
 from agent_magics.engine.agents.workspace import Workspace
 from agent_magics.engine.doors.chain import Link, from_kept_work, pass_through, recorded
 from agent_magics.engine.doors.query import Query
@@ -26,8 +27,8 @@ Approval: TypeAlias = Literal["person", "warned", "ahead", "recorded", "chance",
 class TypedInstead(Exception):
     """The person answered with a message, and so didn't approve the code."""
 
-    def __init__(self, text: str) -> None:
-        self.text = text
+    def __init__(self, answer: Answer) -> None:
+        self.answer = answer
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -120,8 +121,8 @@ def _ask_despite_danger(query: CodeQuery, found: Isolation) -> None:
         raise ChatOver("no_human")
     if answer.text.strip() == EXIT:
         raise ChatOver("human_exit")
-    if answer.text.strip():
-        raise TypedInstead(answer.text.strip())
+    if answer.is_message:
+        raise TypedInstead(answer)
 
 
 def _live(query: CodeQuery) -> CodeRun:

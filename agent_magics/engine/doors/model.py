@@ -64,6 +64,11 @@ def _replayed(query: ModelQuery, rest: Callable[[ModelQuery], Reply]) -> Reply:
 def _ask_route(query: ModelQuery) -> Reply:
     links: list[Link[ModelQuery, Completion]] = [_within_context, _cached, _within_budget]
     completion = pass_through(links, _live, query)
+    if query.request.pictures and not (endpoint := _route(query).endpoints[completion.endpoint_index]).sees:
+        query.context.run.notice(
+            f"{endpoint.label} can't see pictures, so {query.agent.name} is only told that one was sent. "
+            "Name a model that sees, such as --model local:vision."
+        )
     prompt, request = query.stored("prompt", completion.prompt), query.stored("request", completion.details)
     return replace(completion.reply, prompt=prompt, request=request)
 
@@ -117,7 +122,15 @@ def _cache_key(query: ModelQuery, route: endpoints.Route) -> str:
     request, cell, is_new = query.request, query.context.run.cell, not query.again
     query = query if is_new else replace(query, again=False)
     where = [route.cache_seed, [endpoint.identity() for endpoint in route.endpoints]]
-    what = [request.system, request.style, request.closing, request.briefing, request.tools, request.schema]
+    what: list[object] = [
+        request.system,
+        request.style,
+        request.closing,
+        request.briefing,
+        request.tools,
+        request.schema,
+    ]
+    what += [picture.digest for picture in request.pictures.values()]
     digest = hashlib.sha256(as_json([where, what]).encode() + query.text.encode()).digest()
     cell.repeats[digest] += 1 if is_new else 0
     restored = cell.restored[query.agent.name, query.end_digest, len(query.text)] if cell.restored else 0

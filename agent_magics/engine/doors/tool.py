@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 
 import pydantic
 
-from agent_magics import json_text, limits, value_text
+from agent_magics import json_text, limits
 from agent_magics.engine.agents.agent import Agent
 from agent_magics.engine.doors import earlier_wording
 from agent_magics.engine.doors.chain import Link, from_kept_work, pass_through, recorded
@@ -17,6 +17,7 @@ from agent_magics.engine.doors.query import Query
 from agent_magics.engine.runtime.context import RunContext
 from agent_magics.engine.tools.arguments import BoundCall, Function, WrongArguments, problems_in
 from agent_magics.engine.tools.foreign import bind
+from agent_magics.engine.tools.results import as_tool_result
 from agent_magics.errors import BudgetError, Interrupted, one_line, suggestion
 from agent_magics.events import Activity
 from agent_magics.messages import Message
@@ -96,12 +97,12 @@ def _result(context: RunContext, call: ToolCall, bound: BoundCall) -> ToolResult
     except pydantic.ValidationError as error:  # its own text ends in a web address, which changes with the version
         own = f"Error: ValidationError: {error.title}: {problems_in(error)}"
         return _failed(call, earlier_wording.refusal(context, call) or own)
-    if isinstance(value, ToolResult):
-        return replace(value, call_id=call.id, name=call.name, content=_fitted(value.content))
-    if isinstance(value, pydantic.BaseModel):
-        return ToolResult(call.id, call.name, _fitted(value.model_dump_json()))
-    as_recorded = earlier_wording.tool_result(context, call, lambda: _fitted(str(value)))
-    return ToolResult(call.id, call.name, as_recorded or _fitted(value_text.as_result(value)))
+    if isinstance(value, ToolResult | pydantic.BaseModel) or not (
+        as_recorded := earlier_wording.tool_result(context, call, lambda: _fitted(str(value)))
+    ):
+        result = as_tool_result(value)
+        return replace(result, call_id=call.id, name=call.name, content=_fitted(result.content))
+    return ToolResult(call.id, call.name, as_recorded)
 
 
 def _failed(call: ToolCall, text: str) -> ToolResult:

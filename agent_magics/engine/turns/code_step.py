@@ -62,7 +62,7 @@ def run_and_report(turn: Turn, blocks: Sequence[CodeBlock], source: Message | No
         result = run_blocks(query) if is_whole else CodeRun(1, (_CUT_OFF if was_truncated else _UNCLOSED,))
     except TypedInstead as typed:
         turn.is_last = False
-        return Message(agent.name, typed.text, "human")
+        return Message(agent.name, typed.answer.text.strip(), "human").with_added(*typed.answer.attached)
     verdict = "execution failed" if result.exit_code else "execution succeeded"
     output = "".join(workspace.options.output_prefix + output for output in result.outputs)
     text = f"exitcode: {result.exit_code} ({verdict})\nCode output: {output}"

@@ -12,6 +12,7 @@ from agent_magics.engine.agents import prompts
 from agent_magics.engine.agents.agent import Agent
 from agent_magics.engine.doors import earlier_wording
 from agent_magics.engine.doors.model import ModelQuery, ask_model
+from agent_magics.engine.turns.figures import with_figures
 from agent_magics.engine.turns.stop_step import approve_own_tools
 from agent_magics.engine.turns.tool_step import tool_step
 from agent_magics.engine.turns.turn import Turn
@@ -79,6 +80,7 @@ def _speak(turn: Turn, with_tools: bool) -> Message:
 
 def _query(turn: Turn, with_tools: bool, schema: ReplySchema | None) -> ModelQuery:
     agent, rules, history = turn.agent, turn.rules, turn.history.items
+    history = with_figures(history) if agent.sees_figures else history
     runners = [member for member in rules.members if member.code and member is not agent]
     workspaces = [space for member in runners if (space := member.state.workspace)]
     offered = {tool.name: tool.schema for tool in agent.available_tools(turn.context) if tool.schema and with_tools}

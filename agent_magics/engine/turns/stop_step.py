@@ -32,7 +32,7 @@ def check_stop_and_ask(turn: Turn) -> Message | None:
         answer = _ask(turn, finishes, with_code)
         if answer is None:
             raise ChatOver("stop_message" if finishes else "no_human")
-        if answer.text.strip():
+        if answer.is_message:
             counts[partner] = 0
             return _typed(turn, answer)
     if finishes and not turn.skips_stop_check:
@@ -53,7 +53,7 @@ def approve_own_tools(turn: Turn) -> Message | None:
     answer = _ask(turn, finishes=False, with_code=None)
     if answer is None:
         raise ChatOver("no_human")
-    return _typed(turn, answer, as_result=True) if answer.text.strip() else None
+    return _typed(turn, answer, as_result=True) if answer.is_message else None
 
 
 def _question(turn: Turn, finishes: bool, with_code: Message | None) -> Question:
@@ -94,4 +94,4 @@ def _typed(turn: Turn, answer: Answer, as_result: bool = False) -> Message:
         "tool" if as_result else "human",
         tool_results=results,
         origin="replayed" if answer.by == "recorded" else "live",
-    )
+    ).with_added(*answer.attached)

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from agent_magics.errors import MissingFileError, UsageError, suggestion
 
-DEFAULT, FALLBACK = "", "medium"
+DEFAULT, FALLBACK, VISION, EMBEDDER = "", "medium", "vision", "embedder"
 _HUB_FILE = re.compile(r"(?P<repository>\w[\w.-]*/\w[\w.-]*)/(?P<file>(?:\w[^/\\]*/)*\w[^/\\]*)")
 
 
@@ -29,6 +29,8 @@ class Published(NamedTuple):
     """Mostly for a full context. Both are in bytes."""
     context_tokens: int = 8192
     reply_tokens: int = 1024
+    has_projector: bool = False
+    """Whether it sees, by way of a second file."""
 
 
 def _smollm2(size_name: str, gguf_type: str | None, quantisation: str, megabytes: int, beyond: int) -> Published:
@@ -51,6 +53,18 @@ MODELS = {
     FALLBACK: _smollm2("1.7B", "q4_k_m", "Q4_0", 1060, 950),
     "small": _smollm2("360M", "q8_0", "Q8_0", 390, 300),
     "tiny": _smollm2("135M", None, "Q8_0", 145, 200),
+    VISION: Published(
+        "SmolVLM-256M-Instruct",
+        HubFile("ggml-org/SmolVLM-256M-Instruct-GGUF", "SmolVLM-256M-Instruct-Q8_0.gguf"),
+        "HuggingFaceTB/SmolVLM-256M-Instruct",
+        "Q8_0",
+        converted_size=280_000_000,
+        reply_tokens=256,
+        has_projector=True,
+    ),
+    EMBEDDER: Published(
+        "all-MiniLM-L6-v2", None, "sentence-transformers/all-MiniLM-L6-v2", "Q8_0", 25_000_000, 100_000_000, 512
+    ),
 }
 COMPACT_DEFAULT = MODELS[DEFAULT]._replace(
     title="SmolLM3-3B at 4 bits", gguf=HubFile(_SMOLLM3_FILES, "SmolLM3-Q4_K_M.gguf"), repository=""
@@ -58,6 +72,11 @@ COMPACT_DEFAULT = MODELS[DEFAULT]._replace(
 """The same model for a machine with less room."""
 # The reply cache knows a model by these names. "" meant SmolLM2-1.7B when the first replies were stored.
 _CACHED_AS = {DEFAULT: "SmolLM3-3B", FALLBACK: ""}
+
+
+def projector_of(file: str) -> str:
+    """The name of the file that lies beside a model that sees."""
+    return f"mmproj-{file}"
 
 
 def cache_name(name: str) -> str:
@@ -70,8 +89,8 @@ def checked_name(name: str) -> str:
         return name
     if not name.lower().endswith(".gguf"):
         raise UsageError(
-            f"There is no model local:{name}.{suggestion(name, MODELS)} "
-            "Use local, local:medium, local:small, local:tiny, local:FILE.gguf or local:OWNER/REPO/FILE.gguf."
+            f"There is no model local:{name}.{suggestion(name, MODELS)} Use local, local:medium, local:small, "
+            "local:tiny, local:vision, local:FILE.gguf or local:OWNER/REPO/FILE.gguf."
         )
     path = Path(name).expanduser().absolute()
     if os.path.isfile(path):

@@ -13,13 +13,22 @@ import threading
 import time
 import urllib.request
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import psutil
 
 from agent_magics.errors import AgentMagicsError, ModelError
 from agent_magics.models.local import room
-from agent_magics.models.local.catalogue import COMPACT_DEFAULT, DEFAULT, FALLBACK, MODELS, Published, published
+from agent_magics.models.local.catalogue import (
+    COMPACT_DEFAULT,
+    DEFAULT,
+    FALLBACK,
+    MODELS,
+    Published,
+    projector_of,
+    published,
+)
 
 Tell = Callable[..., None]
 
@@ -36,7 +45,7 @@ def main() -> None:
     try:
         model, path, why = _model_or_fallback(order["model"], tell)
         tell(status="is loading the model", progress=None)
-        server = _serve(path, model.context_tokens, order["key"])
+        server = _serve(path, model, order["key"], order["embeds"])
     except AgentMagicsError as error:
         tell(error=str(error))
         return
@@ -92,7 +101,7 @@ def _obtain(model: Published, tell: Tell, preface: str = "") -> str:
     return str(weights.fetch(model, lambda status, progress: tell(status=status, progress=progress), download))
 
 
-def _serve(path: str, context_tokens: int, key: str) -> Any:
+def _serve(path: str, model: Published, key: str, embeds: bool) -> Any:
     import xllamacpp
 
     cores = min(psutil.cpu_count(logical=False) or 1, 8)
@@ -101,7 +110,7 @@ def _serve(path: str, context_tokens: int, key: str) -> Any:
     options = xllamacpp.CommonParams()
     options.model.path = path
     options.hostnames, options.port, options.api_keys, options.ui = ["127.0.0.1"], 0, [key], False
-    options.n_ctx, options.verbosity = context_tokens, 1
+    options.n_ctx, options.verbosity = model.context_tokens, 1
     options.cpuparams.n_threads = options.cpuparams_batch.n_threads = int(
         os.environ.get("AGENT_MAGICS_THREADS") or cores
     )
@@ -110,6 +119,11 @@ def _serve(path: str, context_tokens: int, key: str) -> Any:
     options.cache_ram_mib = min(1024, room.free_memory() // 8 >> 20)
     # A request can be cancelled only between batches.
     options.n_batch = options.n_ubatch = 128
+    if model.has_projector:
+        options.mmproj.path = str(Path(path).with_name(projector_of(Path(path).name)))
+    if embeds:  # a text must fit into one batch
+        options.embedding, options.cache_ram_mib = True, 0
+        options.n_ctx = options.n_batch = options.n_ubatch = min(model.context_tokens, 2048)
     try:
         return xllamacpp.Server(options)
     except RuntimeError:

@@ -17,7 +17,7 @@ from typing import NamedTuple
 
 from agent_magics.errors import ModelError, Stopped, UsageError, one_line
 from agent_magics.events import Activity, Caller
-from agent_magics.models.local.catalogue import DEFAULT, FALLBACK, checked_name
+from agent_magics.models.local.catalogue import DEFAULT, EMBEDDER, FALLBACK, checked_name
 
 _OTHER_MODELS = "To use another model: %agent_config override=SPEC"
 _servers: dict[str, _Server] = {}
@@ -31,9 +31,11 @@ class Serving(NamedTuple):
     fell_back_because: str
 
 
-def running_server(name: str, activity: Activity, caller: Caller) -> Serving:
+def running_server(name: str, activity: Activity, caller: Caller, *, embeds: bool = False) -> Serving:
     """The server for `local:NAME`. Raises Stopped if the person declines its download."""
     model = checked_name(name)
+    if model == EMBEDDER and not embeds:
+        raise UsageError("That model only serves search, and can't chat. Use it with %agent_config embedder=local.")
     if model not in _servers and not importlib.util.find_spec("xllamacpp"):
         raise UsageError(
             "The embedded model isn't installed. Install this package again with its `local` extra "
@@ -41,7 +43,7 @@ def running_server(name: str, activity: Activity, caller: Caller) -> Serving:
         )
     with _starting:
         if model not in _servers or _servers[model].process.poll() is not None:
-            _servers[model] = _Server(model)
+            _servers[model] = _Server(model, embeds)
         server = _servers[model]
     if server.serving is None:
         status, server.activity = activity.status, activity
@@ -82,7 +84,7 @@ def _uncancellable() -> Future[None]:
 
 
 class _Server:
-    def __init__(self, model: str) -> None:
+    def __init__(self, model: str, embeds: bool) -> None:
         self.serving: Serving | None = None
         self.activity = Activity("", "")
         self._key = secrets.token_hex(16)
@@ -102,7 +104,7 @@ class _Server:
             start_new_session=True,
             creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
         )
-        self._tell({"model": model, "key": self._key, "kernel": os.getpid()})
+        self._tell({"model": model, "embeds": embeds, "key": self._key, "kernel": os.getpid()})
         threading.Thread(target=self._listen, daemon=True).start()
 
     def stop(self) -> None:

@@ -18,7 +18,7 @@ from tqdm import tqdm
 
 from agent_magics.errors import ModelError, one_line
 from agent_magics.models.local import room
-from agent_magics.models.local.catalogue import HubFile, Published
+from agent_magics.models.local.catalogue import HubFile, Published, projector_of
 
 Report = Callable[[str, tuple[int, int] | None], None]
 _SOURCE_FILES = ("config.json", "tokenizer.json", "tokenizer_config.json", "model.safetensors")
@@ -26,7 +26,8 @@ _SOURCE_FILES_OF = {
     "HuggingFaceTB/SmolLM3-3B": (
         *("config.json", "tokenizer.json", "chat_template.jinja"),
         *("model-00001-of-00002.safetensors", "model-00002-of-00002.safetensors"),
-    )
+    ),
+    "HuggingFaceTB/SmolVLM-256M-Instruct": (*_SOURCE_FILES, "preprocessor_config.json"),
 }
 _FIRST_PART = re.compile(r"(.*)-00001-of-(\d{5})\.gguf")
 
@@ -84,12 +85,15 @@ def fetch(model: Published, report: Report, download: Download | None = None) ->
 
 def _download_and_convert(model: Published, report: Report) -> Path:
     """The sources go to a folder of our own, so that deleting them can't touch any that the user has fetched."""
-    from agent_magics.models.local.convert import convert
+    from agent_magics.models.local.convert import convert, convert_projector
 
     staging, draft = _staging(model), _converted(model).with_suffix(".part")
+    projector = draft.with_name(projector_of(_converted(model).name))  # it counts only once the model is there too
     sources = {file.file: _in_hub_cache(file) or _download(file, staging, report) for file in _sources(model)}
     try:
         convert(sources, draft, model.quantisation, lambda progress: report("is converting the model", progress))
+        if model.has_projector:
+            convert_projector(sources, projector, model.quantisation)
         draft.replace(_converted(model))
     finally:
         draft.unlink(missing_ok=True)
@@ -130,6 +134,8 @@ def _sources(model: Published) -> list[HubFile]:
 
 def _gguf_parts(model: Published) -> list[HubFile]:
     """A large GGUF comes in numbered parts, which llama.cpp finds beside the first."""
+    if model.gguf and model.has_projector:
+        return [model.gguf, model.gguf._replace(file=projector_of(model.gguf.file))]
     if not (model.gguf and (first := _FIRST_PART.fullmatch(model.gguf.file))):
         return [model.gguf] if model.gguf else []
     names = (f"{first[1]}-{number:05}-of-{first[2]}.gguf" for number in range(1, int(first[2]) + 1))

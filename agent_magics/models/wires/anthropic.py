@@ -138,7 +138,9 @@ def _blocks(message: PromptMessage) -> Iterator[dict[str, Any]]:
         yield {"type": "tool_result", "tool_use_id": message["tool_call_id"], "content": message["content"]}
         return
     yield from message.get("thinking_blocks", ())
-    if message["content"]:
+    if isinstance(message["content"], list):
+        yield from (block if block["type"] == "text" else _picture(block) for block in message["content"])
+    elif message["content"]:
         yield {"type": "text", "text": message["content"]}
     for call in message.get("tool_calls", ()):
         function = call["function"]
@@ -148,6 +150,11 @@ def _blocks(message: PromptMessage) -> Iterator[dict[str, Any]]:
             "name": function["name"],
             "input": json.loads(function["arguments"]),
         }
+
+
+def _picture(block: Mapping[str, Any]) -> dict[str, Any]:
+    media_type, _, data = block["image_url"]["url"].removeprefix("data:").partition(";base64,")
+    return {"type": "image", "source": {"type": "base64", "media_type": media_type, "data": data}}
 
 
 def _start_block(index: int, block: dict[str, Any], reply: ReplyBuilder) -> None:

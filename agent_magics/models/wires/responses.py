@@ -93,12 +93,19 @@ def _items(message: PromptMessage) -> Iterator[dict[str, Any]]:
         yield {"type": "function_call_output", "call_id": message["tool_call_id"], "output": message["content"]}
         return
     yield from message.get("reasoning_items", ())
-    if message["content"]:
+    if content := message["content"]:
+        content = content if isinstance(content, str) else list(map(_input_block, content))
         phase = {"phase": message["phase"]} if "phase" in message else {}
-        yield {"type": "message", "role": message["role"], "content": message["content"], **phase}
+        yield {"type": "message", "role": message["role"], "content": content, **phase}
     for call in message.get("tool_calls", ()):
         item_id = {"id": call["item_id"]} if "item_id" in call and "reasoning_items" in message else {}
         yield {"type": "function_call", "call_id": call["id"], **call["function"], **item_id}
+
+
+def _input_block(block: Mapping[str, Any]) -> dict[str, Any]:
+    if block["type"] == "text":
+        return {"type": "input_text", "text": block["text"]}
+    return {"type": "input_image", "image_url": block["image_url"]["url"], "detail": "auto"}
 
 
 def _read_item(item: dict[str, Any], reply: ReplyBuilder) -> None:

@@ -1,0 +1,64 @@
+"""Reads what a program passes as a message's content: any value, or a list of texts, pictures and blocks.
+
+A block is a dict in the form of OpenAI and AutoGen, or of Anthropic and AgentScope.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+from agent_magics import limits, pictures
+from agent_magics.errors import UsageError
+from agent_magics.parts import Picture, Text
+
+Content = tuple[Text | Picture, ...]
+_PICTURE_BLOCKS = ("image", "image_url", "input_image")
+
+
+def read_content(given: Any) -> Content:
+    parts: list[Text | Picture] = []
+    for piece in [] if given is None else given if isinstance(given, list) else [given]:
+        part = _listed_part(piece) if isinstance(given, list) else _part(piece)
+        if isinstance(part, Text) and parts and isinstance(last := parts[-1], Text):
+            parts[-1] = Text(f"{last.text}\n{part.text}")
+        else:
+            parts.append(part)
+    limits.check_message("".join(part.text for part in parts if isinstance(part, Text)))
+    return tuple(parts) if parts or given is None else (Text(""),)
+
+
+def is_picture_block(value: Any) -> bool:
+    kind = value.get("type") if isinstance(value, Mapping) else None
+    is_block = isinstance(kind, str) and kind in _PICTURE_BLOCKS
+    return is_block and bool(value.get("image_url") or isinstance(value.get("source"), Mapping))
+
+
+def as_blocks(content: Content) -> list[dict[str, Any]]:
+    """In the form of OpenAI and AutoGen."""
+    return [
+        {"type": "text", "text": part.text}
+        if isinstance(part, Text)
+        else {"type": "image_url", "image_url": {"url": part.data_url}}
+        for part in content
+    ]
+
+
+def _part(value: Any) -> Text | Picture:
+    return pictures.from_value(value) if pictures.is_picture(value) else Text(str(value))
+
+
+def _listed_part(piece: Any) -> Text | Picture:
+    if isinstance(piece, str) or pictures.is_picture(piece):
+        return _part(piece)
+    if isinstance(piece, Mapping) and isinstance(piece.get("text"), str):
+        return Text(piece["text"])
+    if not is_picture_block(piece):
+        raise UsageError(
+            f"A message's list holds texts and pictures, and {piece!r:.60} is neither. "
+            "Sound and video are not supported: describe them in words."
+        )
+    source = piece.get("image_url") or piece["source"]
+    if isinstance(source, Mapping):
+        source = source.get("url") or f"data:;base64,{source.get('data')}"
+    return pictures.from_value(source) if pictures.is_picture(source) else pictures.from_address(str(source))

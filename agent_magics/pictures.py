@@ -1,0 +1,139 @@
+"""Makes pictures that every provider takes: upright PNG or JPEG, within the limits, with no camera data."""
+
+from __future__ import annotations
+
+import hashlib
+import io
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from agent_magics import extras, limits
+from agent_magics.errors import UsageError, one_line
+from agent_magics.files import read_bytes
+from agent_magics.parts import Picture
+
+SUFFIXES = (".png", ".jpg", ".jpeg", ".gif", ".webp", ".bmp", ".tif", ".tiff", ".heic", ".avif")
+_FORMATS = ("PNG", "JPEG", "GIF", "WEBP", "BMP", "TIFF")
+_DOWNLOAD_SECONDS = 30
+
+
+def _is_a(value: Any, module: str, kind: str) -> bool:
+    """Nothing is of a class whose module was never imported."""
+    return isinstance(value, getattr(sys.modules.get(module), kind, ()))
+
+
+def _figure_of(value: Any) -> Any:
+    """Axes and seaborn's grids stand for their figure."""
+    is_drawing = _is_a(value, "matplotlib.artist", "Artist") or _is_a(value, "seaborn.axisgrid", "_BaseGrid")
+    return value.figure if is_drawing and _is_a(value.figure, "matplotlib.figure", "Figure") else None
+
+
+def is_picture(value: Any) -> bool:
+    is_displayed = _is_a(value, "IPython.core.display", "Image") and isinstance(value.data, bytes)
+    return isinstance(value, Picture) or is_displayed or _is_a(value, "PIL.Image", "Image") or bool(_figure_of(value))
+
+
+def from_value(value: Any) -> Picture:
+    """For a value that `is_picture`."""
+    if isinstance(value, Picture):
+        return value
+    if figure := _figure_of(value):
+        drawn = io.BytesIO()
+        dpi = min(figure.dpi, limits.PICTURE_PIXELS / max(figure.get_size_inches()))
+        figure.savefig(drawn, format="png", dpi=dpi, bbox_inches="tight")
+        return from_bytes(drawn.getvalue(), "The figure", _digest(*_plotted(figure)))
+    if _is_a(value, "PIL.Image", "Image"):
+        return _fitted(value, _digest(repr((value.size, value.getpalette())).encode(), value.tobytes()))
+    return from_bytes(value.data, "The image")
+
+
+def from_file(path: Path) -> Picture:
+    return from_bytes(read_bytes(path, limits.PICTURE_FILE_BYTES), str(path))
+
+
+def from_address(address: str) -> Picture:
+    """A file's path, or a data, file or web address."""
+    import urllib.request
+
+    if not address.startswith(("data:", "file:", "http://", "https://")):
+        return from_file(Path(address).expanduser())
+    name = one_line(address, 60)
+    try:
+        request = urllib.request.Request(address, headers={"User-Agent": "agent_magics"})
+        with urllib.request.urlopen(request, timeout=_DOWNLOAD_SECONDS) as response:
+            return from_bytes(response.read(limits.PICTURE_FILE_BYTES + 1), name)
+    except UsageError:
+        raise
+    except (OSError, ValueError) as error:
+        raise UsageError(f"Can't get the picture at {name} ({one_line(error, 100)}). Check the address.") from None
+
+
+def from_bytes(data: bytes, name: str, fingerprint: str = "") -> Picture:
+    extras.require("docs", "A picture", "PIL")
+    from PIL import Image
+
+    if len(data) > limits.PICTURE_FILE_BYTES:
+        raise UsageError(f"{name} is over the limit of {limits.PICTURE_FILE_BYTES:,} bytes. Save it smaller.")
+    fingerprint = fingerprint or _digest(data)
+    try:
+        with Image.open(io.BytesIO(data), formats=_FORMATS) as image:
+            image.load()
+            is_plain = image.format == "PNG" and not image.getexif() and _is_opaque(image)
+            if is_plain and max(image.size) <= limits.PICTURE_PIXELS and len(data) <= limits.PICTURE_BYTES:
+                return Picture("image/png", data, fingerprint)
+            return _fitted(image, fingerprint)
+    except Image.DecompressionBombError:
+        raise UsageError(f"{name} has too many pixels to open. Save it smaller.") from None
+    except (OSError, ValueError, SyntaxError):
+        raise UsageError(f"{name} is damaged, or is none of {', '.join(_FORMATS)}. Save it as PNG or JPEG.") from None
+
+
+def _is_opaque(image: Any) -> bool:
+    return bool(image.mode == "RGB" or (image.mode == "RGBA" and image.getextrema()[3][0] == 255))
+
+
+def _fitted(image: Any, fingerprint: str) -> Picture:
+    from PIL import Image, ImageOps
+
+    is_photo, image = image.format in ("JPEG", "MPO"), ImageOps.exif_transpose(image)
+    if image.mode.startswith(("I", "F")):  # more than 8 bits, which converting would clip to white
+        low, high = (image := image.convert("F")).getextrema()
+        image = image.point(lambda level: (level - low) * (255 / (high - low or 1))).convert("L")
+    image = image.convert("RGBA")
+    image.thumbnail((limits.PICTURE_PIXELS,) * 2, Image.Resampling.LANCZOS)
+    # Servers drop transparency, which would leave dark lines on black.
+    flat = Image.new("RGB", image.size, "white")
+    flat.paste(image, mask=image)
+    for kind, quality in (("PNG", 0), ("JPEG", 85), ("JPEG", 60), ("JPEG", 20))[is_photo:]:
+        flat.save(saved := io.BytesIO(), kind, quality=quality)
+        if saved.tell() <= limits.PICTURE_BYTES:
+            break
+    return Picture(f"image/{kind.lower()}", saved.getvalue(), fingerprint)
+
+
+def _digest(*pieces: bytes) -> str:
+    return hashlib.sha256(b"\0".join(pieces)).hexdigest()[:32]
+
+
+def _plotted(figure: Any) -> Iterator[bytes]:
+    """A figure's words, data and colours. Its pixels differ with matplotlib's version and the fonts."""
+    import numpy
+    from matplotlib import collections, colors, image, lines, patches, text
+
+    for drawn in figure.findobj(lambda artist: isinstance(artist, text.Text) and artist.get_visible()):
+        yield from [drawn.get_text().encode(errors="replace")] if drawn.get_text() else []
+    for artist in (
+        one for axes in figure.axes for one in (*axes.lines, *axes.patches, *axes.collections, *axes.images)
+    ):
+        numbers: list[Any] = []
+        if isinstance(artist, lines.Line2D):
+            numbers = [artist.get_xydata(), colors.to_rgba(artist.get_color())]
+        elif isinstance(artist, patches.Patch):
+            numbers = [artist.get_patch_transform().transform(artist.get_path().vertices), artist.get_facecolor()]
+        elif isinstance(artist, collections.Collection):
+            numbers = [artist.get_offsets(), artist.get_facecolor(), *(path.vertices for path in artist.get_paths())]
+        elif isinstance(artist, image.AxesImage):
+            numbers = [artist.get_array()]
+        yield from (numpy.asarray(some, "float32").tobytes() for some in numbers)

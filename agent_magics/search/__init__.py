@@ -1,0 +1,1 @@
+"""Reading documents, and searching them and an agent's notes by words and by meaning."""
