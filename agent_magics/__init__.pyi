@@ -45,6 +45,7 @@ from .api.stored_chats import load as load
 from .api.stored_chats import recent as recent
 from .engine.agents.agent import Agent as Agent
 from .errors import AgentMagicsError as AgentMagicsError
+from .errors import Blocked as Blocked
 from .errors import BudgetError as BudgetError
 from .errors import ModelError as ModelError
 from .errors import RecordingError as RecordingError
@@ -55,6 +56,7 @@ from .files import lesson_file as lesson_file
 from .messages import Message as Message
 from .models.config_list import filter_config as filter_config
 from .models.scripted import ScriptedModel as ScriptedModel
+from .search.memory import Memory as Memory
 
 __version__: str
 

@@ -14,14 +14,26 @@ from typing import Any, Literal, TypeAlias
 
 from agent_magics.history import HistoryItem
 from agent_magics.ids import new_id
-from agent_magics.messages import NOTHING_ATTACHED, Attached, CodeRun, Message, Reply, Usage
+from agent_magics.messages import NOTHING_ATTACHED, Attached, CodeRun, Message, Reply, Usage, Verdict
 from agent_magics.parts import File, ToolResult, mask_keys
 from agent_magics.text_deltas import TextDelta
 
 ExchangeKind: TypeAlias = Literal[
-    "reply", "summary", "speaker", "code", "answer", "pick", "tool_start", "tool", "discarded"
+    "reply",
+    "summary",
+    "speaker",
+    "code",
+    "answer",
+    "approval",
+    "pick",
+    "tool_start",
+    "tool",
+    "guard",
+    "discarded",
+    "side_call",
 ]
-"""A discarded reply was paid for, and then taken back by Retry."""
+"""A discarded reply was paid for, and then taken back by Retry. Of a guard's or a search's call to a model, which is a
+side call, only the usage is kept."""
 AnsweredBy: TypeAlias = Literal["person", "ahead", "recorded", "chance"]
 StopReason: TypeAlias = Literal[
     "max_turns",
@@ -38,6 +50,8 @@ StopReason: TypeAlias = Literal[
 ]
 TRANSCRIPT = ""
 """Stands for a group's whole transcript, where the other histories go by their agents' names."""
+AS_TOOL = "Agent as a tool"
+"""The label of a nested chat in which one agent has given another a task."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -59,7 +73,7 @@ class Answer:
         mask_keys(self, "text", "code")
 
 
-Outcome: TypeAlias = Reply | CodeRun | Answer | ToolResult | None
+Outcome: TypeAlias = Reply | CodeRun | Answer | ToolResult | Verdict | None
 
 
 @dataclass(frozen=True, slots=True)
@@ -208,7 +222,7 @@ class ChatLog:
 
     @property
     def answers(self) -> list[Answer]:
-        exchanges = (exchange for exchange in self.exchanges if exchange.kind == "answer")
+        exchanges = (exchange for exchange in self.exchanges if exchange.kind in ("answer", "approval"))
         return [exchange.outcome for exchange in exchanges if isinstance(exchange.outcome, Answer)]
 
     def answers_of(self, agent: str) -> list[str]:

@@ -75,6 +75,16 @@ class BudgetError(AgentMagicsError):
     """
 
 
+class Blocked(Exception):
+    """A guard raises it to end the chat as "blocked". Its text is shown as the reason.
+
+    Example:
+        >>> def no_prices(text):
+        ...     if "$" in text:
+        ...         raise Blocked("Prices are not to be quoted.")
+    """
+
+
 class Interrupted(AgentMagicsError):
     """Stands for KeyboardInterrupt under `await`, where the real one would kill the kernel."""
 

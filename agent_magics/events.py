@@ -9,9 +9,10 @@ from typing import Any, Literal, Protocol, TypeAlias, TypeVar
 
 from agent_magics.chat_log import Answer, ChatLog, Step
 from agent_magics.messages import Message
+from agent_magics.parts import ToolCall
 
 T = TypeVar("T")
-EXIT = "exit"
+EXIT, DECLINE = "exit", "no"
 YOU = "you"  # the person's name in a chat that gives them no agent of their own
 EventKind: TypeAlias = Literal["chat", "turn", "model_call", "tool_call", "block"]
 Action: TypeAlias = Literal["Run code", "Run tool", "Continue", "Finish", "Download"]
@@ -104,7 +105,7 @@ class Activity:
     pieces: list[str] = field(default_factory=list)
     """The message so far. A new attempt brings a new list."""
     progress: tuple[int, int] | None = None
-    unit: Literal["B", "chat"] = "B"
+    unit: Literal["B", "chat", "file", "passage"] = "B"
     is_message: bool = False
     """Whether the pieces will be said, unlike those of a summary."""
     may_block: bool = False
@@ -124,6 +125,8 @@ class Question:
     """The message that is being answered, or whose code would run. The person must be able to see it."""
     can_edit_code: bool = False
     can_retry: bool = False
+    call: ToolCall | None = None
+    """The call that is to be approved. An answer's `code` holds its arguments, if the person edited them."""
 
     @property
     def exit_means(self) -> str:

@@ -61,6 +61,24 @@ class Carried:
         mask_keys(self, "text")
 
 
+@dataclass(frozen=True, slots=True)
+class Verdict:
+    """What an agent's guards made of one text. It never holds the text that they replaced or blocked."""
+
+    guards: tuple[str, ...]
+    """The names of all of them."""
+    is_input: bool
+    """Whether the agent was about to hear the text, and not to say it."""
+    action: Literal["passed", "replaced", "blocked"] = "passed"
+    by: str = ""
+    """The guard that blocked the text, or the last one that replaced it."""
+    text: str = ""
+    """The replacement, or the reason for the block."""
+
+    def __post_init__(self) -> None:
+        mask_keys(self, "text")
+
+
 class Attached(NamedTuple):
     """Files that go with a message: pictures as they are, and documents as their text."""
 
@@ -88,6 +106,7 @@ class CodeRun:
     shown: tuple[Shown, ...] = ()
     edited: str = ""
     """If the person changed the code before it ran, their blocks, with their fences."""
+    verdicts: tuple[Verdict, ...] = field(default=(), repr=False)
 
     @property
     def output(self) -> str:
@@ -135,6 +154,8 @@ class Reply:
     request: TextDelta | None = field(default=None, repr=False, compare=False)
     """The tools, schema and settings that it was sent, as JSON."""
     id: str = field(default_factory=new_id, repr=False, compare=False)
+    verdicts: tuple[Verdict, ...] = field(default=(), repr=False)
+    """On this reply, and on any new message that the model heard in other words."""
 
     def __post_init__(self) -> None:
         mask_keys(self, "content", "reasoning", "provider_fields")
@@ -174,6 +195,8 @@ class Message:
         ends_chat: Whether it only reports on the code of a stop message, so that nothing follows.
         carried: What was carried over into it, and the text of attached documents. Its content ends with that.
         edit_of: If a fork changed it, what it first said.
+        verdicts: What its speaker's guards made of it, and of any message that they changed before its model heard it.
+        in_place_of: After a handoff, the name of the chat's member whose place its speaker has taken.
 
     Example:
         >>> Message("ann", "Hello.").parts
@@ -199,6 +222,8 @@ class Message:
     ends_chat: bool = field(default=False, repr=False)
     carried: tuple[Carried, ...] = field(default=(), repr=False)
     edit_of: str | None = field(default=None, repr=False)
+    verdicts: tuple[Verdict, ...] = field(default=(), repr=False)
+    in_place_of: str = field(default="", repr=False)
     pictures: tuple[Picture, ...] = field(init=False, repr=False, compare=False)
     """Its pictures in order, with any that its tools gave."""
 
@@ -218,6 +243,16 @@ class Message:
     def with_new_id(self, **changes: Any) -> Message:
         """Another message, which is like this one but for the changes."""
         return replace(self, id=new_id(), **changes)
+
+    @property
+    def seat(self) -> str:
+        """The name of the chat's member in whose turn it was said."""
+        return self.in_place_of or self.name
+
+    @property
+    def handoff(self) -> str | None:
+        """The name of the agent to which one of its tool results passes the chat."""
+        return next((result.handoff for result in self.tool_results if result.handoff), None)
 
     @property
     def reasoning(self) -> str:

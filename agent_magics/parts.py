@@ -80,6 +80,17 @@ class ToolCall:
 
 
 @dataclass(frozen=True, slots=True)
+class Passage:
+    """A piece of a document, or a note, that a search found."""
+
+    source: str
+    text: str
+
+    def __post_init__(self) -> None:
+        mask_keys(self, "source", "text")
+
+
+@dataclass(frozen=True, slots=True)
 class ToolResult:
     call_id: str
     name: str
@@ -88,9 +99,18 @@ class ToolResult:
     attachments: tuple[Picture | File, ...] = ()
     handoff: str | None = None
     """The name of the agent to which the tool passes the chat."""
+    passages: tuple[Passage, ...] = field(default=(), repr=False)
+    """What a search found. The content holds the same, for the model."""
+    note: str = field(default="", repr=False)
+    """For the person, not the model, such as where the tool ran."""
+    has_effect: bool = field(default=False, repr=False)
+    """Whether it may have changed something outside the chat, which a replay leaves undone."""
+    inputs: tuple[str, ...] = field(default=(), repr=False)
+    """Fingerprints of the files that it was worked out from."""
+    is_replayed: bool = field(default=False, repr=False, compare=False)
 
     def __post_init__(self) -> None:
-        mask_keys(self, "content")
+        mask_keys(self, "content", "note")
 
     @classmethod
     def of(cls, call_id: str, name: str, content: Sequence[Text | Picture]) -> ToolResult:

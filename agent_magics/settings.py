@@ -62,6 +62,7 @@ class Setting:
 SETTINGS = {
     "model": Setting(None, _spec, "The model for agents that name none"),
     "override": Setting(None, _spec, "The model for every agent that has one, whatever it names"),
+    "embedder": Setting("off", lambda text: _spec(text) or "off", "off, local or a model, to search by meaning too"),
     "cache": Setting("on", _switch_or_folder, "on, off, or a folder"),
     "budget": Setting(1.0, dollars, "Dollars for one run of a cell"),
     "max_calls": Setting(1000, _calls, "Model calls for one run of a cell"),

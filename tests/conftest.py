@@ -52,6 +52,8 @@ def clean_slate(tmp_path, tmp_path_factory, monkeypatch):
     monkeypatch.setattr(session, "_session", Session())
     monkeypatch.setattr(client, "FIRST_PAUSE", 0.01)
     monkeypatch.setattr(asyncio, "run", asyncio.run)
+    yield
+    session.the_session().close()
 
 
 @pytest.fixture
@@ -112,6 +114,21 @@ def cell(server, person, monkeypatch):
     run("%load_ext agent_magics")
     yield run
     InteractiveShell.clear_instance()
+
+
+@pytest.fixture
+def new_kernel(cell, monkeypatch):
+    """All that the `cell` fixture's kernel knows of chats is gone, and then some cells define its agents again."""
+
+    def run(*cells):
+        session.the_session().close()
+        monkeypatch.setattr(session, "_session", Session())
+        for name in [name for name, value in cell.ns.items() if isinstance(value, agent_magics.Agent)]:
+            del cell.ns[name]
+        for source in cells:
+            cell(source)
+
+    return run
 
 
 @pytest.fixture

@@ -38,7 +38,7 @@ class ChatResult:
         messages: Each `Message` of this call, those of nested chats too.
         summary: The last message, unless another summary was asked for.
         stop_reason: Why it ended, such as "max_turns", "stop_message" or "interrupted".
-        error: The error's line, if it failed.
+        error: The error's line if it failed, or the reason if a guard or a limit ended it.
         answers: Everything that the person answered, for whichever agent.
         human_input: What the person answered for the opener.
         seconds: How long it took.

@@ -14,7 +14,7 @@ from agent_magics.display.markdown.highlighting import highlighted
 from agent_magics.errors import one_line
 from agent_magics.events import Activity, Question
 from agent_magics.messages import SCRIPTED, Message
-from agent_magics.parts import Text, pictures_in
+from agent_magics.parts import Passage, Text, ToolResult, pictures_in
 from agent_magics.redaction import clean
 
 _STREAMED_TAIL = 3000
@@ -48,14 +48,7 @@ def message_card(message: Message) -> Card:
 def _body(message: Message) -> str:
     content = message.own_text
     if message.source == "tool":
-        return "".join(
-            html.fold(
-                f"<b>{escape(result.name)}</b> returned {escape(one_line(result.content, _GIST))}",
-                html.pre(result.content),
-            )
-            + "".join(map(html.picture, pictures_in([result])))
-            for result in message.tool_results
-        )
+        return "".join(map(_tool_result, message.tool_results))
     if message.pictures:
         render = rendering.as_typed if words.is_typed(message) else rendering.render
         own = message.own_content
@@ -67,6 +60,22 @@ def _body(message: Message) -> str:
     rendered = rendering.as_typed(content) if words.is_typed(message) else rendering.render(content)
     is_long_task = message.source == "opening" and content.count("\n") > _LONG_TASK_LINES
     return f'<div style="max-height:360px;overflow:auto">{rendered}</div>' if is_long_task else rendered
+
+
+def _tool_result(result: ToolResult) -> str:
+    name, note = f"<b>{escape(result.name)}</b>", f"<div>{html.quiet(result.note)}</div>" if result.note else ""
+    if result.handoff:
+        return f"<div>Hands the chat to {html.speaker(result.handoff)}.</div>{note}"
+    if result.passages:
+        found = html.quiet(f"{result.name} found:")
+        return f"<div>{found}</div>{note}{html.quoted(''.join(map(_passage, result.passages)))}"
+    returned = html.fold(f"{name} returned {escape(one_line(result.content, _GIST))}", html.pre(result.content))
+    return returned + "".join(map(html.picture, pictures_in([result]))) + note
+
+
+def _passage(passage: Passage) -> str:
+    gist = f"<b>{escape(passage.source)}</b> {escape(one_line(passage.text, _GIST))}"
+    return html.fold(gist, html.pre(passage.text))
 
 
 def heading_card(log: ChatLog) -> Card:
@@ -84,7 +93,7 @@ def item_cards(log: ChatLog, *, with_silent: bool = False) -> list[Card]:
 
 def nested_card(log: ChatLog, *, with_silent: bool = False) -> Card:
     cards = item_cards(log, with_silent=with_silent)
-    title = f"Nested chat: {log.title} · {words.counted(len(log.messages), 'message')}"
+    title = f"{words.nested_kind(log)}: {log.title} · {words.counted(len(log.messages), 'message')}"
     inner = "".join(card.html for card in cards) + _summary(log)
     text = "\n".join(f"    {line}" for card in cards for line in card.text.splitlines())
     folded = html.block(html.fold(escape(title), inner), "margin-left:24px")
@@ -99,7 +108,7 @@ def _summary(log: ChatLog) -> str:
 def footer_card(log: ChatLog, *, with_error: bool = False) -> Card:
     """In a running cell, an error's own line follows the footer."""
     line = " · ".join([*words.footer(log), *words.embedded(log.files)])
-    detail = log.detail if with_error or log.stop_reason == "budget" else ""
+    detail = log.detail if with_error else words.detail(log)
     summary = clean(words.own_summary(log))
     inner = html.quiet(line) + (f"<br>{html.quiet(detail, AMBER)}" if detail else "")
     text = "\n".join(filter(None, [summary and f"Summary: {summary}", line, detail]))
@@ -140,7 +149,10 @@ def question_card(question: Question) -> Card:
     inner = f'<b style="color:{html.colour(question.speaker)}">{escape(question.prompt)}</b>'
     calls = question.about.tool_calls if question.about else ()
     cut_short = (call for call in calls if one_line(call.arguments, _GIST) != " ".join(call.arguments.split()))
-    inner = "".join(html.pre(f"{call.name}({call.arguments})") for call in cut_short) + inner
+    if question.call:
+        inner += html.pre(question.call.arguments)
+    else:
+        inner = "".join(html.pre(f"{call.name}({call.arguments})") for call in cut_short) + inner
     warning = html.framed(f"<b>{escape(question.warning)}</b>", RED) if question.warning else ""
     return Card(
         warning + html.block(inner, "margin-top:6px"), printable(f"{question.warning}\n{question.prompt}".strip())

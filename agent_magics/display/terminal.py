@@ -10,6 +10,7 @@ from agent_magics.chat_log import Answer, ChatLog
 from agent_magics.display import words
 from agent_magics.display.html import printable
 from agent_magics.events import (
+    DECLINE,
     EXIT,
     Activity,
     BatchEnded,
@@ -41,7 +42,9 @@ def type_answer(question: Question) -> Answer | None:
     """Asks through `input()`, in a terminal or a notebook."""
     options = [f"{number} {name}" for number, name in enumerate(question.choices, 1)]
     options += [f"Enter: {question.empty_means}"] if question.empty_means else []
-    lines = [question.warning, f"{question.prompt} ({'; '.join([*options, f'{EXIT}: {question.exit_means}'])}): "]
+    options += [f"{DECLINE}: Decline", "{...}: other arguments"] if question.call else []
+    call = f"{question.call.name}({question.call.arguments})" if question.call else ""
+    lines = [question.warning, call, f"{question.prompt} ({'; '.join([*options, f'{EXIT}: {question.exit_means}'])}): "]
     try:
         return Answer(input(printable("\n".join(filter(None, lines)))), "person")
     except (EOFError, OSError, NotImplementedError):  # the last is IPython's, where there is no front end
@@ -72,7 +75,7 @@ class TerminalScreen:
                 self._break_off()
                 summary = words.own_summary(log)
                 _write(printable(clean(f"Summary: {summary}\n")) if summary else "")
-                detail = f"{log.detail}\n" if log.stop_reason == "budget" else ""
+                detail = printable(f"{log.detail}\n") if words.detail(log) else ""
                 _write(f"{'(nested) ' * bool(log.parent)}{' · '.join(words.footer(log))}\n{detail}\n")
             case Notice(text):
                 self._break_off()

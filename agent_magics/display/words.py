@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
-from agent_magics.chat_log import ChatLog
+from agent_magics.chat_log import AS_TOOL, ChatLog
 from agent_magics.display.html import printable
 from agent_magics.events import Activity
 from agent_magics.messages import SCRIPTED, Message, Usage, paid, total_cost, without_stop_word
@@ -57,7 +57,11 @@ def labels(message: Message) -> list[str]:
         found.append(UNISOLATED)
     if message.edit_of is not None or (message.code and message.code.edited):
         found.append("code edited" if message.code else "edited")
-    return found
+    if message.in_place_of:
+        found.append(f"in place of {message.in_place_of}")
+    for verdict in (verdict for verdict in message.verdicts if verdict.action == "replaced"):
+        found.append(f"{'heard text that was changed' if verdict.is_input else 'changed'} by the guard {verdict.by}")
+    return list(dict.fromkeys(found))
 
 
 def is_typed(message: Message) -> bool:
@@ -69,9 +73,13 @@ def structured_fields(message: Message) -> dict[str, Any]:
     return {} if "raw" in message.metadata else message.metadata
 
 
+def nested_kind(log: ChatLog) -> str:
+    return AS_TOOL if log.label == AS_TOOL else "Nested chat"
+
+
 def title(log: ChatLog) -> str:
     fork = f", forked at message {log.fork_of[1]}" if log.fork_of else ""
-    label = "Nested chat" if log.parent else log.label
+    label = nested_kind(log) if log.parent else log.label
     return f"{label}: {log.title}{fork}" if label else log.title + fork
 
 
@@ -83,6 +91,7 @@ def heading(message: Message) -> str:
 def body(message: Message) -> str:
     lines = [message.content] if message.content and message.content.strip() else []
     lines += [f"(a picture, {size(len(picture.data))})" for picture in message.pictures]
+    lines += [f"({result.name}: {result.note})" for result in message.tool_results if result.note]
     lines += [f"Calls {call.name}({call.arguments})" for call in message.tool_calls]
     if message.code:
         lines += [f"New file: {file.name} ({size(file.size)})" for file in message.code.files]
@@ -129,6 +138,11 @@ def footer(log: ChatLog) -> list[str]:
     return [why, counted(log.turns, "turn"), *spending(log.usages), f"{log.seconds:.1f} s"]
 
 
+def detail(log: ChatLog) -> str:
+    """What to say under a running chat's footer. An error prints its own line."""
+    return "" if log.stop_reason == "error" else log.detail
+
+
 def own_summary(log: ChatLog) -> str:
     """The summary, unless it only repeats the last message."""
     said = log.own_messages
@@ -139,7 +153,12 @@ def own_summary(log: ChatLog) -> str:
 
 def batch_lines(logs: Sequence[ChatLog]) -> list[str]:
     reasons = Counter(log.stop_reason for log in logs)
-    unfinished = {"error": "failed", "budget": "stopped by the budget", "interrupted": "not finished"}
+    unfinished = {
+        "error": "failed",
+        "blocked": "blocked",
+        "budget": "stopped by the budget",
+        "interrupted": "not finished",
+    }
     trouble = [f"{reasons[reason]:,} {label}" for reason, label in unfinished.items() if reasons[reason]]  # type: ignore[index]
     usages = [usage for log in logs for usage in log.usages]
     failures = [f"{log.label}: {log.detail}" for log in logs if log.detail]

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 from collections.abc import Mapping
 from types import SimpleNamespace
 from typing import Any
 
 from agent_magics import limits
 from agent_magics.api import warm_up
-from agent_magics.api.autogen.agent_tools import register_function
 from agent_magics.api.autogen.agents import ConversableAgent
 from agent_magics.api.session import the_session
 from agent_magics.display import frontend, html
@@ -26,7 +26,8 @@ from agent_magics.redaction import clean
 from agent_magics.sandbox.workdir import check_work_dir
 
 _CODE_OPTIONS = ("code", "work_dir", "timeout", "network", "stateful", "files", "share", "get")
-_MODEL_OPTIONS = ("model", "llm_config", "temperature", "max_tokens", "reasoning", "tools", "see", "schema")
+_TOOL_OPTIONS = ("tools", "handoff", "mcp", "docs", "memory")
+_MODEL_OPTIONS = ("model", "llm_config", "temperature", "max_tokens", "reasoning", "see", "schema", *_TOOL_OPTIONS)
 
 
 def agents_by_variable(kinds: Any = Agent) -> dict[str, Any]:
@@ -90,20 +91,37 @@ def _build(variable: str, options: SimpleNamespace, system_message: str) -> Conv
         with contextlib.suppress(UsageError):  # its variables need exist only when a chat starts
             new.update_system_message(new.fill_system_message())
         new.state.is_template = True
-    new.sees_figures = options.see
     new.stop_phrases = tuple(options.stop_on)
     if any(getattr(options, name) for name in _CODE_OPTIONS):
         new.code = _code_options(options)
-    for name in options.tools:
-        function = values.variable(name, "--tools", "function")
-        shown = name.rpartition(".")[2]
-        register_function(function, caller=new, executor=new, name=shown)
-    new.defined_tools = frozenset(model.tool_names if (model := new.model_settings()) else ())
-    new.own_tool_rounds = limits.TOOL_ROUNDS if options.tools else 0
+    _equip(new, options)
     roles = {"A person.": options.user, "Runs code.": new.code, "Solves tasks with code.": options.assistant}
     role = next((text for text, applies in roles.items() if applies), "")
     new.description = options.description or ("" if prompts.written_by_user(system_message) else role)
     return new
+
+
+def _equip(new: ConversableAgent, options: SimpleNamespace) -> None:
+    if options.user and options.guard:
+        raise UsageError("--guard never changes what you type. To check that, give your partner --guard-input.")
+    for name in dict.fromkeys(options.tools):
+        tools = values.variable(name, "--tools", "function")
+        new.equip(tools=tools if isinstance(tools, list | tuple) else {name.rpartition(".")[2]: tools})
+    new.equip(
+        handoff={name: functools.partial(_handoff_target, new.name, name) for name in options.handoff},
+        guard={name: values.variable(name, "--guard", "function") for name in options.guard},
+        guard_input={name: values.variable(name, "--guard-input", "function") for name in options.guard_input},
+        **{name: getattr(options, name) for name in ("mcp", "docs", "memory", "confirm", "see", "tool_rounds")},
+    )
+    new.defined_tools = frozenset(new.function_map)
+
+
+def _handoff_target(giver: str, name: str) -> Agent:
+    try:
+        return find_agent(name)
+    except UsageError:
+        hint = suggestion(name, agents_by_variable()) or " Define it with %%agent."
+        raise UsageError(f"{giver} hands off to {name!r:.60}, which is no agent.{hint}") from None
 
 
 def _llm_config(options: SimpleNamespace) -> Any:
@@ -162,12 +180,21 @@ def _model_name(model: config.ModelSettings | None) -> str:
 
 def _traits(agent: Agent) -> list[str]:
     model = agent.model_settings() or config.ModelSettings()
-    tools = model.tool_names or list(getattr(agent, "function_map", ()))
+    tools = [*(model.tool_names or getattr(agent, "function_map", [])), *agent.agent_tools]
+    lists = {
+        "tools:": tools,
+        "hands off to": [name.removeprefix("transfer_to_") for name in agent.handoffs],
+        "you approve:": agent.confirmed_tools,
+        "guards:": [guard.name for guard in agent.guards],
+        "input guards:": [guard.name for guard in agent.input_guards],
+    }
     traits = [
         {"ALWAYS": "you answer for it", "TERMINATE": "asks you at the end"}.get(agent.human_input_mode),
         model.reasoning and f"reasoning {model.reasoning}",
         agent.code and "runs code",
-        tools and f"tools: {', '.join(tools)}",
+        agent.sees_figures and "sees its figures",
+        *(service.about for service in agent.services),
+        *(f"{label} {', '.join(names)}" for label, names in lists.items() if names),
         isinstance(model.response_format, type) and f"replies as {model.response_format.__name__}",
         *(f"stops on “{phrase}”" for phrase in agent.stop_phrases),
     ]

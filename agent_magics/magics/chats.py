@@ -61,7 +61,7 @@ def _run_each(
     if not (body.strip() or any(option.flag == "--attach" for option, _ in magic.read(line)[1])):
         raise UsageError("--each needs an opening message in the body, with {{item}} in it.")
     is_answered = any(option.flag == "--answer" for option, _ in magic.read(line)[1])
-    is_watched = who.has_person and not is_answered  # a person must see what they answer
+    is_watched = (who.has_person or who.asks_approval) and not is_answered  # a person must see what they answer
 
     def chat_for_row(context: RunContext) -> tuple[Chat, list[str]]:
         own = magic.parse(line) if _USES_ITEM.search(line) else options

@@ -31,6 +31,8 @@ def agent_replay(line: str, cell: None) -> None:
     if not words:
         raise UsageError("Name a saved notebook or a .json recording, or say off: %agent_replay PATH")
     from_command_line = os.environ.get(session.REPLAY_VARIABLE)
+    if (earlier := session.the_session().replay) and words == ["off"] and (skipped := earlier.name_skipped_writes()):
+        session.notify(skipped)
     try:
         replay = session.replay(from_command_line or values.fill(" ".join(words)))
     except MissingFileError as error:

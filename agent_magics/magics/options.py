@@ -84,7 +84,17 @@ _AGENT = [
     Option("--files", "A,B", "Copy these files or folders into the sandbox at each chat's start"),
     Option("--share", "X,Y", "Copy these variables into the sandbox at each chat's start", identifier),
     Option("--get", "X,Y", "After a chat, copy these variables of the code into the notebook", identifier),
-    Option("--tools", "F,G", "Functions that its model may call; it runs them itself"),
+    Option("--tools", "F,G", "Functions, agents or lists of them that its model may call; it runs them itself"),
+    Option("--handoff", "A,B", "Agents to which it may pass the chat, and which then take its place"),
+    Option(
+        "--mcp", "COMMAND|URL|FILE.json", "Use an MCP server's tools, outside the sandbox; repeatable", _filled, True
+    ),
+    Option("--docs", "A,B", "Files and folders that it can search: PDF, Word, Markdown, text, HTML and notebooks"),
+    Option("--memory", "FILE", "Keep notes in FILE, which outlive the kernel", _filled),
+    Option("--tool-rounds", "N", "Most rounds of its own tool calls in one turn; default: 10", _COUNT),
+    Option("--confirm", "F,G|all", "You approve each call of these tools, and may edit its arguments"),
+    Option("--guard", "F", "F(text) checks what it is about to say; repeatable", _filled, True),
+    Option("--guard-input", "F", "F(text) checks what it is about to hear; repeatable", _filled, True),
     Option("--see", "", "Its model is sent the figures that its code draws"),
     Option("--schema", "VAR", "Reply as this pydantic model; the fields are in message.metadata"),
     _RAW,
@@ -176,6 +186,13 @@ _ALL = [
         "the announcement",
     ),
     Magic("agents", "agents", "", "Lists the notebook's agents, with their cost so far."),
+    Magic(
+        "agent_memory",
+        "memory",
+        "AGENT|FILE",
+        "Lists the notes that an agent keeps with --memory.",
+        [Option("--delete", "N,M|all", "First delete the notes with these numbers")],
+    ),
     Magic(
         "agent_config",
         "config",

@@ -12,6 +12,7 @@ from agent_magics.api.autogen.groups import GroupChat, GroupChatManager
 from agent_magics.api.session import the_session
 from agent_magics.engine.agents.agent import Agent
 from agent_magics.engine.agents.group import SPEAKER_METHODS, Manager, group_of
+from agent_magics.engine.agents.teams import code_of_team, team_of
 from agent_magics.errors import UsageError
 from agent_magics.events import YOU
 from agent_magics.magics import values
@@ -39,6 +40,10 @@ class Participants:
     def has_person(self) -> bool:
         chooses = self.group_settings.get("speaker_selection_method") == "manual"
         return chooses or any(member.human_input_mode == "ALWAYS" for member in self.members)
+
+    @property
+    def asks_approval(self) -> bool:
+        return any(agent.confirmed_tools for agent in (*self.members, *team_of(self.members)))
 
     @property
     def names(self) -> list[str]:
@@ -85,7 +90,7 @@ def _person_for(partner: Agent) -> Agent:
     if partner not in supplied:
         supplied[partner] = ConversableAgent(YOU, "", human_input_mode="ALWAYS")
     person: Agent = supplied[partner]
-    person.code = partner.code
+    person.code = code_of_team(partner)
     return person
 
 

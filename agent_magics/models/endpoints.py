@@ -171,7 +171,7 @@ def resolve(
             "The config list is empty; perhaps filter_dict matched no entry. "
             "Fix the filter, or use another model with %agent_config override=SPEC."
         )
-    endpoints = [_endpoint(entry) for entry in entries]
+    endpoints = [endpoint_for(entry) for entry in entries]
     for endpoint in endpoints:
         if endpoint.provider.name == "local":
             endpoint.fit_embedded(notice)
@@ -220,7 +220,7 @@ def _wire(entry: dict[str, Any]) -> str | None:
     return wire
 
 
-def _endpoint(entry: dict[str, Any]) -> Endpoint:
+def endpoint_for(entry: dict[str, Any]) -> Endpoint:
     if isinstance(script := entry.get("script"), Script):
         return Endpoint(SCRIPT, SCRIPT.name, parameters=_parameters(entry), script=script)
     model, address = entry.get("model"), next((str(entry[name]) for name in ADDRESS_KEYS if entry.get(name)), "")

@@ -160,6 +160,19 @@ async def get_json(endpoint: Endpoint, address: str, key: str) -> Any:
         return None
 
 
+async def post_json(endpoint: Endpoint, base_url: str, key: str, path: str, body: Any) -> Any:
+    """Raises a Fault."""
+    base_url, options = _address_and_options(endpoint, WIRES["chat"], base_url, key)
+    try:
+        async with asyncio.timeout(endpoint.timeout):
+            address = _full_address(base_url, path)
+            return await _client(os.getpid(), base_url).post(address, cast_to=object, body=body, options=options)
+    except TimeoutError:
+        raise Fault("passing", f"no answer for {endpoint.timeout:g} seconds") from None
+    except Exception as error:
+        raise fault_from(error) from None
+
+
 def _causes(error: BaseException | None) -> Iterator[BaseException]:
     for _ in range(20):
         if error is None:

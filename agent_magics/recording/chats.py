@@ -10,9 +10,9 @@ from agent_magics.chat_log import ChatLog, ChatSetup, Exchange, HistoryEdit, Out
 from agent_magics.history import HistoryItem
 from agent_magics.messages import without_stop_word
 from agent_magics.recording import checks, layout
-from agent_magics.recording.contents import Contents, StoredHistory
+from agent_magics.recording.contents import Contents, StoredHistory, read_verdict
 
-_OUTCOME_TYPES = {"answer": "answer", "pick": "answer", "tool": "tool_result"}
+_OUTCOME_TYPES = {"answer": "answer", "approval": "answer", "pick": "answer", "tool": "tool_result", "guard": "verdict"}
 _StepRecord = layout.Said | layout.Exchange | layout.Edit | layout.Nested
 
 
@@ -96,9 +96,11 @@ class _Reader:
 
     def _outcome(self, record: layout.Exchange) -> Outcome:
         kind, outcome = record["kind"], record["outcome"]
-        if isinstance(outcome, str) and kind in ("reply", "summary", "speaker", "discarded", "code"):
+        if isinstance(outcome, str) and kind in ("reply", "summary", "speaker", "discarded", "side_call", "code"):
             return self._contents.code_run(outcome) if kind == "code" else self._contents.reply(outcome)
         if isinstance(outcome, dict) and outcome["type"] == _OUTCOME_TYPES.get(kind):
+            if outcome["type"] == "verdict":
+                return read_verdict(outcome)
             return self._contents.answer(outcome) if outcome["type"] == "answer" else self._contents.part(outcome)
         if outcome is None and kind == "tool_start":
             return None
@@ -125,6 +127,6 @@ def _openers_history(log: ChatLog) -> list[HistoryItem]:
     if not log.setup:
         return []
     opener, in_group = log.setup.sender, log.setup.kind != "pair"
-    heard = [message for message in log.own_messages if message.name == opener or not message.aside]
-    own = [HistoryItem.of(one, own=one.name == opener, in_group=in_group and one.name != opener) for one in heard]
+    heard = [message for message in log.own_messages if message.seat == opener or not message.aside]
+    own = [HistoryItem.of(one, own=one.seat == opener, in_group=in_group and one.seat != opener) for one in heard]
     return [*log.memories.get(opener, ()), *own]

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 from agent_magics.chat_log import Answer, ChatLog, Outcome
 from agent_magics.history import HistoryItem
 from agent_magics.json_text import users_json
-from agent_magics.messages import CodeRun, Message, Reply
+from agent_magics.messages import CodeRun, Message, Reply, Verdict
 from agent_magics.parts import File, Part, Picture, Reasoning, Text, ToolCall, ToolResult
 from agent_magics.redaction import holds_key_in_base64
 from agent_magics.text_deltas import TextDelta, TextSeries
@@ -40,9 +40,13 @@ def stored_number(value: float, digits: int | None = None) -> float:
     return int(value) if value == int(value) else value
 
 
-def _if_any(**fields: Any) -> dict[str, Any]:
+def _if_any(**fields: Any) -> Any:
     """Optional fields are left out where they are empty."""
     return {name: value for name, value in fields.items() if value}
+
+
+def _verdict(verdict: Verdict) -> Any:
+    return {"type": "verdict", **asdict(verdict), "guards": list(verdict.guards)}
 
 
 class ContentWriter:
@@ -61,6 +65,8 @@ class ContentWriter:
                 pictures, documents = outcome.attached
                 answer = {"type": "answer", "text": outcome.text, "by": outcome.by, "code": outcome.code}
                 return answer | _if_any(pictures=[*map(self._part, pictures)], documents=[*map(asdict, documents)])
+            case Verdict():
+                return _verdict(outcome)
         return outcome and self._part(outcome)
 
     def _add(self, record: layout.Text | layout.Blob | layout.Reply | layout.CodeRun | layout.Message) -> str:
@@ -143,6 +149,8 @@ class ContentWriter:
                     "is_error": part.is_error,
                     "attachments": [self._part(inner) for inner in part.attachments],
                     "handoff": part.handoff,
+                    **_if_any(passages=[*map(asdict, part.passages)], note=part.note),
+                    **_if_any(has_effect=part.has_effect, inputs=list(part.inputs)),
                 }
 
     def _reply(self, reply: Reply) -> str:
@@ -165,7 +173,7 @@ class ContentWriter:
             "cost": None if usage.cost is None else stored_number(usage.cost),
             "origin": usage.origin,
         }
-        return self._add(record)
+        return self._add(record | _if_any(verdicts=[*map(_verdict, reply.verdicts)]))
 
     def _code_run(self, run: CodeRun) -> str:
         if run.id in self._written:
@@ -187,7 +195,7 @@ class ContentWriter:
             ],
             "edited": run.edited,
         }
-        return self._add(record)
+        return self._add(record | _if_any(verdicts=[*map(_verdict, run.verdicts)]))
 
     def message(self, message: Message) -> str:
         if message.id in self._written:
@@ -207,8 +215,8 @@ class ContentWriter:
             "ends_chat": message.ends_chat,
             "seconds": stored_number(message.seconds, 4),
         }
-        if message.carried:
-            record["carried"] = [{"source": one.source, "text": one.text} for one in message.carried]
+        record |= _if_any(carried=[*map(asdict, message.carried)], in_place_of=message.in_place_of)
+        record |= _if_any(verdicts=[*map(_verdict, message.verdicts)])
         if message.edit_of is not None:
             record["edit_of"] = message.edit_of
         return self._add(record)

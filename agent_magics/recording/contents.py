@@ -12,12 +12,20 @@ from agent_magics import limits
 from agent_magics.chat_log import Answer
 from agent_magics.errors import RecordingError
 from agent_magics.history import HistoryItem
-from agent_magics.messages import Attached, Carried, CodeRun, Message, Reply, Shown, Usage
-from agent_magics.parts import File, Part, Picture, Reasoning, Text, ToolCall, ToolResult
+from agent_magics.messages import Attached, Carried, CodeRun, Message, Reply, Shown, Usage, Verdict
+from agent_magics.parts import File, Part, Passage, Picture, Reasoning, Text, ToolCall, ToolResult
 from agent_magics.recording import checks, layout
 from agent_magics.text_deltas import TextDelta
 
 T = TypeVar("T")
+
+
+def read_verdict(row: layout.Verdict) -> Verdict:
+    return Verdict(tuple(row["guards"]), row["is_input"], row["action"], row["by"], row["text"])
+
+
+def _verdicts(row: layout.Reply | layout.CodeRun | layout.Message) -> tuple[Verdict, ...]:
+    return tuple(map(read_verdict, row.get("verdicts", ())))
 
 
 class Contents:
@@ -72,9 +80,17 @@ class Contents:
             case "tool_call":
                 part = ToolCall(row["id"], row["name"], row["arguments"])
             case _:
-                attachments = tuple(map(self.part, row["attachments"]))
                 part = ToolResult(
-                    row["call_id"], row["name"], row["content"], row["is_error"], attachments, row["handoff"]
+                    row["call_id"],
+                    row["name"],
+                    row["content"],
+                    row["is_error"],
+                    tuple(map(self.part, row["attachments"])),
+                    row["handoff"],
+                    tuple(Passage(**one) for one in row.get("passages", ())),
+                    row.get("note", ""),
+                    row.get("has_effect", False),
+                    tuple(row.get("inputs", ())),
                 )
         return part
 
@@ -98,6 +114,7 @@ class Contents:
             prompt=self.text(row["prompt"]) if row["prompt"] else None,
             request=self.text(row["request"]) if row["request"] else None,
             id=row["id"],
+            verdicts=_verdicts(row),
         )
 
     def code_run(self, thing: str) -> CodeRun:
@@ -117,6 +134,7 @@ class Contents:
             row["id"],
             tuple(Shown(one["text"], one["media_type"], self._blob(one["blob"])) for one in row.get("shown", ())),
             row.get("edited", ""),
+            _verdicts(row),
         )
 
     def message(self, thing: str, depth: int = 0) -> Message:
@@ -139,6 +157,8 @@ class Contents:
             ends_chat=row["ends_chat"],
             carried=tuple(Carried(one["source"], one["text"]) for one in row.get("carried", ())),
             edit_of=row.get("edit_of"),
+            verdicts=_verdicts(row),
+            in_place_of=row.get("in_place_of", ""),
         )
 
     def items(self, text: str) -> list[HistoryItem]:

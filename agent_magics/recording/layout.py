@@ -41,6 +41,20 @@ class ToolCallPart(TypedDict):
     arguments: str
 
 
+class Carried(TypedDict):
+    source: str
+    text: str
+
+
+class Verdict(TypedDict):
+    type: Literal["verdict"]
+    guards: list[str]
+    is_input: bool
+    action: Literal["passed", "replaced", "blocked"]
+    by: str
+    text: str
+
+
 class ToolResultPart(TypedDict):
     type: Literal["tool_result"]
     call_id: str
@@ -49,6 +63,10 @@ class ToolResultPart(TypedDict):
     is_error: bool
     attachments: list[PicturePart | FilePart]
     handoff: str | None
+    passages: NotRequired[list[Carried]]
+    note: NotRequired[str]
+    has_effect: NotRequired[bool]
+    inputs: NotRequired[list[str]]
 
 
 Part: TypeAlias = Annotated[
@@ -90,17 +108,13 @@ class Reply(TypedDict):
     completion_tokens: Count
     cost: Amount | None
     origin: Origin
+    verdicts: NotRequired[list[Verdict]]
 
 
 class Shown(TypedDict):
     text: str
     media_type: str
     blob: Id
-
-
-class Carried(TypedDict):
-    source: str
-    text: str
 
 
 class CodeRun(TypedDict):
@@ -115,6 +129,7 @@ class CodeRun(TypedDict):
     origin: Origin
     shown: NotRequired[list[Shown]]
     edited: NotRequired[str]
+    verdicts: NotRequired[list[Verdict]]
 
 
 class Message(TypedDict):
@@ -133,6 +148,8 @@ class Message(TypedDict):
     seconds: Amount
     carried: NotRequired[list[Carried]]
     edit_of: NotRequired[str]
+    verdicts: NotRequired[list[Verdict]]
+    in_place_of: NotRequired[str]
 
 
 class Answer(TypedDict):
@@ -160,7 +177,7 @@ class Exchange(Step):
     agent: str
     query: Id
     query_end: str
-    outcome: Id | Answer | ToolResultPart | None
+    outcome: Id | Answer | ToolResultPart | Verdict | None
     started: Amount
     seconds: Amount
 

@@ -20,14 +20,17 @@ if TYPE_CHECKING:
     from agent_magics.recording.reading import Recorded
 
 _ANY_DAY = "YYYY-MM-DD"
-_MOST_COMPARED = 300
+_MOST_COMPARED, _MOST_NAMED = 300, 10
 _DEEDS = {
     "reply": "replies",
     "summary": "writes a summary",
     "speaker": "has a model choose the speaker",
     "code": "runs code",
     "answer": "asks you for an answer",
+    "approval": "asks you to approve a call",
     "pick": "asks you to choose the speaker",
+    "tool": "calls a tool",
+    "guard": "has a guard check a text",
 }
 
 
@@ -52,6 +55,8 @@ class Replay:
         logs = [(log, recording) for recording in recordings for log in recording.logs]
         self.chats = len(logs)
         self.wording = Wording([log for log, _ in logs])
+        self.skipped_writes: list[str] = []
+        """Calls that were answered from here, and would have changed something had they run."""
         self._steps: list[RecordedStep] = []
         # Queries are spelt out only when one of their length is asked, since together they are quadratic.
         self._by_length: dict[tuple[str, str, int], list[RecordedStep]] = defaultdict(list)
@@ -113,10 +118,21 @@ class Replay:
             ]
         return min(fitting, key=lambda step: (step.chat != chat, step.times_used), default=None)
 
+    def name_skipped_writes(self) -> str:
+        """A sentence for whoever goes live. Each call is named only once."""
+        calls, self.skipped_writes = list(dict.fromkeys(self.skipped_writes)), []
+        more = f" and {len(calls) - _MOST_NAMED} more" if calls[_MOST_NAMED:] else ""
+        named = ", ".join(calls[:_MOST_NAMED]) + more
+        return (
+            f"These calls were only replayed, so what they would have changed is unchanged: {named}." if calls else ""
+        )
+
     def difference(self, kind: ExchangeKind, agent: str, query: str, used: set[RecordedStep]) -> str:
         steps = [step for step in self._steps if (step.exchange.kind, step.exchange.agent) == (kind, agent)]
         if not steps:
             return f"{agent} never {_DEEDS[kind]} in the recording"
+        if kind == "tool":
+            return f"{agent} calls a tool with arguments that were not recorded"
         if not (steps := [step for step in steps if step.exchange.query.is_whole]):
             return f"{agent}'s last message, instructions or data differ"
         live = json.loads(self._timeless(query))

@@ -2,11 +2,9 @@
 
 import pytest
 
-import agent_magics
 from agent_magics import ModelError, UsageError, configure, load, recent
 from agent_magics.api import session
 from agent_magics.engine.doors.tool import UNKNOWN_OUTCOME
-from agent_magics.engine.runtime.session import Session
 from tests.support.chats import python, said, speakers
 from tests.support.patterns import AGENTS, PATTERNS, play
 from tests.support.server import call, error
@@ -27,16 +25,8 @@ def fails(cell):
 
 
 @pytest.fixture
-def restart(cell, monkeypatch):
-    """All that a kernel knows is gone, and its agents are defined again."""
-
-    def run(agents=AGENTS):
-        monkeypatch.setattr(session, "_session", Session())
-        for name in [name for name, value in cell.ns.items() if isinstance(value, agent_magics.Agent)]:
-            del cell.ns[name]
-        cell(agents)
-
-    return run
+def restart(new_kernel):
+    return lambda agents=AGENTS: new_kernel(agents)
 
 
 @pytest.mark.parametrize("is_restarted", [False, True])

@@ -1,3 +1,6 @@
+import os
+from pathlib import Path
+
 from agent_magics.api.session import the_session
 from agent_magics.models.config import parse
 from agent_magics.models.endpoints import resolve
@@ -21,3 +24,13 @@ def ask(agent, text="Hello"):
 
 def endpoint_of(llm_config):
     return resolve(parse(llm_config), the_session().settings, print).endpoints[0]
+
+
+def results(chat):
+    return [result for message in chat.messages for result in message.tool_results]
+
+
+def everything_stored(*folders):
+    """The bytes of every file under the working folder, the journal's and any others."""
+    roots = (Path.cwd(), os.environ["AGENT_MAGICS_JOURNAL"], *folders)
+    return b"".join(file.read_bytes() for root in roots for file in Path(root).rglob("*") if file.is_file())

@@ -5,8 +5,10 @@ import os
 import shutil
 import socket
 import subprocess
+import sys
 import time
 import urllib.request
+from pathlib import Path
 
 import psutil
 import pytest
@@ -56,3 +58,7 @@ def has_ended(process_id):
                 return False
             time.sleep(0.05)
     return True
+
+
+SHOP = f"'{sys.executable}' '{Path(__file__).with_name('mcp_server.py')}'"
+"""The command of an MCP server."""

@@ -11,6 +11,16 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 PROMPT_TOKENS = 10
 
 
+def is_block(block):
+    if block["type"] == "text":
+        return bool(block["text"].strip())
+    return re.fullmatch(r"data:image/(png|jpeg);base64,[\w+/]+=*", block["image_url"]["url"])
+
+
+def text_of(content):
+    return "".join(block.get("text", "<picture>") for block in content) if isinstance(content, list) else content or ""
+
+
 def fault_in_prompt(messages):
     roles = "".join(
         "c" if message.get("tool_calls") else message["role"][0] for message in messages
@@ -21,7 +31,10 @@ def fault_in_prompt(messages):
     for message in messages:
         if "name" in message:
             return "name is not allowed"
-        if not message.get("tool_calls") and not (isinstance(message["content"], str) and message["content"].strip()):
+        if isinstance(message["content"], list):
+            if message["role"] != "user" or not all(map(is_block, message["content"])):
+                return "a malformed block, or a picture that isn't the user's"
+        elif not (message.get("tool_calls") or (message["content"] or "").strip()):
             return "empty content"
         if message["role"] == "tool":
             if message["tool_call_id"] not in waiting:
@@ -120,6 +133,7 @@ class Server(ThreadingHTTPServer):
         self.requests, self.headers, self.paths = [], [], []
         self.script = deque()
         self.otherwise = lambda body: f"reply {self.count}"
+        self.embedded, self.embed = [], lambda body: error(404, "model not found")
         self.count, self.keeps_requests = 0, True
         self.closing = threading.Event()
         self._lock = threading.Lock()
@@ -131,13 +145,19 @@ class Server(ThreadingHTTPServer):
         return {"model": model, "base_url": self.url, "api_key": "key", **more}
 
     def seen(self, index=-1):
-        return "\n".join(message["content"] or "" for message in self.requests[index]["messages"])
+        return "\n".join(text_of(message["content"]) for message in self.requests[index]["messages"])
+
+    def offered(self, index=-1):
+        return [tool["function"]["name"] for tool in self.requests[index].get("tools", ())]
 
     def refusal(self, body, headers, path):
         fault = self.keeps_requests and fault_in_prompt(body["messages"])
         return error(400, fault) if fault else None
 
     def reply_to(self, body, headers, path):
+        if path.endswith("/embeddings"):
+            self.embedded.append(body["input"])
+            return self.embed(body)
         with self._lock:
             self.count += 1
             if self.keeps_requests:

@@ -3,9 +3,12 @@
 from __future__ import annotations
 
 import contextlib
+from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypeVar
 
+from agent_magics import limits
+from agent_magics.api import equipment
 from agent_magics.api.session import ignore
 from agent_magics.engine.agents.agent import Agent
 from agent_magics.engine.runtime.context import RunContext
@@ -39,6 +42,64 @@ class AgentWithTools(Agent):
         offered = [Tool(tool_name(schema), schema=schema) for schema in (model.tools if model else ())]
         own = [Tool(name, function) for name, function in self.function_map.items()]
         return [*offered, *own, *super().available_tools(context)]
+
+    def equip(
+        self,
+        *,
+        tools: Any = None,
+        handoff: Any = None,
+        mcp: Any = None,
+        docs: Any = None,
+        memory: Any = None,
+        confirm: Any = None,
+        guard: Any = None,
+        guard_input: Any = None,
+        see: bool = False,
+        tool_rounds: int | None = None,
+    ) -> None:
+        """Adds what the options of `%%agent` with these names do. Most take one thing or a list.
+
+        Args:
+            tools: Functions and agents that its model may call. It runs them itself.
+            handoff: Agents, or the names of the notebook's agents, to which it may pass the chat.
+            mcp: MCP servers, each as a command, an address, a `.json` file or a dict like such a file. They take the
+                place of any that it had, as `docs` and `memory` do.
+            docs: Files and folders that it can search.
+            memory: The file that holds its notes.
+            confirm: The names of the tools whose calls the person approves, or "all".
+            guard: Functions that check each text that it is about to say.
+            guard_input: Functions that check each text that it is about to hear.
+            see: Whether its model is sent the figures that its code draws.
+            tool_rounds: The most rounds of its own tool calls in one turn. By default 10.
+        """
+        has_own_tools = bool(tools or handoff or mcp or docs or memory)
+        if has_own_tools and not self.model_settings():
+            raise UsageError(f"{self.name} has no model, so it can't call tools. Give it an llm_config.")
+        if tool_rounds is not None and not (isinstance(tool_rounds, int) and tool_rounds > 0):
+            raise UsageError(f"tool_rounds is a whole number from 1 up, not {tool_rounds!r:.40}.")
+        for name, tool in equipment.named(tools):
+            if isinstance(tool, Agent):
+                equipment.add_agent_tool(self, tool, name)
+            else:
+                register_function(tool, caller=self, executor=self, name=name)
+        for name, target in equipment.named(handoff):
+            equipment.add_handoff(self, target, name)
+        services = [*self.services, *equipment.services_for(mcp, docs, memory)]
+        self.services = list({type(service): service for service in services}.values())
+        self.confirmed_tools += tuple(getattr(one, "__name__", str(one)) for one in equipment.listed(confirm))
+        self.guards += equipment.guards_from(guard, "guard")
+        self.input_guards += equipment.guards_from(guard_input, "guard_input")
+        self.sees_figures |= see
+        self.own_tool_rounds = tool_rounds or self.own_tool_rounds or (limits.TOOL_ROUNDS if has_own_tools else 0)
+        if twice := [name for name, uses in Counter(self.tool_names).items() if uses > 1]:
+            raise UsageError(f"{self.name} has two tools named {twice[0]}. Rename one of them.")
+
+    @property
+    def tool_names(self) -> list[str]:
+        """Those that it offers its model or runs. "(MCP)" stands for the tools of its servers."""
+        model = self.model_settings()
+        functions = dict.fromkeys([*(model.tool_names if model else ()), *self.function_map])
+        return [*functions, *self.agent_tools, *self.handoffs, *(name for one in self.services for name in one.names)]
 
     def register_for_llm(
         self, *, name: str | None = None, description: str | None = None, **unsupported: Any

@@ -26,6 +26,7 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 Predicate = Callable[[dict[str, Any]], object]
+_EQUIPMENT = AgentWithTools.equip.__kwdefaults__ or {}
 
 
 class ConversableAgent(AgentWithMemory, AgentWithTools):
@@ -47,6 +48,7 @@ class ConversableAgent(AgentWithMemory, AgentWithTools):
         chat_messages: Histories to start with, by partner.
         silent: Whether the chats that it starts show nothing.
         functions: Functions that its model may call.
+        **options: Any arguments of `equip`, such as `tools`, `handoff`, `mcp`, `docs`, `memory` and `guard`.
 
     Example:
         >>> ann = ConversableAgent("ann", "You ask riddles.", llm_config={}, human_input_mode="NEVER")
@@ -69,14 +71,14 @@ class ConversableAgent(AgentWithMemory, AgentWithTools):
         chat_messages: Mapping[Agent, Messages] | None = None,
         silent: bool | None = None,
         functions: Sequence[Callable[..., Any]] | None = None,
-        **unsupported: Any,
+        **options: Any,
     ) -> None:
         if not isinstance(name, str) or not name.strip():
             raise UsageError(f"An agent's name must be some text, not {name!r:.60}.")
         mode = str(human_input_mode).upper()
         if mode not in ("ALWAYS", "NEVER", "TERMINATE"):
             raise UsageError(f'human_input_mode is "ALWAYS", "NEVER" or "TERMINATE", not {human_input_mode!r:.40}.')
-        ignore(type(self).__name__, unsupported)
+        ignore(type(self).__name__, {key: value for key, value in options.items() if key not in _EQUIPMENT})
         super().__init__(clean(name))
         self.update_system_message(system_message or "")
         self.description = self.system_message if description is None else description
@@ -97,6 +99,8 @@ class ConversableAgent(AgentWithMemory, AgentWithTools):
             self.update_max_consecutive_auto_reply(max_consecutive_auto_reply)
         for function in functions or ():
             self.register_for_llm()(function)
+        if equipment := {key: value for key, value in options.items() if key in _EQUIPMENT}:
+            self.equip(**equipment)
 
     def take_definition(self, new: ConversableAgent) -> None:
         """Takes on another's settings, but keeps its memory, its custom replies and the tools that Python registered.

@@ -53,6 +53,7 @@ def message_parts(message: Message) -> Iterator[str]:
         for result in message.tool_results:
             yield from (f"**{literal(result.name.strip() or 'A tool')}** returned:", code_block(result.content, "text"))
             yield from map(_picture, pictures_in([result]))
+            yield from [f"*{literal(result.note.strip())}*"] if result.note.strip() else []
     elif fields := words.structured_fields(message):
         yield code_block(json.dumps(fields, indent=2, ensure_ascii=False, default=str), "json")
     else:

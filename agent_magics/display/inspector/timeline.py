@@ -17,7 +17,10 @@ _DEEDS = {
     "discarded": "model call, taken back",
     "code": "code",
     "answer": "your answer",
+    "approval": "your approval",
     "tool": "tool",
+    "guard": "guard",
+    "side_call": "model call",
 }
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import json
 import queue
 import threading
 from collections.abc import Callable, Sequence
@@ -16,9 +17,10 @@ from agent_magics.display.live.widgets import WidgetSet
 from agent_magics.display.requests import request_card
 from agent_magics.display.working_code import is_runnable, to_new_cell
 from agent_magics.errors import RetryAsked, StartOver
-from agent_magics.events import EXIT, Question
+from agent_magics.events import DECLINE, EXIT, Question
 from agent_magics.fences import fenced
 from agent_magics.ids import new_id
+from agent_magics.json_text import decode_arguments
 from agent_magics.messages import NOTHING_ATTACHED, Attached
 from agent_magics.sandbox.blocks import find_blocks
 
@@ -49,7 +51,7 @@ class AnswerBox(WidgetSet):
         super().__init__(ids)
         self.outcomes: queue.SimpleQueue[Answer | BaseException] = queue.SimpleQueue()
         self._question, about = question, question.about
-        self._blocks = find_blocks(about.content or "") if about and not about.code else []
+        self._blocks = find_blocks(about.content or "") if about and not (about.code or question.call) else []
         self._draft_class = f"agent-magics-draft-{about.id if about and about.id.isalnum() else new_id()}"
         self._can_add_cell = can_add_cell
         self._editors: list[Any] = []
@@ -57,8 +59,9 @@ class AnswerBox(WidgetSet):
         self._attaching: Attaching | None = None
         if not (question.choices or question.is_yes_or_no):
             classes, hint = f"agent-magics-reply {self._draft_class}", "Your reply"
+            hint = "To decline with a reason, type it here" if question.call else hint
             self._text = self.text_box(printable(question.prompt), draft, classes, placeholder=hint)
-            self._attaching = Attaching(self, files)
+            self._attaching = None if question.call else Attaching(self, files)
         self._editing, self._drawer = self.column(), self.column()
         self.probe = self.row(self._choices())
         """A front end raises its `_view_count` when it has drawn it."""
@@ -74,7 +77,9 @@ class AnswerBox(WidgetSet):
             for number, name in enumerate(question.choices, 1)
         ]
         acts = (question.empty_means or "").startswith("Run") or question.is_yes_or_no
-        if self._text:
+        if question.call:
+            buttons.append(self._choice("Decline", "", self._refusal, "agent-magics-send"))
+        elif self._text:
             buttons.append(self._choice("Send", "" if acts else "primary", self._typed_answer, "agent-magics-send"))
         if question.empty_means:
             style = "danger" if question.warning else "success" if acts else ""
@@ -94,14 +99,15 @@ class AnswerBox(WidgetSet):
         question = self._question
         offers = [
             ("Edit code", self._edit, question.can_edit_code and self._blocks),
+            ("Edit arguments", self._edit_arguments, question.call),
             ("Retry", lambda: self.outcomes.put(RetryAsked()), question.can_retry),
             ("Show prompt", self._toggle_prompt, question.about and question.about.reply),
             ("To cell", self._to_cell, self._can_add_cell() and any(map(is_runnable, self._blocks))),
             ("Start over", lambda: self.outcomes.put(StartOver()), can_start_over),
         ]
         buttons = {label: self.quiet_button(label, action) for label, action, applies in offers if applies}
-        if "Edit code" in buttons:
-            buttons["Edit code"].add_class("agent-magics-edit")
+        for label in buttons.keys() & {"Edit code", "Edit arguments"}:
+            buttons[label].add_class("agent-magics-edit")
         return [*([self._attaching.button] if self._attaching else []), *buttons.values()]
 
     def _edit(self) -> None:
@@ -111,6 +117,14 @@ class AnswerBox(WidgetSet):
                 rows = min(block.code.count("\n") + 2, _MOST_ROWS)
                 self._editors.append(self.text_box(f"Code block {number}", block.code, classes, rows))
             self._editing.children = [self.html(html.quiet("Run code will run what stands here.")), *self._editors]
+
+    def _edit_arguments(self) -> None:
+        assert self._question.call
+        if not self._editors:
+            text = _laid_out(self._question.call.arguments)
+            rows, classes = min(text.count("\n") + 2, _MOST_ROWS), f"agent-magics-code {self._draft_class}-arguments"
+            self._editors.append(self.text_box("Arguments", text, classes, rows))
+            self._editing.children = [self.html(html.quiet("Run tool will use these arguments.")), *self._editors]
 
     def _toggle_prompt(self) -> None:
         about, is_open = (
@@ -129,16 +143,31 @@ class AnswerBox(WidgetSet):
         self._drawer.children = (self.html(html.quiet(note)),)
 
     def _typed_answer(self) -> Answer | None:
+        if self._question.call:
+            return self._refusal() if self.typed else None
         answer = Answer(
             self.typed, "person", attached=self._attaching.attached if self._attaching else NOTHING_ATTACHED
         )
         return answer if answer.is_message else None
 
+    def _refusal(self) -> Answer:
+        """Whatever is in the box, this button approves nothing."""
+        return Answer(f"{DECLINE}: {self.typed}" if self.typed else DECLINE, "person")
+
     def _approval(self) -> Answer | None:
-        if self._editors and not any(editor.value.strip() for editor in self._editors):
-            self._drawer.children = (self.html(html.quiet("There is no code left to run.", html.AMBER)),)
+        if problem := self._problem_with_edit():
+            self._drawer.children = (self.html(html.quiet(problem, html.AMBER)),)
             return None
         return Answer("", "person", self.edited_code)
+
+    def _problem_with_edit(self) -> str:
+        if self._editors and not any(editor.value.strip() for editor in self._editors):
+            return "There is nothing left to run."
+        try:
+            decode_arguments(self.edited_code if self._question.call else "")
+        except ValueError as error:
+            return f"The arguments must be one JSON object, and {error}."
+        return ""
 
     @property
     def typed(self) -> str:
@@ -147,7 +176,16 @@ class AnswerBox(WidgetSet):
 
     @property
     def edited_code(self) -> str:
-        """All of the blocks, with their fences, if the person has changed any."""
+        """All of the blocks with their fences, or the call's arguments, if the person has changed any."""
+        if call := self._question.call:
+            return next((one.value for one in self._editors if one.value != _laid_out(call.arguments)), "")
         edits = list(zip(self._blocks, (editor.value for editor in self._editors), strict=False))
         is_changed = any(block.code != code for block, code in edits)
         return "\n".join(fenced(code, block.language) for block, code in edits if is_changed and code.strip())
+
+
+def _laid_out(arguments: str) -> str:
+    try:
+        return json.dumps(decode_arguments(arguments), indent=2, ensure_ascii=False)
+    except ValueError:
+        return arguments

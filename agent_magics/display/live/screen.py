@@ -205,7 +205,7 @@ class NotebookScreen:
             self._drafts[cell] = controls.typed
         is_back_at_once = isinstance(outcome, RetryAsked | StartOver)
         for text in (controls.edited_code, "" if is_back_at_once else controls.typed):
-            if text and clean(text) not in sent:
+            if text and not any(part.endswith(clean(text)) for part in sent):
                 self._page.add(cards.unsent_card(text))
 
     def close(self, recording: Callable[[], dict[str, Any]] | None) -> None:

@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 from collections import Counter, defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, Any, Literal, TypeAlias
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeAlias
 
 from agent_magics.engine.runtime.context import RunContext, Stateful
-from agent_magics.engine.tools.toolsets import Tool, ToolList, Toolset
+from agent_magics.engine.tools.toolsets import Service, Tool, ToolList, Toolset
 from agent_magics.history import History, HistoryItem
-from agent_magics.messages import Message, Usage
+from agent_magics.messages import Message, Usage, Verdict
 from agent_magics.text_deltas import TextSeries
 
 if TYPE_CHECKING:
@@ -25,6 +25,12 @@ BuiltInStep: TypeAlias = Literal["stop", "tools", "code", "model"]
 Door: TypeAlias = Literal["model", "executor", "person", "tool"]
 HumanMode: TypeAlias = Literal["NEVER", "ALWAYS", "TERMINATE"]
 DEFAULT_REPLY_LIMIT = 100
+ALL_TOOLS = "all"
+
+
+class Guard(NamedTuple):
+    name: str
+    function: Callable[[str], object]
 
 
 @dataclass
@@ -43,6 +49,8 @@ class AgentState:
     """Its latest queries and prompts, against which the next ones are stored."""
     answers_unasked: set[Any] = field(default_factory=set)
     """The partners whose `send` resumes a chat."""
+    verdicts: defaultdict[Any, dict[Any, Verdict]] = field(default_factory=lambda: defaultdict(dict))
+    """On the texts that it has heard, so that its guards check each only once."""
 
     def copy(self) -> AgentState:
         return replace(
@@ -52,6 +60,7 @@ class AgentState:
             dropped=dict(self.dropped),
             texts={partner: TextSeries(dict(series.latest)) for partner, series in self.texts.items()},
             answers_unasked=set(self.answers_unasked),
+            verdicts=defaultdict(dict, {partner: dict(known) for partner, known in self.verdicts.items()}),
         )
 
     def merge(self, changed: AgentState, before: AgentState) -> None:
@@ -63,6 +72,7 @@ class AgentState:
         self.auto_replies |= changed.auto_replies
         self.dropped |= changed.dropped
         self.texts |= changed.texts
+        self.verdicts |= changed.verdicts
         self.answers_unasked |= changed.answers_unasked
 
     def forget(self, partner: Agent) -> None:
@@ -70,6 +80,7 @@ class AgentState:
         self.histories[partner] = History(is_rewritten=True)
         self.dropped.pop(partner, None)
         self.texts.pop(partner, None)
+        self.verdicts.pop(partner, None)
 
 
 class Agent(Stateful[AgentState]):
@@ -101,6 +112,14 @@ class Agent(Stateful[AgentState]):
         self.code: CodeOptions | None = None
         self.sees_figures = False
         self.toolsets: list[Toolset] = []
+        self.agent_tools: dict[str, Callable[[], Tool]] = {}
+        """The agents that are its tools, by the tools' names."""
+        self.services: list[Service] = []
+        self.handoffs: dict[str, Callable[[], Agent]] = {}
+        """Finds each agent that it may pass the chat to, by the name of the tool that does so."""
+        self.confirmed_tools: tuple[str, ...] = ()
+        self.guards: list[Guard] = []
+        self.input_guards: list[Guard] = []
         self.own_tool_rounds = 0
         """If above 0, it runs its model's tool calls itself, this many times in a turn at most."""
         self.steps: list[ReplyStep | BuiltInStep] = ["stop", "tools", "code", "model"]
@@ -129,14 +148,25 @@ class Agent(Stateful[AgentState]):
         return self._model_settings
 
     def available_tools(self, context: RunContext) -> list[Tool]:
-        """Those that its model is offered, and those that it runs.
+        """Those that its model is offered, and those that it runs, apart from its services' and its handoffs.
 
         Args:
             context: The run, whose session keeps its toolsets open.
         """
         for toolset in (one for one in self.toolsets if not isinstance(one, ToolList)):
-            context.run.session.keep_open(toolset)
-        return [tool for toolset in self.toolsets for tool in toolset.tools()]
+            context.run.session.keep_open(id(toolset), lambda: toolset)  # noqa: B023 - called at once
+        listed = [tool for toolset in self.toolsets for tool in toolset.tools()]
+        return [*listed, *(describe() for describe in self.agent_tools.values())]
+
+    def service_tools(self, context: RunContext, taken: Collection[str]) -> list[Tool]:
+        """Opens its services, and gives their tools.
+
+        Args:
+            context: The run, whose session keeps them open.
+            taken: The names of its other tools.
+        """
+        taken = {*taken, *(name for service in self.services for name in service.names)}
+        return [tool for service in self.services for tool in service.tools(context, taken)]
 
     def reply_limit(self, partner: Agent | None, at_least: int = 0) -> int:
         """How many replies in a row it gives without a person.

@@ -1,5 +1,6 @@
 """Our own words to models. A replay ignores them, so they can change without breaking a recording."""
 
+from agent_magics.errors import one_line
 from agent_magics.models.coaching import FINISH_RULE, SOLVER
 
 HELPFUL = "You are a helpful assistant."
@@ -14,6 +15,9 @@ CHOICE_UNCLEAR = "Your last answer did not name exactly one of them. "
 INTRODUCTIONS = "These are the members of this group:\n{roles}"
 KEEP_VARIABLES = "Your Python code must leave its result in: {names}."
 WRONG_SHAPE = "That doesn't fit the schema: {problems}. Send the corrected JSON object and nothing else."
+HAND_OFF = "Passes the conversation to {name}, who then answers the user in your place. {role}"
+AS_TOOL = "Gives a task to the agent {name}, and returns its answer. {role}"
+TASK = "The whole task, with all that is needed for it. The agent sees nothing else."
 
 # A wording that is replaced must stay listed: lessons copy `system_message` into their own.
 _BUILT_IN = (ASSISTANT, HELPFUL)
@@ -23,3 +27,12 @@ def written_by_user(system_message: str) -> str:
     for text in _BUILT_IN:
         system_message = system_message.replace(text, "")
     return system_message.strip()
+
+
+def role(description: str, system_message: str) -> str:
+    """What one agent's model is told of another."""
+    written = written_by_user(description)
+    if written and written != written_by_user(system_message):
+        return one_line(written, 500)
+    instructions = one_line(written_by_user(system_message), 500)
+    return f"Its instructions: “{instructions}”" if instructions else ""

@@ -29,7 +29,7 @@ class Checkpoint:
     @classmethod
     def of(cls, context: RunContext, order: TurnOrder) -> Checkpoint:
         states = {}
-        for agent in order.everyone:
+        for agent in order.cast:
             workspace = agent.state.workspace and agent.state.workspace.without_executor()
             states[agent] = replace(agent.state.copy(), workspace=workspace, is_template=False, texts={})
         work_dirs = context.branch.work_dirs

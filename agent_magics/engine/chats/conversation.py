@@ -46,7 +46,7 @@ class Conversation:
                 if not was_finished:
                     self._talk(context)
             except ChatOver as over:
-                log.stop_reason = over.reason
+                log.stop_reason, log.detail = over.reason, over.detail
             finally:
                 self._wrap_up(context, was_finished)
             if not was_finished or is_in_doubt(context, self.chat):
@@ -94,13 +94,14 @@ class Conversation:
             redraw.skips_stop_check,
             redraw.again,
             edited_code=redraw.edited_code,
+            audience=order.audience_of(speaker),
         )
 
     def _post(self, turn: Turn, message: Message) -> None:
         order = self._order
         ends_chat = turn.is_last or order.is_closing
-        turn.say(message := turn.finished(message, recipient=order.audience_of(turn.agent), ends_chat=ends_chat))
-        order.post(turn.agent, message, with_person=turn.approval is not None)
+        turn.say(message := turn.finished(message, recipient=order.audience_of(turn.seat), ends_chat=ends_chat))
+        order.post(turn.seat, message, with_person=turn.approval is not None)
 
     def _opening(self, context: RunContext) -> Message:
         chat, name = self.chat, self.chat.sender.name
@@ -119,7 +120,7 @@ class Conversation:
         log.turns, log.history = order.turns_taken(), tuple(order.history_of(self.chat.sender).items)
         if not was_finished:
             log.human_input, log.summary = log.answers_of(self.chat.sender.name), last_words(context, log.history)
-        for options in {agent.code for agent in order.everyone if agent.code and not self.chat.is_send}:
+        for options in {agent.code for agent in order.cast if agent.code and not self.chat.is_send}:
             deliver_variables(context, options, log)
         if context.branch.find_unfinished and not (log.is_finished or log.parent or context.branch.is_copy):
             keep_replaced_inputs(context, order)

@@ -69,7 +69,7 @@ def run_fork(context: RunContext, fork: Fork, started: Callable[[Conversation], 
     checkpoint = fork.start if isinstance(fork.start, Checkpoint) else None
     chat = replace(fork.start.chat if isinstance(fork.start, Checkpoint) else fork.start, silent=False, continues=None)
     cutter = _Cutter(
-        fork.replacement, [*turn_order_for(chat).everyone, *context.run.known_agents()], is_loaded=not checkpoint
+        fork.replacement, [*turn_order_for(chat).cast, *context.run.known_agents()], is_loaded=not checkpoint
     )
     log = cutter.cut(fork.original, fork.cut, None)
     log.fork_of = fork.original.id, fork.cut
@@ -102,7 +102,7 @@ class _Cutter:
         twin.stop_reason, twin.has_ended, twin.seconds, twin.started = "interrupted", False, 0.0, time.time()
         if isinstance(step, ChatLog):
             twin.steps.append(self.cut(step, cut - before, twin))
-            speaker = next((later.name for later in log.steps[place:] if isinstance(later, Message)), None)
+            speaker = next((later.seat for later in log.steps[place:] if isinstance(later, Message)), None)
             self.redraws[twin.id] = Redraw(speaker, skips_stop_check=True)
         elif isinstance(step, Message):
             self._change(twin, step)
@@ -131,7 +131,7 @@ class _Cutter:
             edited = message.code.edited if message.code else ""
             is_approved = not self._asks_again(message)
             self.redraws[twin.id] = Redraw(
-                message.name, skips_stop_check=is_approved, again=True, edited_code=edited if is_approved else ""
+                message.seat, skips_stop_check=is_approved, again=True, edited_code=edited if is_approved else ""
             )
             if twin.items and isinstance(nested := twin.items[-1], ChatLog):  # the message may be its summary
                 self.redraws[nested.id] = Redraw(is_summary=True)
@@ -142,7 +142,7 @@ class _Cutter:
             calls = tuple(replace(one, arguments=new) for one, new in zip(old.tool_calls, edit.arguments, strict=True))
         if old.source == "tool":
             contents, text = edit.results or [text or ""] * len(results), None if edit.results else text
-            results = tuple(replace(one, content=new) for one, new in zip(results, contents, strict=True))
+            results = tuple(replace(one, content=new, passages=()) for one, new in zip(results, contents, strict=True))
         elif text is None:
             text = old.content
         author = next((agent for agent in self.agents if agent.name == old.name), None)
@@ -157,6 +157,7 @@ class _Cutter:
             results,
             aside=old.aside and bool(calls or results),
             depth=old.depth,
+            in_place_of=old.in_place_of,
             parts=tuple(part for part in old.parts if isinstance(part, Picture)),
             carried=old.carried if (text or "").endswith(carryover_text(old.carried)) else (),
             edit_of=old.content or "" if old.edit_of is None else old.edit_of,

@@ -78,17 +78,17 @@ class GroupOrder(TurnOrder):
         super().set_histories(memories)
         for agent in self.everyone[:-1]:
             heard = [item.message for item in self.history_of(agent).items if not item.message.aside]
-            self.manager.state.histories[agent].replace(_as_managers(one, one.name == agent.name) for one in heard)
+            self.manager.state.histories[agent].replace(_as_managers(one, one.seat == agent.name) for one in heard)
 
     def audience_of(self, speaker: Agent) -> str:
         return "everyone"
 
     def speaker_of(self, message: Message) -> Agent:
-        named = (agent for agent in self.everyone if agent.name == message.name)
+        named = (agent for agent in self.everyone if agent.name == message.seat)
         return self.chat.sender if message.source == "opening" and not self.group.is_hub else next(named, self.guest)
 
     def _last_speaker_in(self, item: HistoryItem) -> Agent:
-        return next((member for member in self.members if member.name == item.message.name), self.chat.sender)
+        return next((member for member in self.members if member.name == item.message.seat), self.chat.sender)
 
     def setup(self) -> ChatSetup:
         group, method = self.group, self.group.speaker_selection_method
@@ -114,7 +114,10 @@ class GroupOrder(TurnOrder):
             return [self.expected_speaker]
         if self.last_speaker is self.manager and not self.group.is_hub:
             return [self.guest]
-        return [speaker_selection.choose(context, self.manager, self.last_speaker)]
+        chosen = speaker_selection.choose(context, self.manager, self.last_speaker)
+        if chosen is not self.last_speaker and self.holder_of(chosen) is self.holder_of(self.last_speaker):
+            chosen = speaker_selection.choose(context, self.manager, chosen)  # it holds two places, and has just spoken
+        return [chosen]
 
     def _stop_or_closer(self, context: RunContext) -> Agent | None:
         """Ends the chat on a stop message, unless a member must run that message's code first."""
@@ -158,7 +161,11 @@ class GroupOrder(TurnOrder):
         is_host = speaker is self.manager and not group.is_hub
         for listener in dict.fromkeys([*self.members, self.guest] if is_host else self.members):
             if listener is not speaker:
-                self._tell(listener, message, own=False)
+                self._tell(listener, message, own=speaker in self.rules.team and self._is_its(listener, message))
+
+    def _is_its(self, member: Agent, message: Message) -> bool:
+        """After a handoff to a member, that one speaks in two places."""
+        return self.holder_of(member).name == message.name
 
     def _tell(self, member: Agent, message: Message, own: bool) -> None:
         self.history_of(member).append(HistoryItem.of(message, own=own, in_group=not own))

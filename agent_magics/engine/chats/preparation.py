@@ -7,6 +7,7 @@ from dataclasses import replace
 
 from agent_magics.chat_log import ChatLog, ChatSetup
 from agent_magics.engine.agents.agent import Agent
+from agent_magics.engine.agents.teams import team_of
 from agent_magics.engine.agents.workspace import open_workspace
 from agent_magics.engine.chats.restore import remember
 from agent_magics.engine.chats.restore_files import restore_files
@@ -24,7 +25,7 @@ def prepare(context: RunContext, order: TurnOrder, log: ChatLog | None, given: M
     """Gives the chat's log, which has steps already if it goes on. The histories are as they were at its start."""
     chat = order.chat
     # All that can fail on a user's mistake comes first, since that must not cost the old history.
-    inputs = bring_up_to_date(order.everyone, given)
+    inputs = bring_up_to_date(order.cast, given)
     new = ChatLog(order.title, silent=chat.silent, setup=_setup(order), item=chat.item)
     if chat.continues:
         new.continues = chat.continues.id
@@ -43,7 +44,7 @@ def prepare(context: RunContext, order: TurnOrder, log: ChatLog | None, given: M
     if chat.opening == "resume" and not log.own_messages:
         order.check_has_past()
     if not context.log:
-        restore_files(context, order.everyone, log, chat.continues, is_restored=log is not new)
+        restore_files(context, order.cast, log, chat.continues, is_restored=log is not new)
     _begin(order, log)
     return log
 
@@ -68,7 +69,7 @@ def open_workspaces(context: RunContext, inputs: Mapping[Agent, Inputs], log: Ch
 
 def check_ready(agents: Iterable[Agent]) -> None:
     """Finds now the mistakes that would stop a later chat, before any model is paid."""
-    for agent in agents:
+    for agent in {*(agents := list(agents)), *team_of(agents)}:
         if agent.fill_system_message and agent.state.is_template:
             agent.fill_system_message()
         if agent.code:
@@ -82,7 +83,7 @@ def _setup(order: TurnOrder) -> ChatSetup:
         most_messages=chat.most_messages,
         user_set_length=chat.user_set_length,
         length_is_cap=chat.length_is_cap,
-        runs_code=any(agent.code for agent in order.everyone),
+        runs_code=any(agent.code for agent in order.cast),
         summary_method="function" if callable(method) else method,
         summary_prompt=clean(str(chat.summary.arguments.get("summary_prompt") or "")),
     )
@@ -109,7 +110,8 @@ def _begin(order: TurnOrder, log: ChatLog) -> None:
     for agent in order.everyone:
         partner, state = order.partner_of(agent), agent.state
         state.auto_replies.pop(partner, None)
-        if state.workspace and agent.code:
-            state.workspace.work_dir.chats.add(log.id)
         if not chat.is_send:
             (state.answers_unasked.discard if chat.user_set_length else state.answers_unasked.add)(partner)
+    for agent in order.cast:
+        if agent.state.workspace and agent.code:
+            agent.state.workspace.work_dir.chats.add(log.id)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 from dataclasses import replace
 
-from agent_magics.chat_log import ChatLog, Exchange, HistoryEdit
+from agent_magics.chat_log import AS_TOOL, ChatLog, Exchange, HistoryEdit
 from agent_magics.engine.agents.agent import Agent
 from agent_magics.engine.chats.chat import Chat
 from agent_magics.engine.chats.group_order import turn_order_for
@@ -95,7 +95,7 @@ def _apply(step: Message | HistoryEdit, order: TurnOrder, with_person: bool = Fa
 
 def _remember_nested(context: RunContext, log: ChatLog) -> None:
     """A later nested chat may go on from this one. Its agents are known only by name, so some may not be found."""
-    if not log.setup:
+    if not log.setup or log.label == AS_TOOL:
         return
     known: list[Agent] = [*context.run.known_agents()]
     found = [[agent for agent in known if agent.name == name] for name in (log.setup.sender, log.setup.recipient)]
@@ -107,7 +107,9 @@ def _remember_nested(context: RunContext, log: ChatLog) -> None:
 def _next_speaker(context: RunContext, order: TurnOrder) -> Agent | None:
     """Whoever's turn had begun. Asking a user's function again might choose another."""
     assert context.log
-    asides = [message.name for message in context.log.own_messages[-1:] if message.aside]
+    asides = [message.seat for message in context.log.own_messages[-1:] if message.aside]
     busy = [one.agent for one in context.kept.exchanges if one.kind not in ("speaker", "pick", "summary", "discarded")]
     names = [context.kept.redraw.speaker, *asides, *busy]
-    return next((member for name in names for member in order.rules.members if member.name == name), None)
+    seats = {order.holder_of(seat).name: seat for seat in order.rules.members}
+    seats |= {seat.name: seat for seat in order.rules.members}
+    return next((seats[name] for name in names if name in seats), None)

@@ -27,7 +27,7 @@ def take_back(context: RunContext, chat: Chat) -> TurnOrder:
     context.run.emit(MessageTakenBack(log, message, start))
     order = order_after(log, chat)
     order.expected_speaker = order.speaker_of(message)
-    context.kept.redraw = Redraw(message.name, skips_stop_check=True, again=True)
+    context.kept.redraw = Redraw(message.seat, skips_stop_check=True, again=True)
     return order
 
 

@@ -23,14 +23,16 @@ def reply_alone(turn: Turn, *, silent: bool) -> Message | None:
         log.fingerprint = digest([turn.agent.state.system_message, [item.json for item in turn.history.items]])
         log = outer.kept.take_chat(log) or log
     with outer.logging_to(log) as context:
-        open_workspaces(context, bring_up_to_date([turn.agent], {}), log, goes_on=True)
+        open_workspaces(context, bring_up_to_date({turn.agent, *turn.rules.team}, {}), log, goes_on=True)
         redraw = context.branch.redraws.get(log.id, Redraw())
         turn = replace(turn, context=context, skips_stop_check=redraw.skips_stop_check, again=redraw.again)
         try:
             if not (message := _restored(turn, log)):
                 turn.say(message := turn.finished(take_turn(turn)))
         except ChatOver as over:
-            log.stop_reason = over.reason
+            log.stop_reason, log.detail = over.reason, over.detail
+            if over.detail:  # a single reply has no footer to say why
+                context.run.notice(over.detail)
             return None
         log.summary, log.turns, log.stop_reason = message.content or "", 1, "max_turns"
         return message

@@ -10,7 +10,7 @@ from agent_magics.engine.agents.group import group_of, history_for_summary
 from agent_magics.engine.chats.chat import Chat
 from agent_magics.engine.doors import earlier_wording
 from agent_magics.engine.doors.model import ModelQuery, ask_model
-from agent_magics.engine.runtime.context import RunContext
+from agent_magics.engine.runtime.context import ChatOver, RunContext
 from agent_magics.errors import AgentMagicsError
 from agent_magics.history import HistoryItem
 from agent_magics.messages import without_stop_word
@@ -61,5 +61,7 @@ def summarise(context: RunContext, chat: Chat, last: Any) -> Any:
             why = "The model said nothing."
         except AgentMagicsError as error:
             why = str(error)
+        except ChatOver as over:
+            why = over.detail
     context.run.notice(f"The summary by reflection failed, so the last message stands in for it. {why}")
     return last

@@ -8,6 +8,7 @@ from collections.abc import Mapping, Sequence
 
 from agent_magics.chat_log import ChatSetup, StopReason
 from agent_magics.engine.agents.agent import Agent
+from agent_magics.engine.agents.teams import holder_of
 from agent_magics.engine.chats.chat import Chat
 from agent_magics.engine.runtime.context import ChatOver, RunContext
 from agent_magics.engine.turns.stopping import StallWatch
@@ -20,6 +21,8 @@ from agent_magics.messages import Message
 class TurnOrder(ABC):
     def __init__(self, chat: Chat, title: str, everyone: Sequence[Agent], rules: ChatRules) -> None:
         self.chat, self.title, self.everyone, self.rules = chat, title, everyone, rules
+        self.cast = list(dict.fromkeys([*everyone, *rules.team]))
+        """Everyone, and those to whom the chat may be handed."""
         self.last_speaker = chat.sender
         self.expected_speaker: Agent | None = None
         """Who has been chosen to speak next already, in an earlier run."""
@@ -69,6 +72,10 @@ class TurnOrder(ABC):
 
     def history_of(self, agent: Agent) -> History:
         return agent.state.histories[self.partner_of(agent)]
+
+    def holder_of(self, seat: Agent) -> Agent:
+        """Who speaks in that member's place."""
+        return holder_of(seat, self.history_of(seat).items, self.rules.team)
 
     def transcript(self) -> Sequence[HistoryItem]:
         return next(iter(self.histories().values())).items
@@ -140,10 +147,10 @@ class PairOrder(TurnOrder):
         return [self.partner_of(self.last_speaker)]
 
     def audience_of(self, speaker: Agent) -> str:
-        return self.partner_of(speaker).name
+        return self.holder_of(self.partner_of(speaker)).name
 
     def speaker_of(self, message: Message) -> Agent:
-        name = message.name if message.aside else None
+        name = message.seat if message.aside else None
         fitting = [one for one in self.everyone if one.name == name or self.audience_of(one) == message.recipient]
         if len(fitting) == 1:
             return fitting[0]
@@ -157,7 +164,7 @@ class PairOrder(TurnOrder):
         sender, recipient = self.everyone
         is_tool_work = item.message.tool_calls or item.role == "tool"  # their role is the same on both sides
         is_senders = (
-            item.message.name == sender.name if is_tool_work and item.message.name else item.role == "assistant"
+            item.message.seat == sender.name if is_tool_work and item.message.name else item.role == "assistant"
         )
         return sender if is_senders else recipient
 

@@ -42,7 +42,7 @@ def find_unfinished(
 
 def keep_replaced_inputs(context: RunContext, order: TurnOrder) -> None:
     """After `--get` has replaced a shared variable, the unfinished chat must still go on with the one that it had."""
-    spaces = {agent: space for agent in order.everyone if agent.code and (space := agent.state.workspace)}
+    spaces = {agent: space for agent in order.cast if agent.code and (space := agent.state.workspace)}
     if any(space.inputs.variables.keys() & space.options.get for space in spaces.values()):
         now = {agent: Inputs(space.options.files, space.options.share()) for agent, space in spaces.items()}
         then = {agent: space.inputs for agent, space in spaces.items()}
@@ -59,8 +59,11 @@ def _fingerprint(context: RunContext, order: TurnOrder, inputs: Mapping[Agent, I
             [[tool.name, tool.schema] for tool in agent.available_tools(context)],
             schema.json_schema if (schema := schema_of(agent)) else None,
             inputs[agent].fingerprints if agent in inputs else None,
+            *agent.handoffs,
+            *([service.names, service.inputs(context)] for service in agent.services),
+            *(guard.name for guard in (*agent.guards, *agent.input_guards)),
         ]
-        for agent in order.everyone
+        for agent in order.cast
     ]
     start: list[Any] = [opening, carryover_text(chat.carryover), chat.item, chat.clear_history, bool(chat.continues)]
     start += [picture.fingerprint for picture in (*getattr(chat.opening, "pictures", ()), *chat.attached.pictures)]

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal, TypeAlias
 
 from agent_magics.chat_log import Answer
 from agent_magics.engine.agents.workspace import Workspace
+from agent_magics.engine.doors import guards
 from agent_magics.engine.doors.chain import Link, from_kept_work, pass_through, recorded
 from agent_magics.engine.doors.query import Query
 from agent_magics.engine.runtime.context import ChatOver, RunContext
@@ -47,8 +49,9 @@ class CodeQuery(Query):
 
 def run_blocks(query: CodeQuery) -> CodeRun:
     own = query.agent.door_links.get("executor", ())
-    links: list[Link[CodeQuery, CodeRun]] = [from_kept_work, _traced, recorded, *own, _replayed, _approved]
-    result = pass_through(links, _live, query)
+    links: list[Link[CodeQuery, CodeRun]] = [from_kept_work, _traced, recorded, guards.guarded_run, *own]
+    result = pass_through([*links, _replayed, _approved], _live, query)
+    guards.end_if_blocked(query.agent, result.verdicts)
     for log in query.context.log.lineage() if query.context.log else ():
         log.folders |= {file.name: query.workspace.work_dir.path for file in result.files}
     return result
@@ -83,7 +86,7 @@ def _traced(query: CodeQuery, rest: Callable[[CodeQuery], CodeRun]) -> CodeRun:
 
 
 def _replayed(query: CodeQuery, rest: Callable[[CodeQuery], CodeRun]) -> CodeRun:
-    if not isinstance(result := query.recall(), CodeRun):
+    if not isinstance(result := query.recall(objection=functools.partial(guards.missing_guard, query.agent)), CodeRun):
         return rest(query)
     for file in result.files:
         if file.data is None:

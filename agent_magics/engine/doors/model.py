@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
+import functools
 import hashlib
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
+from agent_magics.engine.doors import guards
 from agent_magics.engine.doors.chain import Link, from_kept_work, pass_through, recorded
 from agent_magics.engine.doors.query import Query
 from agent_magics.events import Activity
 from agent_magics.ids import new_id
 from agent_magics.json_text import as_json
-from agent_magics.messages import Reply
+from agent_magics.messages import Reply, Verdict
 from agent_magics.models import cache, client, endpoints
 from agent_magics.models.client import Completion
 from agent_magics.models.prompt import Request
@@ -24,12 +26,46 @@ class ModelQuery(Query):
     request: Request
     is_usable: Callable[[Reply], bool] = lambda reply: True
     """A reply that isn't is never served a second time."""
+    with_services: bool = False
+    """Whether the tools of the agent's services are added to the request, once that goes live."""
+    verdicts: tuple[Verdict, ...] = ()
+    """Those by which the history is not as it was said."""
 
 
 def ask_model(query: ModelQuery) -> Reply:
     own = query.agent.door_links.get("model", ())
-    links: list[Link[ModelQuery, Reply]] = [_kept_if_usable, _traced, recorded, *own, _counted, _replayed]
-    return pass_through(links, _ask_route, query)
+    links: list[Link[ModelQuery, Reply]] = [_heard, _kept_if_usable, _traced, recorded, _guarded, *own]
+    reply = pass_through([*links, _counted, _replayed, _with_services], _ask_route, query)
+    guards.end_if_blocked(query.agent, reply.verdicts)
+    return reply
+
+
+def _heard(query: ModelQuery, rest: Callable[[ModelQuery], Reply]) -> Reply:
+    if not query.agent.input_guards:
+        return rest(query)
+    history, verdicts = guards.as_heard(query)
+    request = replace(query.request, history=history)
+    return rest(replace(query, history=history, request=request, verdicts=tuple(verdicts)))
+
+
+def _guarded(query: ModelQuery, rest: Callable[[ModelQuery], Reply]) -> Reply:
+    reply = guards.guarded_reply(query, rest(query))
+    verdicts = (*query.verdicts, *(verdict for verdict in reply.verdicts if not verdict.is_input))
+    return reply if verdicts == reply.verdicts else replace(reply, verdicts=verdicts)
+
+
+def _guarded_before_cache(query: ModelQuery, rest: Callable[[ModelQuery], Completion]) -> Completion:
+    completion = rest(query)
+    reply = guards.guarded_reply(query, completion.reply)
+    has_passed = all(verdict.action == "passed" for verdict in reply.verdicts)
+    return completion._replace(reply=reply, may_be_cached=completion.may_be_cached and has_passed)
+
+
+def _with_services(query: ModelQuery, rest: Callable[[ModelQuery], Reply]) -> Reply:
+    if not query.with_services:
+        return rest(query)
+    served = [tool.schema for tool in query.agent.service_tools(query.context, query.tools) if tool.schema]
+    return rest(replace(query, request=replace(query.request, tools=[*query.request.tools, *served])))
 
 
 def _kept_if_usable(query: ModelQuery, rest: Callable[[ModelQuery], Reply]) -> Reply:
@@ -55,14 +91,14 @@ def _counted(query: ModelQuery, rest: Callable[[ModelQuery], Reply]) -> Reply:
 
 
 def _replayed(query: ModelQuery, rest: Callable[[ModelQuery], Reply]) -> Reply:
-    if not isinstance(reply := query.recall(), Reply):
+    if not isinstance(reply := query.recall(objection=functools.partial(guards.missing_guard, query.agent)), Reply):
         return rest(query)
     query.context.run.poll_screen()
     return replace(reply, usage=replace(reply.usage, origin="replayed"), id=new_id())
 
 
 def _ask_route(query: ModelQuery) -> Reply:
-    links: list[Link[ModelQuery, Completion]] = [_within_context, _cached, _within_budget]
+    links: list[Link[ModelQuery, Completion]] = [_within_context, _cached, _guarded_before_cache, _within_budget]
     completion = pass_through(links, _live, query)
     if query.request.pictures and not (endpoint := _route(query).endpoints[completion.endpoint_index]).sees:
         query.context.run.notice(
@@ -101,7 +137,7 @@ def _within_context(query: ModelQuery, rest: Callable[[ModelQuery], Completion])
 def _cached(query: ModelQuery, rest: Callable[[ModelQuery], Completion]) -> Completion:
     """A reply that Retry draws takes the place of the one that was turned down. A fork's leaves the cache alone."""
     run, route, branch = query.context.run, _route(query), query.context.branch
-    is_off = route.cache_seed is None or (query.again and branch.is_copy)
+    is_off = route.cache_seed is None or run.is_private or (query.again and branch.is_copy)
     if is_off or (store := cache.open_cache(run.settings, run.notice)) is None:
         return rest(query)
     key, models = _cache_key(query, route), [endpoint.model for endpoint in route.endpoints]
@@ -152,6 +188,7 @@ def _within_budget(query: ModelQuery, rest: Callable[[ModelQuery], Completion]) 
 
 def _live(query: ModelQuery) -> Completion:
     context = query.context
-    activity = Activity(query.agent.name, _STATUS[query.kind], context.log, is_message=query.kind == "reply")
+    is_streamed = query.kind == "reply" and not query.agent.guards
+    activity = Activity(query.agent.name, _STATUS[query.kind], context.log, is_message=is_streamed)
     with context.run.busy(activity):
         return client.complete(_route(query), query.request, activity, context.run)

@@ -10,7 +10,7 @@ from agent_magics import limits
 from agent_magics.chat_log import Answer
 from agent_magics.engine.agents.agent import Agent
 from agent_magics.engine.doors.chain import Link, from_kept_work, pass_through, recorded
-from agent_magics.engine.doors.query import Query
+from agent_magics.engine.doors.query import Query, call_text
 from agent_magics.engine.runtime.context import RunContext
 from agent_magics.events import Question
 from agent_magics.history import HistoryItem
@@ -28,6 +28,8 @@ def ask_person(
     query = PersonQuery(
         context=context, kind="answer", agent=agent, history=history, partner=partner, question=question
     )
+    if call := question.call:
+        query = replace(query, kind="approval", system=call_text(call))
     links: list[Link[PersonQuery, Answer | None]] = [from_kept_work, recorded, *agent.door_links.get("person", ())]
     answer = pass_through(links, _answer, query)
     limits.check_message(answer.text if answer else "")

@@ -5,7 +5,7 @@ from __future__ import annotations
 import datetime
 import functools
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -13,6 +13,7 @@ from agent_magics.chat_log import Exchange, ExchangeKind, Outcome
 from agent_magics.engine.agents.agent import Agent
 from agent_magics.engine.runtime.context import RunContext
 from agent_magics.history import HistoryItem
+from agent_magics.parts import ToolCall
 from agent_magics.recording.replay import end_digest
 from agent_magics.redaction import clean
 from agent_magics.text_deltas import TextDelta, TextSeries
@@ -62,18 +63,30 @@ class Query:
         query = self.stored("query", self.text)
         return Exchange(self.kind, self.agent.name, query, outcome, self.end_digest, started, seconds)
 
-    def recall(self, *, optional: bool = False) -> Outcome:
-        """The recorded outcome. After the first difference, which is announced, there are no more."""
+    def recall(self, *, optional: bool = False, objection: Callable[[Any], str] = lambda outcome: "") -> Outcome:
+        """The recorded outcome. After the first difference, which is announced, there are no more.
+
+        `objection` names a difference that shows only in the outcome.
+        """
         run, branch = self.context.run, self.context.branch
         if not (replay := self.context.replay):
             return None
         asked = self.kind, self.agent.name, self.text
-        if step := replay.find(*asked, self.end, run.cell.replayed, branch.followed_chat):
+        step = replay.find(*asked, self.end, run.cell.replayed, branch.followed_chat)
+        if not (difference := step and objection(step.exchange.outcome)) and step:
             run.cell.replayed.add(step)
             step.times_used += 1
             branch.followed_chat = step.chat
             return step.exchange.outcome
         if not optional:
             branch.has_left_replay = True
-            run.notice(f"Replay ends here: {replay.difference(*asked, run.cell.replayed)}. Going on live.")
+            difference = difference or replay.difference(*asked, run.cell.replayed)
+            run.notice(f"Replay ends here: {difference}. Going on live.")
+            if skipped := replay.name_skipped_writes():
+                run.notice(skipped)
         return None
+
+
+def call_text(call: ToolCall) -> str:
+    """What stands for a tool call in a query."""
+    return json.dumps([call.id, call.name, call.arguments], ensure_ascii=False)

@@ -2,25 +2,27 @@
 
 from __future__ import annotations
 
-import json
 import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import pydantic
 
 from agent_magics import json_text, limits
+from agent_magics.chat_log import AnsweredBy
 from agent_magics.engine.agents.agent import Agent
-from agent_magics.engine.doors import earlier_wording
+from agent_magics.engine.doors import approval, earlier_wording
 from agent_magics.engine.doors.chain import Link, from_kept_work, pass_through, recorded
-from agent_magics.engine.doors.query import Query
-from agent_magics.engine.runtime.context import RunContext
+from agent_magics.engine.doors.query import Query, call_text
+from agent_magics.engine.runtime.context import ChatOver, RunContext
 from agent_magics.engine.tools.arguments import BoundCall, Function, WrongArguments, problems_in
 from agent_magics.engine.tools.foreign import bind
 from agent_magics.engine.tools.results import as_tool_result
+from agent_magics.engine.tools.toolsets import Tool
 from agent_magics.errors import BudgetError, Interrupted, one_line, suggestion
 from agent_magics.events import Activity
-from agent_magics.messages import Message
+from agent_magics.messages import Message, Origin
 from agent_magics.parts import ToolCall, ToolResult
 from agent_magics.sandbox.explain import head_and_tail
 
@@ -30,19 +32,73 @@ UNKNOWN_OUTCOME = "Error: this call was cut short, so its outcome is unknown. It
 @dataclass(frozen=True, kw_only=True)
 class ToolQuery(Query):
     call: ToolCall
-    functions: Mapping[str, Function]
+    about: Message
+    """The message that makes the call."""
+    runnable: Mapping[str, Tool]
+    """The agent's tools by name. Those of its services are added once the call goes live."""
+    approval: AnsweredBy | None = None
+    """Who approved it, if it needs that."""
+
+    def with_call(self, call: ToolCall) -> ToolQuery:
+        return replace(self, call=call, system=call_text(call))
 
 
-def run_calls(context: RunContext, agent: Agent, calls: Sequence[ToolCall]) -> Message:
-    functions = {tool.name: tool.function for tool in agent.available_tools(context) if tool.function}
-    own = agent.door_links.get("tool", ())
-    links: list[Link[ToolQuery, ToolResult]] = [from_kept_work, _traced, recorded, *own, _at_most_once]
-    results = []
-    for call in calls:
-        asked = json.dumps([call.id, call.name, call.arguments], ensure_ascii=False)
-        query = ToolQuery(context=context, kind="tool", agent=agent, system=asked, call=call, functions=functions)
-        results.append(pass_through(links, _run, query))
-    return Message(agent.name, source="tool", parts=tuple(results))
+def run_calls(context: RunContext, agent: Agent, about: Message, tools: Sequence[Tool]) -> Message:
+    runnable = {tool.name: tool for tool in tools if tool.function or tool.action}
+    links: list[Link[ToolQuery, ToolResult]] = [_confirmed, from_kept_work, _traced, recorded]
+    links += [*agent.door_links.get("tool", ()), _replayed, _with_services, _at_most_once]
+    results: list[ToolResult] = []
+    for call in about.tool_calls:
+        if taken_by := call.name in agent.handoffs and next((one.handoff for one in results if one.handoff), None):
+            results.append(_failed(call, f"Error: the chat has been passed to {taken_by} already."))
+            continue
+        query = ToolQuery(context=context, kind="tool", agent=agent, call=call, about=about, runnable=runnable)
+        results.append(pass_through(links, _run, query.with_call(call)))
+    origin: Origin = "replayed" if all(result.is_replayed for result in results) else "live"
+    return Message(agent.name, source="tool", parts=tuple(results), origin=origin)
+
+
+def _confirmed(query: ToolQuery, rest: Callable[[ToolQuery], ToolResult]) -> ToolResult:
+    call = query.call
+    is_known = call.name in query.runnable or query.agent.services
+    if not (is_known and approval.needs_approval(query.agent, call.name)):
+        return rest(query)
+    answer = approval.ask_approval(query.context, query.agent, call, query.about)
+    if isinstance(answer, ToolResult):
+        return answer
+    result = rest(replace(query, approval=answer.by).with_call(replace(call, arguments=answer.code or call.arguments)))
+    edit = f"The user changed the arguments to {answer.code}. The result:\n" if answer.code else ""
+    note = "; ".join(filter(None, ["approved with edited arguments" if edit else "approved", result.note]))
+    return replace(result, content=edit + result.content, note=note)
+
+
+def _replayed(query: ToolQuery, rest: Callable[[ToolQuery], ToolResult]) -> ToolResult:
+    """The notebook's functions run again in a replay, unless they need approval."""
+    context, call, services = query.context, query.call, query.agent.services
+    if not (query.approval or (services and call.name not in query.runnable)):
+        return rest(query)
+
+    def changed_files(result: ToolResult) -> str:
+        inputs = (one for service in services if result.inputs for one in service.inputs(context).items())
+        changed = [name for name, fingerprint in inputs if fingerprint not in result.inputs]
+        return f"the documents in {one_line(', '.join(changed))} differ" if changed else ""
+
+    if isinstance(result := query.recall(objection=changed_files), ToolResult):
+        if result.has_effect and context.replay:
+            context.replay.skipped_writes.append(f"{call.name}({one_line(call.arguments, 80)})")
+        return replace(result, is_replayed=True)
+    if query.approval == "recorded":
+        raise ChatOver("no_human", f"A recorded approval doesn't cover a live call, so {call.name} was not run.")
+    return rest(query)
+
+
+def _with_services(query: ToolQuery, rest: Callable[[ToolQuery], ToolResult]) -> ToolResult:
+    context, agent = query.context, query.agent
+    if context.replay and agent.services:  # it is one of the notebook's functions, and no server must start for it
+        return rest(query)
+    runnable = {**query.runnable, **{tool.name: tool for tool in agent.service_tools(context, query.runnable)}}
+    approval.check_confirmed_names(agent, {*runnable, *agent.handoffs})
+    return rest(replace(query, runnable=runnable))
 
 
 def _traced(query: ToolQuery, rest: Callable[[ToolQuery], ToolResult]) -> ToolResult:
@@ -58,6 +114,8 @@ def _traced(query: ToolQuery, rest: Callable[[ToolQuery], ToolResult]) -> ToolRe
 def _at_most_once(query: ToolQuery, rest: Callable[[ToolQuery], ToolResult]) -> ToolResult:
     """A tool may have sent the letter or paid the bill before it was cut short, so only a person may run it again."""
     context, call, start = query.context, query.call, replace(query, kind="tool_start")
+    if call.name in query.runnable and query.runnable[call.name].is_repeatable:
+        return rest(query)
     if not context.kept.take_exchange(start.kind, query.agent.name, start.text):
         context.add(start.answered(None, time.time()))
         return rest(query)
@@ -69,17 +127,25 @@ def _at_most_once(query: ToolQuery, rest: Callable[[ToolQuery], ToolResult]) -> 
 
 
 def _run(query: ToolQuery) -> ToolResult:
-    context, call, functions = query.context, query.call, query.functions
-    if call.name not in functions:
-        known = f"The tools are: {', '.join(functions)}." if functions else "No tools can be run here."
-        return _failed(call, f"Error: there is no tool {call.name!r:.80}.{suggestion(call.name, functions)} {known}")
+    context, call, tools = query.context, query.call, query.runnable
+    if not (tool := tools.get(call.name)):
+        known = f"The tools are: {', '.join(tools)}." if tools else "No tools can be run here."
+        return _failed(call, f"Error: there is no tool {call.name!r:.80}.{suggestion(call.name, tools)} {known}")
     try:
         arguments = json_text.decode_arguments(call.arguments)
     except ValueError as error:
         advice = f'Error: the arguments must be one JSON object, like {{"name": value}}, and {error}.'
         return _failed(call, earlier_wording.refusal(context, call) or advice)
+    if tool.action:
+        return _answering(call, tool.action(context, arguments))
+    assert tool.function
+    result = _call_function(context, call, tool.function, arguments)
+    return replace(result, has_effect=True) if query.approval else result
+
+
+def _call_function(context: RunContext, call: ToolCall, function: Function, arguments: Mapping[str, Any]) -> ToolResult:
     try:
-        bound = bind(functions[call.name], arguments)
+        bound = bind(function, arguments)
         refusal = earlier_wording.refusal(context, call, unless_plain=not bound.was_mended)
         return _failed(call, refusal) if refusal else _result(context, call, bound)
     except WrongArguments as error:
@@ -100,9 +166,12 @@ def _result(context: RunContext, call: ToolCall, bound: BoundCall) -> ToolResult
     if isinstance(value, ToolResult | pydantic.BaseModel) or not (
         as_recorded := earlier_wording.tool_result(context, call, lambda: _fitted(str(value)))
     ):
-        result = as_tool_result(value)
-        return replace(result, call_id=call.id, name=call.name, content=_fitted(result.content))
+        return _answering(call, as_tool_result(value))
     return ToolResult(call.id, call.name, as_recorded)
+
+
+def _answering(call: ToolCall, result: ToolResult) -> ToolResult:
+    return replace(result, call_id=call.id, name=call.name, content=_fitted(result.content))
 
 
 def _failed(call: ToolCall, text: str) -> ToolResult:

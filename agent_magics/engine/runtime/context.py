@@ -15,13 +15,15 @@ from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 from agent_magics import limits
-from agent_magics.chat_log import ChatLog, Step, StopReason
+from agent_magics.chat_log import ChatLog, Exchange, Step, StopReason
 from agent_magics.engine.runtime.branches import Branch, StateCopies
 from agent_magics.engine.runtime.kept import KeptWork
 from agent_magics.errors import BudgetError, RetryAsked, StartOver, Stopped, UsageError, one_line
 from agent_magics.events import ChatEnded, ChatStarted, Event, EventKind, StepFinished
 from agent_magics.ids import new_id
+from agent_magics.messages import Reply, Usage
 from agent_magics.redaction import clean
+from agent_magics.text_deltas import TextDelta
 
 if TYPE_CHECKING:
     from agent_magics.engine.runtime.run import Run
@@ -32,8 +34,9 @@ _current: ContextVar[RunContext | None] = ContextVar("agent_magics", default=Non
 
 
 class ChatOver(Exception):
-    def __init__(self, reason: StopReason) -> None:
+    def __init__(self, reason: StopReason, detail: str = "") -> None:
         self.reason: StopReason = reason
+        self.detail = clean(one_line(detail, 600))
 
 
 @dataclass(frozen=True)
@@ -80,6 +83,10 @@ class RunContext:
         self.log.steps.append(step)
         self.run.emit(StepFinished(self.log, step))
 
+    def add_side_call(self, maker: str, usage: Usage, started: float, seconds: float) -> None:
+        """Counts a guard's or a search's call to a model among the current chat's."""
+        self.add(Exchange("side_call", maker, TextDelta(None, 0, ""), Reply(None, usage), "", started, seconds))
+
     @contextlib.contextmanager
     def traced(
         self, kind: EventKind, name: str, data: dict[str, Any], span: str | None = None, **changes: Any
@@ -109,7 +116,8 @@ class RunContext:
                 f"Chats are nested more than {limits.NESTING_DEPTH} deep. "
                 "Check for a nested chat that triggers itself, and narrow its trigger."
             )
-        log.has_ended, log.detail, was_finished = False, "", log.is_finished
+        was_finished = log.is_finished
+        log.has_ended, log.detail = False, log.detail if was_finished else ""
         if not self.log:
             self.run.logs.append(log)
             self.run.cell.chats.add(log.id)

@@ -6,7 +6,7 @@ import contextlib
 import os
 import threading
 import time
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from concurrent.futures import Future
 from typing import Any, TypeVar
 
@@ -32,6 +32,9 @@ class Run:
         """Each agent's model settings with their route, which is worked out once in a run."""
         self.owner: tuple[int, int] | None = (os.getpid(), threading.get_ident())
         """The process and thread that it runs on; None once it is over."""
+        self.is_private = False
+        """Whether what is said in it must stay out of the cache."""
+        self._once: dict[Hashable, Future[Any]] = {}
         self._activities: list[Activity] = []
         self._next_poll = 0.0
 
@@ -47,6 +50,29 @@ class Run:
 
     def wait(self, future: Future[T]) -> T:
         return scheduler.wait(future, self.poll_screen)
+
+    def once(self, key: Hashable, work: Callable[[], T]) -> T:
+        """Does the work the first time. Any chat that comes later, or meanwhile, gets the same result or error."""
+        if key not in self._once:
+            future = self._once[key] = Future()
+            future.set_running_or_notify_cancel()  # or the first to give up waiting would cancel it for all
+            try:
+                future.set_result(work())
+            except BaseException as error:
+                future.set_exception(error)
+        result: T = self._once[key].result() if self._once[key].done() else self.wait(self._once[key])
+        return result
+
+    @contextlib.contextmanager
+    def in_private(self) -> Iterator[Run]:
+        """A run that shares this one's budget, but that nothing shows, stores or replays."""
+        private = Run(self.session, self.cell, self.screen, self.known_agents)
+        private.replay, private.is_private = None, True
+        private.listeners = [lambda news: self.emit(news) if isinstance(news, Notice) else None]
+        try:
+            yield private
+        finally:
+            private.owner = None
 
     def concurrently(self, jobs: Iterable[Callable[[], None]], at_most: int) -> None:
         if at_most > 1:

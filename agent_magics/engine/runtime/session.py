@@ -5,9 +5,9 @@ from __future__ import annotations
 import atexit
 import contextlib
 from collections import Counter, deque
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from agent_magics.engine.runtime.spending import Spending
 from agent_magics.settings import Settings
@@ -18,6 +18,8 @@ if TYPE_CHECKING:
     from agent_magics.recording.content_writer import Stored
     from agent_magics.recording.journal import Journal
     from agent_magics.recording.replay import RecordedStep, Replay
+
+Resource = TypeVar("Resource", bound=contextlib.AbstractContextManager[Any])
 
 
 @dataclass
@@ -62,16 +64,18 @@ class Session:
         self.continuations: dict[object, Any] = {}
         """The latest run of a `--continue` cell, by its agents."""
         self.unpriced_models: set[str] = set()
-        self._resources: dict[int, contextlib.AbstractContextManager[Any]] = {}
+        self._resources: dict[Hashable, Any] = {}
         self._closing = contextlib.ExitStack()
 
-    def keep_open(self, resource: contextlib.AbstractContextManager[Any]) -> None:
-        """Enters it the first time, and leaves it when the session closes."""
-        if id(resource) not in self._resources:
-            self._closing.enter_context(resource)
+    def keep_open(self, key: Hashable, make: Callable[[], Resource]) -> Resource:
+        """Makes and enters it the first time, and leaves it when the session closes."""
+        if key not in self._resources:
+            self._closing.enter_context(resource := make())
             if not self._resources:
                 atexit.register(self.close)
-            self._resources[id(resource)] = resource
+            self._resources[key] = resource
+        kept: Resource = self._resources[key]
+        return kept
 
     def close(self) -> None:
         self._resources.clear()

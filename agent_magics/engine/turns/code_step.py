@@ -68,4 +68,4 @@ def run_and_report(turn: Turn, blocks: Sequence[CodeBlock], source: Message | No
     text = f"exitcode: {result.exit_code} ({verdict})\nCode output: {output}"
     if result.edited:
         text = f"{text.rstrip()}\n\n{_EDITED}\n{result.edited}"
-    return Message(agent.name, text, "code", code=result, origin=result.origin)
+    return Message(agent.name, text, "code", code=result, origin=result.origin, verdicts=result.verdicts)

@@ -13,8 +13,9 @@ from agent_magics.engine.agents.agent import Agent
 from agent_magics.engine.doors import earlier_wording
 from agent_magics.engine.doors.model import ModelQuery, ask_model
 from agent_magics.engine.turns.figures import with_figures
+from agent_magics.engine.turns.handoffs import HandedOff, with_handoffs_in_words
 from agent_magics.engine.turns.stop_step import approve_own_tools
-from agent_magics.engine.turns.tool_step import tool_step
+from agent_magics.engine.turns.tool_step import tool_step, tools_of
 from agent_magics.engine.turns.turn import Turn
 from agent_magics.errors import ModelError
 from agent_magics.fences import fenced_lines
@@ -36,6 +37,8 @@ def model_step(turn: Turn) -> Message | None:
     while True:
         if turn.is_under_way and turn.received_calls and (results := approve_own_tools(turn) or tool_step(turn)):
             turn.set_aside(results)
+            if results.handoff and turn.rules.team:
+                raise HandedOff
         is_out_of_rounds = 0 < agent.own_tool_rounds <= _rounds_so_far(turn)
         message = turn.as_edited(_speak(turn, with_tools=not is_out_of_rounds))
         turn.again = False
@@ -47,7 +50,9 @@ def model_step(turn: Turn) -> Message | None:
 
 
 def _rounds_so_far(turn: Turn) -> int:
-    asides = itertools.takewhile(lambda item: item.message.aside, reversed(turn.history.items))
+    asides = itertools.takewhile(
+        lambda item: item.message.aside and not item.message.handoff, reversed(turn.history.items)
+    )
     return sum(bool(item.message.tool_results) for item in asides)
 
 
@@ -75,15 +80,17 @@ def _speak(turn: Turn, with_tools: bool) -> Message:
         tool_calls=reply.tool_calls,
         origin=reply.usage.origin,
         reply=reply,
+        verdicts=reply.verdicts,
     )
 
 
 def _query(turn: Turn, with_tools: bool, schema: ReplySchema | None) -> ModelQuery:
     agent, rules, history = turn.agent, turn.rules, turn.history.items
     history = with_figures(history) if agent.sees_figures else history
+    history = with_handoffs_in_words(history) if rules.team else history
     runners = [member for member in rules.members if member.code and member is not agent]
     workspaces = [space for member in runners if (space := member.state.workspace)]
-    offered = {tool.name: tool.schema for tool in agent.available_tools(turn.context) if tool.schema and with_tools}
+    offered = {tool.name: tool.schema for tool in tools_of(turn) if tool.schema and with_tools}
     system = [agent.state.system_message]
     if rules.style != "pair":
         system.append(prompts.IN_COMPANY.format(name=agent.name))
@@ -98,8 +105,15 @@ def _query(turn: Turn, with_tools: bool, schema: ReplySchema | None) -> ModelQue
         schema=schema.json_schema if schema else None,
     )
     written = prompts.written_by_user(agent.state.system_message)
+    served = sorted({name for service in agent.services for name in service.names if with_tools})
     return ModelQuery(
-        kind="reply", history=history, system=written, tools=list(offered), request=request, **turn.query_fields()
+        kind="reply",
+        history=history,
+        system=written,
+        tools=[*offered, *served],
+        request=request,
+        with_services=bool(served),
+        **turn.query_fields(),
     )
 
 

@@ -3,8 +3,11 @@
 from __future__ import annotations
 
 from agent_magics.engine.agents.agent import BuiltInStep, ReplyStep
+from agent_magics.engine.doors import guards
+from agent_magics.engine.doors.query import Query
 from agent_magics.engine.runtime.context import ChatOver
 from agent_magics.engine.turns.code_step import code_step
+from agent_magics.engine.turns.handoffs import HandedOff, seat_holder
 from agent_magics.engine.turns.model_step import model_step
 from agent_magics.engine.turns.stop_step import check_stop_and_ask
 from agent_magics.engine.turns.tool_step import tool_step
@@ -24,15 +27,27 @@ def take_turn(turn: Turn) -> Message:
     data: dict[str, object] = {}
     outer = turn.context
     outer.run.poll_screen()
+    seat_holder(turn)
     try:
         with outer.traced("turn", turn.agent.name, data) as turn.context:
-            data["message"] = message = run_steps(turn)
+            message = run_steps(turn)
+            data["message"] = message = guards.guarded_message(turn.context, turn.agent, message)
     finally:
         turn.context = outer
     return message
 
 
 def run_steps(turn: Turn) -> Message:
+    while True:
+        try:
+            return _first_message(turn)
+        except HandedOff:
+            seat_holder(turn)
+
+
+def _first_message(turn: Turn) -> Message:
+    if turn.agent.input_guards:  # also where no model will hear it, as before code is run
+        guards.as_heard(Query(kind="guard", history=turn.history.items, **turn.query_fields()))
     for step in ["model"] if turn.is_under_way else turn.steps or turn.agent.own_steps():
         # Once the stop check has let a stop message's code through, that is all there is left to do.
         if turn.is_last and step != "code":

@@ -19,7 +19,7 @@ from agent_magics.parts import ToolResult
 
 def check_stop_and_ask(turn: Turn) -> Message | None:
     context, agent, partner, history = turn.context, turn.agent, turn.partner, turn.history.items
-    counts, limit = agent.state.auto_replies, agent.reply_limit(partner, turn.rules.turn_limit)
+    counts, limit = turn.seat.state.auto_replies, agent.reply_limit(partner, turn.rules.turn_limit)
     stop = stop_kind(agent, history[-1], turn.rules, is_first=len(history) == 1) if history else None
     mode = agent.human_input_mode
     at_limit = partner is not None and counts[partner] >= limit
@@ -60,7 +60,7 @@ def _question(turn: Turn, finishes: bool, with_code: Message | None) -> Question
     name, log, items = turn.agent.name, turn.context.log, turn.history.items
     prompt = "Reply" if name == YOU else f"Reply as {name}"
     if turn.partner:
-        prompt += " to the group" if group_of(turn.partner) else f" to {turn.partner.name}"
+        prompt += " to the group" if group_of(turn.partner) else f" to {turn.audience or turn.partner.name}"
     about = with_code or (items[-1].message if items else None)
     is_latest = log and log.is_chat and about and [about.id] == [message.id for message in log.own_messages[-1:]]
     can_retry = bool(is_latest and about and about.source == "model" and not (about.aside or turn.rules.in_parallel))

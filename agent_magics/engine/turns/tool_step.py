@@ -2,13 +2,20 @@
 
 from __future__ import annotations
 
+from agent_magics.engine.tools.toolsets import Tool
+from agent_magics.engine.turns.handoffs import handoff_tools
 from agent_magics.engine.turns.turn import Turn
 from agent_magics.messages import Message
 
 
+def tools_of(turn: Turn) -> list[Tool]:
+    """Without those of the agent's services, which the doors add when they go live."""
+    return [*turn.agent.available_tools(turn.context), *handoff_tools(turn)]
+
+
 def tool_step(turn: Turn) -> Message | None:
-    if not (calls := turn.received_calls):
+    if not turn.received_calls:
         return None
     from agent_magics.engine.doors.tool import run_calls  # it needs pydantic, which is slow to import
 
-    return run_calls(turn.context, turn.agent, calls)
+    return run_calls(turn.context, turn.agent, turn.history.items[-1].message, tools_of(turn))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -9,6 +10,7 @@ from typing import Any
 
 from agent_magics.chat_log import HistoryEdit
 from agent_magics.engine.agents.agent import Agent, BuiltInStep, ReplyStep
+from agent_magics.engine.agents.teams import Team, team_of
 from agent_magics.engine.doors.executor import Approval
 from agent_magics.engine.runtime.context import RunContext
 from agent_magics.history import History, HistoryItem
@@ -27,6 +29,10 @@ class ChatRules:
     histories: Callable[[], Mapping[str, History]] = dict
     """The chat's histories, by their owners' names."""
     in_parallel: bool = False
+
+    @functools.cached_property
+    def team(self) -> Team:
+        return team_of(self.members)
 
     @property
     def stop_phrases(self) -> list[str]:
@@ -56,6 +62,12 @@ class Turn:
     """In place of the agent's own."""
     clock: float = field(default_factory=time.monotonic)
     """When work on its next message began."""
+    audience: str = ""
+    """The name of whoever holds the partner's place, if that is known."""
+
+    def __post_init__(self) -> None:
+        self.seat = self.agent
+        """The member whose turn it is. After a handoff, `agent` is another."""
 
     @property
     def received_calls(self) -> tuple[ToolCall, ...]:
@@ -66,7 +78,7 @@ class Turn:
     def is_under_way(self) -> bool:
         """Whether the agent broke off in the middle of its own work with tools."""
         items = self.history.items
-        return bool(items and items[-1].message.aside)
+        return bool(items and items[-1].message.aside and not (items[-1].message.handoff and self.rules.team))
 
     def query_fields(self) -> dict[str, Any]:
         """What a door's query takes from the turn."""
@@ -87,6 +99,8 @@ class Turn:
         """The message with its place and its time."""
         assert self.context.log
         began, self.clock = self.clock, time.monotonic()
+        if self.seat in self.rules.team and message.name != self.seat.name:
+            changes["in_place_of"] = self.seat.name
         return replace(self.as_edited(message), depth=self.context.log.depth, seconds=self.clock - began, **changes)
 
     def say(self, message: Message) -> None:

@@ -1,0 +1,43 @@
+"""Who may hand a chat to whom, and who holds a member's place in it now."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import TypeAlias
+
+from agent_magics.engine.agents.agent import Agent
+from agent_magics.engine.agents.code_options import CodeOptions
+from agent_magics.engine.agents.group import Manager
+from agent_magics.errors import UsageError
+from agent_magics.history import HistoryItem
+
+Team: TypeAlias = Mapping[Agent, Mapping[str, Agent]]
+"""Each agent that hands off or is handed to, with its targets by the names of their tools."""
+
+
+def team_of(members: Iterable[Agent]) -> Team:
+    team: dict[Agent, dict[str, Agent]] = {}
+    waiting = [member for member in members if member.handoffs]
+    while waiting:
+        if (agent := waiting.pop(0)) in team:
+            continue
+        if isinstance(agent, Manager):
+            raise UsageError(f"{agent.name} manages a group, so it can't be handed a chat. Make it a tool instead.")
+        if any(other.name == agent.name for other in team):
+            raise UsageError(f"Two agents that hand off to each other are named {agent.name!r:.60}. Rename one.")
+        team[agent] = {tool: find() for tool, find in agent.handoffs.items()}
+        waiting += team[agent].values()
+    return team
+
+
+def holder_of(seat: Agent, history: Sequence[HistoryItem], team: Team) -> Agent:
+    """The history alone says so, and thus forks, replays and chats that go on all agree."""
+    if seat not in team:
+        return seat
+    name = next((item.message.handoff for item in reversed(history) if item.message.handoff), seat.name)
+    return next((agent for agent in team if agent.name == name), seat)
+
+
+def code_of_team(agent: Agent) -> CodeOptions | None:
+    """What someone who chats with the agent alone runs its code with, or that of those whom it hands off to."""
+    return next((one.code for one in (agent, *team_of([agent])) if one.code), None)

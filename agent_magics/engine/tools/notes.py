@@ -1,0 +1,54 @@
+"""The tools `remember` and `recall`."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Sequence
+
+from agent_magics import limits
+from agent_magics.engine.runtime.context import RunContext
+from agent_magics.engine.tools.searching import MOST_PASSAGES, Searcher, as_result
+from agent_magics.engine.tools.toolsets import Service, Tool, text_tool
+from agent_magics.parts import Passage, ToolResult
+from agent_magics.search.index import Entry, Index
+from agent_magics.search.memory import Memory, Note
+
+_REMEMBER = "Saves a fact for later conversations. Use it when the user tells you something worth keeping."
+_FACT = "One whole sentence that makes sense by itself."
+_RECALL = "Looks up the facts that were saved in earlier conversations. Use it before you say that you don't know."
+
+
+class Notes(Service):
+    names = ("remember", "recall")
+
+    def __init__(self, memory: Memory) -> None:
+        self.memory = memory
+        self.about = f"keeps notes in {memory.path.name}"
+
+    def tools(self, context: RunContext, taken: Collection[str]) -> Sequence[Tool]:
+        context.run.once(self.memory.path, lambda: len(self.memory.notes))  # a wrong file shows before a model is paid
+        return [
+            text_tool("remember", _REMEMBER, "fact", _FACT, self._remember),
+            text_tool("recall", _RECALL, "query", "The words to look for.", self._recall),
+        ]
+
+    def _remember(self, context: RunContext, fact: str) -> ToolResult:
+        if len(fact) > limits.NOTE_CHARS:
+            return ToolResult("", "", f"Error: a fact has at most {limits.NOTE_CHARS} characters.", is_error=True)
+        note = self.memory.add(fact)
+        return ToolResult("", "", "Saved.", note=f"note {note.id} in {self.memory.path.name}", has_effect=True)
+
+    def _recall(self, context: RunContext, query: str) -> ToolResult:
+        notes = {f"{note.id} {note.text}": note for note in self.memory.notes}
+        index = context.run.session.keep_open(self.memory.path, Index)
+        known = index.entries().keys()
+        index.remove(known - notes.keys())
+        for name in (name for name in notes if name not in known):
+            index.put(name, Entry("", ""), [(_as_passage(notes[name]), notes[name].text)])
+        if found := Searcher(context, index).find(context, query):
+            return as_result(found)
+        newest = [_as_passage(note) for note in reversed(notes.values())][:MOST_PASSAGES]
+        return as_result(newest, "No note has these words. These are the newest." if newest else "There are no notes.")
+
+
+def _as_passage(note: Note) -> Passage:
+    return Passage(f"note {note.id}, {note.time[:10]}".removesuffix(", "), note.text)

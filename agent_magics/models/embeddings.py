@@ -1,0 +1,71 @@
+"""Turns texts into vectors, through a server's `/embeddings` or the embedded model."""
+
+from __future__ import annotations
+
+import asyncio
+import json
+from collections.abc import Sequence
+from typing import Any
+
+from agent_magics.errors import ModelError
+from agent_magics.events import Activity, Caller
+from agent_magics.messages import Reply, Usage
+from agent_magics.models import background, client, endpoints, prices, transport
+from agent_magics.models.faults import Fault
+from agent_magics.models.local.catalogue import EMBEDDER
+from agent_magics.models.local.servers import running_server
+
+BATCH = 10
+"""The most texts that every provider takes in one request."""
+_SHORTEST = 50
+
+
+class Embedder:
+    def __init__(self, spec: str, caller: Caller) -> None:
+        entry = endpoints.entry_for(f"local:{EMBEDDER}" if spec == "local" else spec)
+        self._endpoint, self._caller = endpoints.endpoint_for(entry), caller
+        self.is_free = self._endpoint.provider.free
+        self.name = json.dumps(self._endpoint.identity())
+        """Vectors can be compared only with those of the same name."""
+
+    def embed(self, texts: Sequence[str], activity: Activity) -> tuple[list[list[float]], Usage]:
+        endpoint, retries = self._endpoint, 0
+        while True:
+            try:
+                return self._read(self._ask(texts, activity), texts)
+            except Fault as fault:
+                longest = max(map(len, texts))
+                if (fault.kind == "overflow" or "too large" in fault.detail) and longest > _SHORTEST:
+                    texts = [text[: longest * 3 // 4] for text in texts]  # a text's start stands for it
+                elif fault.kind in ("passing", "rate") and retries < client.RATE_LIMIT_RETRIES:
+                    seconds = min(fault.retry_after or client.FIRST_PAUSE * 2**retries, client.LONGEST_PAUSE)
+                    retries += 1 if fault.kind == "rate" else 3
+                    self._caller.wait(background.submit(asyncio.sleep(seconds)))
+                else:
+                    raise ModelError(
+                        f"The embedder {endpoint.label} failed ({fault.summary(endpoint)}). Check that it is an "
+                        "embedding model, or search by words alone with %agent_config embedder=off."
+                    ) from None
+
+    def _ask(self, texts: Sequence[str], activity: Activity) -> Any:
+        endpoint = self._endpoint
+        if endpoint.provider.name == "local":
+            base_url, key, *_ = running_server(endpoint.model, activity, self._caller, embeds=True)
+        else:
+            base_url, key = endpoint.base_url, endpoint.key.value if endpoint.key else ""
+        body = {"model": endpoint.model, "input": list(texts), "encoding_format": "float"}
+        return self._caller.wait(background.submit(transport.post_json(endpoint, base_url, key, "/embeddings", body)))
+
+    def _read(self, answer: Any, texts: Sequence[str]) -> tuple[list[list[float]], Usage]:
+        endpoint = self._endpoint
+        try:
+            rows = sorted(answer["data"], key=lambda row: row.get("index", 0))
+            vectors = [[float(number) for number in row["embedding"]] for row in rows]
+            counts = answer.get("usage") or {}
+            tokens = int(counts.get("prompt_tokens") or 0)
+        except (LookupError, TypeError, ValueError, AttributeError):
+            vectors = []
+        if len(vectors) != len(texts) or len({len(vector) for vector in vectors}) > 1 or not vectors[0]:
+            raise Fault("invalid", "its answer has no vector for each text")
+        usage = Usage(endpoint.label, tokens, 0, prices.cost(endpoint, endpoint.model, counts))
+        return vectors, prices.with_stand_in(Reply(None, usage), endpoint, "".join(texts))
