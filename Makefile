@@ -6,7 +6,7 @@ BIN := .venv/bin
 lesson: .venv/for-local  ## Run the first lesson live on the embedded model
 	$(BIN)/agent-magics run notebooks/01_first_agents.ipynb --replay off --model local
 
-lab: .venv/for-local,lab  ## Open a copy of the lessons in JupyterLab
+lab: .venv/for-all  ## Open a copy of the lessons in JupyterLab
 	$(BIN)/agent-magics lessons my-lessons
 	$(BIN)/jupyter lab my-lessons
 

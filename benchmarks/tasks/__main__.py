@@ -22,6 +22,9 @@ _SET_UPS = {
     "file": ("--assistant", "--files {}", 4),
     "tool": ("--tools {}", "", 1),
     "schema": ("--schema {}", "", 1),
+    "docs": ("--docs {}", "", 1),
+    "mcp": ('--mcp "{}"', "", 1),
+    "handoff": ("--handoff {}", "", 1),
 }
 
 

@@ -8,7 +8,17 @@ import numpy
 import pandas
 import pydantic
 
-from benchmarks.tasks.task import Task, draws_bars, has_fields, names_first, says_number
+from benchmarks.tasks.task import (
+    Task,
+    colleague,
+    draws_bars,
+    final_words,
+    has_fields,
+    names_first,
+    says_number,
+    server_of,
+)
+from tests.support.documents import write_pdf, write_word
 
 _random = numpy.random.default_rng(2)
 trips = pandas.DataFrame(
@@ -41,10 +51,34 @@ _words = _random.choice(["river", "stone", "light", "under", "the", "old", "brid
 _playlist = [{"track": f"Track {number}", "seconds": int(_random.integers(100, 420))} for number in range(25)]
 
 
+_SYLLABUS_PAGES = [
+    "Lectures. Geology 101 meets on Tuesdays in room 214. There are 13 lectures, and attendance is voluntary.",
+    "Marks. The final exam counts for 45 percent, the essay for 30 percent and the lab reports for 25 percent.",
+    "The essay. It has at most 2400 words. Each day that it is late costs 4 points.",
+    "Reading. The textbook is Rocks in Time. The library holds 16 copies, which may be borrowed for a week.",
+]
+_LAB_RULES = {
+    "Safety": "Wear goggles whenever you use a hammer. Acid is kept in cupboard 7.",
+    "Microscopes": "A microscope can be booked for 90 minutes at a time. Clean the lenses afterwards.",
+    "Reports": "A lab report is due 5 days after its lab, and has at most 3 pages.",
+}
+_TRIP = {
+    "Where": "The field trip goes to the quarry at Hallen. The bus leaves at 07:30.",
+    "Cost": "Each student pays 58 euros, which covers the bus and one night in a hostel.",
+    "Packing": "Bring boots, a raincoat and a notebook.",
+}
+
+
 def write_files(folder: Path) -> None:
     _harvest.to_csv(folder / "harvest.csv", index=False)
     (folder / "poem.txt").write_text("".join(" ".join(line) + "\n" for line in _words), encoding="utf-8")
     (folder / "playlist.json").write_text(json.dumps(_playlist), encoding="utf-8")
+    (course := folder / "course").mkdir()
+    write_pdf(course / "syllabus.pdf", *_SYLLABUS_PAGES)
+    write_word(course / "lab.docx", _LAB_RULES)
+    (course / "field-trip.html").write_text(
+        "".join(f"<h2>{title}</h2><p>{text}" for title, text in _TRIP.items()), "utf-8"
+    )
 
 
 def temperature(city: str) -> int:
@@ -65,6 +99,22 @@ def free_rooms(hotel: str, kind: Literal["single", "double"]) -> int:
 def flight(code: str) -> dict[str, object]:
     """Look up a flight by its code."""
     return {"gate": "B17", "delay_minutes": 35} if code.upper().replace(" ", "") == "LH402" else {"error": "not found"}
+
+
+def parcel(tracking_code: str) -> dict[str, object]:
+    """Where a parcel is now."""
+    return {"city": "Leipzig", "weight_kg": 3.4} if tracking_code.upper() == "ZX81" else {"error": "not found"}
+
+
+def postage(grams: int, express: bool = False) -> float:
+    """The price of sending a parcel, in euros."""
+    return round(4 + grams / 500 + 6.5 * express, 2)
+
+
+SERVED = [parcel, postage]
+spa = colleague("spa", "You run the hotel's spa. A massage costs 65 euros, and the sauna is 85 degrees warm.")
+kitchen = colleague("kitchen", "You answer for the hotel's restaurant. Breakfast costs 19 euros. Today's soup is leek.")
+garage = colleague("garage", "You look after guests' cars. Parking costs 24 euros a night.")
 
 
 class Mail(pydantic.BaseModel):
@@ -153,4 +203,22 @@ TASKS = [
         "Monday is out, so make it Wednesday, for 45 minutes.",
         has_fields(weekday="Wednesday", minutes=45),
     ),
+    Task("docs", "course", "How long may the essay be?", says_number(2400)),
+    Task("docs", "course", "How much of my mark is the final exam?", says_number(45)),
+    Task("docs", "course", "For how long can I book a microscope?", says_number(90)),
+    Task("docs", "course", "What does the field trip cost?", says_number(58)),
+    Task("docs", "course", "Which room are the lectures in?", says_number(214)),
+    Task(
+        "mcp",
+        "mcp-server-time",
+        "It is 09:00 in Tokyo. What time is it in Kolkata?",
+        lambda chat: "5:30" in final_words(chat),
+    ),
+    Task("mcp", "mcp-server-time", "How many hours is Dubai ahead of UTC?", says_number(4)),
+    Task("mcp", server_of("held_out"), "Where is my parcel ZX81?", names_first("Leipzig", ["Leipzig"])),
+    Task("mcp", server_of("held_out"), "What does it cost to send 1500 grams by express?", says_number(13.5)),
+    Task("handoff", "spa,kitchen,garage", "How much is a massage?", says_number(65)),
+    Task("handoff", "spa,kitchen,garage", "What soup do you have today?", names_first("leek", ["leek"])),
+    Task("handoff", "spa,kitchen,garage", "I am coming by car. What will one night's parking cost?", says_number(24)),
+    Task("handoff", "spa,kitchen,garage", "How hot is the sauna?", says_number(85)),
 ]

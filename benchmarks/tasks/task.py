@@ -4,10 +4,12 @@ import json
 import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import pandas
 
+from agent_magics import ConversableAgent
 from agent_magics.api.results import ChatResult
 from agent_magics.coding import CodeBlock, LocalCommandLineCodeExecutor
 from agent_magics.sandbox.blocks import find_blocks
@@ -26,11 +28,19 @@ matplotlib.pyplot.close("all")
 @dataclass(frozen=True)
 class Task:
     kind: str
-    """table, file, tool or schema."""
+    """table, file, tool, schema, docs, mcp or handoff."""
     given: str
-    """What the option of that kind names: --share, --files, --tools or --schema."""
+    """What the option of that kind names: --share, --files, --tools, --schema, --docs, --mcp or --handoff."""
     request: str
     check: Check
+
+
+def server_of(half: str) -> str:
+    return f"python '{Path(__file__).with_name('mcp_server.py')}' {half}"
+
+
+def colleague(name: str, system_message: str) -> ConversableAgent:
+    return ConversableAgent(name, system_message, llm_config={"temperature": 0}, human_input_mode="NEVER")
 
 
 def final_words(chat: ChatResult) -> str:

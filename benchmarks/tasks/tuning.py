@@ -1,6 +1,7 @@
 """The half of the suite that may be looked at while improving what the product sends."""
 
 import json
+import subprocess
 from pathlib import Path
 from typing import Literal
 
@@ -8,7 +9,8 @@ import numpy
 import pandas
 import pydantic
 
-from benchmarks.tasks.task import Task, draws_bars, has_fields, names_first, says_number
+from benchmarks.tasks.task import Task, colleague, draws_bars, has_fields, names_first, says_number, server_of
+from tests.support.documents import write_pdf, write_word
 
 _random = numpy.random.default_rng(1)
 orders = pandas.DataFrame(
@@ -41,11 +43,37 @@ _levels = _random.choice(["INFO", "WARNING", "ERROR"], 140, p=[0.6, 0.2, 0.2])
 _books = [{"title": f"Book {number}", "pages": int(_random.integers(90, 700))} for number in range(30)]
 
 
+_STAFF_PAGES = [
+    "Working hours. A full week has 38 hours. Everyone is in between 10:00 and 15:00, and the rest is flexible.",
+    "Holidays. Staff get 27 days of paid leave a year. Up to 6 unused days may be carried into the next year.",
+    "Illness. Tell your team before 09:00. A doctor's note is needed from the fourth day of an illness.",
+    "Training. Each person may spend 850 euros a year on courses and books, with their manager's consent.",
+]
+_TRAVEL_RULES = {
+    "Trains and flights": "Take the train for any trip under 600 km. Flights are booked in economy class.",
+    "Hotels": "A hotel may cost up to 140 euros a night, or 190 euros in London and Paris.",
+    "Meals": "The daily allowance for meals is 32 euros. Receipts must be handed in within 21 days.",
+}
+_OFFICE = {
+    "Parking": "The garage has 44 spaces. Bicycles go in the cellar.",
+    "Guests": "Guests sign in at reception. The wireless network for guests is called Heron.",
+    "Printing": "The colour printer stands on floor 3. Black and white printers are on every floor.",
+}
+
+
 def write_files(folder: Path) -> None:
     _weather.to_csv(folder / "weather.csv", index=False)
     lines = [f"2026-03-01 10:{number % 60:02} {level} job {number}" for number, level in enumerate(_levels)]
     (folder / "server.log").write_text("\n".join(lines) + "\n", encoding="utf-8")
     (folder / "books.json").write_text(json.dumps(_books), encoding="utf-8")
+    (handbook := folder / "handbook").mkdir()
+    write_pdf(handbook / "staff.pdf", *_STAFF_PAGES)
+    write_word(handbook / "travel.docx", _TRAVEL_RULES)
+    (handbook / "office.md").write_text("".join(f"# {title}\n{text}\n" for title, text in _OFFICE.items()), "utf-8")
+    for author, subject in [("builder", "Add the parser"), ("mender", "Fix the tokenizer")]:
+        git = ["git", "-C", str(folder), "-c", f"user.name={author}", "-c", "user.email=tasks@example.com"]
+        subprocess.run([*git, "init", "--quiet", "--initial-branch=harbour"], check=True, capture_output=True)
+        subprocess.run([*git, "commit", "--quiet", "--allow-empty", "--message", subject], check=True)
 
 
 def stock(item: str) -> int:
@@ -69,6 +97,22 @@ def order_status(order_number: int) -> dict[str, object]:
     return (
         {"status": "shipped", "carrier": "PostNord", "days_left": 6} if order_number == 4471 else {"status": "unknown"}
     )
+
+
+def plant(name: str) -> dict[str, object]:
+    """How to care for a plant."""
+    return {"water_every_days": 11, "light": "shade"} if "fern" in name.lower() else {"error": "unknown plant"}
+
+
+def seed_packets(variety: str, size: Literal["small", "large"]) -> int:
+    """How many packets of seeds are in stock."""
+    return {"small": 64, "large": 17}[size] if "basil" in variety.lower() else 0
+
+
+SERVED = [plant, seed_packets]
+billing = colleague("billing", "You answer questions on invoices and refunds. A refund takes 9 working days.")
+repairs = colleague("repairs", "You help with broken devices. To reset a router, hold its button for 25 seconds.")
+sales = colleague("sales", "You sell our plans. The family plan costs 43 euros a month, and the single plan 18.")
 
 
 class Ticket(pydantic.BaseModel):
@@ -157,4 +201,22 @@ TASKS = [
         "We stay in Porto for a week and would like breakfast.",
         has_fields(city="Porto", nights=7, breakfast=True),
     ),
+    Task("docs", "handbook", "How many days off do I get a year?", says_number(27)),
+    Task("docs", "handbook", "What may a hotel in Paris cost?", says_number(190)),
+    Task("docs", "handbook", "What is the guest wifi called?", names_first("Heron", ["Heron"])),
+    Task("docs", "handbook", "How much can I spend on courses?", says_number(850)),
+    Task("docs", "handbook", "Where can I print in colour?", says_number(3)),
+    Task(
+        "mcp",
+        "mcp-server-git",
+        "Who wrote the latest commit in the repository at .?",
+        names_first("mender", ["mender", "builder"]),
+    ),
+    Task("mcp", "mcp-server-git", "Which branch is the repository at . on?", names_first("harbour", ["harbour"])),
+    Task("mcp", server_of("tuning"), "How often should I water my fern?", says_number(11)),
+    Task("mcp", server_of("tuning"), "Do we have large packets of basil, and how many?", says_number(17)),
+    Task("handoff", "billing,repairs,sales", "How long until I get my refund?", says_number(9)),
+    Task("handoff", "billing,repairs,sales", "My router is stuck. How do I reset it?", says_number(25)),
+    Task("handoff", "billing,repairs,sales", "What does the family plan cost?", says_number(43)),
+    Task("handoff", "billing,repairs,sales", "I live alone. How much would I pay each month?", says_number(18)),
 ]

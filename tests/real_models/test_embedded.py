@@ -9,10 +9,11 @@ from agent_magics import ModelError, configure, register_function
 from agent_magics.models.local import convert, servers, weights
 from agent_magics.models.local.catalogue import MODELS
 from tests.support import provider_checks
-from tests.support.chats import ask
+from tests.support.chats import ask, python, results
 from tests.support.kernel import Kernel
 from tests.support.old_lessons import LESSONS, ONE_ADDED_CELL
 from tests.support.provider_checks import agent
+from tests.support.server import call
 from tests.support.tiny_model import tiny_sources
 
 pytestmark = [pytest.mark.model, pytest.mark.xdist_group("model"), pytest.mark.timeout(900)]
@@ -108,3 +109,20 @@ def test_an_old_lesson_on_the_full_model(name, monkeypatch):
         kernel.until(lambda: running.is_done, 800)
         print(running.text)
         assert running.traceback is None and kernel.value("outcome") == LESSONS[name].outcome
+
+
+def test_the_vision_model_reads_a_chart_that_a_block_has_just_drawn(cell):
+    cell("%agent me --no-model --code\n%agent viewer --see --model local:vision --temperature 0 --max-tokens 30")
+    chart = "import matplotlib.pyplot as plt\nplt.bar(['a'], [3])\nplt.title('Rain' + 'fall', size=30)\nplt.show()"
+    cell(f"%%initiate_chat viewer me --max-turns 1\n{python(chart)}")
+    chat = cell("%%initiate_chat me viewer --continue --max-turns 1\nWhat is the title of the chart?")
+    assert "rainfall" in chat.summary.lower()
+
+
+def test_the_embedder_finds_by_meaning_and_takes_any_passage(cell, server, tmp_path):
+    for name, text in {"a": "The physician is in on Mondays.", "b": "Trains leave hourly.", "c": "1. " * 330}.items():
+        (tmp_path / f"{name}.txt").write_text(text)
+    cell("%agent_config embedder=local\n%agent me --no-model\n%agent bot --docs *.txt")
+    server.say(call("search_docs", query="doctor"), call("search_docs", query="railway"))
+    found = results(cell("%%initiate_chat me bot --max-turns 1\nGo."))
+    assert [result.passages[0].source for result in found] == ["a.txt", "b.txt"]

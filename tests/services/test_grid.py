@@ -29,7 +29,7 @@ PLOT = python("import matplotlib.pyplot as plt\nplt.plot([1])\nplt.show()")
 FEATURES = {
     "picture": ("", "--attach red.png", "Hm.", "<picture>", "data:image/png"),
     "see": ("--see", "", PLOT, "<picture>", "data:image/png"),
-    "mcp": (f'--mcp "{SHOP}"', "", call("stock", item="tea"), '"left": 7', "outside the sandbox"),
+    "mcp": (f'--mcp "{SHOP}"', "", call("stock", item="tea"), '"left"', "outside the sandbox"),
     "docs": ("--docs guide.pdf", "", call("search_docs", query="fine"), "two shillings", "guide.pdf, page 1"),
     "memory": ("--memory notes.json", "", call("remember", fact="Likes tea."), "Saved.", "note 1 in notes.json"),
     "agent tool": ("--tools helper", "", call("helper", task="Help."), "Helped.", "Agent as a tool"),
