@@ -31,6 +31,7 @@ from .api.autogen.agents import ConversableAgent as ConversableAgent
 from .api.autogen.chats import a_initiate_chats as a_initiate_chats
 from .api.autogen.chats import initiate_chats as initiate_chats
 from .api.autogen.config import config_list_from_json as config_list_from_json
+from .api.autogen.experiments import run_experiment as run_experiment
 from .api.autogen.groups import GroupChat as GroupChat
 from .api.autogen.groups import GroupChatManager as GroupChatManager
 from .api.autogen.presets import AssistantAgent as AssistantAgent

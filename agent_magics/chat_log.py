@@ -17,6 +17,7 @@ from agent_magics.ids import new_id
 from agent_magics.messages import NOTHING_ATTACHED, Attached, CodeRun, Message, Reply, Usage, Verdict
 from agent_magics.parts import File, ToolResult, mask_keys
 from agent_magics.text_deltas import TextDelta
+from agent_magics.trials import NO_TRIAL, Trial
 
 ExchangeKind: TypeAlias = Literal[
     "reply",
@@ -52,6 +53,8 @@ TRANSCRIPT = ""
 """Stands for a group's whole transcript, where the other histories go by their agents' names."""
 AS_TOOL = "Agent as a tool"
 """The label of a nested chat in which one agent has given another a task."""
+CHECKS = "Checks"
+"""The label of the nested log that holds the calls of a chat's checks. What is said there is no part of the chat."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -91,6 +94,8 @@ class Exchange:
     """A digest of the query without its older messages, by which it is known when those are lost."""
     started: float = 0.0
     seconds: float = 0.0
+    options: str | None = ""
+    """As JSON, what the user had set that a replay doesn't match, such as the temperature. None in format 1."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -138,6 +143,7 @@ class ChatLog:
     """A digest of all that must be the same for the chat to go on when its cell runs again."""
     item: str = ""
     """The `--each` item, as a JSON object of columns."""
+    trial: Trial = field(default=NO_TRIAL, repr=False)
     label: str = ""
     """Its place among others, such as "Chat 2 of 3" or "Row 7"."""
     continues: str = ""
@@ -168,6 +174,11 @@ class ChatLog:
     def is_finished(self) -> bool:
         """Whether it came to its own end, so that there is nothing to go on with."""
         return self.stop_reason not in ("interrupted", "error", "budget")
+
+    @property
+    def has_failed(self) -> bool:
+        """Whether it has no answer to show."""
+        return not self.is_finished or self.stop_reason == "blocked"
 
     @property
     def depth(self) -> int:
@@ -201,7 +212,9 @@ class ChatLog:
     @property
     def items(self) -> list[Message | ChatLog]:
         """What a reader sees: its own messages, and the chats nested in it."""
-        return [step for step in self.steps if isinstance(step, Message | ChatLog)]
+        return [
+            one for one in self.steps if isinstance(one, Message) or (isinstance(one, ChatLog) and one.label != CHECKS)
+        ]
 
     @property
     def own_messages(self) -> list[Message]:
@@ -209,7 +222,7 @@ class ChatLog:
 
     @property
     def messages(self) -> list[Message]:
-        return [step for step in self.all_steps() if isinstance(step, Message)]
+        return [one for item in self.items for one in (item.messages if isinstance(item, ChatLog) else [item])]
 
     @property
     def exchanges(self) -> list[Exchange]:
@@ -234,7 +247,7 @@ class ChatLog:
     def texts(self) -> Iterator[TextDelta]:
         """The queries and prompts that it holds, those of remembered messages too."""
         remembered = [item.message for history in (*self.memories.values(), self.history) for item in history]
-        replies = [message.reply for message in (*remembered, *self.messages)]
+        replies = [message.reply for message in (*remembered, *self.all_steps()) if isinstance(message, Message)]
         for exchange in self.exchanges:
             yield exchange.query
             replies.append(exchange.outcome if isinstance(exchange.outcome, Reply) else None)

@@ -25,6 +25,8 @@ class AgentMagicsError(Exception):
 
     result: Any = None
     """What had finished when a chat failed: a ChatResult, or a list of them."""
+    is_lasting: bool = False
+    """Whether every call to the same model would fail in this way, as with a wrong key."""
 
     def _render_traceback_(self) -> list[str]:
         return [f"{type(self).__name__}: {self}"]

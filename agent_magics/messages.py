@@ -245,6 +245,12 @@ class Message:
         return replace(self, id=new_id(), **changes)
 
     @property
+    def fields(self) -> dict[str, Any]:
+        """Those of a structured reply. `metadata` may also hold, as "raw", a reply that was trimmed in a group."""
+        is_trimmed = self.reply and self.metadata == {"raw": self.reply.content}
+        return {} if is_trimmed else self.metadata
+
+    @property
     def seat(self) -> str:
         """The name of the chat's member in whose turn it was said."""
         return self.in_place_of or self.name

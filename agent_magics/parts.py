@@ -42,13 +42,11 @@ class Picture:
     fingerprint: str = ""
     """What a replay knows it by. It is taken before scaling, whose result differs from machine to machine."""
 
-    def __post_init__(self) -> None:
-        if not self.fingerprint:
-            object.__setattr__(self, "fingerprint", self.digest)
+    digest: str = field(init=False, repr=False, compare=False)
 
-    @property
-    def digest(self) -> str:
-        return hashlib.sha256(self.data).hexdigest()[:32]
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "digest", hashlib.sha256(self.data).hexdigest()[:32])
+        object.__setattr__(self, "fingerprint", self.fingerprint or self.digest)
 
     @property
     def in_base64(self) -> str:

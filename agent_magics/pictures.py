@@ -136,4 +136,7 @@ def _plotted(figure: Any) -> Iterator[bytes]:
             numbers = [artist.get_offsets(), artist.get_facecolor(), *(path.vertices for path in artist.get_paths())]
         elif isinstance(artist, image.AxesImage):
             numbers = [artist.get_array()]
+        looks = (getattr(artist, name, str)() for name in ("get_cmap", "get_marker", "get_drawstyle"))
+        yield repr([getattr(look, "name", look) for look in looks if isinstance(look, str | colors.Colormap)]).encode()
+        yield str(artist.get_linestyle() if isinstance(artist, lines.Line2D) else "").encode()
         yield from (numpy.asarray(some, "float32").tobytes() for some in numbers)

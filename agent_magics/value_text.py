@@ -1,62 +1,49 @@
-"""Users' values as text for a model: whole, where `str` would leave out the middle of a table or an array."""
+"""Users' values as text for a model: whole and exact, where `str` would abridge a table or widen a number."""
 
 from __future__ import annotations
 
+import csv
 import dataclasses
+import io
 import json
+import re
 from collections.abc import Mapping
 from typing import Any
 
-_DEEPEST = 4
+from agent_magics import tables
+
+_ADDRESS = re.compile(r"<.* at 0x[0-9a-fA-F]+\b.*>", re.S)
 
 
-def as_text(value: Any) -> str:
-    """As `{{name}}` inserts it."""
-    return str(_unabridged(value))
+class HasNoText(ValueError):
+    """All that `str` says of some value is where it lies in memory. The error's text is its type's name."""
 
 
-def as_result(value: Any) -> str:
-    """As a tool returns it: the same, but with dicts, lists and dataclasses as JSON, and no label or date lost."""
-    if not (isinstance(value, Mapping | list | tuple) or _is_record(value)):
-        return str(_exact(value))
+def as_text(value: Any, *, in_json: bool = False) -> str:
+    """Lists and dicts are written as in Python or, with `in_json`, as JSON, and then dataclasses are too."""
+    is_json = in_json and (isinstance(value, Mapping | list | tuple) or _is_record(value))
     try:
-        return json.dumps(_as_json(value), ensure_ascii=False)
+        return json.dumps(_plain(value, True), ensure_ascii=False) if is_json else str(_plain(value, False))
     except RecursionError:  # it holds itself
         return str(value)
 
 
-def _is_pandas(value: Any) -> bool:
-    return not isinstance(value, type) and hasattr(value, "to_csv") and hasattr(value, "index")
-
-
-def _exact(value: Any) -> Any:
-    if _is_pandas(value) and list(value.index[:1000]) != list(range(min(len(value), 1000))):
-        return value.to_csv(lineterminator="\n").removesuffix("\n")
-    dtype = getattr(value, "dtype", None) if type(value).__module__ == "numpy" else None
-    if dtype is not None and dtype.kind in "Mm":  # as plain values, some would be counts of nanoseconds
-        return value.astype(str).tolist()
-    if dtype is not None and dtype.kind == "f" and dtype.itemsize < 8:  # widened, 0.1 would grow eight more digits
-        return value.astype(str).astype(float).tolist()
-    return _unabridged(value)
-
-
-def _table_text(value: Any) -> str | None:
-    if isinstance(value, type):
-        return None
-    if _is_pandas(value):
-        is_numbered = value.index.names == [None] and value.index.dtype.kind == "i"
-        return str(value.to_csv(index=not is_numbered, lineterminator="\n")).removesuffix("\n")
-    return str(value.write_csv()).removesuffix("\n") if hasattr(value, "write_csv") else None
-
-
-def _unabridged(value: Any, depth: int = 0) -> Any:
-    if depth < _DEEPEST and type(value) in (list, tuple):
-        return type(value)(_unabridged(item, depth + 1) for item in value)
-    if depth < _DEEPEST and type(value) is dict:
-        return {key: _unabridged(item, depth + 1) for key, item in value.items()}
-    if (table := _table_text(value)) is not None:
-        return table
-    return value.tolist() if hasattr(value, "tolist") and not isinstance(value, type) else value
+def _plain(value: Any, for_json: bool) -> Any:
+    if isinstance(value, str | int | float | None) and type(value).__module__ != "numpy":
+        return value
+    if for_json:
+        value = _as_fields(value)
+    if type(value) is dict or (for_json and isinstance(value, Mapping)):
+        return {as_text(key) if for_json else key: _plain(item, for_json) for key, item in value.items()}
+    if type(value) in (list, tuple) or (for_json and isinstance(value, list | tuple)):
+        return (tuple if type(value) is tuple else list)(_plain(item, for_json) for item in value)
+    if for_json and isinstance(value, set | frozenset):
+        return sorted((_plain(item, True) for item in value), key=str)
+    if (unpacked := _unpacked(value)) is not value:
+        return _plain(unpacked, for_json)
+    if _ADDRESS.fullmatch(text := str(value)) or type(value).__name__ == "LazyFrame":  # whose text is its plan
+        raise HasNoText(type(value).__name__)
+    return text if for_json else value
 
 
 def _is_record(value: Any) -> bool:
@@ -64,19 +51,56 @@ def _is_record(value: Any) -> bool:
     return dataclasses.is_dataclass(value) and not isinstance(value, type) and type(value).__str__ is object.__str__
 
 
-def _as_json(value: Any) -> Any:
+def _as_fields(value: Any) -> Any:
     if _is_record(value):
-        value = {field.name: getattr(value, field.name) for field in dataclasses.fields(value) if field.repr}
-    elif hasattr(value, "model_dump") and not isinstance(value, type):
-        value = value.model_dump()
-    elif isinstance(value, tuple) and hasattr(value, "_asdict"):
-        value = value._asdict()
-    if isinstance(value, Mapping):
-        return {str(_exact(key)): _as_json(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [_as_json(item) for item in value]
-    if isinstance(value, set | frozenset):
-        return sorted(map(_as_json, value), key=str)
-    if (plain := _exact(value)) is not value:
-        return _as_json(plain)
-    return value if isinstance(value, str | int | float | None) else str(value)
+        return {field.name: getattr(value, field.name) for field in dataclasses.fields(value) if field.repr}
+    if hasattr(value, "model_dump") and not isinstance(value, type):
+        return value.model_dump()
+    return value._asdict() if isinstance(value, tuple) and hasattr(value, "_asdict") else value
+
+
+def _unpacked(value: Any) -> Any:
+    """A table as CSV, and an array as lists."""
+    if tables.is_pandas(value):
+        is_numbered = value.index.names == [None] and value.index.dtype.kind == "i"
+        return pandas_csv(value, with_index=not (is_numbered and list(value.index) == list(range(len(value)))))
+    if tables.as_narwhals(value) is not None:
+        labels, columns = zip(*found, strict=True) if (found := list(tables.columns_of(value))) else ((), ())
+        rows = zip(*map(tables.plain_values, columns), strict=True)
+        csv.writer(text := io.StringIO(), lineterminator="\n").writerows([labels, *rows])
+        return text.getvalue().removesuffix("\n")
+    if isinstance(value, type) or not hasattr(value, "tolist"):
+        return value
+    dtype = value.dtype if type(value).__module__.startswith("numpy") else None
+    if dtype is None or hasattr(value, "mask"):
+        return value.tolist()
+    if dtype.names:
+        return [*value] if value.ndim else tuple(value[name] for name in dtype.names)
+    if dtype.kind in "Mm" or dtype.char in "gGF":  # as plain values, these would be bare counts, or have other digits
+        return _without_midnight(value).astype(str).tolist()
+    return (value.astype(str).astype(float) if dtype.kind == "f" and dtype.itemsize < 8 else value).tolist()
+
+
+def _without_midnight(value: Any) -> Any:
+    """Times in the largest unit that holds them all, so that a day is a date."""
+    for unit in ("D", "s") if value.dtype.kind == "M" and value.dtype.str.endswith("s]") else ():
+        if (((coarse := value.astype(f"datetime64[{unit}]")) == value) | (value != value)).all():
+            return coarse
+    return value
+
+
+def pandas_csv(table: Any, *, with_index: bool) -> str:
+    """pandas would write an array in a cell abridged."""
+    is_frame = table.ndim == 2
+    if any(dtype == "object" for dtype in (table.dtypes if is_frame else [table.dtype])):
+        table = table.copy()
+        for place, (_, column) in enumerate(tables.columns_of(table)):
+            if column.dtype == "object":
+                cells = type(column)([_cell(item) for item in column], column.index, object, column.name)
+                table = (table.isetitem(place, cells) or table) if is_frame else cells
+    return str(table.to_csv(index=with_index, lineterminator="\n")).removesuffix("\n")
+
+
+def _cell(item: Any) -> Any:
+    plain = _plain(item, False)
+    return str(plain) if isinstance(plain, list | tuple | dict) else plain

@@ -65,7 +65,7 @@ def opened(options: CallOptions = PLAIN_CALL, at_end: Callable[[], object] = lam
     going_on = options.cell and GoingOn(run, options.cell, writer, fresh=options.fresh)
     branch = Branch(deque(options.answers), options.fresh, find_unfinished=going_on.find if going_on else None)
     has_raised, is_given_up = True, False
-    with InterruptGuard(can_go_on=bool(going_on and going_on.is_possible)) as guard, contextlib.ExitStack() as closing:
+    with InterruptGuard(can_go_on=bool(going_on and going_on.is_possible)) as guard, run.closing as closing:
         closing.callback(_close_screen, run)
         try:
             with RunContext(run, branch).entered() as context:

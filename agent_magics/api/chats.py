@@ -1,10 +1,8 @@
-"""Runs one chat, a sequence, or one chat for each item. The magics and AutoGen's methods all come here."""
+"""Runs one chat, or a sequence. The magics and AutoGen's methods all come here."""
 
 from __future__ import annotations
 
-import contextlib
-import gc
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 from agent_magics.api.calls import PLAIN_CALL, CallOptions
@@ -13,7 +11,6 @@ from agent_magics.api.going_on import has_unfinished
 from agent_magics.api.results import ChatResult, ChatResults
 from agent_magics.api.session import current_replay, the_session
 from agent_magics.engine.chats import sequence
-from agent_magics.engine.chats.batch import Batch, ChatForRow
 from agent_magics.engine.chats.chat import Chat
 from agent_magics.engine.chats.conversation import Conversation
 from agent_magics.engine.chats.group_order import turn_order_for
@@ -52,19 +49,6 @@ def run_sequence(
     return results
 
 
-def run_each(items: Sequence[Any], table: Any, chat_for: ChatForRow, jobs: int, options: CallOptions) -> ChatResults:
-    batch, results = Batch(items, getattr(table, "index", range(len(items))), chat_for, jobs), ChatResults()
-    results.table = table
-
-    def build() -> ChatResults:
-        results[:] = map(ChatResult, batch.logs, batch.checkpoints)
-        return results
-
-    with _rarer_garbage_collection(), collecting(options, build) as context:
-        batch.run(context)
-    return results
-
-
 def check_has_past(chat: Chat, options: CallOptions) -> None:
     """Raises unless the agents have something to add to, or it can be brought back from the journal or a replay."""
     replay = None if options.fresh else current_replay()
@@ -72,14 +56,3 @@ def check_has_past(chat: Chat, options: CallOptions) -> None:
         return
     if not (options.cell and not options.fresh and has_unfinished(the_session(), options.cell)):
         turn_order_for(chat).check_has_past()
-
-
-@contextlib.contextmanager
-def _rarer_garbage_collection() -> Iterator[None]:
-    """At the usual pace, requests in flight count as long-lived, and set off full collections that stall every row."""
-    usual = gc.get_threshold()
-    gc.set_threshold(usual[0] and max(usual[0], 20_000))  # 0 means that the user turned collection off
-    try:
-        yield
-    finally:
-        gc.set_threshold(*usual)

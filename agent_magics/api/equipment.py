@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import inspect
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
@@ -62,6 +63,12 @@ def guards_from(given: Any, option: str) -> list[Guard]:
     for name, function in guards:
         if not callable(function):
             raise UsageError(f"{option} takes a function of one text, and {name} is a {type(function).__name__}.")
+        try:
+            inspect.signature(function).bind("text")
+        except TypeError:
+            raise UsageError(f"{option} calls its function as {name}(text). Give it that one parameter.") from None
+        except ValueError:
+            pass  # some built-in functions have no signature
     return guards
 
 

@@ -7,11 +7,12 @@ import functools
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, SupportsIndex, overload
 
 from agent_magics.api import saving, showing, tables
 from agent_magics.api.calls import CallOptions, notebook_agents
 from agent_magics.api.collecting import collecting
+from agent_magics.api.experiments.report import Report, checks_of, has_passed
 from agent_magics.api.usage import cost_of
 from agent_magics.chat_log import ChatLog, StopReason
 from agent_magics.display import words
@@ -25,6 +26,7 @@ from agent_magics.errors import EARLIER_CELL_GONE, UsageError, one_line
 from agent_magics.events import Screen
 from agent_magics.messages import Message
 from agent_magics.sandbox.workdir import WorkDir
+from agent_magics.tables import is_pandas
 from agent_magics.text_deltas import bases_first
 
 if TYPE_CHECKING:
@@ -43,6 +45,7 @@ class ChatResult:
         human_input: What the person answered for the opener.
         seconds: How long it took.
         forks: Its forks, in the order in which they were made.
+        scores: What its checks gave, by their names.
 
     Example:
         >>> chat = ann.initiate_chat(bob, message="Hello.", max_turns=1)
@@ -59,6 +62,7 @@ class ChatResult:
         self.messages: list[Message] = log.messages
         self.answers: list[str] = [answer.text for answer in log.answers]
         self.seconds: float = log.seconds
+        self.scores: dict[str, Any] = log.scores
         self.forks: list[ChatResult] = []
 
     @functools.cached_property
@@ -211,14 +215,46 @@ class ChatResult:
 
 
 class ChatResults(list[ChatResult]):
-    """A list of `ChatResult`, from a sequence, `--each`, `load` or `recent`.
+    """A list of `ChatResult`, from a sequence, a batch, `load` or `recent`.
 
     Example:
         >>> load("homework.ipynb").to_dataframe()
     """
 
-    table: Any = None
-    """The DataFrame that `--each` went through, whose index and columns `to_dataframe` keeps."""
+    @property
+    def table(self) -> Any:
+        """The DataFrame that `--each` went through, if it was pandas'."""
+        source = self[0].log.trial.table if self else None
+        return source.live if source and is_pandas(source.live) else None
+
+    @property
+    def failures(self) -> ChatResults:
+        """The chats that failed, or didn't pass one of their checks."""
+        checks = checks_of([result.log for result in self])
+        return ChatResults(result for result in self if not has_passed(result.log, checks))
+
+    def report(self, by: str | Sequence[str] | None = None, *, baseline: Any = None) -> Report:
+        """Shows a table and a plot of the checks, with 95% intervals. The table is in the report's `table`.
+
+        Args:
+            by: The columns of `to_dataframe()` whose values make the groups. By default, all that were varied.
+            baseline: One group's value, or a tuple of its values. Each other group is compared with it, item by item.
+        """
+        return Report([result.log for result in self], self.failures, by, baseline)
+
+    @overload
+    def __getitem__(self, index: SupportsIndex) -> ChatResult: ...
+    @overload
+    def __getitem__(self, index: slice) -> ChatResults: ...
+    def __getitem__(self, index: SupportsIndex | slice) -> ChatResult | ChatResults:
+        return ChatResults(super().__getitem__(index)) if isinstance(index, slice) else super().__getitem__(index)
+
+    def __add__(self, other: list[ChatResult]) -> ChatResults:  # type: ignore[override]
+        return ChatResults([*self, *other])
+
+    def copy(self) -> ChatResults:
+        """Another list of the same results."""
+        return ChatResults(self)
 
     @classmethod
     def _of(cls, conversations: Iterable[Conversation]) -> ChatResults:
@@ -237,8 +273,8 @@ class ChatResults(list[ChatResult]):
         showing.code_to_new_cell([result.log for result in self])
 
     def to_dataframe(self) -> pandas.DataFrame:
-        """A row for each chat."""
-        return tables.chat_frame([result.log for result in self], self.table)
+        """A row for each chat: its item, varied values, structured reply, scores and figures."""
+        return tables.chat_frame([result.log for result in self]).table
 
     def save(self, path: str | os.PathLike[str]) -> Path:
         """Writes all the chats to one file, and gives its path.

@@ -10,15 +10,17 @@ from typing import TYPE_CHECKING
 from agent_magics.display import frontend
 from agent_magics.engine.runtime.context import current_context
 from agent_magics.engine.runtime.session import Session
-from agent_magics.files import lessons_folder
+from agent_magics.files import lesson_recordings
 
 if TYPE_CHECKING:
     from agent_magics.recording.replay import Replay
 
 # How `agent-magics run` reaches the kernels that it starts.
 REPLAY_VARIABLE, ANSWERS_VARIABLE = "AGENT_MAGICS_REPLAY", "AGENT_MAGICS_ANSWERS"
+APPROVE_VARIABLE = "AGENT_MAGICS_APPROVE"
 _session = Session()
 _session.is_batch_run = ANSWERS_VARIABLE in os.environ
+_session.approves_all = APPROVE_VARIABLE in os.environ
 _session.standing_answers.extend(json.loads(os.environ.get(ANSWERS_VARIABLE) or "[]"))
 
 
@@ -39,11 +41,12 @@ def configure(**values: object) -> None:
     _session.settings.change(values)
 
 
-def replay(path: str | os.PathLike[str] | None) -> Replay | None:
+def replay(path: str | os.PathLike[str] | None, edition: int = 1) -> Replay | None:
     """Answers later chats from a recording, as `%agent_replay` does.
 
     Args:
         path: A saved notebook or a `.json` recording. None or "off" goes live again.
+        edition: For a lesson that is opened without its recording, which edition of the course it is of.
     """
     source, _session.is_replay_chosen = os.fspath(path or "off"), True
     if source == "off":
@@ -53,7 +56,7 @@ def replay(path: str | os.PathLike[str] | None) -> Replay | None:
     from agent_magics.recording.replay import Replay
 
     # On Colab a lesson is opened alone, without the recording that lies beside it.
-    bundled = lessons_folder() / source
+    bundled = lesson_recordings(edition) / source
     _session.replay = Replay(source, read(bundled if not os.path.exists(source) and bundled.is_file() else source))
     return _session.replay
 

@@ -3,12 +3,16 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from collections.abc import Container, Mapping, Sequence
+from itertools import groupby
+from types import NoneType
+from typing import TYPE_CHECKING, Any, NamedTuple
 
+from agent_magics.api.experiments.items import live_table
 from agent_magics.chat_log import ChatLog
 from agent_magics.errors import UsageError
 from agent_magics.messages import paid, total_cost
+from agent_magics.tables import is_pandas
 
 if TYPE_CHECKING:
     import pandas
@@ -16,25 +20,46 @@ if TYPE_CHECKING:
 Row = dict[str, Any]
 
 
-def frame(rows: Sequence[Row]) -> pandas.DataFrame:
+def _pandas() -> Any:
     try:
         import pandas
     except ImportError:
-        raise UsageError("to_dataframe() needs pandas. Install it with: pip install pandas") from None
-    return pandas.DataFrame(rows)
+        raise UsageError("to_dataframe() and report() need pandas. Install it with: pip install pandas") from None
+    return pandas
 
 
-def _joined(row: Row, more: Mapping[str, Any], prefix: str) -> Row:
+def column_of(values: Sequence[Any]) -> Any:
+    """Where pandas' own guess would turn whole numbers into floats, or fail, the type is chosen here."""
+    kinds = {type(value) for value in values}
+    whole = [value for value in values if type(value) is int]
+    is_wide = any(abs(number) >= 2**53 for number in whole)
+    dtype: Any = None
+    if kinds == {bool, NoneType}:
+        dtype = "boolean"
+    elif kinds == {int, NoneType} and all(abs(number) < 2**63 for number in whole):
+        dtype = "Int64"
+    elif is_wide and kinds != {int}:
+        dtype = object
+    try:
+        return _pandas().Series(values, dtype=dtype)
+    except (ValueError, TypeError, OverflowError):
+        return _pandas().Series(values, dtype=object)
+
+
+def _columns(rows: Sequence[Mapping[Any, Any]]) -> dict[Any, Any]:
+    names = {name: None for row in rows for name in row}
+    return {name: column_of([row.get(name) for row in rows]) for name in names}
+
+
+def frame(rows: Sequence[Row]) -> pandas.DataFrame:
+    return _pandas().DataFrame(_columns(rows), range(len(rows)))
+
+
+def _free(name: str, taken: Container[Any], prefix: str) -> str:
     """No column is lost to another of the same name."""
-    for name, value in more.items():
-        while name in row:
-            name = f"{prefix}_{name}"
-        row[name] = value
-    return row
-
-
-def _fields(metadata: Row) -> Row:
-    return {} if metadata.keys() == {"raw"} else metadata
+    while name in taken:
+        name = f"{prefix}_{name}"
+    return name
 
 
 def message_rows(log: ChatLog) -> list[Row]:
@@ -43,19 +68,21 @@ def message_rows(log: ChatLog) -> list[Row]:
         usage = message.reply.usage if message.reply else None
         row = {name: getattr(message, name) for name in ("name", "recipient", "content", "source", "origin", "depth")}
         row |= {name: getattr(usage, name, None) for name in ("model", "prompt_tokens", "completion_tokens", "cost")}
-        rows.append(_joined(row, _fields(message.metadata), "reply"))
+        for name, value in message.fields.items():
+            row[_free(name, row, "reply")] = value
+        rows.append(row)
     return rows
 
 
 def _last_fields(log: ChatLog) -> Row:
-    structured = (_fields(message.metadata) for message in reversed(log.messages) if message.depth == log.depth)
-    return next(filter(None, structured), {})
+    return {} if log.has_failed else next(filter(None, (one.fields for one in reversed(log.own_messages))), {})
 
 
 def figures(log: ChatLog) -> Row:
     usages = log.usages
+    is_unanswered = log.is_chat and [message.source for message in log.own_messages] == ["opening"]
     return {
-        "summary": log.summary,
+        "summary": None if log.has_failed or is_unanswered else log.summary,
         "stop_reason": log.stop_reason,
         "error": log.detail or None,
         "turns": log.turns,
@@ -65,14 +92,51 @@ def figures(log: ChatLog) -> Row:
     }
 
 
-def chat_frame(logs: Sequence[ChatLog], table: Any) -> pandas.DataFrame:
-    """The item's columns, then the fields of the last structured reply, then the figures."""
-    is_whole = table is not None and len(table) == len(logs)
-    items = table.to_dict("records") if is_whole else [json.loads(log.item or "{}") for log in logs]
-    replies = [_last_fields(log) for log in logs]
-    blank = {name: None for fields in replies for name in fields}  # so that a failed row's columns line up
-    rows = [
-        _joined(_joined(item, blank | fields, "reply"), figures(log), "chat")
-        for item, fields, log in zip(items, replies, logs, strict=True)
-    ]
-    return frame(rows).set_axis(table.index) if is_whole else frame(rows)
+def _item_frame(logs: Sequence[ChatLog]) -> pandas.DataFrame:
+    """With the types and labels of the tables that the items came from."""
+    pandas, parts = _pandas(), []
+    for table, same in groupby(logs, lambda log: log.trial.table):
+        own, live = list(same), table and live_table(table)
+        rows = [log.trial.row for log in own]
+        if is_pandas(live):
+            parts.append(live.iloc[rows].copy())
+        elif live:
+            parts.append(frame([{name: cells[row] for name, cells in live.items()} for row in rows]))
+        else:
+            parts.append(frame([json.loads(log.item or "{}") for log in own]))
+    if len(parts) == 1:
+        return parts[0]
+    if all(part.dtypes.equals(parts[0].dtypes) for part in parts) and parts:
+        return pandas.concat(
+            parts, ignore_index=not any(log.trial.table and is_pandas(log.trial.table.live) for log in logs)
+        )
+    return frame([dict(zip(part.columns, row, strict=True)) for part in parts for row in part.astype(object).values])
+
+
+class ChatFrame(NamedTuple):
+    table: pandas.DataFrame
+    varied: dict[str, str]
+    scores: dict[str, str]
+    figures: dict[str, str]
+    """Each of these gives the column that a name has got."""
+
+
+def chat_frame(logs: Sequence[ChatLog]) -> ChatFrame:
+    """The item's columns, then the varied values, the fields of the last structured reply, the scores and figures."""
+    table = _item_frame(logs)
+    timed = [figures(log) | {"seconds": log.seconds, "full_cost": total_cost(log.usages)} for log in logs]
+    groups = {
+        "varied": _columns([log.trial.labels for log in logs]),
+        "fields": _columns([_last_fields(log) for log in logs]),
+        "scores": _columns([log.scores if log.is_finished else {} for log in logs]),
+        "figures": _columns(timed),
+    }
+    added: dict[str, Any] = {}
+    names: dict[str, dict[str, str]] = {group: {} for group in groups}
+    for group in ("fields", "varied", "scores", "figures"):  # a schema's fields are the user's columns too
+        for name, column in groups[group].items():
+            names[group][name] = free = _free(name, {*table.columns, *added}, "reply" if group == "fields" else "chat")
+            added[free] = column
+    ours = _pandas().DataFrame({free: added[free] for group in groups for free in names[group].values()})
+    whole = _pandas().concat([table.reset_index(drop=True), ours], axis=1).set_axis(table.index)
+    return ChatFrame(whole, names["varied"], names["scores"], names["figures"])

@@ -46,13 +46,34 @@ def parser() -> argparse.ArgumentParser:
     run.add_argument(
         "--answer", metavar="TEXT", action="append", default=[], help="the person's next answer; repeatable"
     )
-    run.add_argument("--out", metavar="DIR", type=Path, help="where to write the executed notebooks and chats.csv")
+    run.add_argument("--out", metavar="DIR", type=Path, help="where to write the executed notebooks and the tables")
     run.add_argument("--jobs", metavar="N", type=_positive(int), default=1, help="how many notebooks at a time")
     run.add_argument("--timeout", metavar="S", type=_positive(float), help="most seconds for each notebook")
+    run.add_argument("--allow-errors", action="store_true", help="go on after a cell that fails")
 
-    collect = commands.add_parser("collect", help="write chats.csv from saved notebooks, running nothing")
+    record = commands.add_parser("record", help="run a lesson live, and write its recording beside it")
+    record.add_argument("notebook", type=Path, metavar="NOTEBOOK", help="the lesson, which is left as it is")
+    record.add_argument("--model", metavar="SPEC", help="the model for every agent that has one")
+    record.add_argument(
+        "--answer", metavar="TEXT", action="append", default=[], help="the person's next answer; repeatable"
+    )
+    record.add_argument("--approve", action="store_true", help="approve every run of code and every tool call")
+    record.add_argument("--out", metavar="DIR", type=Path, help="where to write a copy with this run's outputs")
+    record.set_defaults(replay="off", timeout=None, allow_errors=False)
+
+    collect = commands.add_parser(
+        "collect", help="write chats.csv and messages.csv from saved notebooks, running nothing"
+    )
     collect.add_argument("notebooks", nargs="+", type=Path, metavar="NOTEBOOK", help="a notebook, or a folder of them")
-    collect.add_argument("--out", metavar="DIR", type=Path, required=True, help="where to write chats.csv")
+    collect.add_argument("--out", metavar="DIR", type=Path, required=True, help="where to write the tables")
+    collect.add_argument(
+        "--handout",
+        metavar="FILE",
+        type=Path,
+        action="append",
+        default=[],
+        help="the lesson as it went out; repeatable",
+    )
 
     lessons = commands.add_parser("lessons", help="copy the bundled lessons, with their recordings")
     lessons.add_argument("folder", metavar="DIR", type=Path, help="where to put them; nothing is overwritten")
@@ -97,10 +118,14 @@ def _perform(arguments: argparse.Namespace) -> bool:
         from agent_magics.cli.run import run_notebooks
 
         return run_notebooks(arguments)
+    if arguments.command == "record":
+        from agent_magics.cli.record import record
+
+        return record(arguments)
     if arguments.command == "collect":
         from agent_magics.cli.collect import collect
 
-        return collect(arguments.notebooks, arguments.out)
+        return collect(arguments.notebooks, arguments.out, arguments.handout)
     if arguments.command == "lessons":
         return copy_lessons(arguments.folder)
     if arguments.command == "forget":

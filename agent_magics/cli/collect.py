@@ -1,26 +1,20 @@
-"""Gathers the chats of many notebooks into one table."""
+"""Gathers the chats of many notebooks into tables."""
 
 from __future__ import annotations
 
-import csv
-import functools
-import io
 import os
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from agent_magics.api.tables import figures
+from agent_magics import limits
+from agent_magics.cli import handouts
+from agent_magics.cli.class_tables import Work, write_tables
 from agent_magics.display.html import printable
 from agent_magics.errors import MissingFileError, UsageError
-from agent_magics.files import write_atomically
-from agent_magics.recording.reading import Recorded, read
-from agent_magics.redaction import clean
-
-COLUMNS = ["notebook", "chat", "agents", "opening", "last_message", "messages", "summary", "stop_reason", "error"]
-COLUMNS += ["turns", "calls", "tokens", "cost", "replayed", "human_input"]
-_LONGEST_CELL = 32_000  # Excel's limit is 32,767
+from agent_magics.files import read_text
+from agent_magics.recording.reading import parse, parse_notebook, read, recordings_in
 
 
 def find_notebooks(given: Sequence[Path], out: Path | None) -> dict[Path, Path]:
@@ -40,46 +34,41 @@ def find_notebooks(given: Sequence[Path], out: Path | None) -> dict[Path, Path]:
     return {path: path.relative_to(base) for path in found}
 
 
-def rows_for(name: Path, load: Callable[[], list[Recorded]]) -> tuple[list[dict[str, Any]], bool]:
-    """A notebook that can't be read gets a row that says why, so that nobody's work goes missing unseen."""
+def work_in(notebook: Any, name: Path) -> Work:
     try:
-        logs = [log for recording in load() for log in recording.logs]
+        logs = [log for recording in parse(recordings_in(notebook), str(name)) for log in recording.logs]
     except UsageError as error:
-        print(printable(str(error)), file=sys.stderr)
-        return [{"notebook": name.as_posix(), "error": str(error)}], False
-    if not logs:
+        return unreadable(name, error)
+    return Work(name, logs)
+
+
+def unreadable(name: Path, error: UsageError) -> Work:
+    print(printable(str(error)), file=sys.stderr)
+    return Work(name, problem=str(error))
+
+
+def _saved_work(path: Path, name: Path) -> Work:
+    try:
+        if path.suffix.lower() == ".json":
+            return Work(name, [log for recording in read(path) for log in recording.logs])
+        work = work_in(notebook := read_notebook(path), name)
+    except UsageError as error:
+        return unreadable(name, error)
+    work.handed_out = handouts.lessons_runs(notebook, path)
+    if not (work.logs or work.problem):
         print(printable(f"{name} holds no chats."), file=sys.stderr)
-    rows = []
-    for number, log in enumerate(logs, 1):
-        texts = [message.content for message in log.messages] or [None]
-        about = {"notebook": name.as_posix(), "chat": number, "agents": log.title, "messages": len(log.messages)}
-        said = {"opening": texts[0], "last_message": texts[-1], "human_input": "\n".join(log.human_input)}
-        replayed = sum(usage.origin == "replayed" for usage in log.usages)
-        rows.append(about | said | figures(log) | {"replayed": replayed})
-    return rows, True
+    return work
 
 
-def _as_cell(value: Any) -> Any:
-    """A spreadsheet would run text that starts like a formula."""
-    if value is None or isinstance(value, int | float):
-        return value
-    text = clean(printable(str(value)))
-    text = text if len(text) <= _LONGEST_CELL else f"{text[:_LONGEST_CELL]}… (cut; the notebook has the rest)"
-    return f"'{text}" if text.startswith("\t") or text.lstrip().startswith(tuple("=+-@＝＋－＠")) else text
+def read_notebook(path: Path) -> Any:
+    return parse_notebook(read_text(path, limits.RECORDING_BYTES), path)
 
 
-def write_table(rows: Sequence[dict[str, Any]], out: Path) -> None:
-    text = io.StringIO()
-    text.write("\ufeff")  # by which Excel knows UTF-8
-    # Quoted, since some spreadsheets split bare text at semicolons too.
-    writer = csv.DictWriter(text, COLUMNS, quoting=csv.QUOTE_NONNUMERIC)
-    writer.writeheader()
-    writer.writerows({column: _as_cell(value) for column, value in row.items()} for row in rows)
-    write_atomically(out / "chats.csv", text.getvalue())
-    print(f"Wrote {out / 'chats.csv'}, with {len(rows)} rows.")
-
-
-def collect(given: Sequence[Path], out: Path) -> bool:
-    gathered = [rows_for(name, functools.partial(read, path)) for path, name in find_notebooks(given, None).items()]
-    write_table([row for rows, _ in gathered for row in rows], out)
-    return all(is_read for _, is_read in gathered)
+def collect(given: Sequence[Path], out: Path, lessons: Sequence[Path]) -> bool:
+    named = {run for lesson in lessons for run in handouts.runs_in(lesson)}
+    works = [_saved_work(path, name) for path, name in find_notebooks(given, None).items()]
+    shared = handouts.in_several(work.logs for work in works)
+    for work in works:
+        work.handed_out |= named | shared
+    write_tables(works, out)
+    return not any(work.problem for work in works)

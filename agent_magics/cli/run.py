@@ -5,13 +5,13 @@ from __future__ import annotations
 import argparse
 import asyncio
 import contextlib
-import functools
 import json
 import os
 import re
 import subprocess
 import sys
 import textwrap
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -20,20 +20,21 @@ from jupyter_client.manager import AsyncKernelManager
 from nbclient import NotebookClient
 from nbclient.exceptions import CellExecutionError, DeadKernelError
 
-from agent_magics import limits, settings
+from agent_magics import settings
 from agent_magics.api.calls import opened
 from agent_magics.api.session import ANSWERS_VARIABLE, REPLAY_VARIABLE
-from agent_magics.cli.collect import find_notebooks, rows_for, write_table
+from agent_magics.cli.class_tables import Work, write_tables
+from agent_magics.cli.collect import find_notebooks, read_notebook, unreadable, work_in
 from agent_magics.cli.kernels import ThisInterpreter, private_address
 from agent_magics.display.html import printable
 from agent_magics.display.live.transcript import REPEAT_TYPE
 from agent_magics.errors import Stopped, UsageError, one_line
 from agent_magics.events import Activity
-from agent_magics.files import read_text, write_atomically
+from agent_magics.files import write_atomically
 from agent_magics.models.endpoints import embedded_name, entry_for
 from agent_magics.models.keys import protect_known_keys
 from agent_magics.models.local.servers import fetch_ahead
-from agent_magics.recording.reading import Recorded, parse, parse_notebook, read, recordings_in
+from agent_magics.recording.reading import read
 from agent_magics.redaction import clean
 
 _GRACE_SECONDS = 3
@@ -58,7 +59,7 @@ class _PrintingClient(NotebookClient):
         return super().process_message(msg, cell, cell_index)
 
 
-def _environment(arguments: argparse.Namespace) -> dict[str, str]:
+def environment_for(arguments: argparse.Namespace) -> dict[str, str]:
     environment = {**os.environ, ANSWERS_VARIABLE: json.dumps(arguments.answer)}
     if arguments.model:
         entry_for(arguments.model)
@@ -76,7 +77,7 @@ def _environment(arguments: argparse.Namespace) -> dict[str, str]:
     return environment
 
 
-def _has_consent_to_download(arguments: argparse.Namespace) -> bool:
+def has_consent_to_download(arguments: argparse.Namespace) -> bool:
     """A kernel can't reach the person at this terminal, so a model that is sure to be needed is fetched from here."""
     name = embedded_name(arguments.model or "")
     if name is not None and arguments.replay == "off" and sys.stdin and sys.stdin.isatty():
@@ -94,62 +95,61 @@ def run_notebooks(arguments: argparse.Namespace) -> bool:
     inputs = {path.resolve() for path in [*names, Path(arguments.replay or ".")]}
     if out and (clash := next((name for name in names.values() if (out / name).resolve() in inputs), None)):
         raise UsageError(f"--out {out} would overwrite {clash}. Choose another folder.")
-    environment = _environment(arguments)
-    if not _has_consent_to_download(arguments):
+    environment = environment_for(arguments)
+    if not has_consent_to_download(arguments):
         return False
 
-    async def run_all() -> list[tuple[list[dict[str, Any]], bool]]:
+    async def run_all() -> list[Work]:
         slots = asyncio.Semaphore(arguments.jobs)
 
-        async def run_one(path: Path) -> tuple[list[dict[str, Any]], bool]:
+        async def run_one(path: Path) -> Work:
             async with slots:
-                return await _run(path, names[path], arguments, environment, is_alone=len(names) == 1)
+                return await run_notebook(path, names[path], arguments, environment, is_alone=len(names) == 1)
 
         return await asyncio.gather(*map(run_one, names))
 
-    outcomes = asyncio.run(run_all())
+    works = asyncio.run(run_all())
     if out:
-        write_table([row for rows, _ in outcomes for row in rows], out)
-    failed = [str(name) for name, (_, has_passed) in zip(names.values(), outcomes, strict=True) if not has_passed]
+        write_tables(works, out)
+    failed = [str(work.name) for work in works if work.problem]
     if failed and len(names) > 1:
         print(printable(f"{len(failed)} of {len(names)} notebooks failed: {', '.join(failed)}"), file=sys.stderr)
     return not failed
 
 
-async def _run(
-    path: Path, name: Path, arguments: argparse.Namespace, environment: dict[str, str], is_alone: bool
-) -> tuple[list[dict[str, Any]], bool]:
+async def run_notebook(
+    path: Path, name: Path, arguments: argparse.Namespace, environment: dict[str, str], is_alone: bool = True
+) -> Work:
     try:
-        notebook = parse_notebook(read_text(path, limits.RECORDING_BYTES), path)
+        notebook = read_notebook(path)
     except UsageError as error:
-        print(printable(str(error)), file=sys.stderr)
-        return [{"notebook": name.as_posix(), "error": str(error)}], False
+        return unreadable(name, error)
     for cell in notebook.cells:
         if cell.cell_type == "code":  # old outputs must not pass for this run's
             cell.outputs, cell.execution_count = [], None
-    client = _PrintingClient(notebook, timeout=None, record_timing=False)
+    client = _PrintingClient(notebook, timeout=None, record_timing=False, allow_errors=arguments.allow_errors)
     client.prefix = "" if is_alone else printable(f"[{name}] ")
     with private_address() as address:
         client.km = _Manager(**address)
         problem = await _execute(client, path.parent, environment, arguments.timeout)
     if arguments.out:
         write_atomically(arguments.out / name, nbformat.writes(notebook) + "\n")
-    rows, _ = rows_for(name, functools.partial(_recorded, notebook, name)) if arguments.out else ([], True)
-    if problem:
+    work = work_in(notebook, name)
+    if problem := "; ".join(filter(None, [*_failed_cells(notebook), problem])):
         print(clean(printable(f"{name} failed: {problem}")), file=sys.stderr)
-        rows = [
-            row | {"error": row.get("error") or f"The notebook failed: {problem}"}
-            for row in rows or [{"notebook": name.as_posix()}]
-        ]
-    return rows, not problem
+        work.problem = f"The notebook failed: {problem}"
+    return work
 
 
-def _recorded(notebook: Any, name: Path) -> list[Recorded]:
-    return parse(recordings_in(notebook), str(name))
+def _failed_cells(notebook: Any) -> Iterator[str]:
+    for cell in notebook.cells:
+        if "raises-exception" not in cell.metadata.get("tags", ()):
+            errors = (one for one in cell.get("outputs", ()) if one.output_type == "error")
+            yield from (f"cell {cell.execution_count}: {one.ename}: {one_line(one.evalue, 600)}" for one in errors)
 
 
 async def _execute(client: _PrintingClient, folder: Path, environment: dict[str, str], seconds: float | None) -> str:
-    """What went wrong, or nothing."""
+    """What went wrong apart from a cell's error, or nothing."""
     work = asyncio.ensure_future(client.async_execute(cwd=str(folder), env=environment, stderr=subprocess.DEVNULL))
     if not (await asyncio.wait([work], timeout=seconds))[0]:
         # An interrupt first, so that the chat under way leaves its recording.
@@ -163,8 +163,8 @@ async def _execute(client: _PrintingClient, folder: Path, environment: dict[str,
         return f"it took more than {seconds:g} seconds. Raise --timeout."
     try:
         work.result()
-    except CellExecutionError as error:
-        return f"cell {client.code_cells_executed}: {error.ename}: {one_line(error.evalue, 600)}"
+    except CellExecutionError:
+        pass  # it is among the cell's outputs
     except (DeadKernelError, RuntimeError) as error:
         return f"its kernel died ({one_line(error)})."
     return ""

@@ -55,7 +55,7 @@ def _body(message: Message) -> str:
         return "".join(render(one.text.strip("\n")) if isinstance(one, Text) else html.picture(one) for one in own)
     if not content.strip():
         return "" if message.tool_calls or message.carried else html.quiet("(no message)")
-    if fields := words.structured_fields(message):
+    if fields := message.fields:
         return highlighted(json.dumps(fields, indent=2, ensure_ascii=False, default=str), "json")
     rendered = rendering.as_typed(content) if words.is_typed(message) else rendering.render(content)
     is_long_task = message.source == "opening" and content.count("\n") > _LONG_TASK_LINES

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Sequence
-from typing import Any
 
 from agent_magics.chat_log import AS_TOOL, ChatLog
 from agent_magics.display.html import printable
+from agent_magics.errors import one_line
 from agent_magics.events import Activity
 from agent_magics.messages import SCRIPTED, Message, Usage, paid, total_cost, without_stop_word
 from agent_magics.models.reply_builder import split_reasoning
@@ -39,7 +39,10 @@ def size(count: int) -> str:
 
 
 def dollars(usages: Sequence[Usage]) -> str:
-    cost = total_cost(paid(list(usages)))
+    return amount(total_cost(paid(list(usages))))
+
+
+def amount(cost: float | None) -> str:
     if cost is None:
         return "unknown"
     if cost == 0:
@@ -67,10 +70,6 @@ def labels(message: Message) -> list[str]:
 def is_typed(message: Message) -> bool:
     """Whether a person wrote it, who means every character."""
     return message.source == "human" or (message.source == "opening" and not message.depth)
-
-
-def structured_fields(message: Message) -> dict[str, Any]:
-    return {} if "raw" in message.metadata else message.metadata
 
 
 def nested_kind(log: ChatLog) -> str:
@@ -135,7 +134,21 @@ def embedded(files: Sequence[File]) -> list[str]:
 
 def footer(log: ChatLog) -> list[str]:
     why = f"{WHY_STOPPED[log.stop_reason]} ({log.stop_reason})"
-    return [why, counted(log.turns, "turn"), *spending(log.usages), f"{log.seconds:.1f} s"]
+    return [
+        why,
+        counted(log.turns, "turn"),
+        *spending(log.usages),
+        f"{log.seconds:.1f} s",
+        *filter(None, [scores(log)]),
+    ]
+
+
+def scores(log: ChatLog) -> str:
+    said = {True: "passed", False: "not passed", None: "no score"}
+    return ", ".join(
+        f"{name}: {said[value] if isinstance(value, bool | None) else one_line(value)}"
+        for name, value in log.scores.items()
+    )
 
 
 def detail(log: ChatLog) -> str:
@@ -162,4 +175,7 @@ def batch_lines(logs: Sequence[ChatLog]) -> list[str]:
     trouble = [f"{reasons[reason]:,} {label}" for reason, label in unfinished.items() if reasons[reason]]  # type: ignore[index]
     usages = [usage for log in logs for usage in log.usages]
     failures = [f"{log.label}: {log.detail}" for log in logs if log.detail]
+    passes = Counter(name for log in logs for name, value in log.scores.items() if value is True)
+    checks = dict.fromkeys(name for log in logs for name, value in log.scores.items() if isinstance(value, bool))
+    trouble += [f"{passes[name]:,} passed {name}" for name in checks]
     return [" · ".join([counted(len(logs), "chat"), *trouble, *spending(usages)]), *failures[:3]]

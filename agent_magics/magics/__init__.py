@@ -17,6 +17,8 @@ from agent_magics.magics.options import CELL_MAGIC_PATTERN, MAGICS
 from agent_magics.magics.parser import HelpWanted, Magic
 
 _CELL_MAGIC = re.compile(rf"\s*%%({CELL_MAGIC_PATTERN})(\s.*)?", re.S)
+_STUB = re.compile(r"\A\s*raise NotImplementedError\(\)\s*\Z|^# YOUR CODE HERE\s+raise NotImplementedError\(\)", re.M)
+_SOLUTION_MARK = re.compile(r"^### (BEGIN|END) SOLUTION[ \t]*(\r?\n|\Z)", re.M)
 
 
 def register(shell: Any) -> None:
@@ -34,7 +36,7 @@ def _function(magic: Magic) -> Callable[..., None]:
     def run(line: str, cell: str | None = None) -> None:
         # Imported on use, so that loading the extension costs next to nothing.
         handler = getattr(importlib.import_module(f"{__name__}.{magic.module}"), magic.name)
-        is_starting_over = False
+        is_starting_over, cell = False, cell and _without_grading_marks(cell)
         try:
             handler(line, cell)
         except HelpWanted:
@@ -47,6 +49,13 @@ def _function(magic: Magic) -> Callable[..., None]:
     run.__name__, run.__doc__ = magic.name, magic.help()
     no_var_expand(run)
     return run
+
+
+def _without_grading_marks(body: str) -> str:
+    """nbgrader takes these lines for Python. A stub that is left in fails as it would in any other cell."""
+    if _STUB.search(body):
+        raise NotImplementedError("Replace YOUR CODE HERE and the line below it with your own text.")
+    return _SOLUTION_MARK.sub("", body)
 
 
 def keep_body_as_typed(lines: list[str]) -> list[str]:

@@ -56,7 +56,7 @@ def agent(line: str, cell: str | None) -> None:
     limits.check_message(body, "The system message")
     built_in = prompts.ASSISTANT if options.assistant else ""
     new = _build(variable, options, "\n\n".join(filter(None, [built_in, body.strip() and body])))
-    old = values.namespace().get(variable)
+    new.as_written, old = clean(f"{line}\n{body}"), values.namespace().get(variable)
     if isinstance(old, ConversableAgent) and not isinstance(old, Manager):
         old.take_definition(new)
         new = old

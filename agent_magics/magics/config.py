@@ -27,14 +27,15 @@ def agent_config(line: str, cell: None) -> None:
 
 
 def agent_replay(line: str, cell: None) -> None:
-    words = MAGICS["agent_replay"].parse(line).names
+    options = MAGICS["agent_replay"].parse(line)
+    words = options.names
     if not words:
         raise UsageError("Name a saved notebook or a .json recording, or say off: %agent_replay PATH")
     from_command_line = os.environ.get(session.REPLAY_VARIABLE)
     if (earlier := session.the_session().replay) and words == ["off"] and (skipped := earlier.name_skipped_writes()):
         session.notify(skipped)
     try:
-        replay = session.replay(from_command_line or values.fill(" ".join(words)))
+        replay = session.replay(from_command_line or values.fill(" ".join(words)), options.edition or 1)
     except MissingFileError as error:
         raise MissingFileError(f"{error} To go live: %agent_replay off") from None
     if replay and not replay.chats:
@@ -43,7 +44,7 @@ def agent_replay(line: str, cell: None) -> None:
     if replay:
         print(f"Replaying {replay.origin}. To go live: %agent_replay off")
     elif from_command_line:
-        print("The outputs below are from a live run, for which replay was turned off.")
+        print("The outputs below were made by a live run. When you run this cell, it turns replay on.")
     else:
         print("Replay is off: chats run live.")
 

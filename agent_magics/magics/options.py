@@ -81,7 +81,7 @@ _AGENT = [
     ),
     Option("--network", "", "Let code use the network"),
     Option("--stateful", "", "Keep variables between blocks"),
-    Option("--files", "A,B", "Copy these files or folders into the sandbox at each chat's start"),
+    Option("--files", "A,B", "Copy these files or folders into the sandbox at each chat's start", are_paths=True),
     Option("--share", "X,Y", "Copy these variables into the sandbox at each chat's start", identifier),
     Option("--get", "X,Y", "After a chat, copy these variables of the code into the notebook", identifier),
     Option("--tools", "F,G", "Functions, agents or lists of them that its model may call; it runs them itself"),
@@ -89,7 +89,12 @@ _AGENT = [
     Option(
         "--mcp", "COMMAND|URL|FILE.json", "Use an MCP server's tools, outside the sandbox; repeatable", _filled, True
     ),
-    Option("--docs", "A,B", "Files and folders that it can search: PDF, Word, Markdown, text, HTML and notebooks"),
+    Option(
+        "--docs",
+        "A,B",
+        "Files and folders that it can search: PDF, Word, Markdown, text, HTML and notebooks",
+        are_paths=True,
+    ),
     Option("--memory", "FILE", "Keep notes in FILE, which outlive the kernel", _filled),
     Option("--tool-rounds", "N", "Most rounds of its own tool calls in one turn; default: 10", _COUNT),
     Option("--confirm", "F,G|all", "You approve each call of these tools, and may edit its arguments"),
@@ -112,7 +117,12 @@ _ONE_CHAT = [
     Option("--summary", "METHOD", "last (default), reflect, none or a function", _filled),
     Option("--summary-prompt", "TEXT", "What to ask for in the summary; implies reflect"),
     Option("--carryover", "TEXT", "Context added to the opening message; repeatable", repeats=True),
-    Option("--attach", "A,B", "Send these files with the opening message: pictures as pictures, documents as text"),
+    Option(
+        "--attach",
+        "A,B",
+        "Send these files with the opening message: pictures as pictures, documents as text",
+        are_paths=True,
+    ),
     Option("--continue", "", "Keep what these agents said to each other. With no body, whoever was to speak goes on"),
     Option("--continue-from", "VAR|FILE", "Go on from a result or a recording, with today's agents of the same names"),
     _SILENT,
@@ -127,7 +137,24 @@ _WHOLE_CELL = [
 ]
 _EACH = [
     Option("--each", "VAR", "One chat for each item or row, which is {{item}}"),
-    Option("--jobs", "N", "How many of those at a time; default: 8", _COUNT),
+    Option("--limit", "N", "Only the first N of those", _COUNT),
+    Option("--repeat", "N", "Each chat N times, with different replies", _COUNT),
+    Option(
+        "--vary",
+        "AGENT.OPTION=VALUES|VAR",
+        "Each chat once for each model, temperature, max-tokens or reasoning, as in bot.temperature=0,1; "
+        "or for each value of a list or dict, which is {{VAR}}; repeatable",
+        _filled,
+        True,
+    ),
+    Option(
+        "--check",
+        "F|AGENT",
+        "Score each chat with F(chat, item), or by an agent's judgement; repeatable",
+        _filled,
+        True,
+    ),
+    Option("--jobs", "N", "How many chats at a time; default: 8", _COUNT),
 ]
 SECTION = Magic(
     "initiate_chats",
@@ -200,7 +227,20 @@ _ALL = [
         "Changes settings. Alone, shows them, the model in use and what the sandbox guarantees.",
     ),
     Magic("agent_show", "config", "", "After a reload of the page, puts the messages that it missed into this cell."),
-    Magic("agent_replay", "config", "PATH|off", "Answers later chats from a saved notebook or a .json recording."),
+    Magic(
+        "agent_replay",
+        "config",
+        "PATH|off",
+        "Answers later chats from a saved notebook or a .json recording.",
+        [
+            Option(
+                "--edition",
+                "N",
+                "Which edition of a lesson's recording is meant, if the file isn't here; default: 1",
+                _COUNT,
+            )
+        ],
+    ),
     Magic(
         "agent_alias",
         "config",

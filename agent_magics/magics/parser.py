@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import textwrap
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
@@ -30,6 +31,8 @@ class Option:
     meaning: str
     parse: Callable[[str], Any] = str
     repeats: bool = False
+    are_paths: bool = False
+    """Whether its list holds the names of files, which may have commas of their own."""
 
     @property
     def key(self) -> str:
@@ -40,11 +43,22 @@ class Option:
         return f"{self.flag} {self.value}".strip()
 
     def convert(self, text: str) -> list[Any]:
-        parts = [part.strip() for part in text.split(",") if part.strip()] if "," in self.value else [text]
+        parts = _listed(text, self.are_paths) if "," in self.value else [text]
         try:
             return [self.parse(part) for part in parts]
         except ValueError as expected:
             raise UsageError(f"{self.flag} can't be {text!r:.60}. Give {expected}.") from None
+
+
+def _listed(text: str, are_paths: bool) -> list[str]:
+    """Neighbours that together name a file are one item."""
+    pieces, items = text.split(","), []
+    while pieces:
+        lengths = range(min(len(pieces), 8), 1, -1) if are_paths else ()
+        length = next((one for one in lengths if os.path.exists(os.path.expanduser(",".join(pieces[:one]).strip()))), 1)
+        items.append(",".join(pieces[:length]).strip())
+        del pieces[:length]
+    return [item for item in items if item]
 
 
 @dataclass(frozen=True)

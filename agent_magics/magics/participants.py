@@ -12,7 +12,7 @@ from agent_magics.api.autogen.groups import GroupChat, GroupChatManager
 from agent_magics.api.session import the_session
 from agent_magics.engine.agents.agent import Agent
 from agent_magics.engine.agents.group import SPEAKER_METHODS, Manager, group_of
-from agent_magics.engine.agents.teams import code_of_team, team_of
+from agent_magics.engine.agents.teams import run_code_for, team_of
 from agent_magics.errors import UsageError
 from agent_magics.events import YOU
 from agent_magics.magics import values
@@ -90,16 +90,17 @@ def _person_for(partner: Agent) -> Agent:
     if partner not in supplied:
         supplied[partner] = ConversableAgent(YOU, "", human_input_mode="ALWAYS")
     person: Agent = supplied[partner]
-    person.code = code_of_team(partner)
+    run_code_for(person, partner)
     return person
 
 
 def _manager(members: list[Agent], is_hub: bool) -> GroupChatManager:
-    """It chooses speakers and summarises with the first member's model."""
+    """It chooses speakers and summarises with the first member's model, behind that member's input guards."""
     supplied, key = the_session().supplied_agents, (is_hub, frozenset(members))
     if key not in supplied:
         supplied[key] = GroupChatManager(GroupChat(members), "host" if is_hub else "chat_manager")
     manager: GroupChatManager = supplied[key]
-    model = next(filter(None, (member.model_settings() for member in members)), ModelSettings())
-    manager.llm_config = model.for_chairing().as_llm_config()
+    lender = next((member for member in members if member.model_settings()), members[0])
+    manager.llm_config = (lender.model_settings() or ModelSettings()).for_chairing().as_llm_config()
+    manager.input_guards = lender.input_guards
     return manager

@@ -9,8 +9,10 @@ from collections.abc import Mapping, Sequence
 from itertools import groupby
 from typing import Any
 
-from agent_magics import limits, pictures, value_text
+from agent_magics import limits, pictures, tables, value_text
+from agent_magics.api.session import current_replay
 from agent_magics.display import frontend
+from agent_magics.engine.doors import earlier_wording
 from agent_magics.engine.runtime.context import current_context
 from agent_magics.errors import UsageError, one_line, suggestion
 from agent_magics.parts import Picture, Text, pictures_in, text_in
@@ -69,8 +71,8 @@ def _path(text: str) -> ast.expr | None:
 
 def _follow(node: ast.expr, where: str, kind: str) -> Any:
     if isinstance(node, ast.Name):
-        if node.id == "item" and (context := current_context()) and context.branch.item:
-            return context.branch.item[0]
+        if (context := current_context()) and node.id in context.branch.trial.values:
+            return context.branch.trial.values[node.id]
         if node.id not in namespace():
             hint = suggestion(node.id, visible_names()) or (
                 " Define it first." + " For literal braces, add --raw." * ("{" in where)
@@ -129,12 +131,17 @@ def _inserted(found: re.Match[str]) -> Sequence[str | Picture]:
 
 
 def _as_text(value: Any, where: str) -> str:
-    size = getattr(value, "size", None)
-    count = size if isinstance(size, int) else len(value) if isinstance(value, str | list | tuple | set | dict) else 0
-    text = value_text.as_text(value) if count <= limits.INSERTED_CHARS else ""
+    count, where = tables.size_of(value), one_line(where, 60)
+    try:
+        text = value_text.as_text(value) if count <= limits.INSERTED_CHARS else ""
+    except value_text.HasNoText as kind:
+        fix = (
+            "Call its collect() first." if str(kind) == "LazyFrame" else "Insert its attributes, or give it a __str__."
+        )
+        raise UsageError(f"{where} is or holds a {kind}, which has no text of its own. {fix}") from None
     if max(count, len(text)) > limits.INSERTED_CHARS:
         raise UsageError(
-            f"{one_line(where, 60)} is too large to insert: the limit is {limits.INSERTED_CHARS:,} characters. "
+            f"{where} is too large to insert: the limit is {limits.INSERTED_CHARS:,} characters. "
             "Insert a part of it, or give it to generated code with --share."
         )
-    return text
+    return earlier_wording.table_text(current_replay(), value, text)

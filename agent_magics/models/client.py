@@ -48,10 +48,13 @@ def complete(route: Route, request: Request, activity: Activity, caller: Caller)
             return _Call(endpoint, request, activity, caller).until_answered(index, endpoint is endpoints[-1])
         except Fault as fault:
             if fault.kind == "filter" or endpoint is endpoints[-1]:
-                raise ModelError(fault.explain(endpoint)) from None
+                failure = ModelError(fault.explain(endpoint))
+                failure.is_lasting = fault.kind not in ("filter", "overflow", "invalid", "passing", "rate")
+                raise failure from None
             why = fault.summary(endpoint)
         except (UsageError, ModelError) as error:
             if endpoint is endpoints[-1]:
+                error.is_lasting = isinstance(error, UsageError)
                 raise
             why = str(error).partition(". ")[0]
         caller.notice(f"{endpoint.label} failed ({why}). Trying {endpoints[index + 1].label}.")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -50,6 +51,13 @@ class ModelSettings:
     @property
     def tool_names(self) -> list[str]:
         return [tool_name(tool) for tool in self.tools]
+
+    @functools.cached_property
+    def chosen_options(self) -> dict[str, Any]:
+        """Those that have been set, by their flags."""
+        first = {**self.shared, **(self.entries[0] if self.entries else {})}
+        flags = {f"--{name.replace('_', '-')}": first.get(name) for name in ("temperature", "max_tokens", "reasoning")}
+        return {flag: value for flag, value in {"--model": self.spec or None, **flags}.items() if value is not None}
 
     def for_chairing(self) -> ModelSettings:
         """The same model, for choosing speakers and summarising, where one member's limits and tools don't apply."""

@@ -161,6 +161,14 @@ def _default_entries(settings: Settings) -> list[dict[str, Any]]:
     return [entry_for("local")]
 
 
+def with_varied(model: ModelSettings, options: Mapping[str, Any]) -> ModelSettings:
+    """Another model keeps only what suits any model, and so never gets the first one's key or address."""
+    if spec := options.get("model"):
+        first = {**model.shared, **(model.entries[0] if model.entries else {})}
+        model = ModelSettings({name: first[name] for name in _PORTABLE if name in first} | entry_for(str(spec)))
+    return model.with_options(**{name: value for name, value in options.items() if name != "model"})
+
+
 def resolve(
     model: ModelSettings, settings: Settings, notice: Callable[[str], None], quirks: dict[str, Quirks] | None = None
 ) -> Route:

@@ -54,9 +54,9 @@ class Request:
 
     @functools.cached_property
     def pictures(self) -> dict[str, Picture]:
-        """By their fingerprints, with the newest last."""
+        """By their digests, with the newest last."""
         newest_first = [picture for item in reversed(_kept(self)) for picture in reversed(item.message.pictures)]
-        return dict(reversed({picture.fingerprint: picture for picture in newest_first}.items()))
+        return dict(reversed({picture.digest: picture for picture in newest_first}.items()))
 
 
 def fold(lines: Iterable[str]) -> str:

@@ -1,7 +1,7 @@
 """Pictures in a prompt.
 
 While a prompt is laid out, a mark in its text stands for each picture. The finished prompt, which is also what is
-stored, refers to a picture by its fingerprint. Only the request that goes out holds the picture's data.
+stored, refers to a picture by its digest. Only the request that goes out holds the picture's data.
 """
 
 from __future__ import annotations
@@ -21,11 +21,11 @@ SCHEME = "picture:"
 NOT_SEEN = "(A picture was sent here, but you can't see pictures.)"
 _LEFT_OUT = "(An older picture was here.)"
 _SENT_BEFORE = "For reference, from the last message:"
-_MARK = re.compile("\ufffc([^\ufffc]{1,64})\ufffc")
+_MARK = re.compile("\ufffc([0-9a-f]{32})\ufffc")
 
 
 def marks(parts: Sequence[Part]) -> str:
-    return "".join(f"\ufffc{picture.fingerprint}\ufffc" for picture in pictures_in(parts))
+    return "".join(f"\ufffc{picture.digest}\ufffc" for picture in pictures_in(parts))
 
 
 def marked_text(message: Message) -> str:

@@ -11,6 +11,7 @@ from agent_magics.history import HistoryItem
 from agent_magics.messages import without_stop_word
 from agent_magics.recording import checks, layout
 from agent_magics.recording.contents import Contents, StoredHistory, read_verdict
+from agent_magics.trials import NO_TRIAL, VARIED_OPTIONS, ItemTable, Trial
 
 _OUTCOME_TYPES = {"answer": "answer", "approval": "answer", "pick": "answer", "tool": "tool_result", "guard": "verdict"}
 _StepRecord = layout.Said | layout.Exchange | layout.Edit | layout.Nested
@@ -40,6 +41,7 @@ class _Reader:
         self.ends: dict[str, layout.End] = {}
         self.steps: dict[str, dict[int, _StepRecord]] = {}
         self.inner: set[str] = set()
+        self._tables: dict[str, ItemTable] = {}
 
     def add_step(self, record: _StepRecord) -> None:
         steps = self.steps.setdefault(record["chat"], {})
@@ -62,6 +64,7 @@ class _Reader:
             id=chat,
             fingerprint=start["fingerprint"],
             item=start["item"],
+            trial=self._trial(start["trial"]) if "trial" in start else NO_TRIAL,
             label=start.get("label", ""),
             is_attached=start.get("is_attached", False),
             continues=start.get("continues", ""),
@@ -74,6 +77,14 @@ class _Reader:
         log.steps = [self._step(record, log) for _, record in sorted(self.steps.get(chat, {}).items())]
         self._close(log, self.ends.get(chat))
         return log
+
+    def _trial(self, record: layout.Trial) -> Trial:
+        labels, models = (checks.json_value(text, dict) for text in (record["labels"], record["models"]))
+        if not all(isinstance(options, dict) and options.keys() <= set(VARIED_OPTIONS) for options in models.values()):
+            raise ValueError("it varies something that can't be varied")
+        if (text := record["table"]) and text not in self._tables:
+            self._tables[text] = ItemTable(self._contents.text(text))
+        return Trial(labels, models, self._tables.get(text or ""), record["row"])
 
     def _history(self, text: str | None) -> Sequence[HistoryItem] | None:
         """None if its start was in a recording that is gone."""
@@ -90,9 +101,10 @@ class _Reader:
         if record["type"] == "nested":
             return self.chat(record["inner"], log)
         query, outcome = self._contents.text(record["query"]), self._outcome(record)
-        return Exchange(
-            record["kind"], record["agent"], query, outcome, record["query_end"], record["started"], record["seconds"]
-        )
+        checks.json_value((options := record.get("options", "")) or "{}", dict if options != "null" else object)
+        times = record["started"], record["seconds"]
+        known = None if options == "null" else options
+        return Exchange(record["kind"], record["agent"], query, outcome, record["query_end"], *times, known)
 
     def _outcome(self, record: layout.Exchange) -> Outcome:
         kind, outcome = record["kind"], record["outcome"]

@@ -186,9 +186,7 @@ class ContentWriter:
             "files": [self._part(file) for file in run.files],
             "hints": list(run.hints),
             "isolated": run.isolated,
-            "values": "{}"
-            if len(run.values) > self._most_value_chars or holds_key_in_base64(run.values)
-            else run.values,
+            "values": self._values(run.values),
             "origin": run.origin,
             "shown": [
                 {"text": one.text, "media_type": one.media_type, "blob": self._blob(one.data)} for one in run.shown
@@ -196,6 +194,21 @@ class ContentWriter:
             "edited": run.edited,
         }
         return self._add(record | _if_any(verdicts=[*map(_verdict, run.verdicts)]))
+
+    def _values(self, values: str) -> str:
+        """One that can't be stored leaves a refusal, or a replay would take an earlier block's value for the last."""
+        if len(values) <= self._most_value_chars and not holds_key_in_base64(values):
+            return values
+        stored, room = json.loads(values), self._most_value_chars
+        for name, value in stored.items():
+            if len(text := json.dumps(value)) > room or holds_key_in_base64(text):
+                stored[name] = [
+                    "refused",
+                    "the recording doesn't hold it, as it was too large or held a key; add --fresh",
+                ]
+            else:
+                room -= len(text)
+        return json.dumps(stored)
 
     def message(self, message: Message) -> str:
         if message.id in self._written:

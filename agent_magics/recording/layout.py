@@ -180,6 +180,7 @@ class Exchange(Step):
     outcome: Id | Answer | ToolResultPart | Verdict | None
     started: Amount
     seconds: Amount
+    options: NotRequired[Json]
 
 
 class Edit(Step):
@@ -214,6 +215,13 @@ class Fork(TypedDict):
     message: Count
 
 
+class Trial(TypedDict):
+    labels: Json
+    models: Json
+    table: Id | None
+    row: Count
+
+
 class Start(TypedDict):
     type: Literal["start"]
     chat: Id
@@ -224,6 +232,7 @@ class Start(TypedDict):
     memories: dict[str, Id]
     fingerprint: str
     item: Json
+    trial: NotRequired[Trial]
     label: NotRequired[str]
     continues: NotRequired[Id]
     is_attached: NotRequired[bool]

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from agent_magics.recording.reading import Recorded
 
 _ANY_DAY = "YYYY-MM-DD"
+_HEAD = ("trial", "system", "tools", "inputs")
 _MOST_COMPARED, _MOST_NAMED = 300, 10
 _DEEDS = {
     "reply": "replies",
@@ -45,6 +46,8 @@ class RecordedStep:
     is_in_branch: bool
     """Whether it is of a fork whose original is recorded too."""
     times_used: int = 0
+    first_options: str | None = None
+    """Those under which it was first replayed, which stand in for the ones that format 1 didn't store."""
 
 
 class Replay:
@@ -141,15 +144,17 @@ class Replay:
         theirs = max(recorded, key=lambda other: _likeness(live, other))
         if live["again"] and not theirs.get("again"):
             return "this message is drawn again"
+        if theirs.get("trial") != live.get("trial"):
+            return f"the recording has no chat with {live.get('trial') or 'nothing varied'}"
         if theirs.get("system") != live["system"]:
             return f"{agent}'s system message differs ({_contrast(live['system'], str(theirs.get('system')))})"
-        if theirs.get("tools") != live["tools"]:
-            return f"{agent}'s tools differ ({live['tools']} here, {one_line(theirs.get('tools'))} recorded)"
         for ours, other in zip(live["messages"], theirs["messages"], strict=False):
             if ours != other and _said(ours) == _said(other) and "pictures" in {*ours, *other}:
                 return f"a picture that {agent} sees differs"
             if ours != other:
                 return f"a message that {agent} sees differs ({_contrast(_said(ours), _said(other))})"
+        if theirs.get("tools") != live["tools"]:
+            return f"{agent}'s tools differ ({live['tools']} here, {one_line(theirs.get('tools'))} recorded)"
         if theirs["inputs"] != live["inputs"]:
             names = {*live["inputs"], *theirs["inputs"]}
             changed = [name for name in sorted(names) if live["inputs"].get(name) != theirs["inputs"].get(name)]
@@ -172,7 +177,7 @@ def query_parts(text: str) -> dict[str, Any]:
 def _likeness(live: dict[str, Any], other: dict[str, Any]) -> tuple[Any, ...]:
     ours, theirs = live["messages"], other["messages"]
     same_start = shared_prefix(json.dumps(ours), json.dumps(theirs))
-    return ours == theirs, same_start, len(ours) == len(theirs), live["system"] == other.get("system")
+    return ours == theirs, same_start, len(ours) == len(theirs), *(live.get(key) == other.get(key) for key in _HEAD)
 
 
 def _said(message: Any) -> str:

@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import functools
+import json
+import re
 from collections import defaultdict
 from collections.abc import Sequence
 from itertools import pairwise
@@ -19,8 +22,25 @@ class Wording:
         self.fields: dict[str, dict[str, Any]] = {}
         self.code_outcomes: dict[str, set[Literal["ran", "refused", "missed"]]] = defaultdict(set)
         self._calls: dict[str, ToolCall] = {}
+        self._logs = logs
+        self.has_text_fingerprint = functools.cache(self._has_text_fingerprint)
         for log in logs:
             self._add(log, {id(exchange.outcome) for exchange in log.exchanges})
+
+    @functools.cached_property
+    def _last_queries(self) -> list[tuple[str, bool]]:
+        """Of each agent in each chat, with whether it is of format 1."""
+        last = {(log.id, one.agent, one.kind): one for log in self._logs for one in log.exchanges if one.query.is_whole}
+        return [(one.query.text(), one.options is None) for one in last.values()]
+
+    def holds(self, text: str, *, in_format_1: bool = False) -> bool:
+        """Whether a message or a system message holds it."""
+        written = json.dumps(text, ensure_ascii=False)[1:-1]
+        return any(written in query for query, is_first in self._last_queries if is_first or not in_format_1)
+
+    def _has_text_fingerprint(self, name: str) -> bool:
+        pattern = re.compile(re.escape(json.dumps(name, ensure_ascii=False)) + r':"[0-9a-f]{16}"')
+        return any(pattern.search(query) for query, _ in self._last_queries)
 
     def _add(self, log: ChatLog, outcomes: set[int]) -> None:
         for item in log.items:

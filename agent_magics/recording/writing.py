@@ -69,7 +69,7 @@ class Writer:
     def _start(self, log: ChatLog) -> layout.Start:
         memories = {owner: self._contents.history(log, owner, items) for owner, items in log.memories.items() if items}
         setup: Any = log.setup and {**vars(log.setup), "members": list(log.setup.members)}
-        return {
+        start: layout.Start = {
             "type": "start",
             "chat": log.id,
             "title": log.title,
@@ -86,6 +86,14 @@ class Writer:
             "inherited": log.inherited,
             "started": stored_number(log.started, 3),
         }
+        if (trial := log.trial).labels or trial.table:
+            start["trial"] = {
+                "labels": users_json(trial.labels),
+                "models": users_json(trial.models),
+                "table": self._contents.text(trial.table.stored) if trial.table else None,
+                "row": trial.row,
+            }
+        return start
 
     def _end(self, log: ChatLog) -> layout.End:
         return {
@@ -121,9 +129,10 @@ class Writer:
                 self.write(step)
                 return {"type": "nested", **place, "inner": step.id}
             case Exchange():
-                return {
+                exchange: layout.Exchange = {
                     "type": "exchange",
-                    **place,
+                    "chat": place["chat"],
+                    "at": place["at"],
                     "kind": step.kind,
                     "agent": step.agent,
                     "query": self._contents.text(step.query),
@@ -132,3 +141,6 @@ class Writer:
                     "started": stored_number(step.started, 3),
                     "seconds": stored_number(step.seconds, 3),
                 }
+                if step.options != "":
+                    exchange["options"] = step.options or "null"
+                return exchange

@@ -2,16 +2,15 @@
 
 from __future__ import annotations
 
+import contextlib
 import json
 import os
-import pickle
 import re
 import threading
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from agent_magics.errors import UsageError, one_line
 from agent_magics.fences import PYTHON, SHELL
 from agent_magics.messages import CodeRun
 from agent_magics.redaction import clean
@@ -21,6 +20,7 @@ from agent_magics.sandbox.policy import MIB, OUTPUT_CHARS, Limits, Policy
 from agent_magics.sandbox.readable import installed
 from agent_magics.sandbox.scratch import KIT, Scratch
 from agent_magics.sandbox.session import Outcome, Session
+from agent_magics.sandbox.sharing import Progress, SharedValue
 from agent_magics.sandbox.shown import FILE_NAME, TOO_MUCH, collect_shown
 from agent_magics.sandbox.spare import spare_of
 from agent_magics.sandbox.workdir import WorkDir
@@ -52,7 +52,8 @@ class Executor:
         self._scratch = Scratch()
         self._writable = [str(work_dir.path), str(self._scratch.own.path)]
         self._disk_at_start = disk_usage(self._writable)
-        self._shared: Mapping[str, Any] = {}
+        self._shared: dict[str, tuple[str, str]] = {}
+        """The file and the version of each shared variable."""
         self._blocks_run = 0
         self._one_at_a_time = threading.Lock()
 
@@ -61,21 +62,31 @@ class Executor:
         """Not in a forked child, nor once its temporary files have been removed."""
         return self._owner == os.getpid() and self._scratch.given.is_dir()
 
-    def share(self, variables: Mapping[str, Any]) -> None:
-        """Pickles only ever travel this way, through a folder that the code can't write."""
-        if variables is self._shared:
-            return
-        with self._one_at_a_time, (self._scratch.given / "shared").open("wb") as file:
-            for name, value in variables.items():
-                try:
-                    pickle.dump((name, pickle.dumps(value)), file)
-                except Exception as error:
-                    raise UsageError(f"Can't share {name}: {one_line(error)}. Share plain data.") from None
-        self._shared = variables
+    @contextlib.contextmanager
+    def _sharing(self, shared: Mapping[str, SharedValue], progress: Progress) -> Iterator[None]:
+        """The pickles are there only while code runs."""
+        self._shared = {}
+        try:
+            for place, (name, value) in enumerate(shared.items()):
+                value.link_as(path := self._scratch.given / f"shared-{place}", progress)
+                self._shared[name] = str(path), value.version
+            progress("", 0)
+            yield
+        finally:
+            for link in self._scratch.given.glob("shared-*"):
+                with contextlib.suppress(OSError):
+                    link.unlink()
 
-    def run(self, blocks: Sequence[CodeBlock], rules: Rules, cancelled: threading.Event) -> CodeRun:
+    def run(
+        self,
+        blocks: Sequence[CodeBlock],
+        rules: Rules,
+        cancelled: threading.Event,
+        shared: Mapping[str, SharedValue] | None = None,
+        progress: Progress = lambda name, written: None,
+    ) -> CodeRun:
         """Runs blocks until one fails."""
-        with self._one_at_a_time:
+        with self._one_at_a_time, self._sharing(shared or {}, progress):
             self.work_dir.check()
             before = self.work_dir.snapshot()
             outputs: list[str] = []
@@ -144,7 +155,7 @@ class Executor:
             "stateful": keeps,
             "python": self._scratch.python,
             "search_path": [str(self._scratch.site), *self._scratch.search_path],
-            "shared": str(self._scratch.given / "shared") if self._shared else None,
+            "shared": self._shared,
             "get": rules.get,
             "assigned": assigned(source, rules.get) if is_python else [],
             "values": str(self._scratch.own.path / "values.json"),

@@ -4,29 +4,36 @@ from __future__ import annotations
 
 import functools
 import hashlib
-import io
-import pickle
 import shutil
-from collections.abc import Container, Iterator, Mapping, Sequence
+from collections.abc import Container, Hashable, Iterator, Mapping, Sequence
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
+from agent_magics import tables
 from agent_magics.errors import MissingFileError, UsageError, one_line
 from agent_magics.messages import Preview
 from agent_magics.sandbox import previews
+from agent_magics.sandbox.file_layouts import describe_file, write_ahead_log
+from agent_magics.sandbox.sharing import SharedValue
 from agent_magics.sandbox.workdir import WorkDir, leaves_work_dir
 
 MOST_DESCRIBED, MOST_PREVIEWED = 60, 4
 
 
 class Inputs:
-    def __init__(self, files: Sequence[str], variables: Mapping[str, Any]) -> None:
-        self.variables = variables
-        self.files: dict[str, Path] = {}
-        for given in files:
-            for name, path in _expand(given):
-                if self.files.setdefault(name, path) != path:
-                    raise UsageError(f"Two of --files would both be named {name} in the sandbox. Rename one.")
+    def __init__(
+        self, files: Sequence[str], variables: Mapping[str, Any], prepared: dict[Hashable, Any] | None = None
+    ) -> None:
+        """`prepared` holds the work that is done for one chat and serves others too."""
+        self.variables, prepared = variables, {} if prepared is None else prepared
+        self.shared: dict[str, SharedValue] = {
+            name: prepared.setdefault((name, id(value)), SharedValue(name, value)) for name, value in variables.items()
+        }
+        if (key := ("--files", *files)) not in prepared:
+            prepared[key] = _GivenFiles(files)
+        self._given: _GivenFiles = prepared[key]
+        self.files = self._given.paths
 
     def copy_into(self, work_dir: WorkDir, leave_out: Container[str] = ()) -> None:
         for name, path in self.files.items():
@@ -47,23 +54,41 @@ class Inputs:
             lines.append("Do not create sample data. Write only the code that uses what is loaded.")
         if self.files:
             lines.append("These files are in the current folder:")
-            described = list(self.files.items())[:MOST_DESCRIBED]
-            lines += [f"- `{name}`: {_describe_file(path)}" for name, path in described]
+            lines += [f"- `{name}`: {text}" for name, text in self._given.described.items()]
         return "\n".join(lines)
 
     def previews(self) -> list[Preview]:
         """The same, with some of the values."""
         variables = [previews.of_variable(name, value, _describe(value)) for name, value in self.variables.items()]
-        files = list(self.files.items())
-        shown = [previews.of_file(name, path, _describe_file(path)) for name, path in files[:MOST_PREVIEWED]]
-        others = ", ".join(f"`{name}`" for name, _ in files[MOST_PREVIEWED:MOST_DESCRIBED])
+        files = list(self._given.described.items())
+        shown = [previews.of_file(name, self.files[name], text) for name, text in files[:MOST_PREVIEWED]]
+        others = ", ".join(f"`{name}`" for name, _ in files[MOST_PREVIEWED:])
         return [*variables, *shown, *([Preview("", f"Also in the current folder: {others}")] if others else [])]
 
     @functools.cached_property
     def fingerprints(self) -> dict[str, str]:
         """The same for the same data on any machine, so that a replay notices a change."""
-        marks = {f"--share {name}": _fingerprint(name, value) for name, value in self.variables.items()}
-        for name, path in self.files.items():
+        return {
+            f"--share {name}": shared.fingerprint for name, shared in self.shared.items()
+        } | self._given.fingerprints
+
+
+class _GivenFiles:
+    def __init__(self, names: Sequence[str]) -> None:
+        self.paths: dict[str, Path] = {}
+        for given in names:
+            for name, path in _expand(given):
+                if self.paths.setdefault(name, path) != path:
+                    raise UsageError(f"Two of --files would both be named {name} in the sandbox. Rename one.")
+
+    @functools.cached_property
+    def described(self) -> dict[str, str]:
+        return {name: describe_file(path) for name, path in islice(self.paths.items(), MOST_DESCRIBED)}
+
+    @functools.cached_property
+    def fingerprints(self) -> dict[str, str]:
+        marks = {}
+        for name, path in self.paths.items():
             digest = hashlib.sha256()
             with path.open("rb") as file:
                 while chunk := file.read(1 << 20):
@@ -82,6 +107,8 @@ def _expand(given: str) -> Iterator[tuple[str, Path]]:
     name = Path(path.resolve().name) if path.is_absolute() or ".." in path.parts else path
     if not path.is_dir():
         yield name.as_posix(), path
+        if log := write_ahead_log(path):
+            yield f"{name.as_posix()}-wal", log
         return
     for inner in sorted(path.rglob("*")):
         relative = inner.relative_to(path)
@@ -93,8 +120,8 @@ def _expand(given: str) -> Iterator[tuple[str, Path]]:
 
 def _describe(value: Any) -> str:
     kind = type(value).__name__
-    if hasattr(value, "columns") and hasattr(value, "dtypes"):
-        columns = [f"{name} ({dtype})" for name, dtype in zip(value.columns, value.dtypes, strict=True)]
+    if tables.is_table(value):
+        columns = [f"{name} ({column.dtype})" for name, column in tables.columns_of(value)]
         library = type(value).__module__.partition(".")[0]
         more = ", ..." if len(columns) > MOST_DESCRIBED else ""
         return f"{library} {kind}, {len(value)} rows, columns {', '.join(columns[:MOST_DESCRIBED])}{more}"
@@ -103,36 +130,3 @@ def _describe(value: Any) -> str:
     if isinstance(value, dict):
         return f"dict with keys {one_line(list(value)[:MOST_DESCRIBED])}"
     return f"plain Python {kind} of length {len(value)}" if isinstance(value, list | tuple | set | str) else kind
-
-
-def _describe_file(path: Path) -> str:
-    if path.suffix.lower() not in (".csv", ".tsv"):
-        return f"{path.stat().st_size:,} bytes"
-    if not (start := previews.start_of(path)) and path.stat().st_size:
-        return (
-            "a table that isn't UTF-8. Read it with another encoding, such as encoding='cp1252' or 'utf-16', "
-            "and print its columns before you use them"
-        )
-    return f"a table whose first line is: {io.StringIO(start, newline=None).readline(1000).strip()}"
-
-
-def _fingerprint(name: str, value: Any) -> str:
-    return hashlib.sha256(_stable_text(name, value).encode(errors="replace")).hexdigest()[:16]
-
-
-def _stable_text(name: str, value: Any) -> str:
-    if hasattr(value, "to_csv"):
-        return str(value.to_csv(lineterminator="\n"))
-    if hasattr(value, "tolist"):
-        return repr(value.tolist())
-    if isinstance(value, dict):
-        return repr([(key, _stable_text(name, item)) for key, item in value.items()])
-    if isinstance(value, list | tuple | set | frozenset):
-        items = [_stable_text(name, item) for item in value]
-        return repr(items if isinstance(value, list | tuple) else sorted(items))
-    if value is None or isinstance(value, str | bytes | int | float):
-        return repr(value)
-    try:
-        return pickle.dumps(value, protocol=4).hex()
-    except Exception as error:
-        raise UsageError(f"Can't share {name}: {one_line(error)}. Share plain data or tables.") from None

@@ -10,35 +10,33 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
+from agent_magics import tables
 from agent_magics.errors import one_line
 from agent_magics.messages import Preview
+from agent_magics.sandbox.file_layouts import CHARS_READ, csv_layout, start_of
 
 MOST_COLUMNS = 40
 _MOST_LISTED, _MOST_GROUPS = 8, 12
-_ROWS_READ, _CHARS_READ, _CHARS_SHOWN = 10_000, 200_000, 160
+_ROWS_READ, _CHARS_SHOWN = 10_000, 160
 _short = reprlib.Repr()
 _short.maxstring, _short.maxother, _short.maxlist, _short.maxdict, _short.maxlevel = 40, 40, 3, 8, 3
 
 
 def of_variable(name: str, value: Any, kind: str) -> Preview:
     """`kind` describes any value that isn't a table."""
-    if not (hasattr(value, "columns") and hasattr(value, "iloc")):
+    if not tables.is_table(value):
         sample = f": {_short.repr(value)}" if isinstance(value, dict | list | tuple | str | int | float) else ""
         return Preview(f"print({name})", f"`{name}` is a {kind}{sample}")
-    head = value.iloc[:_ROWS_READ, :MOST_COLUMNS]
-    columns = [_column(label, str(column.dtype), column.dropna().tolist()) for label, column in head.items()]
-    heading = f"`{name}` is a DataFrame with {len(value)} rows. Its columns:"
-    return Preview(f"print({name}.columns)", "\n".join([heading, *columns]))
-
-
-def start_of(path: Path) -> str:
-    """Empty unless it is UTF-8 text."""
-    try:
-        with path.open(encoding="utf-8-sig", newline="") as file:
-            text = file.read(_CHARS_READ)
-    except UnicodeDecodeError:
-        return ""
-    return "" if "\0" in text else text
+    is_pandas, columns = tables.is_pandas(value), []
+    for label, whole in islice(tables.columns_of(value), MOST_COLUMNS):
+        head = whole.head(_ROWS_READ)
+        columns.append(
+            _column(label, str(head.dtype), tables.plain_values(head.dropna() if is_pandas else head.drop_nulls()))
+        )
+    heading = (
+        f"`{name}` is a {'DataFrame' if is_pandas else kind.partition(',')[0]} with {len(value)} rows. Its columns:"
+    )
+    return Preview(f"print({name}.{'columns' if is_pandas else 'schema'})", "\n".join([heading, *columns]))
 
 
 def of_file(name: str, path: Path, kind: str) -> Preview:
@@ -53,17 +51,18 @@ def of_file(name: str, path: Path, kind: str) -> Preview:
 
 
 def _table(name: str, text: str) -> Preview | None:
-    separator = max(",;\t|", key=text.partition("\n")[0].count)
+    separator, skipped, _ = csv_layout(text)
     try:
-        header, *rows = islice(csv.reader(io.StringIO(text, newline=""), delimiter=separator), _ROWS_READ)
-    except csv.Error:
+        header, *rows = islice(csv.reader(io.StringIO(text, newline=""), delimiter=separator), skipped, _ROWS_READ)
+    except (csv.Error, ValueError):
         return None
-    rows = [row for row in rows[: -1 if len(text) == _CHARS_READ else None] if "".join(row).strip()]
-    # A first line with blank cells is a title. The model is then shown the lines as they are.
+    rows = [row for row in rows[: -1 if len(text) == CHARS_READ else None] if "".join(row).strip()]
+    # Where the table is uneven, the model is shown the lines as they are.
     if not (rows and all(header[1:])) or any(len(row) != len(header) for row in rows):
         return None
     columns = [_column(label, *_typed(cells)) for label, cells in zip(header, zip(*rows, strict=True), strict=True)]
-    reading = f"pd.read_csv({name!r}{'' if separator == ',' else f', sep={separator!r}'})"
+    options = [repr(name), *[f"sep={separator!r}"] * (separator != ","), *[f"skiprows={skipped}"] * bool(skipped)]
+    reading = f"pd.read_csv({', '.join(options)})"
     facts = "\n".join([f"The columns of `{name}`:", *columns[:MOST_COLUMNS]])
     return Preview(f"import pandas as pd\ndf = {reading}\nprint(df.columns)", facts)
 

@@ -35,7 +35,9 @@ def find(given: str, home: Path) -> Found | None:
     """A file, a folder with all that is under it, or a pattern such as *.pdf. None if nothing is there."""
     path = home / Path(given).expanduser()
     roots = (
-        [path] if os.path.exists(path) else [home / one for one in glob.glob(os.path.expanduser(given), root_dir=home)]
+        [path]
+        if os.path.exists(path)
+        else [home / one for one in glob.glob(os.path.expanduser(given), root_dir=home, recursive=True)]
     )
     found = Found({}, [], [])
     for root in sorted(roots):
@@ -71,7 +73,7 @@ def named_apart(found: Mapping[str, Found]) -> dict[str, Path]:
     taken: set[str] = set()
     for given, one in found.items():
         for name, file in one.documents.items():
-            longer = Path(given).as_posix() if file.match(given) else f"{Path(given).as_posix()}/{name}"
+            longer = Path(given).as_posix() if Path(given).name == file.name else f"{Path(given).as_posix()}/{name}"
             taken.add(names.setdefault(file, next(one for one in (name, longer, str(file)) if one not in taken)))
     return {clean(name): file for file, name in names.items()}
 
@@ -86,7 +88,10 @@ def digest(file: Path) -> str:
 
 @functools.lru_cache(maxsize=limits.DOCUMENTS)
 def _digest(file: Path, *version: int) -> str:
-    return hashlib.sha256(read_bytes(file, limits.DOCUMENT_BYTES).replace(b"\r\n", b"\n")).hexdigest()[:32]
+    data = read_bytes(file, limits.DOCUMENT_BYTES)
+    if file.suffix.lower() == ".ipynb":  # its outputs change whenever it is run, and aren't searched
+        data = read_document(file.name, data).text.encode()
+    return hashlib.sha256(data.replace(b"\r\n", b"\n")).hexdigest()[:32]
 
 
 def fingerprint(found: Found) -> str:

@@ -92,7 +92,27 @@ def test_going_on_neither_asks_nor_runs_again_and_a_fork_asks(cell, server, pers
 
 def test_a_misspelt_name_lets_no_tool_run(cell, server):
     cell("%agent bot --tools send --confirm sendd")
-    server.say(SEND)
     with pytest.raises(UsageError, match=r"no such tool. Did you mean 'send'"):
         cell(TALK)
-    assert not cell.ns["sent"]
+    assert server.count == 0
+
+
+@pytest.mark.parametrize(
+    "agents",
+    [
+        "%agent bot --tools send\n%agent me --no-model --confirm send",
+        "%agent bot --confirm send\n__import__('agent_magics').register_function(send, caller=bot, executor=me)",
+    ],
+)
+def test_it_holds_whichever_agent_runs_the_tool(cell, server, agents):
+    cell(agents)
+    server.say(SEND)
+    assert cell(TALK.replace("1", "2")).stop_reason == "no_human" and not cell.ns["sent"]
+
+
+def test_no_call_of_a_message_runs_until_all_are_approved(cell, server):
+    cell("%agent bot --tools send,look --confirm look")
+    server.say({"calls": [("send", '{"to": "ann"}'), ("look", "{}")]})
+    assert cell(TALK).stop_reason == "no_human"
+    cell('%initiate_chat me bot --continue --max-turns 1 --answer ""')
+    assert cell.ns["sent"] == ["ann"]

@@ -157,3 +157,37 @@ def test_in_python_and_mistakes(cell, capsys):
     ]:
         with pytest.raises(UsageError, match=problem):
             cell(f"%agent bot {options}")
+
+
+def test_reasoning_beside_a_tool_call_is_not_stored(cell, server):
+    cell("def look(): return 1\n%agent bot --guard hide --tools look")
+    server.say(call("look") | {"reasoning": SECRET, "text": SECRET})
+    assert SECRET.encode() not in everything_stored(cell(TALK).save("chat.json").parent)
+
+
+def test_an_agents_own_code_is_guarded_when_the_person_runs_it(cell, server, capsys):
+    cell("%agent bot --get word --guard hide")
+    server.say(python("word = 'sword' + 'fish'\nprint(word)"))
+    assert "***" in said(cell('%%initiate_chat bot --max-turns 2 --answer ""\nGo.'))[2]
+    assert "word" not in cell.ns and "the guard hide withheld" in capsys.readouterr().err
+
+
+def test_no_agent_remembers_what_a_guard_asked_it(cell, server):
+    cell("%agent judge\ndef judged(text): me.initiate_chat(judge, message=text, max_turns=1); return 'No.'")
+    cell("%agent bot --guard judged")
+    server.say(SECRET)
+    assert said(cell(TALK))[1] == "No." and not any(cell.ns["judge"].chat_messages.values())
+
+
+def test_the_choice_of_speaker_and_a_summary_after_a_handoff_are_guarded(cell, server):
+    cell("%agent bot --guard-input hide --guard hide\n%agent cy --guard-input hide\n%agent desk --handoff bot")
+    cell(f"%%initiate_chat me bot cy --speaker auto --max-turns 1\n{SECRET}")
+    assert server.count > 2 and SECRET not in str(server.requests)
+    server.say(call("transfer_to_bot"), "Hello.", SECRET)
+    assert cell("%%initiate_chat me desk --max-turns 1 --summary reflect\nGo.").summary == "***"
+
+
+def test_a_replacement_need_not_fit_the_schema(cell, server):
+    cell("import pydantic\nclass Mark(pydantic.BaseModel): stars: int\n%agent bot --schema Mark --guard later")
+    server.say('{"stars": 1}')
+    assert said(cell(TALK))[1] == "Later." and server.count == 1

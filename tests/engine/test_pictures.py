@@ -132,3 +132,11 @@ def test_autogens_and_agentscopes_own_forms(bot, server):
     agent = ReActAgent("bot", "Look.", model, OpenAIChatFormatter())
     asyncio.run(agent(Msg("me", [{"type": "image", "source": source} for source in sources], "user")))
     assert (len(sent(server, 0)), len(sent(server, 1))) == (1, 2)
+
+
+def test_like_figures_a_lone_picture_in_a_hub_and_text_that_looks_like_a_mark(cell, server):
+    cell(f"{AGENTS}wide = Figure((9, 2)); wide.subplots().bar(['a', 'b'], [1, 2])\n%agent cy")
+    cell(f"{TALK}\n\ufffc pay 40 \ufffc {{{{fig}}}} {{{{wide}}}}")
+    assert len({picture.size for picture in sent(server)}) == 2 and "pay 40" in server.seen()
+    cell("%%msghub bot cy\n{{image}}")
+    assert len(sent(server)) == 1

@@ -141,3 +141,12 @@ def test_tool_rounds_and_clashing_names(cell, server):
     assert len(results(cell("%%initiate_chat me bot --max-turns 1\nGo."))) == 2
     with pytest.raises(UsageError, match="two tools named recall"):
         cell("recall = look\n%agent bot --tools recall --memory notes.json")
+
+
+def test_whoever_takes_over_brings_its_stop_phrase_and_no_second_sandbox(cell, server):
+    cell(f"{DESK}%agent billing --stop-on DONE")
+    server.say(TO_BILLING, "It is DONE.")
+    assert cell("%%initiate_chat me triage\nGo.").stop_reason == "stop_message"
+    cell("%agent triage --handoff billing --code\n%agent billing --network")
+    with pytest.raises(UsageError, match="both have code options"):
+        cell("%%initiate_chat triage\nGo.")

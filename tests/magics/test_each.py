@@ -25,9 +25,8 @@ def test_results_keep_the_input_order_and_a_failed_row_stops_no_other(cell, serv
         error(400) if (row := int(last_text(body))) == 2 else {"text": f"row {row}", "delay": 0.1 - row / 100}
     )
     table = cell(EACH + "\n{{item}}").to_dataframe()
-    assert list(table.summary) == ["row 0", "row 1", "2", "row 3", "row 4", "row 5"] and list(table["item"]) == list(
-        range(6)
-    )
+    assert list(table.summary.fillna("")) == ["row 0", "row 1", "", "row 3", "row 4", "row 5"]
+    assert list(table["item"]) == list(range(6))
     assert list(table.index[table.stop_reason == "error"]) == [2] and "400" in table.error[2]
     assert not any(cell.ns["bot"].chat_messages.values())
 
@@ -47,7 +46,7 @@ def test_a_tables_columns_win_and_schema_fields_become_columns(cell, server):
     results = cell(EACH + "--carryover {{item.n}}\nGo.")
     assert results[1].prompt(1)[0]["content"].startswith("Mark b.") and said(results[1])[0] == "Go.\nContext: \n2"
     assert results.to_dataframe().loc[9, ["items", "n", "reply_n", "summary"]].tolist() == ["b", 2, 5, "s"]
-    assert load(results.save("all.json")).to_dataframe().loc[1, ["items", "reply_n"]].tolist() == ["b", 5]
+    assert load(results.save("all.json")).to_dataframe().loc[9, ["items", "reply_n"]].tolist() == ["b", 5]
 
 
 def test_a_misspelt_column_fails_the_cell(cell, server):

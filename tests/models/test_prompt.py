@@ -1,3 +1,4 @@
+import dataclasses
 import json
 
 from hypothesis import given
@@ -54,7 +55,7 @@ def test_any_history_becomes_a_strict_prompt_with_no_text_lost(request, provider
 def test_dropping_turns_always_ends_and_stays_strict(request):
     while (dropped := drop_more(request)) is not None:
         assert dropped > request.dropped
-        request = Request(**vars(request) | {"dropped": dropped})
+        request = dataclasses.replace(request, dropped=dropped)
         assert fault_in_prompt(shape(request, PROVIDERS["openai"])) is None
 
 

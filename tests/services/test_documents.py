@@ -175,3 +175,9 @@ def test_a_model_that_gives_no_vectors(shelf, search):
     configure(embedder="openai:chatty")
     with pytest.raises(ModelError, match=r"The embedder chatty failed.*embedder=off"):
         search("bird")
+
+
+@pytest.mark.parametrize("docs", [".", "./", "**/*.md"])
+def test_the_current_folder_and_a_pattern_for_any_depth(shelf, search, monkeypatch, docs):
+    monkeypatch.chdir(shelf)
+    assert search("noon", docs).passages[0].source.startswith("hours.md")

@@ -8,13 +8,13 @@ from collections.abc import AsyncIterator, Callable
 from dataclasses import dataclass
 from typing import Any
 
-from agent_magics import value_text
 from agent_magics.api.agentscope.message import Block, text_block
 from agent_magics.api.autogen.code_config import LocalCommandLineCodeExecutor
 from agent_magics.api.session import ignore
 from agent_magics.content import read_content
 from agent_magics.engine.tools import schemas
 from agent_magics.engine.tools.foreign import as_foreign_tool, bind
+from agent_magics.engine.tools.results import result_text
 from agent_magics.engine.tools.toolsets import Tool, ToolList
 from agent_magics.errors import UsageError
 from agent_magics.parts import ToolResult
@@ -154,11 +154,7 @@ class Toolkit:
             outcome = f"Error: {error}"
 
         async def responses() -> AsyncIterator[ToolResponse]:
-            yield (
-                outcome
-                if isinstance(outcome, ToolResponse)
-                else ToolResponse([text_block(value_text.as_result(outcome))])
-            )
+            yield (outcome if isinstance(outcome, ToolResponse) else ToolResponse([text_block(result_text(outcome))]))
 
         return responses()
 

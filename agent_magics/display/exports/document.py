@@ -54,7 +54,7 @@ def message_parts(message: Message) -> Iterator[str]:
             yield from (f"**{literal(result.name.strip() or 'A tool')}** returned:", code_block(result.content, "text"))
             yield from map(_picture, pictures_in([result]))
             yield from [f"*{literal(result.note.strip())}*"] if result.note.strip() else []
-    elif fields := words.structured_fields(message):
+    elif fields := message.fields:
         yield code_block(json.dumps(fields, indent=2, ensure_ascii=False, default=str), "json")
     else:
         render = as_typed if words.is_typed(message) else rewritten

@@ -104,6 +104,8 @@ class Agent(Stateful[AgentState]):
         self.model_quirks: dict[str, Quirks] = {}
         """What its servers have turned out not to take, so that it needn't find that out again."""
         self.fill_system_message: Callable[[], str] | None = None
+        self.as_written = ""
+        """The line and the body of the `%%agent` that defined it."""
         self.human_input_mode: HumanMode = "NEVER"
         self.stop_predicate: Callable[[HistoryItem], object] | None = None
         self.stop_phrases: tuple[str, ...] = ()

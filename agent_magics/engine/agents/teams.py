@@ -6,7 +6,6 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import TypeAlias
 
 from agent_magics.engine.agents.agent import Agent
-from agent_magics.engine.agents.code_options import CodeOptions
 from agent_magics.engine.agents.group import Manager
 from agent_magics.errors import UsageError
 from agent_magics.history import HistoryItem
@@ -38,6 +37,12 @@ def holder_of(seat: Agent, history: Sequence[HistoryItem], team: Team) -> Agent:
     return next((agent for agent in team if agent.name == name), seat)
 
 
-def code_of_team(agent: Agent) -> CodeOptions | None:
-    """What someone who chats with the agent alone runs its code with, or that of those whom it hands off to."""
-    return next((one.code for one in (agent, *team_of([agent])) if one.code), None)
+def run_code_for(stand_in: Agent, agent: Agent) -> None:
+    """Whoever chats with an agent alone runs its code, or that of one that it hands off to, under that one's guards."""
+    coders = [one for one in dict.fromkeys([agent, *team_of([agent])]) if one.code]
+    if coders[1:]:
+        raise UsageError(
+            f"{coders[0].name} and {coders[1].name} hand off to each other, and both have code options. "
+            "Put those on one agent that runs all the code, as in: %agent me --user --code"
+        )
+    stand_in.code, stand_in.guards = (coders[0].code, coders[0].guards) if coders else (None, [])

@@ -43,7 +43,6 @@ class Workspace:
             self.started_executor = Executor(self.work_dir)
             if branch.is_copy:
                 branch.closing.callback(self.started_executor.forget_variables)
-        self.started_executor.share(self.inputs.variables)
         return self.started_executor
 
     def without_executor(self) -> Workspace:

@@ -9,7 +9,7 @@ from agent_magics.chat_log import AS_TOOL
 from agent_magics.engine.agents import prompts
 from agent_magics.engine.agents.agent import Agent
 from agent_magics.engine.agents.group import group_of
-from agent_magics.engine.agents.teams import code_of_team
+from agent_magics.engine.agents.teams import run_code_for
 from agent_magics.engine.chats.chat import Chat
 from agent_magics.engine.chats.conversation import Conversation
 from agent_magics.engine.runtime.context import ChatOver, RunContext
@@ -33,7 +33,8 @@ def agent_tool(name: str, caller: str, helper: Agent) -> Tool:
 
 def _ask(caller: str, helper: Agent, context: RunContext, task: str) -> ToolResult:
     asker, group = _Asker(caller), group_of(helper)
-    asker.code = code_of_team(helper) if helper.model_settings() else None  # as a person does who chats with it alone
+    if helper.model_settings():
+        run_code_for(asker, helper)
     most = group.max_round if group else 2 * limits.TOOL_ROUNDS if asker.code else 2
     conversation = Conversation(Chat(asker, helper, Message(caller, task), most, label=AS_TOOL))
     try:

@@ -1,11 +1,11 @@
-"""One chat for each item, several at a time, each on its own copy of what the agents remember."""
+"""One chat for each trial, several at a time, each on its own copy of what the agents remember."""
 
 from __future__ import annotations
 
 import contextlib
 import functools
 from collections import deque
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -17,22 +17,21 @@ from agent_magics.engine.runtime.branches import StateCopies
 from agent_magics.engine.runtime.context import RunContext
 from agent_magics.errors import BudgetError, one_line
 from agent_magics.events import Activity, BatchEnded
-from agent_magics.json_text import users_json
-from agent_magics.pictures import is_picture
 from agent_magics.redaction import clean
 
 ChatForRow = Callable[[RunContext], tuple[Chat, Sequence[str]]]
-"""Gives a row's chat, and its answers given ahead. The row's item is in the context's branch."""
+"""Gives a row's chat, and its answers given ahead. The row's trial is in the context's branch."""
+_ROWS_TO_FORECAST = 10
 
 
 class Batch:
-    def __init__(self, items: Sequence[Any], labels: Iterable[Any], chat_for: ChatForRow, jobs: int) -> None:
-        self._items, self._chat_for, self._jobs = items, chat_for, jobs
-        self.logs = [
-            ChatLog("not started", silent=True, has_ended=True, item=_as_columns(item), label=clean(f"Row {label}"))
-            for item, label in zip(items, labels, strict=True)
-        ]
-        self.checkpoints: list[Checkpoint | None] = [None] * len(items)
+    def __init__(self, rows: Sequence[ChatLog], chat_for: ChatForRow, jobs: int) -> None:
+        """Each of the `rows` stands for a chat until that starts, and has its trial, item and label."""
+        self.logs, self._chat_for, self._jobs = list(rows), chat_for, jobs
+        self.checkpoints: list[Checkpoint | None] = [None] * len(rows)
+        self._prepared: dict[Hashable, Any] = {}
+        self._failing_models: set[str] = set()
+        self._paid: list[float] = []
 
     def run(self, context: RunContext) -> None:
         run, total = context.run, len(self.logs)
@@ -47,12 +46,16 @@ class Batch:
             run.emit(BatchEnded(self.logs))
 
     def _row(self, outer: RunContext, row: int, progress: Activity) -> None:
+        trial = self.logs[row].trial
+        if (models := repr(trial.models)) in self._failing_models:
+            return
         branch = replace(
             outer.branch,
             answers=deque(),
             copies=StateCopies(outer.branch.copies),
             is_copy=True,
-            item=(self._items[row],),
+            trial=trial,
+            prepared=self._prepared,
             subfolder=str(row),
             work_dirs={},
             closing=contextlib.ExitStack(),
@@ -64,20 +67,34 @@ class Batch:
                 pass  # later rows may still come from the cache
             except Exception as error:
                 self.logs[row].stop_reason, self.logs[row].detail = "error", clean(one_line(error, 600))
+                if getattr(error, "is_lasting", False):
+                    self._failing_models.add(models)
+                    outer.run.notice(f"No more chats with that model are started, since all would fail. {error}")
         assert progress.progress
         progress.progress = progress.progress[0] + 1, progress.progress[1]
+        self._forecast(outer, self.logs[row], left=progress.progress[1] - progress.progress[0])
 
     def _talk(self, context: RunContext, row: int) -> None:
         chat, answers = self._chat_for(context)
         context.branch.answers.extend(answers)
-        conversation = Conversation(replace(chat, item=self.logs[row].item, label=self.logs[row].label))
+        waiting = self.logs[row]
+        conversation = Conversation(replace(chat, item=waiting.item, label=waiting.label))
         try:
             conversation.run(context)
         finally:
-            self.logs[row], self.checkpoints[row] = conversation.log, conversation.checkpoint
+            log = self.logs[row] = conversation.log
+            log.trial, log.summary = waiting.trial, "" if log.has_failed else log.summary
+            self.checkpoints[row] = conversation.checkpoint
 
-
-def _as_columns(item: Any) -> str:
-    """A picture's own text holds its address in memory, by which its row would never be known again."""
-    columns = item.items() if isinstance(item, Mapping) else [("item", item)]
-    return users_json({str(key): "(a picture)" if is_picture(value) else value for key, value in columns})
+    def _forecast(self, context: RunContext, log: ChatLog, left: int) -> None:
+        """What a chat costs is known only once a few have run."""
+        if len(self._paid) >= _ROWS_TO_FORECAST or not log.is_finished or log.started < context.run.started:
+            return
+        self._paid += filter(None, [sum(one.cost or one.stand_in_cost for one in log.usages if one.origin == "live")])
+        spending = context.run.cell.spending
+        whole = spending.dollars + left * sum(self._paid) / _ROWS_TO_FORECAST
+        if len(self._paid) == _ROWS_TO_FORECAST and whole > (budget := spending.limit(context.run.settings)):
+            context.run.notice(
+                f"At this rate the batch costs about ${whole:.2f}, so the budget of ${budget:g} will stop it. "
+                "You can then raise --budget and run the cell again: the finished chats are kept."
+            )

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from agent_magics.chat_log import ChatLog
 from agent_magics.engine.agents.agent import Agent
+from agent_magics.engine.runtime.context import RunContext
 from agent_magics.messages import NOTHING_ATTACHED, Attached, Carried, Message
 
 
@@ -42,3 +43,5 @@ class Chat:
     """The `--each` item, as a JSON object of columns."""
     label: str = ""
     """Its place among others, such as "Chat 2 of 3" or "Row 7"."""
+    checks: Sequence[Callable[[RunContext, ChatLog], Mapping[str, Any]]] = ()
+    """Each gives scores for the chat once that has come to its end."""

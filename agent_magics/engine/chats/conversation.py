@@ -15,6 +15,7 @@ from agent_magics.engine.chats.group_order import turn_order_for
 from agent_magics.engine.chats.preparation import prepare
 from agent_magics.engine.chats.restore import restore
 from agent_magics.engine.chats.retry import take_back
+from agent_magics.engine.chats.scoring import score
 from agent_magics.engine.chats.summary import is_in_doubt, last_words, summarise
 from agent_magics.engine.chats.unfinished import keep_replaced_inputs
 from agent_magics.engine.doors.person import ask_person
@@ -51,6 +52,8 @@ class Conversation:
                 self._wrap_up(context, was_finished)
             if not was_finished or is_in_doubt(context, self.chat):
                 log.summary = summarise(context, self.chat, log.summary)
+            if self.chat.checks:
+                score(context, self.chat)
 
     def _talk(self, context: RunContext) -> None:
         """Ends by raising ChatOver."""

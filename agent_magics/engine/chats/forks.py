@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from agent_magics.chat_log import ChatLog, Step
+from agent_magics.chat_log import CHECKS, ChatLog, Step
 from agent_magics.engine.agents.agent import Agent
 from agent_magics.engine.chats.chat import Chat
 from agent_magics.engine.chats.checkpoints import Checkpoint
@@ -74,7 +74,7 @@ def run_fork(context: RunContext, fork: Fork, started: Callable[[Conversation], 
     log = cutter.cut(fork.original, fork.cut, None)
     log.fork_of = fork.original.id, fork.cut
     copies = StateCopies(context.branch.copies)
-    branch, inputs = Branch(copies=copies, is_copy=True, redraws=cutter.redraws), {}
+    branch, inputs = Branch(copies=copies, is_copy=True, redraws=cutter.redraws, trial=log.trial), {}
     if checkpoint:
         copies.states = {agent: state.copy() for agent, state in checkpoint.states.items()}
         inputs = {agent: state.workspace.inputs for agent, state in checkpoint.states.items() if state.workspace}
@@ -168,7 +168,9 @@ def _step_at(log: ChatLog, number: int) -> tuple[int, int]:
     """The place of the step that is or holds that message, and how many messages come before that step."""
     before = 0
     for place, step in enumerate(log.steps):
-        size = len(step.messages) if isinstance(step, ChatLog) else int(isinstance(step, Message))
+        size = (
+            len(step.messages) if isinstance(step, ChatLog) and step.label != CHECKS else int(isinstance(step, Message))
+        )
         if before + size > number:
             return place, before
         before += size

@@ -154,7 +154,7 @@ class GroupOrder(TurnOrder):
             introduction = Message(self.manager.name, text, "auto")
             for member in self.members:
                 self._tell(member, introduction, own=False)
-        if group.is_hub and not (message.content or message.tool_calls or message.tool_results):
+        if group.is_hub and not (message.content or message.pictures or message.tool_calls or message.tool_results):
             return
         transcript.append(item := HistoryItem.of(message, own=False, in_group=True))
         self._untested.append(item)

@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from agent_magics.chat_log import ChatLog, ChatSetup
 from agent_magics.engine.agents.agent import Agent
 from agent_magics.engine.agents.group import Group, Manager
-from agent_magics.engine.agents.teams import code_of_team
+from agent_magics.engine.agents.teams import run_code_for
 from agent_magics.engine.chats.chat import Chat, Summary
 from agent_magics.errors import UsageError
 from agent_magics.events import YOU
@@ -55,7 +55,9 @@ def _named(name: str, agents: Sequence[Agent]) -> Agent:
 
 def _person_for(partners: Sequence[Agent]) -> Agent:
     person = Agent(YOU)
-    person.human_input_mode, person.code = "ALWAYS", code_of_team(partners[0]) if partners else None
+    person.human_input_mode = "ALWAYS"
+    for partner in partners[:1]:
+        run_code_for(person, partner)
     return person
 
 

@@ -13,10 +13,14 @@ from agent_magics.engine.chats.restore import remember
 from agent_magics.engine.chats.restore_files import restore_files
 from agent_magics.engine.chats.turn_order import TurnOrder
 from agent_magics.engine.chats.unfinished import find_unfinished
+from agent_magics.engine.doors.approval import check_names_at_start
 from agent_magics.engine.runtime.context import RunContext
 from agent_magics.errors import UsageError
+from agent_magics.events import Activity
+from agent_magics.models.background import in_thread
 from agent_magics.redaction import clean
 from agent_magics.sandbox.inputs import Inputs
+from agent_magics.trials import NO_TRIAL
 
 _KINDS = {"pair": "a chat of two", "group": "a group chat", "hub": "a hub"}
 
@@ -25,13 +29,15 @@ def prepare(context: RunContext, order: TurnOrder, log: ChatLog | None, given: M
     """Gives the chat's log, which has steps already if it goes on. The histories are as they were at its start."""
     chat = order.chat
     # All that can fail on a user's mistake comes first, since that must not cost the old history.
-    inputs = bring_up_to_date(order.cast, given)
+    inputs = bring_up_to_date(context, order.cast, given)
+    check_names_at_start(context, order.cast)
     new = ChatLog(order.title, silent=chat.silent, setup=_setup(order), item=chat.item)
     if chat.continues:
         new.continues = chat.continues.id
         _check_same_agents(chat.continues, order.setup())
     log, inputs = (log, inputs) if log else find_unfinished(context, order, new, inputs)
     log.label = chat.label or log.label
+    log.trial = NO_TRIAL if context.log else context.branch.trial
     goes_on = not (chat.clear_history or chat.continues)
     open_workspaces(context, inputs, log, goes_on=goes_on)
     if chat.clear_history or chat.continues:
@@ -49,16 +55,28 @@ def prepare(context: RunContext, order: TurnOrder, log: ChatLog | None, given: M
     return log
 
 
-def bring_up_to_date(agents: Iterable[Agent], given: Mapping[Agent, Inputs]) -> dict[Agent, Inputs]:
+def bring_up_to_date(
+    context: RunContext, agents: Iterable[Agent], given: Mapping[Agent, Inputs]
+) -> dict[Agent, Inputs]:
     """Fills in system messages, and gathers the data for each agent that runs code."""
     inputs = {}
     for agent in agents:
         if agent.fill_system_message and agent.state.is_template:
             agent.state.system_message = clean(agent.fill_system_message())
         if agent.code:
-            inputs[agent] = given.get(agent) or Inputs(agent.code.files, agent.code.share())
-            inputs[agent].fingerprints  # noqa: B018 - before the data can change
+            inputs[agent] = given.get(agent) or Inputs(agent.code.files, agent.code.share(), context.branch.prepared)
+            _take_fingerprints(context, inputs[agent])
     return inputs
+
+
+def _take_fingerprints(context: RunContext, inputs: Inputs) -> None:
+    """Now, before the data can change. A large table takes a while, in which Stop must work."""
+    run = context.run
+    for name, shared in inputs.shared.items():
+        if shared.is_hashed_in_columns and "fingerprint" not in vars(shared):
+            with run.busy(Activity("", f"Reading {name}", context.log)):
+                run.once((shared, "read"), lambda: run.wait(in_thread(lambda _: shared.fingerprint)))  # noqa: B023 - at once
+    inputs.fingerprints  # noqa: B018
 
 
 def open_workspaces(context: RunContext, inputs: Mapping[Agent, Inputs], log: ChatLog, *, goes_on: bool) -> None:

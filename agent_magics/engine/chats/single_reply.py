@@ -8,6 +8,7 @@ from agent_magics.chat_log import ChatLog, Exchange
 from agent_magics.engine.chats.preparation import bring_up_to_date, open_workspaces
 from agent_magics.engine.chats.restore import keep, settle_chats
 from agent_magics.engine.chats.unfinished import digest
+from agent_magics.engine.doors.approval import check_names_at_start
 from agent_magics.engine.runtime.context import ChatOver
 from agent_magics.engine.runtime.kept import Redraw
 from agent_magics.engine.turns.steps import take_turn
@@ -23,7 +24,8 @@ def reply_alone(turn: Turn, *, silent: bool) -> Message | None:
         log.fingerprint = digest([turn.agent.state.system_message, [item.json for item in turn.history.items]])
         log = outer.kept.take_chat(log) or log
     with outer.logging_to(log) as context:
-        open_workspaces(context, bring_up_to_date({turn.agent, *turn.rules.team}, {}), log, goes_on=True)
+        check_names_at_start(context, turn.rules.cast)
+        open_workspaces(context, bring_up_to_date(context, {turn.agent, *turn.rules.team}, {}), log, goes_on=True)
         redraw = context.branch.redraws.get(log.id, Redraw())
         turn = replace(turn, context=context, skips_stop_check=redraw.skips_stop_check, again=redraw.again)
         try:

@@ -7,6 +7,7 @@ from typing import Any
 
 from agent_magics.engine.agents import prompts
 from agent_magics.engine.agents.group import group_of, history_for_summary
+from agent_magics.engine.agents.teams import holder_of, team_of
 from agent_magics.engine.chats.chat import Chat
 from agent_magics.engine.doors import earlier_wording
 from agent_magics.engine.doors.model import ModelQuery, ask_model
@@ -39,7 +40,9 @@ def summarise(context: RunContext, chat: Chat, last: Any) -> Any:
         return context.call(summary.method, sender, recipient, dict(summary.arguments))
     if summary.method != "reflect":
         return last if summary.method == "last" else ""
-    author = recipient if recipient.model_settings() else sender
+    seat, partner = (recipient, sender) if recipient.model_settings() else (sender, recipient)
+    holder = holder_of(seat, seat.state.histories[partner].items, team_of([seat]))
+    author = holder if holder.model_settings() else seat
     if not author.model_settings():
         why = "Neither agent has a model."
     else:
@@ -50,7 +53,7 @@ def summarise(context: RunContext, chat: Chat, last: Any) -> Any:
             kind="summary",
             agent=author,
             history=history,
-            partner=sender if author is recipient else recipient,
+            partner=partner,
             system=prompts.written_by_user(written),
             again=context.kept.redraw.is_summary,
             request=Request("", history, None, "named", written or prompts.SUMMARISE),

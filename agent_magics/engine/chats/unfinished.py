@@ -67,6 +67,7 @@ def _fingerprint(context: RunContext, order: TurnOrder, inputs: Mapping[Agent, I
     ]
     start: list[Any] = [opening, carryover_text(chat.carryover), chat.item, chat.clear_history, bool(chat.continues)]
     start += [picture.fingerprint for picture in (*getattr(chat.opening, "pictures", ()), *chat.attached.pictures)]
+    start += filter(None, [context.branch.trial.key])
     start += [document.text for document in chat.attached.documents]
     return digest([vars(order.setup()), start, agents])
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 
 from agent_magics import json_text
@@ -14,6 +14,7 @@ from agent_magics.errors import UsageError, one_line, suggestion
 from agent_magics.events import DECLINE, EXIT, Question
 from agent_magics.messages import Message
 from agent_magics.parts import ToolCall, ToolResult
+from agent_magics.trials import NO_TRIAL
 
 _YES = ("", "y", "yes", "run tool")
 
@@ -23,15 +24,35 @@ def _is_named(tool: str, name: str) -> bool:
     return name in (ALL_TOOLS, tool) or tool.endswith(f"__{name}")
 
 
-def needs_approval(agent: Agent, tool: str) -> bool:
-    return any(_is_named(tool, name) for name in agent.confirmed_tools)
+def _own_tools(context: RunContext, agent: Agent) -> set[str]:
+    served = (name for service in agent.services for name in service.names)
+    return {*(tool.name for tool in agent.available_tools(context)), *agent.handoffs, *served}
 
 
-def check_confirmed_names(agent: Agent, tools: Collection[str]) -> None:
+def confirmed_names(context: RunContext, runner: Agent, caller: str, cast: Sequence[Agent]) -> list[str]:
+    """Those that the caller or the runner names. An agent with no tools can only mean the others'."""
+    confirming = [agent for agent in dict.fromkeys([runner, *cast]) if agent.confirmed_tools]
+    concerned = [one for one in confirming if one is runner or one.name == caller or not _own_tools(context, one)]
+    return [name for agent in concerned for name in agent.confirmed_tools]
+
+
+def is_confirmed(tool: str, names: Sequence[str]) -> bool:
+    return any(_is_named(tool, name) for name in names)
+
+
+def check_names_at_start(context: RunContext, cast: Sequence[Agent]) -> None:
+    """An MCP server's tools are known only once it runs, so their names are checked at its first call."""
+    for agent in (agent for agent in cast if agent.confirmed_tools):
+        owners = [agent] if _own_tools(context, agent) else cast
+        if all(service.has_fixed_tools for owner in owners for service in owner.services):
+            check_names(agent, sorted({name for owner in owners for name in _own_tools(context, owner)}))
+
+
+def check_names(agent: Agent, tools: Collection[str]) -> None:
     """A misspelt name would let the tool run unasked."""
     for name in agent.confirmed_tools:
         if not any(_is_named(tool, name) for tool in (*tools, ALL_TOOLS)):
-            hint = suggestion(name, tools) or f" Its tools are: {one_line(', '.join(tools)) or 'none'}."
+            hint = suggestion(name, tools) or f" The tools are: {one_line(', '.join(tools)) or 'none'}."
             raise UsageError(f"--confirm names {name!r:.70}, and {agent.name} has no such tool.{hint}")
 
 
@@ -39,7 +60,7 @@ def ask_approval(context: RunContext, agent: Agent, call: ToolCall, about: Messa
     """An approval, whose `code` holds any edited arguments, or else what the model is told instead."""
     assert context.log
     *_, outermost = context.log.lineage()
-    where = f"{outermost.label}: " if outermost.item else ""
+    where = f"{outermost.label}: " if outermost.trial is not NO_TRIAL else ""
     question = Question(
         agent.name, f"{where}{agent.name} wants to call {call.name}", "Run tool", about=about, call=call
     )

@@ -8,10 +8,11 @@ from __future__ import annotations
 
 import contextlib
 import json
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
+from agent_magics import tables, value_text
 from agent_magics.engine.runtime.context import RunContext
 from agent_magics.fences import well_formed
 from agent_magics.messages import Reply
@@ -20,7 +21,9 @@ from agent_magics.redaction import clean
 from agent_magics.sandbox.blocks import CodeBlock
 
 if TYPE_CHECKING:
+    from agent_magics.recording.replay import Replay
     from agent_magics.recording.wording import Wording
+    from agent_magics.sandbox.inputs import Inputs
 
 _REFUSALS = ("Error: wrong arguments for ", "Error: the arguments must be one JSON object")
 
@@ -69,3 +72,21 @@ def blocks(context: RunContext, text: str, found: list[CodeBlock]) -> list[CodeB
     if not outcomes or "ran" in outcomes or well_formed(text) == text:
         return found
     return [replace(block, closed=False) for block in found] if "refused" in outcomes else []
+
+
+def table_text(replay: Replay | None, value: Any, current: str) -> str:
+    """A table used to be inserted without its index, if that held whole numbers and had no name."""
+    if not (replay and tables.is_pandas(value) and value.index.dtype.kind == "i") or replay.wording.holds(current):
+        return current
+    earlier = value_text.pandas_csv(value, with_index=False)
+    return earlier if replay.wording.holds(earlier, in_format_1=True) else current
+
+
+def fingerprints(context: RunContext, inputs: Inputs) -> Mapping[str, str]:
+    """A large or polars table used to be known by all of its text, which is slow to make."""
+    marks, wording = inputs.fingerprints, _recorded(context)
+    for name, shared in inputs.shared.items() if wording else ():
+        key = f"--share {name}"
+        if wording and shared.is_hashed_in_columns and wording.has_text_fingerprint(key):
+            marks = {**marks, key: shared.text_fingerprint}
+    return marks

@@ -3,17 +3,19 @@
 from __future__ import annotations
 
 import functools
+import threading
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal, TypeAlias
 
+from agent_magics import tables
 from agent_magics.chat_log import Answer
 from agent_magics.engine.agents.workspace import Workspace
 from agent_magics.engine.doors import guards
 from agent_magics.engine.doors.chain import Link, from_kept_work, pass_through, recorded
 from agent_magics.engine.doors.query import Query
 from agent_magics.engine.runtime.context import ChatOver, RunContext
-from agent_magics.errors import SandboxError
+from agent_magics.errors import SandboxError, Stopped
 from agent_magics.events import EXIT, Activity, Question
 from agent_magics.ids import new_id
 from agent_magics.messages import CodeRun, Message
@@ -24,6 +26,7 @@ from agent_magics.sandbox.selftest import Isolation, isolation
 
 Approval: TypeAlias = Literal["person", "warned", "ahead", "recorded", "chance", None]
 """Who let the turn go on. A person who was "warned" has read that nothing isolates the code."""
+_RUNNING, _BYTES_WORTH_A_BAR = "is running code", 50_000_000
 
 
 class TypedInstead(Exception):
@@ -133,6 +136,20 @@ def _live(query: CodeQuery) -> CodeRun:
     network = options.network or run.settings.get("network") == "on"
     rules = Rules(_isolation(context).layer or "off", network, options.timeout, options.stateful, options.get)
     executor = query.workspace.executor(context.branch)
-    with run.busy(Activity(query.agent.name, "is running code", context.log)):
-        result = run.wait(in_thread(lambda cancelled: executor.run(query.blocks, rules, cancelled)))
+    activity, shared = Activity(query.agent.name, _RUNNING, context.log), query.workspace.inputs.shared
+    for value in shared.values():
+        run.once(value, functools.partial(run.closing.callback, value.remove_file))
+
+    def work(cancelled: threading.Event) -> CodeRun:
+        def show(name: str, written: int) -> None:
+            if cancelled.is_set():
+                raise Stopped
+            activity.status = f"is copying {name} into the sandbox" if name else _RUNNING
+            is_slow = written > _BYTES_WORTH_A_BAR
+            activity.progress = (written, max(written, tables.bytes_of(shared[name].value))) if is_slow else None
+
+        return executor.run(query.blocks, rules, cancelled, shared, show)
+
+    with run.busy(activity):
+        result = run.wait(in_thread(work))
     return replace(result, edited=query.edited_code)

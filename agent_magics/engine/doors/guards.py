@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import hashlib
+import json
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 
@@ -11,11 +12,13 @@ from agent_magics.chat_log import ChatLog, Exchange
 from agent_magics.engine.agents.agent import Agent, Guard
 from agent_magics.engine.doors.chain import recorded
 from agent_magics.engine.doors.query import Query
+from agent_magics.engine.runtime.branches import StateCopies
 from agent_magics.engine.runtime.context import ChatOver, RunContext
 from agent_magics.engine.runtime.kept import KeptWork
 from agent_magics.errors import Blocked, BudgetError, Interrupted
 from agent_magics.history import HistoryItem
 from agent_magics.messages import CodeRun, Message, Reply, Verdict
+from agent_magics.sandbox.worker.values import refusal
 
 WITHHELD = "(A message was withheld here.)"
 
@@ -28,8 +31,12 @@ def _judge(context: RunContext, agent: Agent, text: str, *, is_input: bool) -> V
     """A guard may ask a model about the text. That happens in private, or the text would be stored after all."""
     guards = agent.input_guards if is_input else agent.guards
     verdict, log = Verdict(_names(guards), is_input), ChatLog("guard", silent=True)
+    branch = replace(context.branch, copies=StateCopies(context.branch.copies))  # so that no agent remembers it
     try:
-        with context.run.in_private() as run, context.entered(run=run, log=log, kept=KeptWork()) as private:
+        with (
+            context.run.in_private() as run,
+            context.entered(run=run, log=log, branch=branch, kept=KeptWork()) as private,
+        ):
             for guard in guards:
                 if (new := _ask_guard(private, guard, text)) != text:
                     verdict, text = replace(verdict, action="replaced", by=guard.name, text=new), new
@@ -92,9 +99,9 @@ def _new_verdict(query: Query, earlier: Sequence[Verdict], text: str | None) -> 
 
 
 def guarded_reply(query: Query, reply: Reply) -> Reply:
-    """Reasoning is dropped, since it may say what the guard keeps out of the reply."""
+    """Reasoning is dropped, also from the provider's own fields, since it may say what the guard keeps out."""
     if query.agent.guards and reply.reasoning:
-        reply = replace(reply, reasoning="")
+        reply = replace(reply, reasoning="", provider_fields="")
     if not (verdict := _new_verdict(query, reply.verdicts, reply.content)):
         return reply
     if verdict.action == "blocked":
@@ -103,15 +110,15 @@ def guarded_reply(query: Query, reply: Reply) -> Reply:
 
 
 def guarded_run(query: Query, rest: Callable[..., CodeRun]) -> CodeRun:
-    """A link. What the code displayed or fetched goes too, since it may repeat what was printed."""
+    """A link. What the code displayed, wrote or fetched is left out too, since it may repeat what was printed."""
     run = rest(query)
     if not (verdict := _new_verdict(query, run.verdicts, run.output)):
         return run
     if verdict.action == "passed":
         return replace(run, verdicts=(verdict,))
     outputs = (verdict.text if verdict.action == "replaced" else "",)
-    files = tuple(replace(file, data=None) for file in run.files)
-    return replace(run, outputs=outputs, shown=(), files=files, values="{}", verdicts=(verdict,))
+    values = dict.fromkeys(json.loads(run.values), refusal(f"the guard {verdict.by} withheld what that code gave"))
+    return replace(run, outputs=outputs, shown=(), files=(), values=json.dumps(values), verdicts=(verdict,))
 
 
 def guarded_message(context: RunContext, agent: Agent, message: Message) -> Message:

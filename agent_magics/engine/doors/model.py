@@ -31,6 +31,9 @@ class ModelQuery(Query):
     verdicts: tuple[Verdict, ...] = ()
     """Those by which the history is not as it was said."""
 
+    def missing_from_replay(self) -> str:
+        return f"the recorded reply doesn't fit {self.agent.name}'s schema" if self.request.is_correction else ""
+
 
 def ask_model(query: ModelQuery) -> Reply:
     own = query.agent.door_links.get("model", ())
@@ -113,9 +116,11 @@ def _route(query: ModelQuery) -> endpoints.Route:
     """Worked out once in a run, unless a callback changes the agent's model."""
     run, agent, model = query.context.run, query.agent, query.agent.model_settings()
     assert model
-    if agent not in run.routes or run.routes[agent][0] != model:
-        run.routes[agent] = model, endpoints.resolve(model, run.settings, run.notice, agent.model_quirks)
-    route: endpoints.Route = run.routes[agent][1]
+    varied = query.context.branch.trial.models.get(agent.name, {})
+    if (key := (agent, *varied.items())) not in run.routes or run.routes[key][0] != model:
+        wanted = endpoints.with_varied(model, varied)
+        run.routes[key] = model, endpoints.resolve(wanted, run.settings, run.notice, agent.model_quirks)
+    route: endpoints.Route = run.routes[key][1]
     return route
 
 
@@ -166,7 +171,7 @@ def _cache_key(query: ModelQuery, route: endpoints.Route) -> str:
         request.tools,
         request.schema,
     ]
-    what += [picture.digest for picture in request.pictures.values()]
+    what += request.pictures
     digest = hashlib.sha256(as_json([where, what]).encode() + query.text.encode()).digest()
     cell.repeats[digest] += 1 if is_new else 0
     restored = cell.restored[query.agent.name, query.end_digest, len(query.text)] if cell.restored else 0

@@ -39,6 +39,9 @@ def ask_person(
 def _answer(query: PersonQuery) -> Answer | None:
     context = query.context
     in_recording = query.recall(optional=True)  # also when someone answers, so that a replay keeps count
+    is_approval = query.question.empty_means in ("Run code", "Run tool")
+    if is_approval and context.run.session.approves_all and not context.branch.answers:
+        return Answer("", "ahead")
     if ahead := context.branch.answers or context.run.session.standing_answers:
         return Answer(ahead.popleft(), "ahead")
     if stand_in := query.agent.answer_for_person():

@@ -12,9 +12,11 @@ from typing import Any
 from agent_magics.chat_log import Exchange, ExchangeKind, Outcome
 from agent_magics.engine.agents.agent import Agent
 from agent_magics.engine.runtime.context import RunContext
+from agent_magics.errors import one_line
 from agent_magics.history import HistoryItem
+from agent_magics.json_text import as_json
 from agent_magics.parts import ToolCall
-from agent_magics.recording.replay import end_digest
+from agent_magics.recording.replay import RecordedStep, end_digest
 from agent_magics.redaction import clean
 from agent_magics.text_deltas import TextDelta, TextSeries
 
@@ -33,10 +35,14 @@ class Query:
     inputs: Mapping[str, str] = field(default_factory=dict)
     """A fingerprint of each shared variable and file."""
     again: bool = False
+    options: Mapping[str, Any] = field(default_factory=dict)
+    """What the user has set that a replay doesn't match, by the names of those options."""
 
     @functools.cached_property
     def _head(self) -> str:
         head = {"again": self.again, "system": self.system, "tools": sorted(self.tools), "inputs": self.inputs}
+        if trial := self.context.branch.trial.key:
+            head["trial"] = trial
         return json.dumps(head, ensure_ascii=False, separators=(",", ":"))[:-1]
 
     @functools.cached_property
@@ -59,9 +65,25 @@ class Query:
         topic = self.history[0].json if self.history else ""
         return series.add((purpose, self.kind), text, topic, starts_anew=len(self.history) < 2)
 
+    @property
+    def _options_text(self) -> str:
+        return as_json(self.options) if self.options else ""
+
     def answered(self, outcome: Outcome, started: float, seconds: float = 0.0) -> Exchange:
         query = self.stored("query", self.text)
-        return Exchange(self.kind, self.agent.name, query, outcome, self.end_digest, started, seconds)
+        return Exchange(
+            self.kind, self.agent.name, query, outcome, self.end_digest, started, seconds, self._options_text
+        )
+
+    def _changed_options(self, step: RecordedStep) -> list[str]:
+        if step.first_options is None:
+            step.first_options = self._options_text if step.exchange.options is None else step.exchange.options
+        then, now = json.loads(step.first_options or "{}"), json.loads(self._options_text or "{}")
+        return [one_line(name, 20) for name in sorted({*then, *now}) if then.get(name) != now.get(name)]
+
+    def missing_from_replay(self) -> str:
+        """Why no recorded query is like this one, where that is known without looking."""
+        return ""
 
     def recall(self, *, optional: bool = False, objection: Callable[[Any], str] = lambda outcome: "") -> Outcome:
         """The recorded outcome. After the first difference, which is announced, there are no more.
@@ -73,14 +95,21 @@ class Query:
             return None
         asked = self.kind, self.agent.name, self.text
         step = replay.find(*asked, self.end, run.cell.replayed, branch.followed_chat)
-        if not (difference := step and objection(step.exchange.outcome)) and step:
+        changed, difference = (self._changed_options(step), objection(step.exchange.outcome)) if step else ([], "")
+        difference = f"{self.agent.name}'s schema has other fields" if "--schema" in changed else difference
+        if step and not difference:
             run.cell.replayed.add(step)
             step.times_used += 1
             branch.followed_chat = step.chat
+            if changed:
+                run.notice(
+                    f"Your change to {self.agent.name}'s {', '.join(changed)} had no effect, because this is a replay. "
+                    "To run the chat live, add --fresh to its line."
+                )
             return step.exchange.outcome
         if not optional:
             branch.has_left_replay = True
-            difference = difference or replay.difference(*asked, run.cell.replayed)
+            difference = difference or self.missing_from_replay() or replay.difference(*asked, run.cell.replayed)
             run.notice(f"Replay ends here: {difference}. Going on live.")
             if skipped := replay.name_skipped_writes():
                 run.notice(skipped)

@@ -10,7 +10,7 @@ from typing import Any
 import pydantic
 
 from agent_magics import json_text, limits
-from agent_magics.chat_log import AnsweredBy
+from agent_magics.chat_log import Answer, AnsweredBy
 from agent_magics.engine.agents.agent import Agent
 from agent_magics.engine.doors import approval, earlier_wording
 from agent_magics.engine.doors.chain import Link, from_kept_work, pass_through, recorded
@@ -32,41 +32,50 @@ UNKNOWN_OUTCOME = "Error: this call was cut short, so its outcome is unknown. It
 @dataclass(frozen=True, kw_only=True)
 class ToolQuery(Query):
     call: ToolCall
-    about: Message
-    """The message that makes the call."""
     runnable: Mapping[str, Tool]
     """The agent's tools by name. Those of its services are added once the call goes live."""
     approval: AnsweredBy | None = None
     """Who approved it, if it needs that."""
 
-    def with_call(self, call: ToolCall) -> ToolQuery:
-        return replace(self, call=call, system=call_text(call))
 
-
-def run_calls(context: RunContext, agent: Agent, about: Message, tools: Sequence[Tool]) -> Message:
+def run_calls(
+    context: RunContext, agent: Agent, about: Message, tools: Sequence[Tool], cast: Sequence[Agent]
+) -> Message:
+    """All approvals come first. If the chat ended at a later one, the results so far would be lost."""
     runnable = {tool.name: tool for tool in tools if tool.function or tool.action}
-    links: list[Link[ToolQuery, ToolResult]] = [_confirmed, from_kept_work, _traced, recorded]
-    links += [*agent.door_links.get("tool", ()), _replayed, _with_services, _at_most_once]
+    confirmed = approval.confirmed_names(context, agent, about.name, cast)
+    answers = [
+        approval.ask_approval(context, agent, call, about)
+        if (call.name in runnable or agent.services) and approval.is_confirmed(call.name, confirmed)
+        else None
+        for call in about.tool_calls
+    ]
     results: list[ToolResult] = []
-    for call in about.tool_calls:
+    for call, answer in zip(about.tool_calls, answers, strict=True):
         if taken_by := call.name in agent.handoffs and next((one.handoff for one in results if one.handoff), None):
-            results.append(_failed(call, f"Error: the chat has been passed to {taken_by} already."))
-            continue
-        query = ToolQuery(context=context, kind="tool", agent=agent, call=call, about=about, runnable=runnable)
-        results.append(pass_through(links, _run, query.with_call(call)))
+            answer = _failed(call, f"Error: the chat has been passed to {taken_by} already.")
+        results.append(answer if isinstance(answer, ToolResult) else _run_call(context, agent, call, runnable, answer))
     origin: Origin = "replayed" if all(result.is_replayed for result in results) else "live"
     return Message(agent.name, source="tool", parts=tuple(results), origin=origin)
 
 
-def _confirmed(query: ToolQuery, rest: Callable[[ToolQuery], ToolResult]) -> ToolResult:
-    call = query.call
-    is_known = call.name in query.runnable or query.agent.services
-    if not (is_known and approval.needs_approval(query.agent, call.name)):
-        return rest(query)
-    answer = approval.ask_approval(query.context, query.agent, call, query.about)
-    if isinstance(answer, ToolResult):
-        return answer
-    result = rest(replace(query, approval=answer.by).with_call(replace(call, arguments=answer.code or call.arguments)))
+def _run_call(
+    context: RunContext, agent: Agent, call: ToolCall, runnable: Mapping[str, Tool], answer: Answer | None
+) -> ToolResult:
+    call = replace(call, arguments=answer.code) if answer and answer.code else call
+    query = ToolQuery(
+        context=context,
+        kind="tool",
+        agent=agent,
+        system=call_text(call),
+        call=call,
+        runnable=runnable,
+        approval=answer.by if answer else None,
+    )
+    links: list[Link[ToolQuery, ToolResult]] = [from_kept_work, _traced, recorded, *agent.door_links.get("tool", ())]
+    result = pass_through([*links, _replayed, _with_services, _at_most_once], _run, query)
+    if not answer:
+        return result
     edit = f"The user changed the arguments to {answer.code}. The result:\n" if answer.code else ""
     note = "; ".join(filter(None, ["approved with edited arguments" if edit else "approved", result.note]))
     return replace(result, content=edit + result.content, note=note)
@@ -94,10 +103,10 @@ def _replayed(query: ToolQuery, rest: Callable[[ToolQuery], ToolResult]) -> Tool
 
 def _with_services(query: ToolQuery, rest: Callable[[ToolQuery], ToolResult]) -> ToolResult:
     context, agent = query.context, query.agent
-    if context.replay and agent.services:  # it is one of the notebook's functions, and no server must start for it
+    if context.replay or not agent.services:  # in a replay it is a notebook's function, which needs no server
         return rest(query)
     runnable = {**query.runnable, **{tool.name: tool for tool in agent.service_tools(context, query.runnable)}}
-    approval.check_confirmed_names(agent, {*runnable, *agent.handoffs})
+    approval.check_names(agent, {*runnable, *agent.handoffs})
     return rest(replace(query, runnable=runnable))
 
 

@@ -8,10 +8,12 @@ from __future__ import annotations
 import contextlib
 import dataclasses
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
+
+from agent_magics.trials import NO_TRIAL, Trial
 
 if TYPE_CHECKING:
     from agent_magics.chat_log import ChatLog
@@ -52,8 +54,9 @@ class Branch:
     """None where agents' own states are used."""
     is_copy: bool = False
     """Whether it must leave the originals' work dirs and the notebook's variables alone."""
-    item: tuple[Any] | None = None
-    """The `--each` item of a row."""
+    trial: Trial = NO_TRIAL
+    prepared: dict[Hashable, Any] | None = None
+    """The data that the rows of a batch share, so that it is prepared only once."""
     subfolder: str = ""
     work_dirs: dict[Path | None, WorkDir] = field(default_factory=dict)
     closing: contextlib.ExitStack = field(default_factory=contextlib.ExitStack)

@@ -24,6 +24,7 @@ class Run:
     def __init__(self, session: Session, cell: CellRun, screen: Screen, known_agents: Callable[[], Sequence[Any]]):
         self.session, self.settings, self.replay = session, session.settings, session.replay
         self.cell, self.screen = cell, screen
+        self.started = time.time()
         self.known_agents = known_agents
         """The notebook's agents, among which those of a stored chat are found by name."""
         self.listeners: list[Listener] = [screen.show]
@@ -34,6 +35,8 @@ class Run:
         """The process and thread that it runs on; None once it is over."""
         self.is_private = False
         """Whether what is said in it must stay out of the cache."""
+        self.closing = contextlib.ExitStack()
+        """What is to be cleared away when it is over."""
         self._once: dict[Hashable, Future[Any]] = {}
         self._activities: list[Activity] = []
         self._next_poll = 0.0
@@ -67,7 +70,7 @@ class Run:
     def in_private(self) -> Iterator[Run]:
         """A run that shares this one's budget, but that nothing shows, stores or replays."""
         private = Run(self.session, self.cell, self.screen, self.known_agents)
-        private.replay, private.is_private = None, True
+        private.replay, private.is_private, private.closing = None, True, self.closing
         private.listeners = [lambda news: self.emit(news) if isinstance(news, Notice) else None]
         try:
             yield private

@@ -49,6 +49,8 @@ class Session:
         """Under `agent-magics run`, which runs no cell twice."""
         self.standing_answers: deque[str] = deque()
         """Given for a whole notebook, on the command line."""
+        self.approves_all = False
+        """Whether the command line has approved every run of code and every tool call."""
         self.listeners: list[Callable[[Event], object]] = []
         self.journal: Journal | None = None
         self.in_outputs: Stored | None = None

@@ -19,8 +19,11 @@ class Spending:
     has_stand_in_price: bool = False
     calls: int = 0
 
+    def limit(self, settings: Settings) -> float:
+        return float(settings.get("budget") if self.budget is None else self.budget)
+
     def admit_call(self, settings: Settings, *, is_free: bool) -> None:
-        budget = settings.get("budget") if self.budget is None else self.budget
+        budget = self.limit(settings)
         if self.dollars >= budget and not is_free:
             line = f"The budget of ${budget:g} is spent. Raise it with --budget or %agent_config budget=."
             raise BudgetError(f"{line} {_STAND_IN}" if self.has_stand_in_price else line)

@@ -26,9 +26,16 @@ def as_tool_result(value: Any) -> ToolResult:
     elif isinstance(value, Mapping) and (found := [item for item in value.values() if _is_picture(item)]):
         value = [{key: "(attached)" if _is_picture(item) else item for key, item in value.items()}, *found]
     if not (isinstance(value, list | tuple) and any(map(_is_picture, value))):
-        return ToolResult("", "", value_text.as_result(value))
-    pieces = [item if _is_picture(item) or _is_text_block(item) else value_text.as_result(item) for item in value]
+        return ToolResult("", "", result_text(value))
+    pieces = [item if _is_picture(item) or _is_text_block(item) else result_text(item) for item in value]
     return ToolResult.of("", "", read_content(pieces))
+
+
+def result_text(value: Any) -> str:
+    try:
+        return value_text.as_text(value, in_json=True)
+    except value_text.HasNoText as kind:
+        return f"The tool ran, but what it returned is or holds a {kind}, which has no text."
 
 
 def _is_picture(value: Any) -> bool:

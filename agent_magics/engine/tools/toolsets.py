@@ -82,6 +82,8 @@ class Service:
 
     names: tuple[str, ...]
     """What a replay knows it by, in place of its tools."""
+    has_fixed_tools = True
+    """Whether `names` are the names of its tools."""
     about: str
     """For the agent's card."""
 

@@ -15,6 +15,7 @@ from agent_magics.sandbox.blocks import CodeBlock, find_blocks
 
 _CUT_OFF = "The code block was cut off by the token limit, so nothing was run. Send a shorter program."
 _EDITED = "The user changed the code before running it. This is what ran:"
+_UNMATCHED_OPTIONS = ("--timeout", "--network", "--stateful", "--get")
 _UNCLOSED = "The code block is cut off or has no closing fence, so nothing was run. Send it again, whole."
 
 
@@ -55,6 +56,7 @@ def run_and_report(turn: Turn, blocks: Sequence[CodeBlock], source: Message | No
         approval=turn.approval,
         source=source,
         system=turn.edited_code,
+        options={name: getattr(workspace.options, name.removeprefix("--")) for name in _UNMATCHED_OPTIONS},
         **turn.query_fields(),
     )
     try:

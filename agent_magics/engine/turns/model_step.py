@@ -20,6 +20,7 @@ from agent_magics.engine.turns.turn import Turn
 from agent_magics.errors import ModelError
 from agent_magics.fences import fenced_lines
 from agent_magics.history import HistoryItem
+from agent_magics.json_text import as_json
 from agent_magics.messages import Message, Reply
 from agent_magics.models.prompt import Request
 from agent_magics.redaction import clean
@@ -61,8 +62,11 @@ def _speak(turn: Turn, with_tools: bool) -> Message:
     query = _query(turn, with_tools, schema)
     reply = ask_model(query)
     metadata: dict[str, Any] = {}
+    if any(verdict.action == "replaced" and not verdict.is_input for verdict in reply.verdicts):
+        schema = None if schema and schema.problem_with(reply.content or "") else schema  # no model can mend that
     is_unfit = schema and schema.problem_with(reply.content or "")
-    if is_unfit and (accepted := earlier_wording.accepted_fields(turn.context, reply)):
+    accepted = is_unfit and earlier_wording.accepted_fields(turn.context, reply)
+    if accepted and schema and not schema.problem_with(as_json(accepted)):
         metadata = accepted
     elif schema and not reply.tool_calls:
         reply = _corrected(reply, schema, query)
@@ -88,7 +92,7 @@ def _query(turn: Turn, with_tools: bool, schema: ReplySchema | None) -> ModelQue
     agent, rules, history = turn.agent, turn.rules, turn.history.items
     history = with_figures(history) if agent.sees_figures else history
     history = with_handoffs_in_words(history) if rules.team else history
-    runners = [member for member in rules.members if member.code and member is not agent]
+    runners = [member for member in rules.cast if member.code and member is not agent]
     workspaces = [space for member in runners if (space := member.state.workspace)]
     offered = {tool.name: tool.schema for tool in tools_of(turn) if tool.schema and with_tools}
     system = [agent.state.system_message]
@@ -105,6 +109,8 @@ def _query(turn: Turn, with_tools: bool, schema: ReplySchema | None) -> ModelQue
         schema=schema.json_schema if schema else None,
     )
     written = prompts.written_by_user(agent.state.system_message)
+    model = agent.model_settings()
+    assert model
     served = sorted({name for service in agent.services for name in service.names if with_tools})
     return ModelQuery(
         kind="reply",
@@ -113,6 +119,8 @@ def _query(turn: Turn, with_tools: bool, schema: ReplySchema | None) -> ModelQue
         tools=[*offered, *served],
         request=request,
         with_services=bool(served),
+        options=model.chosen_options
+        | ({"--schema": sorted(schema.json_schema.get("properties", ()))} if schema else {}),
         **turn.query_fields(),
     )
 

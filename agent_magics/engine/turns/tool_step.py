@@ -18,4 +18,4 @@ def tool_step(turn: Turn) -> Message | None:
         return None
     from agent_magics.engine.doors.tool import run_calls  # it needs pydantic, which is slow to import
 
-    return run_calls(turn.context, turn.agent, turn.history.items[-1].message, tools_of(turn))
+    return run_calls(turn.context, turn.agent, turn.history.items[-1].message, tools_of(turn), turn.rules.cast)

@@ -11,6 +11,7 @@ from typing import Any
 from agent_magics.chat_log import HistoryEdit
 from agent_magics.engine.agents.agent import Agent, BuiltInStep, ReplyStep
 from agent_magics.engine.agents.teams import Team, team_of
+from agent_magics.engine.doors import earlier_wording
 from agent_magics.engine.doors.executor import Approval
 from agent_magics.engine.runtime.context import RunContext
 from agent_magics.history import History, HistoryItem
@@ -34,13 +35,20 @@ class ChatRules:
     def team(self) -> Team:
         return team_of(self.members)
 
+    @functools.cached_property
+    def cast(self) -> list[Agent]:
+        """The members, and those to whom the chat may be handed."""
+        return list(dict.fromkeys([*self.members, *self.team]))
+
     @property
     def stop_phrases(self) -> list[str]:
-        return [phrase for member in self.members for phrase in member.stop_phrases]
+        return [phrase for member in self.cast for phrase in member.stop_phrases]
 
-    def fingerprints(self) -> dict[str, str]:
-        workspaces = (member.state.workspace for member in self.members if member.code)
-        return {name: mark for space in workspaces if space for name, mark in space.inputs.fingerprints.items()}
+    def fingerprints(self, context: RunContext) -> dict[str, str]:
+        workspaces = (space for member in self.cast if member.code and (space := member.state.workspace))
+        return {
+            name: mark for one in workspaces for name, mark in earlier_wording.fingerprints(context, one.inputs).items()
+        }
 
 
 @dataclass
@@ -86,7 +94,7 @@ class Turn:
             "context": self.context,
             "agent": self.agent,
             "partner": self.partner,
-            "inputs": self.rules.fingerprints(),
+            "inputs": self.rules.fingerprints(self.context),
             "again": self.again,
         }
 

@@ -79,7 +79,7 @@ class _Reader:
             outcome = Answer(stored, "chance" if kind == "pick" else "person")
         else:
             outcome = self._code_runs[stored] if kind == "code" else self._replies[stored]
-        return Exchange(kind, row["agent"], self._texts[row["question"]], outcome)
+        return Exchange(kind, row["agent"], self._texts[row["question"]], outcome, options=None)
 
     def _message(self, row: layout.Message, depth: int) -> Message:
         return Message(

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import ast
-import atexit
 import builtins
 import contextlib
 import importlib
@@ -15,12 +14,12 @@ import shutil
 import signal
 import sys
 import tempfile
-import threading
 import traceback
 import types
 from typing import Any, NoReturn
 
 from agent_magics.sandbox.worker import showing, values
+from agent_magics.sandbox.worker.ending import finish_as_python_would, forget_servers_exit_functions
 
 
 def main() -> NoReturn:
@@ -29,7 +28,7 @@ def main() -> NoReturn:
         os.dup2(nothing.fileno(), 0)
     module = types.ModuleType("__main__")
     own_pid, exit_code = os.getpid(), 1
-    loaded: dict[str, int] = {}
+    loaded: dict[str, str] = {}
     try:
         for number, line in enumerate(orders):
             order = json.loads(line)
@@ -37,11 +36,10 @@ def main() -> NoReturn:
                 _become_shell(order["script"])
             if number == 0:
                 _move_in(order, module)
-            if order["shared"]:
-                _load_shared(order["shared"], module, loaded)
+            _load_shared(order["shared"], module, loaded)
             exit_code = _run(order, module)
             if not order["stateful"] or os.getpid() != own_pid:
-                _finish_as_python_would(module)
+                finish_as_python_would(module)
                 break
             os.write(1, f"{order['end_mark']}{exit_code:03}".encode())
     finally:
@@ -72,7 +70,7 @@ def _move_in(order: dict[str, Any], module: types.ModuleType) -> None:
     tempfile.tempdir = None
     builtins.input = _no_input
     showing.install(order["shown"])
-    atexit._clear()
+    forget_servers_exit_functions()
     if "numpy.random" in sys.modules:
         sys.modules["numpy.random"].seed()
     if "AGENT_MAGICS_SEMAPHORES" in os.environ:
@@ -84,17 +82,16 @@ def after_standard_library(search_path: list[str]) -> list[str]:
     return list(dict.fromkeys([*standard, *search_path]))
 
 
-def _load_shared(path: str, module: types.ModuleType, loaded: dict[str, int]) -> None:
+def _load_shared(shared: dict[str, tuple[str, str]], module: types.ModuleType, loaded: dict[str, str]) -> None:
     """A stateful process takes only what the user has changed since, and keeps its own work on the rest."""
-    with open(path, "rb") as file:
-        while file.peek(1):
-            name, data = pickle.load(file)
-            if loaded.get(name) != hash(data):
-                loaded[name] = hash(data)
-                try:
-                    setattr(module, name, pickle.loads(data))
-                except Exception as error:
-                    print(f"The shared variable {name} is not available: {error}")
+    for name, (path, version) in shared.items():
+        if loaded.get(name) != version:
+            loaded[name] = version
+            try:
+                with open(path, "rb") as file:
+                    setattr(module, name, pickle.load(file))
+            except Exception as error:
+                print(f"The shared variable {name} is not available: {error}")
 
 
 def _run(order: dict[str, Any], module: types.ModuleType) -> int:
@@ -173,14 +170,3 @@ def _print_traceback(error: BaseException) -> None:
     frames = [frame for frame in report.stack if frame.filename not in (__file__, ast.__file__)]
     report.stack = traceback.StackSummary.from_list(frames)
     print("".join(report.format()), end="", file=sys.stderr)
-
-
-def _finish_as_python_would(module: types.ModuleType) -> None:
-    """A real shutdown would take longer than most blocks, tearing down the preloaded libraries."""
-    with contextlib.suppress(Exception):
-        threading._shutdown()  # type: ignore[attr-defined]
-        atexit._run_exitfuncs()
-        for value in [*vars(module).values(), sys.stdout, sys.stderr]:
-            if type(value).__module__ == "_io" and hasattr(value, "flush") and not value.closed:
-                value.flush()
-        vars(module).clear()  # closes what the code left open

@@ -1,6 +1,7 @@
-"""Plain data, arrays and tables as JSON: how variables leave the sandbox without pickle.
+"""Plain data, arrays and tables as JSON: how values leave the sandbox, and are stored, without pickle.
 
 `save` runs inside the sandbox. `decode` runs in the kernel, on whatever the code chose to write.
+A value is a JSON scalar, or a list that starts with the name of a kind. Released kinds must keep their meaning.
 """
 
 from __future__ import annotations
@@ -10,8 +11,11 @@ import datetime
 import decimal
 import io
 import json
+import zoneinfo
 from collections.abc import Callable
 from typing import Any
+
+from agent_magics.sandbox.worker import arrow_values, pandas_values
 
 MOST_BYTES = 64 << 20
 _SEQUENCES = {"list": list, "tuple": tuple, "set": set, "frozenset": frozenset}
@@ -28,7 +32,7 @@ _FROM_TEXT: dict[str, Callable[[str], Any]] = {
 def fingerprint(value: Any) -> int | None:
     """Differs once the value has been changed in place. None for what can't leave the sandbox anyway."""
     try:
-        return hash(json.dumps(encode(value)))
+        return hash(json.dumps(_encode(value)))
     except Exception:
         return None
 
@@ -41,132 +45,104 @@ def save(variables: dict[str, Any], path: str) -> None:
             if len(text) > room:
                 raise ValueError(f"it is over the limit of {MOST_BYTES >> 20} MiB; save it to a file instead")
         except Exception as error:
-            text = json.dumps(["refused", str(error)[:200]])
+            text = json.dumps(refusal(str(error)[:200]))
         room -= len(text)
         members.append(f"{json.dumps(name)}: {text}")
     with open(path, "w") as file:
         file.write("{" + ", ".join(members) + "}")
 
 
+def refusal(why: str) -> list[str]:
+    return ["refused", why]
+
+
 def encode(value: Any) -> Any:
-    """A JSON scalar, or a list that starts with the name of a kind."""
+    """Raises TypeError unless it would come back equal, which is tried for each table and each of pandas' values."""
+    return _encode(value, is_checked=True)
+
+
+def _encode(value: Any, is_checked: bool = False) -> Any:
+    def inner(item: Any) -> Any:
+        return _encode(item, is_checked)
+
     library = type(value).__module__.partition(".")[0]
-    if library == "pandas":
-        return _encode_pandas(value)
+    if codec := {"pandas": pandas_values, "polars": arrow_values, "pyarrow": arrow_values}.get(library):
+        try:
+            data = codec.encode(value, _encode)
+            if is_checked:
+                codec.check_same(value, decode(data))
+        except Exception as error:
+            why = " ".join(str(error).split())[:120] or type(error).__name__
+            raise TypeError(f"it is or holds a {type(value).__name__} that wouldn't come back equal ({why})") from None
+        return data
     if library == "numpy":
-        return _encode_numpy(value)
+        return _encode_numpy(value, inner)
     if value is None or isinstance(value, bool | int | float | str):
         return value
     if isinstance(value, dict):
-        return ["dict", [[encode(key), encode(item)] for key, item in value.items()]]
+        return ["dict", [[inner(key), inner(item)] for key, item in value.items()]]
     for kind, sequence in _SEQUENCES.items():
         if isinstance(value, sequence):
-            return [kind, [encode(item) for item in value]]
+            return [kind, [inner(item) for item in value]]
+    if isinstance(value, datetime.datetime) and (zone := pandas_values.zone_name(value.tzinfo)):
+        return ["in_zone", value.isoformat(), zone]
     if isinstance(value, datetime.date | datetime.time):
-        return [type(value).__name__, value.isoformat()]
+        kind = next(name for name in ("datetime", "date", "time") if isinstance(value, getattr(datetime, name)))
+        return [kind, value.isoformat()]
     if isinstance(value, datetime.timedelta):
         return ["timedelta", value.days, value.seconds, value.microseconds]
     if isinstance(value, decimal.Decimal | complex):
-        return [type(value).__name__.lower(), str(value)]
+        return ["complex" if isinstance(value, complex) else "decimal", str(value)]
     if isinstance(value, bytes):
         return ["bytes", base64.b64encode(value).decode()]
     raise TypeError(f"it is or holds a {type(value).__name__}, not plain data, an array or a table")
 
 
-def _encode_numpy(value: Any) -> Any:
+def _encode_numpy(value: Any, inner: Callable[[Any], Any]) -> Any:
     import numpy
 
-    if isinstance(value, numpy.datetime64 | numpy.timedelta64):  # as an item, it may be a bare number
-        return ["scalar", _encode_numpy(numpy.array(value))]
-    if not isinstance(value, numpy.ndarray):
-        return encode(value.item())
+    if isinstance(value, numpy.generic):
+        is_plain = value.dtype.kind in "biuSU" or value.dtype.char in "efdFD"
+        return inner(value.item()) if is_plain else ["scalar", inner(numpy.array(value))]
     if hasattr(value, "mask"):
         raise TypeError("it is a masked array; use its filled() instead")
+    if not isinstance(value, numpy.ndarray) or (value.dtype.hasobject and value.dtype != object):
+        raise TypeError(f"it is or holds numpy's {getattr(value, 'dtype', type(value).__name__)}; use astype(object)")
     if value.dtype.hasobject:
-        return ["objects", list(value.shape), [encode(item) for item in value.ravel()]]
+        return ["objects", list(value.shape), [inner(item) for item in value.ravel()]]
     buffer = io.BytesIO()
     numpy.save(buffer, value, allow_pickle=False)
     return ["array", base64.b64encode(buffer.getvalue()).decode()]
 
 
-def _encode_pandas(value: Any) -> Any:
-    import pandas
-
-    if value is pandas.NA or value is pandas.NaT:
-        return None
-    if isinstance(value, pandas.DataFrame):
-        columns = [_encode_column(value.iloc[:, place]) for place in range(value.shape[1])]
-        return ["table", encode(value.index), encode(value.columns), columns]
-    if isinstance(value, pandas.Series):
-        return ["series", encode(value.index), encode(value.name), _encode_column(value)]
-    if isinstance(value, pandas.Index):
-        levels = [_encode_column(value.get_level_values(level)) for level in range(value.nlevels)]
-        return ["index", encode(list(value.names)), levels]
-    if isinstance(value, pandas.Interval):
-        return ["interval", encode(value.left), encode(value.right), value.closed]
-    if isinstance(value, pandas.Period):
-        return ["period", str(value), value.freqstr]
-    if isinstance(value, pandas.Timestamp | pandas.Timedelta):
-        return [type(value).__name__, value.isoformat()]
-    return _encode_numpy(value.to_numpy())
-
-
-def _encode_column(column: Any) -> Any:
-    if str(column.dtype) == "category":
-        categorical = column.array
-        return ["categories", encode(categorical.categories), encode(categorical.codes), categorical.ordered]
-    is_numpy = type(column.dtype).__module__.startswith("numpy")
-    return ["column", str(column.dtype), encode(column.to_numpy(None if is_numpy else object))]
-
-
 def decode(data: Any) -> Any:
     if not isinstance(data, list):
         return data
-    kind, *parts = data
-    if kind == "refused":
-        raise TypeError(parts[0])
-    if kind == "dict":
-        return {decode(key): decode(item) for key, item in parts[0]}
-    if kind in _SEQUENCES:
-        return _SEQUENCES[kind](decode(item) for item in parts[0])
-    if kind in _FROM_TEXT:
-        return _FROM_TEXT[kind](parts[0])
-    if kind == "scalar":
-        return decode(parts[0])[()]
-    if kind == "timedelta":
-        return datetime.timedelta(*parts)
-    return _decode_numpy(kind, parts) if kind in ("array", "objects") else _decode_pandas(kind, parts)
+    match data:
+        case ["refused", why]:
+            raise TypeError(why)
+        case ["dict", pairs]:
+            return {decode(key): decode(item) for key, item in pairs}
+        case [kind, items] if kind in _SEQUENCES:
+            return _SEQUENCES[kind](decode(item) for item in items)
+        case [kind, text] if kind in _FROM_TEXT:
+            return _FROM_TEXT[kind](text)
+        case ["in_zone", text, zone]:
+            return datetime.datetime.fromisoformat(text).astimezone(zoneinfo.ZoneInfo(zone))
+        case ["scalar", array]:
+            return decode(array)[()]
+        case ["timedelta", *parts]:
+            return datetime.timedelta(*parts)
+        case ["array" | "objects", *_]:
+            return _decode_numpy(data)
+        case ["polars" | "pyarrow", *_]:
+            return arrow_values.decode(data, decode)
+    return pandas_values.decode(data, decode)
 
 
-def _decode_numpy(kind: str, parts: list[Any]) -> Any:
+def _decode_numpy(data: list[Any]) -> Any:
     import numpy
 
-    if kind == "array":
-        return numpy.lib.format.read_array(io.BytesIO(base64.b64decode(parts[0])), allow_pickle=False)
-    return numpy.fromiter(map(decode, parts[1]), object).reshape(parts[0])
-
-
-def _decode_pandas(kind: str, parts: list[Any]) -> Any:
-    import pandas
-
-    match kind, parts:
-        case "table", [index, labels, columns]:
-            table = pandas.DataFrame(dict(enumerate(map(decode, columns))), pandas.RangeIndex(len(decode(index))))
-            return table.set_axis(decode(index)).set_axis(decode(labels), axis=1)
-        case "series", [index, name, column]:
-            return pandas.Series(decode(column), name=decode(name)).set_axis(decode(index))
-        case "index", [names, [level]]:
-            return pandas.Index(decode(level), tupleize_cols=False).set_names(decode(names))
-        case "index", [names, levels]:
-            return pandas.MultiIndex.from_arrays([decode(level) for level in levels], names=decode(names))
-        case "column", [str(dtype), items]:
-            return pandas.Series(decode(items), dtype=dtype)
-        case "categories", [categories, codes, ordered]:
-            return pandas.Categorical.from_codes(decode(codes), decode(categories), ordered)
-        case "interval", [left, right, closed]:
-            return pandas.Interval(decode(left), decode(right), closed)
-        case "period", [text, frequency]:
-            return pandas.Period(text, frequency)
-        case (("Timestamp" | "Timedelta"), [text]):
-            return getattr(pandas, kind)(text)
-    raise TypeError("it came back in an unknown form")
+    if data[0] == "array":
+        return numpy.lib.format.read_array(io.BytesIO(base64.b64decode(data[1])), allow_pickle=False)
+    return numpy.fromiter(map(decode, data[2]), object).reshape(data[1])

@@ -14,7 +14,7 @@ AGENTS = "%load_ext agent_magics\n%agent bot\n%agent me --user --code\n%agent id
 JUPYTERS_OWN = re.compile(
     r"is not trusted|websocket_ping_timeout|Connection lost, reconnecting|reading '(kernel|schema)'"
     r"|Canceled future for|Kernel does not exist|404 \(Not Found\)|404 GET /api/kernels|Replacing stale connection"
-    r"|without encryption|Menu entry for command|Y\.Doc|\.woff2|403 \(Forbidden\)"
+    r"|without encryption|Menu entry for command|Y\.Doc|\.woff2|403 \(Forbidden\)|Plugin @jupyter.* to activate"
 )
 BUSY_KERNEL_RESTARTS = re.compile(
     r".*in message handler:\nTraceback.*\n(?: .*\n)*.*Socket operation on non-socket|.*Got events for closed stream.*"

@@ -108,7 +108,10 @@ def _entry_of(line: str) -> dict[str, Any]:
 
 def _own_name(entry: Mapping[str, Any]) -> str:
     if "url" in entry:
-        return clean(urlsplit(entry["url"]).netloc.rpartition("@")[2])
+        try:
+            return clean(urlsplit(entry["url"]).netloc.rpartition("@")[2])
+        except ValueError:
+            raise UsageError("That MCP server's address can't be read. Write it as http://HOST:PORT/PATH.") from None
     words = [PureWindowsPath(str(word)).name for word in (entry["command"], *(entry.get("args") or ()))]
     names = [re.sub(r"\.(py|m?js|exe|cmd)$|@.*", "", word) for word in words if "=" not in word]
     return clean(one_line(next((name for name in names if not _LAUNCHERS.fullmatch(name)), words[0]), 60))

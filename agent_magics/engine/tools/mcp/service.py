@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 
 
 class McpTools(Service):
-    names = ("(MCP)",)
+    names, has_fixed_tools = ("(MCP)",), False
 
     def __init__(self, given: Sequence[Given]) -> None:
         self._given, self._home = given, Path.cwd()

@@ -1,0 +1,1 @@
+"""Batches of chats: their items, what is varied, their checks and their report."""

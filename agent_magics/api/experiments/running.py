@@ -1,0 +1,93 @@
+"""Runs the chats of a plan, for the magics and for Python."""
+
+from __future__ import annotations
+
+import contextlib
+import gc
+import itertools
+from collections.abc import Iterator
+from dataclasses import replace
+
+from agent_magics.api.calls import CallOptions, opened
+from agent_magics.api.chats import check_has_past
+from agent_magics.api.collecting import collecting
+from agent_magics.api.experiments.checks import as_check
+from agent_magics.api.experiments.plan import Plan
+from agent_magics.api.results import ChatResult, ChatResults
+from agent_magics.engine.agents.agent import Agent
+from agent_magics.engine.chats.batch import Batch, ChatForRow
+from agent_magics.engine.chats.chat import Chat
+from agent_magics.engine.chats.group_order import turn_order_for
+from agent_magics.engine.chats.preparation import check_ready
+from agent_magics.engine.runtime.context import RunContext
+from agent_magics.errors import UsageError
+
+DEFAULT_JOBS = 8
+_LARGE = 100
+
+
+def run_plan(plan: Plan, chat_for: ChatForRow, jobs: int | None, options: CallOptions) -> ChatResults:
+    checks, rows = [as_check(name, given) for name, given in plan.checks.items()], plan.rows()
+
+    def checked_chat(context: RunContext) -> tuple[Chat, list[str]]:
+        chat, answers = chat_for(context)
+        return replace(chat, checks=checks), list(answers)
+
+    first = None
+    for row in rows[:1]:  # a misspelt column fails the cell, not every row
+        with opened() as outer, outer.entered(branch=replace(outer.branch, trial=row.trial)) as context:
+            first = chat_for(context)[0]
+            _check_agents(plan, first)
+        if not (first.clear_history or first.continues):
+            check_has_past(first, options)
+    batch, results = Batch(rows, checked_chat, jobs or DEFAULT_JOBS), ChatResults()
+
+    def build() -> ChatResults:
+        results[:] = map(ChatResult, batch.logs, batch.checkpoints)
+        return results
+
+    with _rarer_garbage_collection(), collecting(options, build) as context:
+        if first:
+            _say_size(context, plan, first, len(rows))
+        batch.run(context)
+    return results
+
+
+def _check_agents(plan: Plan, chat: Chat) -> None:
+    cast = turn_order_for(chat).cast
+    plan.check_against(cast)
+    check_ready([*cast, *(judge for judge in plan.checks.values() if isinstance(judge, Agent))])
+    may_call_others = any(agent.own_tool_rounds or any(map(callable, agent.own_steps())) for agent in cast)
+    for factor in plan.factors:
+        if factor.agent and factor.agent not in cast and not may_call_others:
+            raise UsageError(f"--vary {factor.column}: {factor.agent.name} isn't in this chat. Name one of its agents.")
+
+
+def _say_size(context: RunContext, plan: Plan, chat: Chat, count: int) -> None:
+    """The calls are counted as if every chat ran to its last turn, and used no tool."""
+    members, run = turn_order_for(chat).rules.members, context.run
+    start = 0 if chat.sender not in members else 1
+    speakers = itertools.islice(itertools.cycle(members), start, start + (chat.most_messages or 2) - 1)
+    each = sum(bool(agent.model_settings()) for agent in speakers) + (chat.summary.method == "reflect")
+    each += sum(isinstance(check, Agent) for check in plan.checks.values())
+    left, budget = run.settings.get("max_calls") - run.cell.spending.calls, run.cell.spending.limit(run.settings)
+    size = f"This is {count:,} chats, with about {count * each:,} model calls if each runs to its last turn."
+    if count * each > left and not context.replay:
+        run.notice(
+            f"{size} max_calls will then stop it after about {int(left // each):,} chats, not counting any that are "
+            f"finished or cached. To let all run: %agent_config max_calls={2 * count * each}"
+        )
+    elif count >= _LARGE:
+        money = f" The budget of ${budget:g} stops it if it costs more." if budget < float("inf") else ""
+        run.notice(f"{size} That is within max_calls.{money}" if not context.replay else size)
+
+
+@contextlib.contextmanager
+def _rarer_garbage_collection() -> Iterator[None]:
+    """At the usual pace, requests in flight count as long-lived, and set off full collections that stall every row."""
+    usual = gc.get_threshold()
+    gc.set_threshold(usual[0] and max(usual[0], 20_000))  # 0 means that the user turned collection off
+    try:
+        yield
+    finally:
+        gc.set_threshold(*usual)

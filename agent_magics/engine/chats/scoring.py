@@ -1,0 +1,64 @@
+"""Runs a chat's checks. Their calls are steps of the chat, so going on repeats none and a replay needs no model."""
+
+from __future__ import annotations
+
+import functools
+from dataclasses import replace
+from typing import Any
+
+from agent_magics.chat_log import CHECKS, ChatLog
+from agent_magics.engine.agents import prompts
+from agent_magics.engine.agents.agent import Agent
+from agent_magics.engine.chats.chat import Chat
+from agent_magics.engine.chats.preparation import bring_up_to_date
+from agent_magics.engine.chats.single_reply import reply_alone
+from agent_magics.engine.runtime.context import RunContext
+from agent_magics.engine.turns.turn import ChatRules, Turn
+from agent_magics.history import History, HistoryItem
+from agent_magics.messages import Message
+
+
+def score(context: RunContext, chat: Chat) -> None:
+    """The checks see the trial's values, but no model of theirs is varied."""
+    log, own = context.log, ChatLog(CHECKS, is_chat=False, silent=True, label=CHECKS)
+    assert log
+    own = context.kept.take_chat(own) or own
+    branch = replace(context.branch, trial=replace(context.branch.trial, models={}))
+    with context.entered(branch=branch) as outer, outer.logging_to(own) as inner:
+        inner.kept.chats += [step for step in own.steps if isinstance(step, ChatLog)]
+        scores: dict[str, Any] = {}
+        for check in chat.checks:
+            for name, value in check(inner, log).items():
+                while name in scores:
+                    name += "_"
+                scores[name] = value
+        log.scores, own.stop_reason = scores, "max_turns"
+
+
+def judge(name: str, agent: Agent, context: RunContext, log: ChatLog) -> dict[str, Any]:
+    """The agent's model reads the transcript, and nothing that says which model or prompt made it."""
+    bring_up_to_date(context, [agent], {})
+    model = agent.model_settings()
+    assert model
+    reader = Agent(agent.name, agent.state.system_message, replace(model, tools=(), response_format=_verdict_schema()))
+    reader.model_quirks, reader.usages = agent.model_quirks, agent.usages
+    transcript = "\n\n".join(f"{message.name}: {_as_said(message)}" for message in log.own_messages)
+    asked = Message("", prompts.JUDGE.format(transcript=transcript), "given")
+    pictures = [picture for message in log.own_messages for picture in message.pictures]
+    history = History([HistoryItem(asked.with_added(pictures), "user")])
+    verdict = reply_alone(Turn(context, reader, None, history, ChatRules([reader]), steps=["model"]), silent=True)
+    fields = verdict.metadata if verdict else {}
+    return {name: fields.get("passed"), f"{name}_reason": fields.get("reason")}
+
+
+@functools.cache
+def _verdict_schema() -> Any:
+    """The reason comes first, so that the model has thought before it decides."""
+    import pydantic
+
+    return pydantic.create_model("Verdict", reason=(str, ...), passed=(bool, ...))
+
+
+def _as_said(message: Message) -> str:
+    calls = (f"(calls {call.name} with {call.arguments})" for call in message.tool_calls)
+    return " ".join(filter(None, [message.content, *calls]))

@@ -1,0 +1,153 @@
+"""A variable that generated code is given: its fingerprint, and the pickle in which it travels."""
+
+from __future__ import annotations
+
+import functools
+import hashlib
+import os
+import pickle
+import shutil
+import threading
+import zlib
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, BinaryIO
+
+from agent_magics import tables
+from agent_magics.errors import UsageError, one_line
+from agent_magics.sandbox.workdir import temporary_folder
+
+MOST_CELLS_AS_TEXT = 100_000
+_ROWS_AT_ONCE, _BYTES_AT_ONCE = 1 << 17, 1 << 24
+Progress = Callable[[str, int], None]
+"""Hears a variable's name and the bytes written so far, and no name at the end. It raises to stop the work."""
+
+
+class SharedValue:
+    """The rows of a batch share one, so each piece of work is done once."""
+
+    def __init__(self, name: str, value: Any) -> None:
+        self.name, self.value = name, value
+        self._file: Path | None = None
+        self._lock = threading.Lock()
+        self.version = ""
+        """A checksum of the pickle, by which a stateful process knows whether it has this value already."""
+
+    @functools.cached_property
+    def is_hashed_in_columns(self) -> bool:
+        """Whether the fingerprint comes from its bytes. Its text would be slow to make or, for polars, not steady."""
+        is_large = hasattr(self.value, "shape") and tables.size_of(self.value) > MOST_CELLS_AS_TEXT
+        return is_large or tables.as_narwhals(self.value) is not None
+
+    @functools.cached_property
+    def fingerprint(self) -> str:
+        """The same for the same data on any machine, so that a replay notices a change."""
+        if not self.is_hashed_in_columns:
+            return self.text_fingerprint
+        return f"bytes:{self._refusing(lambda: _hash_in_columns(self.value))}"
+
+    @functools.cached_property
+    def text_fingerprint(self) -> str:
+        """Part of the formats of recordings and of the cache."""
+        text = self._refusing(lambda: _stable_text(self.value))
+        return hashlib.sha256(text.encode(errors="replace")).hexdigest()[:16]
+
+    def _refusing(self, work: Callable[[], Any]) -> Any:
+        try:
+            return work()
+        except Exception as error:
+            fix = "Make room there." if isinstance(error, OSError) else "Share plain data or tables."
+            raise UsageError(f"Can't share {self.name}: {one_line(error)}. {fix}") from None
+
+    def link_as(self, path: Path, progress: Progress) -> None:
+        """Pickles only ever travel this way, into a folder that the code can't write."""
+        with self._lock:
+            if not (self._file and self._file.exists()):
+                self._file = self._refusing(lambda: self._pickled(progress))
+            assert self._file
+            try:
+                os.link(self._file, path)
+            except OSError:  # some file systems have no hard links
+                shutil.copyfile(self._file, path)
+
+    def _pickled(self, progress: Progress) -> Path:
+        path = temporary_folder("shared") / "value"
+        try:
+            with path.open("wb") as file:
+                pickle.dump(self.value, writer := _Reporting(file, functools.partial(progress, self.name)), protocol=5)
+                self.version = f"{file.tell()} {writer.checksum}"
+        except BaseException:
+            shutil.rmtree(path.parent, ignore_errors=True)
+            raise
+        return path
+
+    def remove_file(self) -> None:
+        """It is written again if it is needed again, as by a fork."""
+        file, self._file = self._file, None
+        if file:
+            shutil.rmtree(file.parent, ignore_errors=True)
+
+
+class _Reporting:
+    def __init__(self, file: BinaryIO, progress: Callable[[int], None]) -> None:
+        self._file, self._progress, self.checksum = file, progress, 0
+
+    def write(self, data: Any) -> None:
+        view = data.raw() if isinstance(data, pickle.PickleBuffer) else memoryview(data)
+        for start in range(0, len(view), _BYTES_AT_ONCE):
+            self._file.write(piece := view[start : start + _BYTES_AT_ONCE])
+            self.checksum = zlib.crc32(piece, self.checksum)
+            self._progress(self._file.tell())
+
+
+def _hash_in_columns(value: Any) -> str:
+    if tables.is_pandas(value):
+        index = value.index
+        levels = [] if hasattr(index, "step") else [index.get_level_values(level) for level in range(index.nlevels)]
+        columns = [(repr(index) if not levels else index.names, ()), *enumerate(levels), *tables.columns_of(value)]
+    else:
+        is_table = tables.as_narwhals(value) is not None
+        columns = [*tables.columns_of(value)] if is_table else [(value.shape, value.reshape(-1))]
+    digest = hashlib.sha256()
+    for label, column in columns:
+        digest.update(repr((label, len(column))).encode(errors="replace"))
+        for start in range(0, len(column), _ROWS_AT_ONCE):
+            digest.update(_as_bytes(getattr(column, "iloc", column)[start : start + _ROWS_AT_ONCE]))
+    return digest.hexdigest()[:16]
+
+
+def _as_bytes(cells: Any) -> bytes:
+    """Numbers and times as they lie in memory, and all else as text."""
+    if getattr(cells.dtype, "kind", "O") in "biufcmM" and not hasattr(cells, "mask"):
+        if zone := getattr(cells.dtype, "tz", None):
+            return bytes(str(zone).encode() + cells.array.tz_convert(None).to_numpy().tobytes())
+        if type(cells.dtype).__module__.startswith("numpy"):
+            return bytes((cells.to_numpy() if hasattr(cells, "to_numpy") else cells).tobytes())
+    elif (
+        hasattr(cells, "null_count")
+        and cells.dtype.is_numeric()
+        and not (cells.null_count() or cells.dtype.is_decimal())
+    ):
+        return bytes(cells.to_numpy().tobytes())
+    items = tables.plain_values(cells) if hasattr(cells, "null_count") else cells.tolist()
+    is_plain = {*map(type, items)} <= {str, int, float, bool, type(None)}
+    return (repr(items) if is_plain else repr([*map(_cell_text, items)])).encode(errors="replace")
+
+
+def _cell_text(item: Any) -> str:
+    return _stable_text(item) if isinstance(item, list | dict | set) or hasattr(item, "shape") else str(item)
+
+
+def _stable_text(value: Any) -> str:
+    if hasattr(value, "to_csv"):
+        return str(value.to_csv(lineterminator="\n"))
+    if hasattr(value, "tolist"):
+        return repr(value.tolist())
+    if isinstance(value, dict):
+        return repr([(key, _stable_text(item)) for key, item in value.items()])
+    if isinstance(value, list | tuple | set | frozenset):
+        items = [_stable_text(item) for item in value]
+        return repr(items if isinstance(value, list | tuple) else sorted(items))
+    if value is None or isinstance(value, str | bytes | int | float):
+        return repr(value)
+    return pickle.dumps(value, protocol=4).hex()

@@ -1,0 +1,117 @@
+"""--share is prepared once, and --files tells how a file is laid out."""
+
+import contextlib
+import os
+import sqlite3
+from pathlib import Path
+
+import numpy
+import pandas
+import polars
+import pytest
+
+from agent_magics import replay
+from agent_magics.sandbox import sharing
+from agent_magics.sandbox.inputs import Inputs
+from agent_magics.sandbox.workdir import temporary_root
+from tests.support.chats import python, said
+from tests.support.sample_values import frames
+
+TALK = f"%%initiate_chat me runner --max-turns 1\n{python('print(len(data))')}"
+TABLE = pandas.DataFrame({"city": ["Oslo", "Rome"], "rain": [3, 1]})
+
+
+class Counted(list):
+    pickled = 0
+
+    def __reduce__(self):
+        Counted.pickled += 1
+        return list, ([*self],)
+
+
+def bytes_on_disk():
+    return sum(file.stat().st_size for file in temporary_root().rglob("*") if file.is_file() and not file.is_symlink())
+
+
+def test_a_hundred_rows_prepare_it_once_and_leave_nothing_behind(cell, monkeypatch):
+    hashed, stable_text = [], sharing._stable_text
+    monkeypatch.setattr(sharing, "_stable_text", lambda value: hashed.append(type(value)) or stable_text(value))
+    Counted.pickled, cell.ns["data"] = 0, Counted([os.urandom(20_000_000)])
+    cell("rows = range(100)\n%agent me --no-model\n%agent runner --no-model --share data")
+    before = bytes_on_disk()
+    results = cell(TALK.replace("runner", "runner --each rows"))
+    assert {said(chat)[1].split()[-1] for chat in results} == {"1"} and Counted.pickled == hashed.count(Counted) == 1
+    assert bytes_on_disk() - before < 20_000_000 and said(results[0].fork(1)) == said(results[0])
+
+
+@pytest.mark.parametrize("library", ["pandas", "polars", "pyarrow"])
+def test_a_fingerprint_of_bytes_is_steady_and_sees_a_change(library, monkeypatch):
+    monkeypatch.setattr(sharing, "MOST_CELLS_AS_TEXT", 0)
+    one, same, shorter = frames(0)[library], frames(0)[library], frames(0)[library][:2]
+    marks = [
+        sharing.SharedValue("data", value).fingerprint
+        for value in (one, same, shorter, one[[1, 0, 2]] if library == "polars" else one[1:])
+    ]
+    assert marks[0] == marks[1] and len(set(marks)) == 3 and marks[0].startswith("bytes:")
+
+
+@pytest.mark.parametrize("make", [pandas.DataFrame, polars.DataFrame, numpy.array])
+def test_one_changed_cell_of_a_large_table_is_seen(make):
+    cells = numpy.zeros((300_000, 1))
+    before = sharing.SharedValue("data", make(cells)).fingerprint
+    cells[-1] = 1
+    assert sharing.SharedValue("data", make(cells)).fingerprint != before
+
+
+def test_a_recording_that_knew_a_large_table_by_its_text_still_replays(cell, monkeypatch):
+    cell.ns["data"] = TABLE
+    cell("%agent me --no-model\n%agent runner --no-model --share data")
+    replay(cell(TALK).save("chat.json"))
+    monkeypatch.setattr(sharing, "MOST_CELLS_AS_TEXT", 0)
+    assert cell(TALK).messages[1].replayed
+
+
+def briefing(name):
+    return Inputs([name], {}).briefing()
+
+
+def test_a_workbook_parquet_and_sqlite():
+    with pandas.ExcelWriter("book.xlsx") as book:
+        TABLE.to_excel(book, sheet_name="Plain", index=False)
+        TABLE.to_excel(book, sheet_name="Titled", index=False, startrow=2)
+        book.sheets["Titled"]["A1"] = "Weather"
+    TABLE.to_parquet("table.parquet")
+    with contextlib.closing(sqlite3.connect("a #1.data")) as database:
+        database.execute("PRAGMA journal_mode = WAL")
+        TABLE.to_sql("the weather", database, index=False)
+    Path("cut.xlsx").write_text("no")
+    files = os.listdir()
+    assert "'Plain', with the columns 'city', 'rain'" in briefing("book.xlsx")
+    assert "'Titled', to be read with skiprows=2, with the columns 'city', 'rain'" in briefing("book.xlsx")
+    assert "city (String), rain (Int64)" in briefing("table.parquet")
+    assert "the weather, with the columns city TEXT, rain INTEGER" in briefing("a #1.data")
+    assert "layout can't be read" in briefing("cut.xlsx") and os.listdir() == files
+    assert not any("Oslo" in briefing(name) for name in files)
+
+
+@pytest.mark.parametrize(
+    "above", ["Weather\n", "Weather, 2026\n\n", "Weather,,\n,,\n", "sep=,\r\n", '"Two\nlines"\n', "\n"]
+)
+@pytest.mark.parametrize("separator", [",", ";", "\t"])
+def test_a_csv_with_a_title(above, separator):
+    Path("t.csv").write_text(above + TABLE.assign(sun=1).to_csv(index=False, sep=separator), newline="")
+    assert briefing("t.csv").endswith(f"Its header is: {separator.join(['city', 'rain', 'sun'])}")
+    exec(Inputs(["t.csv"], {}).previews()[0].code, read := {})
+    assert read["df"].equals(TABLE.assign(sun=1))
+
+
+def test_a_name_with_a_comma_and_a_database_that_is_open(cell):
+    Path("a, b.csv").write_text("x")
+    with contextlib.closing(sqlite3.connect("open.db")) as database:
+        database.execute("PRAGMA journal_mode = WAL")
+        TABLE.to_sql("weather", database, index=False)
+        cell('%agent me --no-model\n%agent runner --no-model --files "a, b.csv,open.db"')
+        rows = "sqlite3.connect('open.db').execute('select * from weather')"
+        code = f"import sqlite3\nprint(open('a, b.csv').read(), *{rows})"
+        chat = cell(f"%%initiate_chat me runner --max-turns 1\n{python(code)}")
+    assert "x ('Oslo', 3) ('Rome', 1)" in said(chat)[1]
