@@ -4,6 +4,7 @@ import contextlib
 import json
 import math
 import os
+import re
 import statistics
 import subprocess
 import sys
@@ -189,5 +190,54 @@ def memory():
     )
 
 
-_FIGURES = (turns, loading, first_chat, sandbox, traffic, cells, clicks, stopping, rows, memory)
+FRAME = """
+import hashlib, numpy, os, pandas, pickle
+count = 7_700_000
+frame = pandas.DataFrame(numpy.random.default_rng(0).random((count, 7)), copy=False)
+frame["code"] = pandas.Series(["a", "b"]).sample(count, replace=True).to_numpy()
+%agent me --no-model
+%agent runner --no-model --share frame
+"""
+BARE_COPY = "data = pickle.dumps(frame, 5); hashlib.sha256(data).digest(); pickle.loads(data); del data"
+
+
+def sharing():
+    def seconds_of(source):
+        started = time.perf_counter()
+        kernel.run(source)
+        return time.perf_counter() - started
+
+    chat = f"%%initiate_chat me runner --max-turns 1\n{python('print(len(frame))')}"
+    with warm_kernel() as kernel:
+        kernel.run(FRAME, "whole, frame = frame, frame.head()", chat, "frame = whole")
+        size = kernel.value("int(frame.memory_usage(deep=True).sum())")
+        status = Path("/proc", str(kernel.value("os.getpid()")))
+        (status / "clear_refs").write_text("5")  # resets the peak
+        before = peak_bytes(status)
+        seconds_of(chat)
+        grown = peak_bytes(status) - before
+        assert "7700000" in kernel.value("last_chat.summary")
+        rounds = [(seconds_of(chat), seconds_of(BARE_COPY)) for _ in range(3)]
+    ours, bare = map(statistics.median, zip(*rounds, strict=True))
+    yield (
+        f"`--share` of a {size / 1e6:.0f} MB frame",
+        f"{ours:.2f} s",
+        f"pickle, hash and load {bare:.2f} s",
+        ours / bare,
+        3,
+    )
+    yield (
+        "The kernel's further memory for that",
+        f"{grown / 1e6:.0f} MB",
+        f"the frame {size / 1e6:.0f} MB",
+        grown / size,
+        1,
+    )
+
+
+def peak_bytes(process):
+    return int(re.search(r"VmHWM:\s*(\d+)", (process / "status").read_text())[1]) * 1024
+
+
+_FIGURES = (turns, loading, first_chat, sandbox, traffic, cells, clicks, stopping, rows, memory, sharing)
 ALL = {figure.__name__: figure for figure in _FIGURES}

@@ -29,7 +29,7 @@ def reference() -> str:
     for command in commands._choices_actions:
         lines.append(f"| `{command.dest}` | | {command.help} |")
         for action in commands.choices[command.dest]._actions[1:]:
-            usage = " ".join([*action.option_strings, action.metavar])
+            usage = " ".join(filter(None, [*action.option_strings, action.metavar]))
             lines.append(f"| | `{usage}` | {action.help.replace('%%', '%')} |")
     return "\n".join(lines) + "\n"
 

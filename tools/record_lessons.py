@@ -12,7 +12,6 @@ from pathlib import Path
 
 import nbformat
 
-import agent_magics
 from agent_magics.cli import main
 
 LESSONS = Path(__file__).parent.parent / "notebooks"
@@ -21,11 +20,9 @@ LESSONS = Path(__file__).parent.parent / "notebooks"
 def record(lesson: Path) -> None:
     answers = nbformat.read(lesson, 4).metadata.get("agent_magics", {}).get("answers", [])
     with tempfile.TemporaryDirectory() as out:
-        if main(["run", str(lesson), "--replay=off", f"--out={out}", *(f"--answer={text}" for text in answers)]):
+        if main(["record", str(lesson), f"--out={out}", *(f"--answer={text}" for text in answers)]):
             sys.exit(f"{lesson.name} failed, and is left as it was.")
-        [executed] = Path(out).rglob("*.ipynb")
-        agent_magics.load(executed).save(lesson.with_suffix(".json"))
-        lesson.write_bytes(executed.read_bytes())
+        lesson.write_bytes(Path(out, lesson.name).read_bytes())
 
 
 if __name__ == "__main__":

@@ -103,7 +103,9 @@ class TerminalScreen:
         activities = [activity for activity in activities if not activity.may_block]
         if measured := next((activity for activity in activities if activity.progress), None):
             self._show_progress(measured)
-        elif len(activities) == 1 and activities[0].pieces and not is_silent(activities[0].log):
+            return
+        self._close_bar()
+        if len(activities) == 1 and activities[0].pieces and not is_silent(activities[0].log):
             self._stream(activities[0])
 
     def _stream(self, activity: Activity) -> None:
@@ -111,7 +113,6 @@ class TerminalScreen:
         if not said or said.startswith(("<", "{")):  # perhaps reasoning or a tool call
             return
         if not self._streaming or self._streaming[1] is not activity.pieces:
-            self._close_bar()
             self._break_off()
             self._streaming, self._streamed = (activity, activity.pieces), ""
             _write(printable(f"{activity.speaker}:\n"))

@@ -109,7 +109,9 @@ def shape(request: Request, provider: Provider, guidance: str = "", *, sees: boo
         index = end
     _add_history(prompt, items[index:], request, provider)
     if provider.tools == "schema" and items and items[-1].role == "tool" and request.speaker is not None:
-        prompt.say("user", coaching.MORE_TOOLS if request.tools else coaching.NO_MORE_TOOLS)
+        has_found = any(result.passages for result in items[-1].message.tool_results)
+        advice = coaching.FROM_PASSAGES if has_found else coaching.MORE_TOOLS
+        prompt.say("user", advice if request.tools else coaching.NO_MORE_TOOLS)
     prompt.say("user", request.closing)
     messages = prompt.finished()
     if request.pictures:

@@ -1,6 +1,7 @@
 """A lesson is recorded, handed out, answered, collected and graded."""
 
 import csv
+import os
 import shutil
 import subprocess
 import sys
@@ -87,9 +88,12 @@ def test_record_says_what_is_missing_and_writes_nothing(server, capsys):
     assert run("record", "lesson.ipynb") == 2 and Path("lesson.json").read_text() == '{"my": "data"}'
 
 
-def test_the_recipe_for_nbgrader(server):
+def test_the_recipe_for_nbgrader(server, monkeypatch):
+    monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
+
     def nbgrader(*arguments):
-        subprocess.run([sys.executable, "-m", "nbgrader", *arguments], check=True, capture_output=True)
+        done = subprocess.run([sys.executable, "-m", "nbgrader", *arguments], capture_output=True, text=True)
+        assert done.returncode == 0, done.stderr
 
     cells = [
         "%load_ext agent_magics\n%agent me --no-model",
@@ -104,6 +108,7 @@ def test_the_recipe_for_nbgrader(server):
     notebook.cells[3].metadata["nbgrader"] = marks | {"grade_id": "french", "grade": True, "locked": True, "points": 2}
     nbformat.write(notebook, path)
     server.otherwise = lambda body: "Bonjour." if body["messages"][0]["content"].endswith("French.") else "Hello."
+    Path("nbgrader_config.py").write_text('c.CourseDirectory.course_id = "agents"')
     nbgrader("generate_assignment", "week1")
     for name, prompt in {"a": "Answer in French.", "b": "Answer in German.", "c": None}.items():
         notebook = nbformat.read("release/week1/task.ipynb", 4)

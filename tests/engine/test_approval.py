@@ -98,14 +98,14 @@ def test_a_misspelt_name_lets_no_tool_run(cell, server):
 
 
 @pytest.mark.parametrize(
-    "agents",
+    "changed",
     [
         "%agent bot --tools send\n%agent me --no-model --confirm send",
         "%agent bot --confirm send\n__import__('agent_magics').register_function(send, caller=bot, executor=me)",
     ],
 )
-def test_it_holds_whichever_agent_runs_the_tool(cell, server, agents):
-    cell(agents)
+def test_it_holds_whichever_agent_runs_the_tool(cell, server, changed):
+    cell(changed)
     server.say(SEND)
     assert cell(TALK.replace("1", "2")).stop_reason == "no_human" and not cell.ns["sent"]
 

@@ -33,7 +33,7 @@ FEATURES = {
     "docs": ("--docs guide.pdf", "", call("search_docs", query="fine"), "two shillings", "guide.pdf, page 1"),
     "memory": ("--memory notes.json", "", call("remember", fact="Likes tea."), "Saved.", "note 1 in notes.json"),
     "agent tool": ("--tools helper", "", call("helper", task="Help."), "Helped.", "Agent as a tool"),
-    "handoff": ("--handoff helper", "", call("transfer_to_helper"), "passed the conversation", "in place of bot"),
+    "handoff": ("--handoff helper", "", call("transfer_to_helper"), "passed to you", "in place of bot"),
     "guard": ("--guard hide", "", "Answer one.", "Reply one.", "changed by the guard hide"),
     "input guard": ("--guard-input hide", "", "Hm.", "Reply me.", "heard text that was changed"),
     "confirm": ("--tools send --confirm send", '--answer ""', call("send", to="ann"), "Sent.", "approved"),
@@ -43,7 +43,7 @@ FEATURES = {
 def answer_with(first):
     def reply(body):
         heard = [text_of(message["content"]) for message in body["messages"]]
-        is_start = len(heard) == 1 and "passed the conversation" not in heard[0]
+        is_start = len(heard) == 1 and "passed to you" not in heard[0]
         return "Helped." if heard == ["Help."] else first if is_start else f"Answer {len(heard)}."
 
     return reply

@@ -36,6 +36,11 @@ def jupyter_server(folder, environment):
     settings = private / "lab" / "user-settings" / "@jupyterlab" / "apputils-extension"
     settings.mkdir(parents=True, exist_ok=True)
     (settings / "notification.jupyterlab-settings").write_text('{"fetchNews": "false"}')
+    # Another test needs nbgrader installed, whose own extensions must stay out of these.
+    (private / "labconfig").mkdir(exist_ok=True)
+    (private / "labconfig" / "page_config.json").write_text('{"disabledExtensions": {"@jupyter/nbgrader": true}}')
+    graders = ("formgrader", "assignment_list", "course_list", "validate_assignment")
+    options += [f"--ServerApp.jpserver_extensions=nbgrader.server_extensions.{name}=False" for name in graders]
     with open(private / "log", "w") as log:
         server = subprocess.Popen(
             [sys.executable, "-m", "jupyterlab", *options],

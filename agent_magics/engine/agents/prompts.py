@@ -20,7 +20,8 @@ JUDGE = (
     "<transcript>\n{transcript}\n</transcript>\n"
     "Give your reason in one sentence, and then say whether it passed."
 )
-HAND_OFF = "Passes the conversation to {name}, who then answers the user in your place. {role}"
+HAND_OFF = "Passes the user to {name}. Use it, and don't answer yourself, if the question is one for {name}. {role}"
+HANDED_OVER = "(You are {name}, and this has been passed to you. Answer it.)"
 AS_TOOL = "Gives a task to the agent {name}, and returns its answer. {role}"
 TASK = "The whole task, with all that is needed for it. The agent sees nothing else."
 
@@ -40,4 +41,4 @@ def role(description: str, system_message: str) -> str:
     if written and written != written_by_user(system_message):
         return one_line(written, 500)
     instructions = one_line(written_by_user(system_message), 500)
-    return f"Its instructions: “{instructions}”" if instructions else ""
+    return f"That agent was told: “{instructions}”" if instructions else ""

@@ -50,13 +50,14 @@ def seat_holder(turn: Turn) -> None:
         )
 
 
-def with_handoffs_in_words(history: Sequence[HistoryItem]) -> list[HistoryItem]:
-    """For a model, which would otherwise copy the call that brought the chat to it."""
+def with_handoffs_in_words(history: Sequence[HistoryItem], speaker: str) -> list[HistoryItem]:
+    """For a model, which would otherwise copy the call that brought the chat to it. Later ones name who passed it."""
     told: list[HistoryItem] = []
-    for item in history:
+    for place, item in enumerate(history):
         message = item.message
         if message.handoff and len(message.tool_results) == 1 and told and told[-1].message.tool_calls:
             words = " ".join(filter(None, [told.pop().message.content, message.content]))
-            item = HistoryItem.written("user", f"({words})")
+            is_first = message.handoff == speaker and not any(one.message.handoff for one in history[:place])
+            item = HistoryItem.written("user", prompts.HANDED_OVER.format(name=speaker) if is_first else f"({words})")
         told.append(item)
     return told

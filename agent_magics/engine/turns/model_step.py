@@ -91,7 +91,7 @@ def _speak(turn: Turn, with_tools: bool) -> Message:
 def _query(turn: Turn, with_tools: bool, schema: ReplySchema | None) -> ModelQuery:
     agent, rules, history = turn.agent, turn.rules, turn.history.items
     history = with_figures(history) if agent.sees_figures else history
-    history = with_handoffs_in_words(history) if rules.team else history
+    history = with_handoffs_in_words(history, agent.name) if rules.team else history
     runners = [member for member in rules.cast if member.code and member is not agent]
     workspaces = [space for member in runners if (space := member.state.workspace)]
     offered = {tool.name: tool.schema for tool in tools_of(turn) if tool.schema and with_tools}
