@@ -51,6 +51,8 @@ def plain_values(column: Any) -> list[Any]:
     is_fine = column.dtype == narwhals.Time or getattr(column.dtype, "time_unit", "") == "ns"
     if is_fine and str(column.implementation) == "polars" and (column.cast(narwhals.Int64) % 1000 != 0).any():
         return [*column.to_native().dt.to_string("iso").to_list()]
+    if str(getattr(column.to_native(), "type", "")) == "time64[ns]":
+        return [*column.to_native().cast("string").to_pylist()]
     return [*column.to_list()]
 
 

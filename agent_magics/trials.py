@@ -11,6 +11,8 @@ from typing import Any
 from agent_magics.text_deltas import TextDelta
 
 ITEM, REPEAT = "item", "repeat"
+ERROR = "_error"
+"""Ends the name of the score that says why a check failed."""
 VARIED_OPTIONS = ("model", "temperature", "max_tokens", "reasoning")
 
 

@@ -7,11 +7,13 @@ import dataclasses
 import io
 import json
 import re
+from collections import deque
 from collections.abc import Mapping
 from typing import Any
 
 from agent_magics import tables
 
+_COLLECTIONS = (list, tuple, set, frozenset, deque)
 _ADDRESS = re.compile(r"<.* at 0x[0-9a-fA-F]+\b.*>", re.S)
 
 
@@ -41,6 +43,10 @@ def _plain(value: Any, for_json: bool) -> Any:
         return sorted((_plain(item, True) for item in value), key=str)
     if (unpacked := _unpacked(value)) is not value:
         return _plain(unpacked, for_json)
+    parts = _as_fields(value)
+    parts = dict(parts) if isinstance(parts, Mapping) else list(parts) if isinstance(parts, _COLLECTIONS) else None
+    if parts is not None and str(whole := _plain(parts, for_json)) != str(parts):  # else its own text is whole
+        return whole
     if _ADDRESS.fullmatch(text := str(value)) or type(value).__name__ == "LazyFrame":  # whose text is its plan
         raise HasNoText(type(value).__name__)
     return text if for_json else value
@@ -71,6 +77,7 @@ def _unpacked(value: Any) -> Any:
         return text.getvalue().removesuffix("\n")
     if isinstance(value, type) or not hasattr(value, "tolist"):
         return value
+    value = value.to_numpy() if type(value).__name__ == "Index" and value.dtype.kind == "f" else value
     dtype = value.dtype if type(value).__module__.startswith("numpy") else None
     if dtype is None or hasattr(value, "mask"):
         return value.tolist()
@@ -97,7 +104,10 @@ def pandas_csv(table: Any, *, with_index: bool) -> str:
         for place, (_, column) in enumerate(tables.columns_of(table)):
             if column.dtype == "object":
                 cells = type(column)([_cell(item) for item in column], column.index, object, column.name)
-                table = (table.isetitem(place, cells) or table) if is_frame else cells
+                if is_frame:
+                    table.isetitem(place, cells)
+                else:
+                    table = cells
     return str(table.to_csv(index=with_index, lineterminator="\n")).removesuffix("\n")
 
 

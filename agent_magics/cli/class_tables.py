@@ -12,9 +12,9 @@ from typing import Any
 
 from agent_magics.api.tables import figures
 from agent_magics.chat_log import Answer, ChatLog, Exchange
-from agent_magics.cli.handouts import identity
+from agent_magics.cli.handouts import identity, twins
 from agent_magics.display.html import printable
-from agent_magics.errors import UsageError
+from agent_magics.errors import UsageError, one_line
 from agent_magics.events import EXIT
 from agent_magics.files import write_atomically
 from agent_magics.messages import CodeRun
@@ -101,11 +101,15 @@ def write_tables(works: Sequence[Work], out: Path) -> None:
     """Every notebook has a row, so that nobody's work goes missing unseen."""
     chats: list[Row] = []
     messages: list[Row] = []
+    shared = twins({work.name: work.logs for work in works})
     for work in works:
         notebook = {"notebook": work.name.as_posix()}
         for number, log in enumerate(work.logs, 1):
             place, origin = {**notebook, "chat": number}, _origin(log, work.handed_out)
             row = _chat_row(log, origin)
+            if origin != "handout" and (others := [one for one in shared.get(identity(log), ()) if one != work.name]):
+                origin = row["origin"] = "handout"  # its answers stay, since they may be this student's
+                row["error"] = row["error"] or f"The same run is in {one_line(', '.join(map(Path.as_posix, others)))}."
             chats.append(place | row | {"error": row["error"] or work.problem or None})
             messages += (place | row for row in _message_rows(log, origin))
         if not work.logs:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +16,8 @@ from agent_magics.errors import MissingFileError, UsageError
 from agent_magics.files import read_text
 from agent_magics.recording.reading import parse, parse_notebook, read, recordings_in
 
+_NOT_WORK = frozenset({".ipynb_checkpoints", "__MACOSX"})
+
 
 def find_notebooks(given: Sequence[Path], out: Path | None) -> dict[Path, Path]:
     """Each notebook, with its name: its path from here or, if any lies elsewhere, from their common folder."""
@@ -23,7 +25,7 @@ def find_notebooks(given: Sequence[Path], out: Path | None) -> dict[Path, Path]:
     for path in given:
         if not path.exists():
             raise MissingFileError(f"There is no notebook {path}. Check the name and the folder.")
-        inside = [one for one in sorted(path.rglob("*.ipynb")) if ".ipynb_checkpoints" not in one.parts]
+        inside = [one for one in sorted(path.rglob("*.ipynb")) if _NOT_WORK.isdisjoint(one.parts)]
         is_output = out is not None and out.resolve() != path.resolve() and out.resolve().is_relative_to(path.resolve())
         inside = [one for one in inside if not (out and is_output and one.resolve().is_relative_to(out.resolve()))]
         found += [Path(os.path.abspath(one)) for one in (inside if path.is_dir() else [path])]
@@ -39,7 +41,7 @@ def work_in(notebook: Any, name: Path) -> Work:
         logs = [log for recording in parse(recordings_in(notebook), str(name)) for log in recording.logs]
     except UsageError as error:
         return unreadable(name, error)
-    return Work(name, logs)
+    return Work(name, list({log.id: log for log in logs}.values()))  # show() stores a chat a second time
 
 
 def unreadable(name: Path, error: UsageError) -> Work:
@@ -47,14 +49,14 @@ def unreadable(name: Path, error: UsageError) -> Work:
     return Work(name, problem=str(error))
 
 
-def _saved_work(path: Path, name: Path) -> Work:
+def _saved_work(path: Path, name: Path, handed_in: Collection[Path]) -> Work:
     try:
         if path.suffix.lower() == ".json":
             return Work(name, [log for recording in read(path) for log in recording.logs])
         work = work_in(notebook := read_notebook(path), name)
     except UsageError as error:
         return unreadable(name, error)
-    work.handed_out = handouts.lessons_runs(notebook, path)
+    work.handed_out = handouts.lessons_runs(notebook, path, handed_in)
     if not (work.logs or work.problem):
         print(printable(f"{name} holds no chats."), file=sys.stderr)
     return work
@@ -66,9 +68,10 @@ def read_notebook(path: Path) -> Any:
 
 def collect(given: Sequence[Path], out: Path, lessons: Sequence[Path]) -> bool:
     named = {run for lesson in lessons for run in handouts.runs_in(lesson)}
-    works = [_saved_work(path, name) for path, name in find_notebooks(given, None).items()]
-    shared = handouts.in_several(work.logs for work in works)
+    names = find_notebooks(given, None)
+    handed_in = {path.resolve() for path in names}
+    works = [_saved_work(path, name, handed_in) for path, name in names.items()]
     for work in works:
-        work.handed_out |= named | shared
+        work.handed_out |= named
     write_tables(works, out)
     return not any(work.problem for work in works)

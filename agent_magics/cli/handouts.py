@@ -5,8 +5,7 @@ from __future__ import annotations
 import contextlib
 import functools
 import re
-from collections import Counter
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+from collections.abc import Collection, Hashable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -20,10 +19,10 @@ _REPLAY_LINE = re.compile(r"^\s*%agent_replay[ \t]+(.+)", re.M)
 
 
 def identity(log: ChatLog) -> Hashable:
-    """The same in every copy of one run, and in no other run. Format 1 has no ids, but it has the seconds taken."""
-    if not any(exchange.options is None for exchange in log.exchanges) and log.started % 60:
+    """The same in every copy of one run, and in no other. Format 1 has no ids, but it has the seconds taken."""
+    if any(exchange.options is not None for exchange in log.exchanges):
         return log.id
-    return log.title, log.day, log.seconds, tuple((message.content, message.origin) for message in log.messages)
+    return log.title, log.started, log.seconds, tuple((message.content, message.origin) for message in log.messages)
 
 
 @functools.cache
@@ -31,23 +30,27 @@ def runs_in(path: Path) -> frozenset[Hashable]:
     return frozenset(identity(log) for recording in read(path) for log in recording.logs)
 
 
-def lessons_runs(notebook: Any, path: Path) -> set[Hashable]:
-    """Those in the recording that the notebook replays from its start, wherever that can be found."""
+def lessons_runs(notebook: Any, path: Path, handed_in: Collection[Path]) -> set[Hashable]:
+    """Those in the recording that the notebook replays from its start, and in the teacher's notebook beside that."""
     found: set[Hashable] = set()
     for cell in notebook["cells"]:
         if cell["cell_type"] == "code" and (line := _REPLAY_LINE.search(cell["source"])):
             folders = [*path.parents, Path.cwd(), lesson_recordings(1), lesson_recordings(2)]
-            with contextlib.suppress(UsageError):
+            with contextlib.suppress(UsageError, OSError):
                 name = " ".join(split(line[1].partition(" --")[0]))
                 files = {(folder / name).resolve() for folder in folders if (folder / name).is_file()}
-                for file in files - {path.resolve()}:
+                teachers = {file.with_suffix(".ipynb") for file in files if file.parent != path.resolve().parent}
+                for file in sorted((files | teachers) - {path.resolve(), *handed_in}, key=Path.exists, reverse=True):
                     found |= runs_in(file)
         if found or recordings_in({"cells": [cell]}):
             break
     return found
 
 
-def in_several(notebooks: Iterable[Sequence[ChatLog]]) -> set[Hashable]:
-    """A run that stands in two notebooks was made in at most one of them."""
-    uses: Mapping[Hashable, int] = Counter(run for logs in notebooks for run in {*map(identity, logs)})
-    return {run for run, count in uses.items() if count > 1}
+def twins(notebooks: Mapping[Path, Sequence[ChatLog]]) -> dict[Hashable, list[Path]]:
+    """The runs that stand in several notebooks, with those. Each was made in at most one of them."""
+    holders: dict[Hashable, list[Path]] = {}
+    for name, logs in notebooks.items():
+        for run in {*map(identity, logs)}:
+            holders.setdefault(run, []).append(name)
+    return {run: names for run, names in holders.items() if names[1:]}

@@ -10,16 +10,18 @@ from pathlib import Path
 from agent_magics.api.saving import Saved, save
 from agent_magics.api.session import APPROVE_VARIABLE
 from agent_magics.chat_log import ChatLog
+from agent_magics.cli.collect import read_notebook
 from agent_magics.cli.run import environment_for, has_consent_to_download, run_notebook
 from agent_magics.display.html import printable
 from agent_magics.errors import RecordingError, UsageError, one_line
 from agent_magics.models.keys import protect_known_keys
-from agent_magics.recording.reading import read
+from agent_magics.recording.reading import read, recordings_in
 
 
 def record(arguments: argparse.Namespace) -> bool:
     protect_known_keys()
     path: Path = arguments.notebook
+    has_outputs = bool(recordings_in(read_notebook(path)))
     target = path.with_suffix(".json")
     _check_replaceable(target)
     if arguments.out and (arguments.out / path.name).resolve() == path.resolve():
@@ -39,6 +41,11 @@ def record(arguments: argparse.Namespace) -> bool:
         return False
     save([Saved(log, log.day, ()) for log in work.logs], target)
     print(f"Wrote {target}. To replay it, put this in the notebook's first cell: %agent_replay {target.name}")
+    used = {answer.text for log in work.logs for answer in log.answers}
+    for text in (text for text in arguments.answer if text not in used):
+        print(printable(f"No question was left for --answer {text!r:.60}. Check the order of the answers."))
+    if has_outputs and not arguments.out:
+        print(f"{path.name} holds the outputs of another run. Clear them, or hand out the copy that --out makes.")
     return True
 
 

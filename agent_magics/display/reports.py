@@ -23,17 +23,17 @@ def report_card(
     checks: Mapping[str, bool],
     column_of: Callable[[str], str],
     failures: Sequence[ChatLog],
+    has_baseline: bool,
 ) -> Card:
     """`checks` says of each whether it is a pass. `column_of` gives the name that a figure has in the rows."""
-    scores = [
-        (f"{name}{end}", is_pass) for name, is_pass in checks.items() for end in ("", "_diff") if name + end in rows[0]
-    ]
-    headings = [*map(str, by), "Chats", "Errors", *(name.replace("_diff", " vs. baseline") for name, _ in scores)]
+    ends = {"": "", "_diff": " vs. baseline"} if has_baseline else {"": ""}
+    scores = [(name, end, is_pass) for name, is_pass in checks.items() for end in ends]
+    headings = [*map(str, by), "Chats", "Errors", *(name + ends[end] for name, end, _ in scores)]
     lines = [
         [
             *(one_line(row[column], 60) for column in by),
             *(f"{row[column_of(name)]:,}" for name in ("n", "errors")),
-            *(_estimate(row, name, is_pass) for name, is_pass in scores),
+            *(_estimate(row, name + end, is_pass, "+" if end else "") for name, end, is_pass in scores),
             _number(row[column_of("seconds")], False),
             words.amount(row[column_of("full_cost")]),
         ]
@@ -58,8 +58,7 @@ def _number(value: float, is_share: bool, sign: str = "") -> str:
     )
 
 
-def _estimate(row: Row, name: str, is_pass: bool) -> str:
-    sign = "+" if name.endswith("_diff") else ""
+def _estimate(row: Row, name: str, is_pass: bool, sign: str) -> str:
     value, low, high = (_number(row[name + end], is_pass, sign) for end in ("", "_low", "_high"))
     return f"{value} ({low} to {high})" if low else "baseline" if sign and not row[name] else value
 

@@ -13,6 +13,7 @@ from agent_magics.api.experiments.items import items_of
 from agent_magics.api.experiments.plan import Factor, Plan, option_factor, variable_factor
 from agent_magics.api.experiments.running import run_plan
 from agent_magics.api.results import ChatResults
+from agent_magics.engine.agents.teams import team_of
 from agent_magics.engine.chats.chat import Chat
 from agent_magics.engine.runtime.context import RunContext
 from agent_magics.errors import UsageError
@@ -44,12 +45,9 @@ def run_batch(
         items_of(values.variable(options.each, "--each"), options.limit) if options.each else None,
         [_factor(text) for text in options.vary],
         options.repeat,
-        {
-            name.rpartition(".")[2]: values.variable(name, "--check", "function or agent")
-            for name in _names(options.check)
-        },
+        _checks(options.check),
     )
-    _check_used(plan, [line, body])
+    _check_used(plan, "" if options.raw else f"{line}\n{body}", who)
     needs_person = (who.has_person or who.asks_approval) and "--answer" not in flags  # who must see what they answer
     is_shown = needs_person or not (plan.items or plan.factors or plan.repeats)
 
@@ -61,23 +59,32 @@ def run_batch(
     return run_plan(plan, chat_for_row, 1 if is_shown else options.jobs, call)
 
 
-def _check_used(plan: Plan, texts: Sequence[str]) -> None:
+def _check_used(plan: Plan, text: str, who: Participants) -> None:
     """Varying what no text holds would compare a chat with itself."""
-    written = "\n".join([*texts, *(agent.as_written for agent in notebook_agents())])
+    cast = [*who.members, *team_of(who.members)]
+    agents = notebook_agents() if any(agent.may_start_chats for agent in cast) else cast
+    written = "\n".join([text, *(agent.as_written for agent in agents)])
     for name in (factor.column for factor in plan.factors if not factor.agent):
         if not re.search(rf"\{{\{{\s*{name}\b|--share\W[^-]*\b{name}\b", written):
             raise UsageError(f"--vary {name} would change nothing. Put {{{{{name}}}}} in the body or a system message.")
 
 
-def _names(given: Sequence[str]) -> list[str]:
-    return [name.strip() for text in given for name in text.split(",") if name.strip()]
+def _checks(given: Sequence[str]) -> dict[str, Any]:
+    """A column has the last part of a dotted name, unless two would then be alike."""
+    names = list(dict.fromkeys(name.strip() for text in given for name in text.split(",") if name.strip()))
+    short = [name.rpartition(".")[2] for name in names]
+    columns = short if len(set(short)) == len(short) else names
+    return {
+        one: values.variable(name, "--check", "function or agent") for one, name in zip(columns, names, strict=True)
+    }
 
 
 def _factor(text: str) -> Factor:
     column, has_values, listed = (part.strip() for part in text.partition("="))
     agent, _, option = column.rpartition(".")
     if has_values and agent:
-        return option_factor(column, find_agent(agent), option, [one for one in listed.split(",") if one.strip()])
+        choices = [one.strip(" '\"") for one in listed.strip("[()]").split(",")]  # also a list from {{name}}
+        return option_factor(column, find_agent(agent), option, [*filter(None, choices)])
     if has_values or not column.isidentifier():
         raise UsageError(
             f"--vary can't be {text!r:.60}. Name an agent's option with its values, as in bot.temperature=0,1, "

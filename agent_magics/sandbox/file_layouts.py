@@ -6,6 +6,7 @@ import contextlib
 import csv
 import importlib.util
 import io
+import re
 import sqlite3
 import warnings
 from collections import Counter
@@ -18,6 +19,8 @@ from agent_magics.errors import one_line
 
 CHARS_READ = 200_000
 _ROWS_LOOKED_AT, _MOST_PARTS, _MOST_COLUMNS = 30, 20, 60
+_MOST_TITLE_ROWS = 8
+_NUMBER = re.compile(r"[-+(]?[$€£]?[\d.,:/ -]*\d[\d.,:/ -]*[%)]?")
 _SQLITE_MARK = b"SQLite format 3\0"
 
 
@@ -26,6 +29,8 @@ class CsvLayout(NamedTuple):
     skipped: int
     """How many rows stand above the header."""
     header: str
+    is_in_doubt: bool
+    """Whether that is one cell above wider rows, and so perhaps a title."""
 
 
 def start_of(path: Path) -> str:
@@ -39,16 +44,30 @@ def start_of(path: Path) -> str:
 
 
 def _header_place(rows: Sequence[Sequence[Any]]) -> int:
-    """A title or a remark fills fewer cells than the header, or has another number of them."""
+    """0, unless there is good evidence of a title: a wrong guess would cost the table its first row."""
     filled = [sum(bool(str(cell).strip()) for cell in row) for row in rows]
     widths = Counter(len(row) for row, count in zip(rows, filled, strict=True) if count)
     width = max(widths, key=lambda one: (widths[one], one), default=0)
-    most = max((count for row, count in zip(rows, filled, strict=True) if len(row) == width), default=0)
-    for place, row in enumerate(rows):
-        has_blank_corner = most == 2 == len(row) and not str(row[0]).strip() and filled[place]  # above an index
-        if len(row) >= width and (filled[place] > most / 2 or has_blank_corner):
-            return place
-    return 0
+
+    def heads_numbers(place: int) -> bool:
+        has_number = [any(_NUMBER.fullmatch(str(cell).strip()) for cell in row) for row in rows[place : place + 2]]
+        return has_number == [False, True]
+
+    def is_wide(place: int) -> bool:
+        return len(rows[place]) >= width and filled[place] > max(filled) / 2
+
+    after_gaps = (
+        place for place in range(1, min(len(rows), _MOST_TITLE_ROWS)) if not filled[place - 1] and is_wide(place)
+    )
+    if gap := next(filter(heads_numbers, after_gaps), 0):
+        return gap if not any(map(heads_numbers, range(gap))) else 0
+    first = next(filter(is_wide, range(len(rows))), 0)
+    is_padded_title = all(
+        count <= 1 and len(row) >= width and str(row[0]).strip()
+        for row, count in zip(rows[:first], filled, strict=False)
+        if count
+    )
+    return first if first and (not filled[first - 1] or heads_numbers(first) or is_padded_title) else 0
 
 
 def csv_layout(text: str) -> CsvLayout:
@@ -65,8 +84,9 @@ def csv_layout(text: str) -> CsvLayout:
     lines = io.StringIO(text, newline=None).readlines()
     rows = rows_by(separator := max(",;\t|", key=evenness))
     place = _header_place([row for row, _ in rows])
+    is_in_doubt = [len(row) > 1 for row, _ in rows[place : place + 3]] == [False, True, True]
     start, end = rows[place - 1][1] if place else 0, rows[place][1] if rows else 1
-    return CsvLayout(separator, place, "".join(lines[start:end])[:1000].strip())
+    return CsvLayout(separator, place, "".join(lines[start:end])[:1000].strip(), is_in_doubt)
 
 
 def write_ahead_log(path: Path) -> Path | None:
@@ -92,9 +112,10 @@ def _csv(path: Path) -> str:
             "a table that isn't UTF-8. Read it with another encoding, such as encoding='cp1252' or 'utf-16', "
             "and print its columns before you use them"
         )
-    _, skipped, header = csv_layout(start)
+    _, skipped, header, is_in_doubt = csv_layout(start)
     if not skipped:
-        return f"a table whose first line is: {header}"
+        doubt = "\n  That may be a title, so print the first lines before you read it." if is_in_doubt else ""
+        return f"a table whose first line is: {header}{doubt}"
     return f"a table with other lines above its header, so read it with skiprows={skipped}. Its header is: {header}"
 
 

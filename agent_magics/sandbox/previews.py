@@ -51,7 +51,7 @@ def of_file(name: str, path: Path, kind: str) -> Preview:
 
 
 def _table(name: str, text: str) -> Preview | None:
-    separator, skipped, _ = csv_layout(text)
+    separator, skipped, *_ = csv_layout(text)
     try:
         header, *rows = islice(csv.reader(io.StringIO(text, newline=""), delimiter=separator), skipped, _ROWS_READ)
     except (csv.Error, ValueError):

@@ -70,11 +70,26 @@ def test_lessons_that_were_never_run_and_copies_count_as_handouts(cell):
     chat = cell("%%initiate_chat bot --answer Mine. --max-turns 2\nGo.")
     for name in ("one", "two"):
         chat.save(f"{name}.json")
-    for arguments in (["in"], ["one.json", "two.json"], ["one.json", "--handout", "two.json"]):
+    assert run("collect", "one.json", "two.json", "--out", "report") == 0
+    twin = table("report/chats.csv")[0]
+    assert (twin["origin"], twin["answers"], twin["error"]) == ("handout", "Mine.", "The same run is in two.json.")
+    for arguments in (["in"], ["one.json", "--handout", "two.json"]):
         assert run("collect", *arguments, "--out", "report") == 0
         assert {(row["origin"], row["answers"], row["human_input"]) for row in table("report/chats.csv")} == {
             ("handout", "", "")
         }
+
+
+def test_the_teachers_own_saved_run_is_a_handout_too(server, capsys):
+    Path("draft").mkdir()
+    write_notebook("draft/quiz.ipynb", *LESSON[:3])
+    assert run("run", "draft/quiz.ipynb", "--replay", "off", "--answer", "While writing.", "--out", "saved") == 0
+    shutil.copy("saved/draft/quiz.ipynb", "quiz.ipynb")
+    assert run("record", "quiz.ipynb", "--answer", "A piano.", "--answer", "Spare.") == 0
+    printed = capsys.readouterr().out
+    assert "holds the outputs of another run" in printed and "No question was left for --answer 'Spare.'" in printed
+    assert run("collect", "saved", "--out", "report") == 0
+    assert [(row["origin"], row["answers"]) for row in table("report/chats.csv")] == [("handout", "")]
 
 
 def test_record_says_what_is_missing_and_writes_nothing(server, capsys):

@@ -246,3 +246,47 @@ def test_two_thousand_rows_killed_halfway_repeat_no_finished_call_or_tool(server
     assert len(rows) == 2000 and len(cut_short) <= 1 and 1999 <= len(Path("ran").read_text()) <= 2000
     assert all(row[2:] == [f"{2 * row[0]} by {row[1]}", True] for row in rows if row not in cut_short)
     assert 6000 <= server.count <= 6000 + 8  # those that were on their way
+
+
+def test_a_group_of_one_item_and_checks_that_apply_to_some_items(cell):
+    cell("turns = __import__('itertools').count()\ndef flip(chat, item): return next(turns) % 2 == 0")
+    cell("def some(chat, item): return {f'is_{item.pop(\"a\")}': 1 / (item['b'] != 40) > 0}\n%agent bot --model good")
+    results = cell(CHAT + "--each sums --repeat 4 --jobs 1 --check flip\n{{item.a}}+1")
+    table = results.report(by="a").table
+    assert table.loc[0, ["flip_low", "flip_high"]].tolist() == pytest.approx(
+        stats.binomtest(2, 4).proportion_ci(method="wilson")
+    )
+    results = cell(CHAT + "--each sums --repeat 2 --jobs 1 --check some\n{{item.a}}+1")
+    assert [chat.summary for chat in results.failures] == ["It is 5."] * 2 and "some" not in results.report().table
+
+
+def test_a_judge_that_fails_leaves_the_answer_and_the_other_scores(cell, server):
+    cell("%agent bot --model good")
+    server.say(solve, "I liked it.", "I really did.")
+    [chat] = cell(CHAT + "--each sums --limit 1 --check judge --check right\n{{item.a}}+{{item.b}}")
+    assert (chat.summary, chat.scores["right"]) == ("It is 11.", True) and "schema" in chat.scores["judge_error"]
+
+
+def test_going_on_with_other_models_judges_all_anew_and_says_that_answers_are_mixed(cell, server, capsys):
+    cell("%agent bot --model good")
+    server.say(solve, solve, error(400))
+    cell(talk := CHAT + "--each sums --limit 2 --jobs 1 --check judge\n{{item.a}}+{{item.b}}")
+    cell("%agent bot --model half\n%agent judge --model wise --temperature 1")
+    cell(talk)
+    assert [one["model"] for one in server.requests[3:]] == ["wise", "half", "wise"]
+    assert "bot's model or its options have changed" in capsys.readouterr().err
+
+
+def test_values_in_other_forms(cell, server):
+    cell("%agent bot\nmodels = ['good', 'bad']")
+    me, bot = cell.ns["me"], cell.ns["bot"]
+    assert list(cell(CHAT + "--vary bot.model={{models}}\n1+1").to_dataframe()["bot.model"]) == ["good", "bad"]
+    labelled = run_experiment(me, bot, "1+1", vary={(bot, "model"): {"best": "good"}}, max_turns=1).to_dataframe()
+    assert labelled.loc[0, ["bot.model", "summary"]].tolist() == ["best", "It is 2."]
+    for arguments, problem in [
+        ({"message": "1+1", "vary": {(bot, "model"): [server.config()]}}, "not a dict"),
+        ({"message": "Rate {{item}}", "each": [1]}, "Only a magic"),
+        ({"message": lambda row: row, "each": [1]}, r"just these parameters: \(item\)"),
+    ]:
+        with pytest.raises(UsageError, match=problem):
+            run_experiment(me, bot, **arguments)

@@ -105,6 +105,31 @@ def test_a_csv_with_a_title(above, separator):
     assert read["df"].equals(TABLE.assign(sun=1))
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        "id,name\n1,Ann,\n2,Bob,",
+        '"x","y"\n"1",5,6\n"2",7,8',
+        ",,v\na,x,1\na,y,2",
+        "name,,,total\nAnn,1,2,3\nBob,4,5,6",
+        "tags\na;b\nc;d",
+        "comment\nGood, fast\nBad, slow",
+        "preis\n1,5\n2,5",
+        "city,rain\n\nOslo,3\n\nRome,1",
+        "name,score\nAnn,3\n\nBob,NA\nCy,4",
+    ],
+)
+def test_a_real_header_is_never_skipped(text):
+    Path("t.csv").write_text(text)
+    assert f"first line is: {text.splitlines()[0]}" in briefing("t.csv") and text.split()[-1] not in briefing("t.csv")
+
+
+def test_a_title_as_wide_as_the_table_and_one_that_may_be_a_header():
+    Path("wide.csv").write_text("Sales, 2024\n\nregion,total\nNorth,5\nSouth,6")
+    Path("words.csv").write_text("Pairs\nleft,right\nup,down")
+    assert "skiprows=2" in briefing("wide.csv") and "may be a title" in briefing("words.csv")
+
+
 def test_a_name_with_a_comma_and_a_database_that_is_open(cell):
     Path("a, b.csv").write_text("x")
     with contextlib.closing(sqlite3.connect("open.db")) as database:

@@ -1,5 +1,6 @@
 """A value arrives equal, or is refused by name."""
 
+import collections
 import csv
 import io
 import json
@@ -8,6 +9,7 @@ import pickle
 import numpy
 import pandas
 import polars
+import pyarrow
 import pytest
 
 from agent_magics import UsageError, limits, load, replay
@@ -57,7 +59,7 @@ def test_through_share_a_real_block_get_and_a_recording(cell):
         "polars.Series([object()])",
         "polars.LazyFrame()",
         "polars.Series([[1]]).cast(polars.List(polars.Datetime('ns')))",
-        "pandas.Series(pandas.date_range('2026', periods=1, tz='dateutil/Europe/Oslo'))",
+        "pandas.Series([{1: print}])",
     ],
 )
 def test_what_would_change_is_refused(made):
@@ -137,15 +139,18 @@ def test_a_frame_of_any_type_is_inserted_whole(inserted, library):
         (numpy.datetime64("2026-01-02", "ns"), "2026-01-02"),
         ([numpy.datetime64("2026-01-02T03:04", "ns"), numpy.float32(0.1)], "['2026-01-02T03:04:00', 0.1]"),
         (numpy.timedelta64(5, "ns"), "5 nanoseconds"),
+        (collections.defaultdict(list, a=numpy.arange(2000)), str({"a": list(range(2000))})),
+        (collections.Counter("aab"), "Counter({'a': 2, 'b': 1})"),
+        (pyarrow.table({"t": pyarrow.array([1], pyarrow.time64("ns"))}), "t\n00:00:00.000000001"),
     ],
-    ids=range(7),
+    ids=range(10),
 )
 def test_inserted_text(inserted, value, text):
     assert inserted(value) == text
 
 
 @pytest.mark.parametrize(
-    "value", [object(), [1, {"a": object()}], len.__call__, iter([]), polars.LazyFrame()], ids=range(5)
+    "value", [{object()}, [1, {"a": object()}], len.__call__, iter([]), polars.LazyFrame()], ids=range(5)
 )
 def test_an_address_in_memory_is_never_inserted(inserted, value):
     with pytest.raises(UsageError, match=r"\{\{value\}\} is or holds a"):

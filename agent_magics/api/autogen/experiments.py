@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import inspect
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Any
@@ -56,6 +57,10 @@ def run_experiment(
     for name, count in {"limit": limit, "repeat": repeat, "jobs": jobs}.items():
         if count is not None and not (isinstance(count, int) and count > 0):
             raise UsageError(f"{name} is a whole number from 1 up, not {count!r:.40}.")
+    if not isinstance(vary, Mapping | None):
+        raise UsageError('vary is a dict, such as {(bot, "temperature"): [0, 1]}.')
+    if isinstance(message, str) and "{{item" in message:
+        raise UsageError("Only a magic fills in {{item}}. Here, give a function: lambda item: f'Rate {item}'")
     if message is None and each is None:
         raise UsageError("run_experiment needs a message, or items in each.")
     factors = {key: _factor(key, given) for key, given in (vary or {}).items()}
@@ -75,12 +80,25 @@ def run_experiment(
             text = str(values.pop(column))
             if context.branch.is_copy:
                 agent.state.system_message, agent.state.is_template = text, False
-        opening = context.call(message, **values) if callable(message) else message or value_text.as_text(values[ITEM])
+        opening = _opening(context, message, values)
         chat = queued({"sender": sender, "recipient": recipient, **options, "message": opening}).chat(context, None)
         return replace(chat, silent=True), []
 
     plan = Plan(None if each is None else items_of(each, limit), list(factors.values()), repeat, checks)
     return run_plan(plan, chat_for, jobs, CallOptions())
+
+
+def _opening(context: RunContext, message: Any, values: Mapping[str, Any]) -> Any:
+    if not callable(message):
+        try:
+            return message or value_text.as_text(values[ITEM])
+        except value_text.HasNoText as kind:
+            raise UsageError(f"An item that is a {kind} has no text. Give a message function of item.") from None
+    try:
+        inspect.signature(message).bind(**values)
+    except TypeError:
+        raise UsageError(f"The message function must have just these parameters: ({', '.join(values)}).") from None
+    return context.call(message, **values)
 
 
 def _factor(key: Any, given: Any) -> Factor:
@@ -90,5 +108,5 @@ def _factor(key: Any, given: Any) -> Factor:
         case (Agent() as agent, "system_message"):
             return variable_factor(f"{agent.name}.system_message", given)
         case (Agent() as agent, str(option)):
-            return option_factor(f"{agent.name}.{option}", agent, option, equipment.listed(given))
+            return option_factor(f"{agent.name}.{option}", agent, option, given)
     raise UsageError(f'A key of vary is a name, or a pair such as (bot, "model"), not {key!r:.60}.')

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import functools
 import inspect
 import math
@@ -14,9 +15,9 @@ from agent_magics.chat_log import ChatLog
 from agent_magics.engine.agents.agent import Agent
 from agent_magics.engine.chats.scoring import judge
 from agent_magics.engine.runtime.context import RunContext
-from agent_magics.errors import BudgetError, Interrupted, ModelError, UsageError, one_line
+from agent_magics.errors import BudgetError, Interrupted, UsageError, one_line
 from agent_magics.redaction import clean
-from agent_magics.trials import ITEM
+from agent_magics.trials import ERROR, ITEM
 
 Check = Callable[[RunContext, ChatLog], Mapping[str, Any]]
 
@@ -25,28 +26,34 @@ def as_check(name: str, given: Any) -> Check:
     if isinstance(given, Agent):
         if not given.model_settings():
             raise UsageError(f"--check {name}: that agent has no model, so it can't judge. Give it one.")
-        return functools.partial(judge, name, given)
+        return functools.partial(_guarded, name, functools.partial(judge, name, given))
     try:
         inspect.signature(given).bind("chat", "item")
     except (TypeError, ValueError):
         raise UsageError(f"--check takes an agent, or a function that is called as {name}(chat, item).") from None
-    return functools.partial(_by_function, name, given)
+    return functools.partial(_guarded, name, functools.partial(_by_function, name, given))
+
+
+def _guarded(name: str, check: Check, context: RunContext, log: ChatLog) -> Mapping[str, Any]:
+    """A check that fails costs no chat, unless it would fail on all of them because of its model."""
+    try:
+        return check(context, log)
+    except (BudgetError, Interrupted):
+        raise
+    except Exception as error:
+        if getattr(error, "is_lasting", False):
+            raise
+        problem = clean(one_line(f"{type(error).__name__}: {error}"))
+        line = f"The check {name} failed ({problem}). Such a chat counts as not passed, and {name}{ERROR} says why."
+        context.run.once(("check", name), functools.partial(context.run.notice, line))
+        return {name + ERROR: problem}
 
 
 def _by_function(name: str, function: Callable[..., Any], context: RunContext, log: ChatLog) -> dict[str, Any]:
-    """A check that fails costs no chat. It gives no score, which doesn't count as a pass."""
-    try:
-        given = context.call(function, ChatResult(log), context.branch.trial.values.get(ITEM))
-        scores = given if isinstance(given, Mapping) else {name: given}
-        return {clean(str(key)): _score(value) for key, value in scores.items()}
-    except (BudgetError, Interrupted, ModelError):
-        raise
-    except Exception as error:
-        problem = clean(one_line(f"{type(error).__name__}: {error}"))
-        context.run.once(
-            ("check", name), lambda: context.run.notice(f"The check {name} failed ({problem}). See {name}_error.")
-        )
-        return {name: None, f"{name}_error": problem}
+    item = context.branch.trial.values.get(ITEM)  # which other chats share
+    given = context.call(function, ChatResult(log), copy.copy(item) if isinstance(item, dict | list) else item)
+    scores = given if isinstance(given, Mapping) else {name: given}
+    return {clean(str(key)): _score(value) for key, value in scores.items()}
 
 
 def _score(value: Any) -> bool | int | float:

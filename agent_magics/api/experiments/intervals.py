@@ -53,7 +53,7 @@ def _mean_and_variance(clusters: Clusters) -> tuple[float, float]:
 def pass_rate(clusters: Clusters) -> Estimate:
     """Wilson's interval. Repeats count for as many independent chats as would vary as much (Korn and Graubard)."""
     (rate, variance), count, size = _mean_and_variance(clusters), len(clusters), sum(map(len, clusters))
-    if count == size or rate in (0, 1):
+    if count in (1, size) or rate in (0, 1):
         return wilson(rate, count)
     worth = rate * (1 - rate) / variance if variance else size
     return wilson(rate, max(min(worth, size) * (Z / t_quantile(count - 1)) ** 2, count))

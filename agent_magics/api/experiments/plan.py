@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import contextlib
 import itertools
 import math
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -47,7 +48,7 @@ def _label(value: Any) -> Any:
     return value if is_plain else clean(stand_in(value))
 
 
-def option_factor(column: str, agent: Agent, option: str, values: Sequence[Any]) -> Factor:
+def option_factor(column: str, agent: Agent, option: str, values: Any) -> Factor:
     if (option := option.replace("-", "_")) not in VARIED_OPTIONS:
         known = [name.replace("_", "-") for name in VARIED_OPTIONS]
         hint = suggestion(option, known) or " To vary a text, put {{NAME}} in it, and add --vary NAME."
@@ -59,25 +60,32 @@ def option_factor(column: str, agent: Agent, option: str, values: Sequence[Any])
             f"--vary {column} would compare {override} with itself, since the setting override replaces every model. "
             "Undo that with %agent_config override="
         )
-    checked = [_option_value(column, option, value) for value in values]
-    return Factor(column, _distinct(column, [(value, value) for value in checked]), agent, option)
+    if isinstance(values, Mapping):
+        pairs = [(_label(label), _option_value(column, option, value)) for label, value in values.items()]
+    else:
+        several = values if isinstance(values, Iterable) and not isinstance(values, str) else [values]
+        pairs = [(checked, checked) for checked in (_option_value(column, option, value) for value in several)]
+    return Factor(column, _distinct(column, pairs), agent, option)
 
 
 def _option_value(column: str, option: str, given: Any) -> Any:
     text = str(given).strip()
     if option == "model":
+        if not isinstance(given, str):  # a config may hold a key, so it isn't quoted
+            raise UsageError(
+                f'--vary {column} takes names, such as "local" or "ollama:NAME", not a {type(given).__name__}.'
+            )
         entry_for(text)
         return text
     if option == "reasoning" and text.lower() in reasoning.LEVELS:
         return text.lower()
-    try:
-        number = float(text) if option == "temperature" else int(text)
-    except ValueError:
-        number = math.nan
-    if option == "reasoning" or not (option == "max_tokens") <= number < math.inf:
-        kinds = {"reasoning": ", ".join(reasoning.LEVELS), "temperature": "numbers from 0 up"}
-        raise UsageError(f"--vary {column} can't be {text!r:.40}. Give {kinds.get(option, 'whole numbers from 1 up')}.")
-    return number
+    with contextlib.suppress(ValueError):
+        if option == "temperature" and 0 <= float(text) < math.inf:
+            return float(text)
+        if option == "max_tokens" and int(text) > 0:
+            return int(text)
+    kinds = {"reasoning": ", ".join(reasoning.LEVELS), "temperature": "numbers from 0 up"}
+    raise UsageError(f"--vary {column} can't be {text!r:.40}. Give {kinds.get(option, 'whole numbers from 1 up')}.")
 
 
 def _distinct(column: str, pairs: Sequence[tuple[Any, Any]]) -> dict[Any, Any]:
@@ -123,7 +131,7 @@ class Plan:
         values = {}
         for factor, label in zip(self.factors, labels, strict=True):
             if factor.agent:
-                models.setdefault(factor.agent.name, {})[factor.option] = label
+                models.setdefault(factor.agent.name, {})[factor.option] = factor.choices[label]
             else:
                 values[factor.column] = factor.choices[label]
         return Trial(

@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import math
 import statistics
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from agent_magics.api import tables
@@ -16,7 +16,7 @@ from agent_magics.display import frontend
 from agent_magics.display.reports import report_card
 from agent_magics.errors import UsageError, one_line, suggestion
 from agent_magics.messages import total_cost
-from agent_magics.trials import REPEAT
+from agent_magics.trials import ERROR, REPEAT
 
 if TYPE_CHECKING:
     import pandas
@@ -26,16 +26,27 @@ Scores = dict[Hashable, list[float]]
 
 
 def checks_of(logs: Sequence[ChatLog]) -> dict[str, bool]:
-    """Each score that can be summed up, with whether it is a pass. One that no chat has got counts as one."""
-    kinds: dict[str, set[type]] = {}
+    """Each score that can be summed up, with whether it is a pass. A check that failed on every chat counts as one."""
+    found: dict[str, list[Any]] = {}
     for name, value in (score for log in logs for score in log.scores.items()):
-        kinds.setdefault(name, set()).update([] if value is None else [type(value)])
-    return {name: found <= {bool} for name, found in kinds.items() if found <= {bool, int, float}}
+        found.setdefault(name, []).append(value)
+    checks = {
+        name: any(isinstance(one, bool) for one in values) and all(one in (0, 1) for one in values)
+        for name, values in found.items()
+        if all(isinstance(one, int | float) for one in values)
+    }
+    scored = sum(bool(log.scores) for log in logs)
+    broken = [name.removesuffix(ERROR) for name in found if name.endswith(ERROR) and len(found[name]) == scored]
+    return dict.fromkeys((name for name in broken if name + ERROR not in checks), True) | checks
+
+
+def _has_broken_check(log: ChatLog) -> bool:
+    return any(name.endswith(ERROR) and isinstance(value, str) for name, value in log.scores.items())
 
 
 def has_passed(log: ChatLog, checks: Mapping[str, bool]) -> bool:
-    scores = [log.scores.get(name) for name, is_pass in checks.items() if is_pass]
-    return not log.has_failed and all(scores) and None not in log.scores.values()
+    passes = [log.scores[name] for name, is_pass in checks.items() if is_pass and name in log.scores]
+    return all(passes) and not (log.has_failed or _has_broken_check(log))
 
 
 class Report:
@@ -52,13 +63,14 @@ class Report:
         self.failures, self._logs, self._checks = failures, logs, checks_of(logs)
         frame = tables.chat_frame(logs)
         self._by = _by_columns(frame, by)
-        self._is_one_item = len(set(self._items.values())) == 1
         groups = _groups(frame.table, self._by, logs)
         base = None if baseline is None else _baseline(baseline, self._by, list(groups))
         rows = [self._row(key, members, None if base is None else groups[base]) for key, members in groups.items()]
         self.table: pandas.DataFrame = tables.frame(rows)
         names = {self._free(name): is_pass for name, is_pass in self._checks.items()}
-        self._card = report_card(rows, self._by, names, self._figure_name, [result.log for result in failures])
+        self._card = report_card(
+            rows, self._by, names, self._figure_name, [result.log for result in failures], base is not None
+        )
         frontend.show(self._card)
         self._shown_in = frontend.current_cell()
 
@@ -88,12 +100,13 @@ class Report:
         return f"chat_{name}" if name in (*self._by, *self._checks) else name
 
     def _scores(self, logs: Sequence[ChatLog], name: str) -> Scores:
-        """A chat that failed counts as not passed. It has no number, so it is left out of a mean."""
+        """A chat that failed, or whose check did, counts as not passed. It has no number, so a mean leaves it out."""
         scores: Scores = {}
+        is_one_item = len({self._items[log.id] for log in logs}) == 1
         for place, log in enumerate(logs):
             value = None if log.has_failed else log.scores.get(name)
-            if value is not None or self._checks[name]:
-                unit = log.trial.labels.get(REPEAT, place) if self._is_one_item else self._items[log.id]
+            if value is not None or (self._checks[name] and (log.has_failed or _has_broken_check(log))):
+                unit = self._items[log.id], log.trial.labels.get(REPEAT, place) if is_one_item else None
                 scores.setdefault(unit, []).append(float(value or 0))
         return scores
 
@@ -118,7 +131,8 @@ def _by_columns(frame: tables.ChatFrame, by: Any) -> list[Any]:
     if by is None:
         return [column for name, column in frame.varied.items() if name != REPEAT]
     known, columns = list(frame.table.columns), []
-    names = by if isinstance(by, list | tuple) else [by] if by in known else [one.strip() for one in str(by).split(",")]
+    is_several = isinstance(by, Iterable) and not isinstance(by, str)
+    names = list(by) if is_several else [by] if by in known else [one.strip() for one in str(by).split(",")]
     for name in names:
         spelt = str(name).replace("-", "_")
         like = [one for one in frame.varied.values() if f".{one}".replace("-", "_").endswith(f".{spelt}")]
@@ -143,6 +157,8 @@ def _groups(
 
 
 def _baseline(given: Any, by: Sequence[Any], keys: Sequence[tuple[Any, ...]]) -> tuple[Any, ...]:
+    if not by:
+        raise UsageError("A baseline is one of several groups. Vary something, or name a column with by=.")
     if isinstance(given, Mapping):
         given = [next((given[name] for name in given if f".{column}".endswith(f".{name}")), None) for column in by]
     if (key := tuple(given) if isinstance(given, list | tuple) else (given,)) not in keys:

@@ -57,7 +57,7 @@ def _check_agents(plan: Plan, chat: Chat) -> None:
     cast = turn_order_for(chat).cast
     plan.check_against(cast)
     check_ready([*cast, *(judge for judge in plan.checks.values() if isinstance(judge, Agent))])
-    may_call_others = any(agent.own_tool_rounds or any(map(callable, agent.own_steps())) for agent in cast)
+    may_call_others = any(agent.may_start_chats for agent in cast)
     for factor in plan.factors:
         if factor.agent and factor.agent not in cast and not may_call_others:
             raise UsageError(f"--vary {factor.column}: {factor.agent.name} isn't in this chat. Name one of its agents.")

@@ -170,6 +170,11 @@ class Agent(Stateful[AgentState]):
         taken = {*taken, *(name for service in self.services for name in service.names)}
         return [tool for service in self.services for tool in service.tools(context, taken)]
 
+    @property
+    def may_start_chats(self) -> bool:
+        """Whether a tool or a custom reply of its own could bring in an agent that isn't in its chat."""
+        return bool(self.own_tool_rounds or any(map(callable, self.own_steps())))
+
     def reply_limit(self, partner: Agent | None, at_least: int = 0) -> int:
         """How many replies in a row it gives without a person.
 

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import contextlib
 import functools
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import replace
 from typing import Any
 
-from agent_magics.chat_log import ChatLog
+from agent_magics.chat_log import ChatLog, Exchange
 from agent_magics.engine.chats.chat import Chat
 from agent_magics.engine.chats.checkpoints import Checkpoint
 from agent_magics.engine.chats.conversation import Conversation
@@ -40,6 +40,7 @@ class Batch:
             with run.busy(Activity("", "Chats finished", progress=(0, total), unit="chat")) as progress:
                 rows = (functools.partial(self._row, context, row, progress) for row in range(total))
                 run.concurrently(rows, self._jobs)
+            self._note_mixed_models(context)
         finally:
             if not context.log:
                 run.logs[:] = [*earlier, *self.logs]
@@ -85,6 +86,17 @@ class Batch:
             log = self.logs[row] = conversation.log
             log.trial, log.summary = waiting.trial, "" if log.has_failed else log.summary
             self.checkpoints[row] = conversation.checkpoint
+
+    def _note_mixed_models(self, context: RunContext) -> None:
+        replies = (
+            step for log in self.logs for step in log.steps if isinstance(step, Exchange) and step.kind == "reply"
+        )
+        options = Counter(agent for agent, _ in {(reply.agent, reply.options) for reply in replies})
+        for agent in (agent for agent, count in options.items() if count > 1):
+            context.run.notice(
+                f"{agent}'s model or its options have changed since the chats that were kept from the earlier run, "
+                "so these results mix both. To run all alike, add --fresh."
+            )
 
     def _forecast(self, context: RunContext, log: ChatLog, left: int) -> None:
         """What a chat costs is known only once a few have run."""

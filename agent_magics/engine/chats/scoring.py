@@ -36,7 +36,7 @@ def score(context: RunContext, chat: Chat) -> None:
 
 
 def judge(name: str, agent: Agent, context: RunContext, log: ChatLog) -> dict[str, Any]:
-    """The agent's model reads the transcript, and nothing that says which model or prompt made it."""
+    """The agent's model reads the transcript, without the names of models, and without system messages."""
     bring_up_to_date(context, [agent], {})
     model = agent.model_settings()
     assert model
@@ -46,9 +46,10 @@ def judge(name: str, agent: Agent, context: RunContext, log: ChatLog) -> dict[st
     asked = Message("", prompts.JUDGE.format(transcript=transcript), "given")
     pictures = [picture for message in log.own_messages for picture in message.pictures]
     history = History([HistoryItem(asked.with_added(pictures), "user")])
-    verdict = reply_alone(Turn(context, reader, None, history, ChatRules([reader]), steps=["model"]), silent=True)
-    fields = verdict.metadata if verdict else {}
-    return {name: fields.get("passed"), f"{name}_reason": fields.get("reason")}
+    turn = Turn(context, reader, None, history, ChatRules([reader]), steps=["model"])
+    verdict = reply_alone(turn, silent=True, depends_on=model.chosen_options)  # one column must have one judge
+    assert verdict
+    return {name: verdict.metadata["passed"], f"{name}_reason": verdict.metadata["reason"]}
 
 
 @functools.cache

@@ -17,11 +17,13 @@ from agent_magics.events import StepFinished
 from agent_magics.messages import Message
 
 
-def reply_alone(turn: Turn, *, silent: bool) -> Message | None:
+def reply_alone(turn: Turn, *, silent: bool, depends_on: object = None) -> Message | None:
+    """An earlier run's reply is kept if the system message, the history and `depends_on` are the same."""
     outer, name = turn.context, turn.agent.name
     log = ChatLog(name, is_chat=False, silent=silent)
     if outer.log:
-        log.fingerprint = digest([turn.agent.state.system_message, [item.json for item in turn.history.items]])
+        heard = [item.json for item in turn.history.items]
+        log.fingerprint = digest([turn.agent.state.system_message, heard, *filter(None, [depends_on])])
         log = outer.kept.take_chat(log) or log
     with outer.logging_to(log) as context:
         check_names_at_start(context, turn.rules.cast)

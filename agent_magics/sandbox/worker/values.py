@@ -86,6 +86,8 @@ def _encode(value: Any, is_checked: bool = False) -> Any:
             return [kind, [inner(item) for item in value]]
     if isinstance(value, datetime.datetime) and (zone := pandas_values.zone_name(value.tzinfo)):
         return ["in_zone", value.isoformat(), zone]
+    if isinstance(value, datetime.time) and value.tzinfo and value.utcoffset() is None:
+        raise TypeError("it is or holds a time of day in a named zone; give it a date")
     if isinstance(value, datetime.date | datetime.time):
         kind = next(name for name in ("datetime", "date", "time") if isinstance(value, getattr(datetime, name)))
         return [kind, value.isoformat()]
