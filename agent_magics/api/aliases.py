@@ -11,20 +11,12 @@ import types
 from collections.abc import Coroutine
 from typing import Any
 
+from agent_magics.api.agentscope import modules as agentscope
+from agent_magics.api.autogen import modules as autogen
 from agent_magics.errors import UsageError, suggestion
 
-_AUTOGEN_PARTS = [
-    *("agentchat", "agentchat.agent", "agentchat.assistant_agent", "agentchat.chat", "agentchat.conversable_agent"),
-    *("agentchat.groupchat", "agentchat.user_proxy_agent", "oai", "oai.openai_utils"),
-]
-_AGENTSCOPE_PARTS = ["agent", "formatter", "memory", "message", "model", "pipeline", "tool"]
-_MODULES = {
-    "autogen": "agent_magics",
-    **{f"autogen.{part}": "agent_magics" for part in _AUTOGEN_PARTS},
-    **{f"autogen.coding{part}": "agent_magics.coding" for part in ("", ".base", ".local_commandline_code_executor")},
-    "agentscope": "agent_magics.api.agentscope",
-    **{f"agentscope.{part}": f"agent_magics.api.agentscope.{part}" for part in _AGENTSCOPE_PARTS},
-}
+_MODULES = autogen.MODULES | agentscope.MODULES
+_LEFT_OUT = autogen.LEFT_OUT | agentscope.LEFT_OUT
 LIBRARIES = ("autogen", "agentscope")
 _usual_run = asyncio.run
 
@@ -42,7 +34,9 @@ class _StandIn(types.ModuleType):
 
 
 def _missing(name: str) -> str:
-    return f"{name} isn't provided by agent_magics, which stands in for it here. See docs/other-libraries.md."
+    known = [prefix for prefix in _LEFT_OUT if f"{name}.".startswith(f"{prefix}.")]
+    instead = _LEFT_OUT[max(known, key=len)] if known else "See docs/other-libraries.md."
+    return f"{name} isn't provided by agent_magics, which stands in for it here. {instead}"
 
 
 class _Finder(importlib.abc.MetaPathFinder, importlib.abc.Loader):

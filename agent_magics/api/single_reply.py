@@ -10,7 +10,7 @@ from agent_magics.engine.agents.agent import Agent, BuiltInStep, ReplyStep
 from agent_magics.engine.chats.single_reply import reply_alone
 from agent_magics.engine.turns.code_step import run_and_report
 from agent_magics.engine.turns.turn import ChatRules, Turn
-from agent_magics.errors import Stopped
+from agent_magics.errors import SandboxError, Stopped
 from agent_magics.history import History, HistoryItem
 from agent_magics.messages import CodeRun, Message
 from agent_magics.sandbox.blocks import CodeBlock
@@ -36,7 +36,9 @@ def reply_once(
             return None
 
 
-def run_code_alone(agent: Agent, blocks: Sequence[CodeBlock]) -> CodeRun | None:
+def run_code_alone(agent: Agent, blocks: Sequence[CodeBlock]) -> CodeRun:
     history = History(HistoryItem.written("user", f"{block.language}\n{block.code}") for block in blocks)
     message = reply_once(agent, history, [functools.partial(run_and_report, blocks=blocks)])
-    return message.code if message else None
+    if not (message and message.code):
+        raise SandboxError("The code was not run: nothing isolates it here, and no person approved it.")
+    return message.code

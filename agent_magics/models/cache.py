@@ -10,7 +10,7 @@ import sqlite3
 import threading
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 import platformdirs
 
@@ -84,10 +84,7 @@ class ReplyCache:
     def get(self, key: str) -> Cached | None:
         with self._database() as database:
             row = database.execute("SELECT reply FROM replies WHERE key = ?", (key,)).fetchone()
-        try:
-            return _from_json(json.loads(row[0])) if row else None
-        except (ValueError, TypeError, KeyError):
-            return None  # the live reply will replace it
+        return _from_text(row and row[0])
 
     def put(self, key: str, cached: Cached) -> None:
         with self._database() as database:
@@ -104,10 +101,34 @@ class ReplyCache:
                 break
 
 
+class KeyValueStore(Protocol):
+    def get(self, key: str, /) -> Any: ...
+
+    def set(self, key: str, value: Any, /) -> None: ...
+
+
+class CacheChoice(NamedTuple):
+    """The cache of one chat or call, in place of what its agents' configs say."""
+
+    seed: Any
+    place: Path | KeyValueStore | None = None
+    """None is the usual folder."""
+
+
+class _InStore(NamedTuple):
+    store: KeyValueStore
+
+    def get(self, key: str) -> Cached | None:
+        return _from_text(self.store.get(key))
+
+    def put(self, key: str, cached: Cached) -> None:
+        self.store.set(key, json.dumps(_to_json(cached)))
+
+
 class GuardedCache(NamedTuple):
     """Trouble with the cache becomes a note."""
 
-    cache: ReplyCache
+    cache: ReplyCache | _InStore
     notice: Callable[[str], None]
 
     def get(self, key: str) -> Cached | None:
@@ -124,9 +145,14 @@ class GuardedCache(NamedTuple):
             self.notice(str(trouble))
 
 
-def open_cache(settings: Settings, notice: Callable[[str], None]) -> GuardedCache | None:
-    place = folder(settings)
-    return GuardedCache(cache_in(place, os.getpid()), notice) if place else None
+def open_cache(
+    settings: Settings, notice: Callable[[str], None], place: Path | KeyValueStore | None = None
+) -> GuardedCache | None:
+    """None under `cache=off`, whatever the place."""
+    if not (usual := folder(settings)):
+        return None
+    place = usual if place is None else place
+    return GuardedCache(cache_in(place, os.getpid()) if isinstance(place, Path) else _InStore(place), notice)
 
 
 def _to_json(cached: Cached) -> dict[str, Any]:
@@ -141,6 +167,13 @@ def _to_json(cached: Cached) -> dict[str, Any]:
         "endpoint": cached.endpoint_index,
         "dropped": cached.dropped,
     }
+
+
+def _from_text(text: Any) -> Cached | None:
+    try:
+        return _from_json(json.loads(text)) if text else None
+    except (ValueError, TypeError, KeyError):
+        return None  # the live reply will replace it
 
 
 def _from_json(stored: dict[str, Any]) -> Cached:

@@ -71,6 +71,12 @@ class ModelSettings:
         entries = self.entries and tuple({**entry, **given} for entry in self.entries)
         return replace(self, shared={**self.shared, **given}, entries=entries, response_format=schema)
 
+    def under(self, other: ModelSettings) -> ModelSettings:
+        """With all that the other sets in place of its own."""
+        entries = other.entries or (self.entries and tuple({**entry, **other.shared} for entry in self.entries))
+        schema = other.response_format or self.response_format
+        return ModelSettings({**self.shared, **other.shared}, entries, other.tools or self.tools, schema)
+
     def with_tool(self, name: str, schema: Mapping[str, Any] | None) -> ModelSettings:
         """None takes the tool away."""
         tools = {**dict(zip(self.tool_names, self.tools, strict=True)), name: schema}
@@ -115,9 +121,16 @@ def parse(llm_config: Any) -> ModelSettings | None:
     entries = [entries] if isinstance(entries, dict) else entries
     if not (entries is None or (isinstance(entries, list) and all(isinstance(entry, dict) for entry in entries))):
         raise UsageError('llm_config must be False or a dict, like {"model": "NAME"} or {"config_list": [{...}]}.')
-    tools = tuple(shared.pop("tools", None) or ())
-    if not all(isinstance(tool, dict) and "name" in tool.get("function", ()) for tool in tools):
-        raise UsageError('llm_config["tools"] must hold schemas. To add a function, use register_function.')
+    functions = [{"type": "function", "function": one} for one in shared.pop("functions", None) or ()]
+    tools = (*functions, *(shared.pop("tools", None) or ()))
+    if not all(
+        isinstance(tool, dict) and isinstance(tool.get("function"), dict) and "name" in tool["function"]
+        for tool in tools
+    ):
+        raise UsageError(
+            '"tools" and "functions" in llm_config hold schemas. To add a function, use register_function.'
+        )
+    tools = tuple({tool_name(tool): tool for tool in tools}.values())
     formats = [entry.pop("response_format", None) for entry in (shared, *(entries or ()))]
     wanted = next((one for one in formats if one), None)
     return ModelSettings(
@@ -144,3 +157,5 @@ class EditableConfig:
         assert self.settings
         self.value = self.value if isinstance(self.value, dict) else self.settings.as_llm_config()
         self.value["tools"] = list(self.settings.with_tool(name, schema).tools)
+        if self.value.get("functions"):
+            self.value["functions"] = [one for one in self.value["functions"] if one["name"] != name]

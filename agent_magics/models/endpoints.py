@@ -129,6 +129,10 @@ class Route:
     """None turns the cache off."""
 
     @property
+    def is_scripted(self) -> bool:
+        return any(endpoint.script for endpoint in self.endpoints)
+
+    @property
     def is_free(self) -> bool:
         return all(endpoint.provider.free and not endpoint.price for endpoint in self.endpoints)
 
@@ -185,8 +189,7 @@ def resolve(
             endpoint.fit_embedded(notice)
         if quirks is not None:
             endpoint.refused = quirks.setdefault(json.dumps([endpoint.identity(), endpoint.wire], default=str), set())
-    is_scripted = any(endpoint.script for endpoint in endpoints)
-    return Route(endpoints, None if is_scripted else entries[0].get("cache_seed", 0))
+    return Route(endpoints, entries[0].get("cache_seed", 0))
 
 
 def _entries(model: ModelSettings, settings: Settings, notice: Callable[[str], None]) -> list[dict[str, Any]]:

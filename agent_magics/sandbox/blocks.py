@@ -47,13 +47,13 @@ class CodeBlock:
 def find_blocks(text: str) -> list[CodeBlock]:
     blocks = []
     for tag, code, closed, *_ in find_fences(text):
-        language = tag or _guess_language(code)
+        language = tag or guess_language(code)
         if code.strip() and language in PYTHON | SHELL | FOREIGN:
             blocks.append(CodeBlock(code, language, closed))
     return blocks
 
 
-def _guess_language(code: str) -> str:
+def guess_language(code: str) -> str:
     if _SHELL_COMMAND.match(code.lstrip()):
         return "sh"
     return "python" if is_python(as_plain_python(code)) else ""

@@ -87,6 +87,14 @@ class AgentWithMemory(Agent):
             self.state.forget(partner)
             self.state.histories[partner].replace(kept)
 
+    def stop_reply_at_receive(self, sender: Agent | None = None) -> None:
+        """From now on it doesn't answer a `send`, so that one more message doesn't start the chat again.
+
+        Args:
+            sender: The partner to whom that applies. None for all.
+        """
+        self.state.answers_unasked -= {sender} if sender else set(self.state.answers_unasked)
+
     def reset(self) -> None:
         """Forgets all histories, counts and usage."""
         self.clear_history()

@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from agent_magics import limits
 from agent_magics.api import equipment
@@ -16,6 +16,9 @@ from agent_magics.engine.tools.toolsets import Tool
 from agent_magics.errors import UsageError
 from agent_magics.models.config import EditableConfig, ModelSettings, tool_name
 
+if TYPE_CHECKING:
+    from agent_magics.api.autogen.client import OpenAIWrapper
+
 F = TypeVar("F", bound=Callable[..., Any])
 
 
@@ -23,6 +26,8 @@ class AgentWithTools(Agent):
     _config: EditableConfig
     function_map: dict[str, Callable[..., Any]]
     """The tools that it runs, by name."""
+    offered_functions: dict[str, Callable[..., Any]]
+    """Those that `register_for_llm` was given, by name, for whoever is supplied to run them."""
 
     @property
     def llm_config(self) -> Any:
@@ -33,6 +38,13 @@ class AgentWithTools(Agent):
     def llm_config(self, llm_config: Any) -> None:
         self._config = EditableConfig(False)
         self._config.value = llm_config
+
+    @property
+    def client(self) -> OpenAIWrapper | None:
+        """Calls its model directly. Those calls count in its usage. None if it has no model."""
+        from agent_magics.api.autogen.client import OpenAIWrapper
+
+        return OpenAIWrapper.of(self) if self.model_settings() else None
 
     def model_settings(self) -> ModelSettings | None:
         return self._config.settings
@@ -112,11 +124,14 @@ class AgentWithTools(Agent):
         """
         from agent_magics.engine.tools.schemas import describe
 
-        ignore("register_for_llm", {key: value for key, value in unsupported.items() if value != "tool"})
+        ignore(
+            "register_for_llm", {key: value for key, value in unsupported.items() if value not in ("tool", "function")}
+        )
 
         def register(function: F) -> F:
             named = _remembered(function, name=name, description=description)
-            self.update_tool_signature(describe(function, named.get("name"), named.get("description")))
+            self.update_tool_signature(schema := describe(function, named.get("name"), named.get("description")))
+            self.offered_functions[tool_name(schema)] = function
             return function
 
         return register
@@ -160,6 +175,16 @@ class AgentWithTools(Agent):
         name = tool_sig if isinstance(tool_sig, str) else tool_name(tool_sig)
         self._config.set_tool(name, None if is_remove or isinstance(tool_sig, str) else tool_sig)
 
+    def update_function_signature(self, func_sig: str | Mapping[str, Any], is_remove: bool = False) -> None:
+        """`update_tool_signature`, for a schema in the form of `llm_config["functions"]`.
+
+        Args:
+            func_sig: The function's schema or, to take it away, just its name.
+            is_remove: Whether to take it away.
+        """
+        schema = func_sig if isinstance(func_sig, str) else {"type": "function", "function": dict(func_sig)}
+        self.update_tool_signature(schema, is_remove)
+
     def can_execute_function(self, name: str | Sequence[str]) -> bool:
         """Whether this agent runs a tool.
 
@@ -170,11 +195,11 @@ class AgentWithTools(Agent):
 
 
 def _remembered(function: Any, **given: str | None) -> dict[str, str]:
-    """Stacked decorators name a tool once."""
+    """Stacked decorators name a tool once. Lessons reach a registered function by `_origin`."""
     known: dict[str, str] = {**getattr(function, "_as_tool", {}), **{key: text for key, text in given.items() if text}}
     if hasattr(function, "__dict__") and not hasattr(function, "__self__"):
         with contextlib.suppress(AttributeError, ValueError):  # a frozen dataclass, or a pydantic model
-            function._as_tool = known
+            function._as_tool, function._origin = known, function
     return known
 
 

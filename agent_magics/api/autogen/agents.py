@@ -7,21 +7,25 @@ import os
 from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, TypeVar
 
+from agent_magics.api.autogen.agent_hooks import HOOKS, AgentWithHooks
 from agent_magics.api.autogen.agent_memory import AgentWithMemory
+from agent_magics.api.autogen.agent_replies import AgentWithReplies
 from agent_magics.api.autogen.agent_tools import AgentWithTools
 from agent_magics.api.autogen.code_config import code_options
 from agent_magics.api.autogen.config import own_config
-from agent_magics.api.autogen.dicts import MessageDict, Messages, as_items, as_message, as_reply
+from agent_magics.api.autogen.dicts import MessageDict, Messages, as_message
 from agent_magics.api.session import ignore
 from agent_magics.engine.agents import prompts
-from agent_magics.engine.agents.agent import Agent, BuiltInStep, ReplyStep
+from agent_magics.engine.agents.agent import DEFAULT_REPLY_LIMIT, Agent
 from agent_magics.errors import UsageError
-from agent_magics.history import History, HistoryItem
+from agent_magics.history import HistoryItem
 from agent_magics.messages import Message
 from agent_magics.models.config import LlmConfig, tool_name
 from agent_magics.redaction import clean
+from agent_magics.sandbox.blocks import CodeBlock
 
 if TYPE_CHECKING:
+    from agent_magics.api.autogen.runs import AsyncRunResponse, RunResponse
     from agent_magics.api.results import ChatResult, ChatResults
 
 T = TypeVar("T")
@@ -29,7 +33,7 @@ Predicate = Callable[[dict[str, Any]], object]
 _EQUIPMENT = AgentWithTools.equip.__kwdefaults__ or {}
 
 
-class ConversableAgent(AgentWithMemory, AgentWithTools):
+class ConversableAgent(AgentWithHooks, AgentWithMemory, AgentWithReplies, AgentWithTools):
     """An agent that may have a model, ask the person, and run tools and code.
 
     Args:
@@ -55,6 +59,11 @@ class ConversableAgent(AgentWithMemory, AgentWithTools):
         >>> bob = ConversableAgent("bob", "You solve riddles.", llm_config={}, human_input_mode="NEVER")
         >>> ann.initiate_chat(bob, message="Ready?", max_turns=2)
     """
+
+    DEFAULT_CONFIG = False
+    DEFAULT_SUMMARY_METHOD = "last_msg"
+    DEFAULT_SUMMARY_PROMPT = prompts.SUMMARISE
+    MAX_CONSECUTIVE_AUTO_REPLY = DEFAULT_REPLY_LIMIT
 
     def __init__(
         self,
@@ -85,7 +94,7 @@ class ConversableAgent(AgentWithMemory, AgentWithTools):
         self.stop_predicate = is_termination_msg and functools.partial(_on_dict, is_termination_msg)
         self.default_auto_reply, self.silent = default_auto_reply, silent
         self.human_input_mode = mode  # type: ignore[assignment]
-        self.function_map = dict(function_map or {})
+        self.function_map, self.offered_functions = dict(function_map or {}), {}
         self.code = code_options(code_execution_config)
         self.code_executor = (
             code_execution_config.get("executor") if isinstance(code_execution_config, Mapping) else None
@@ -95,6 +104,11 @@ class ConversableAgent(AgentWithMemory, AgentWithTools):
         self._chat_results: list[ChatResult] | dict[Any, ChatResult] | None = None
         self.defined_tools: frozenset[str] = frozenset()
         """Those that `%%agent` gave it, and so may take away."""
+        self.run_executor: ConversableAgent | None = None
+        """The partner that `run` supplies. It is kept, so that `clear_history=False` finds the earlier chat."""
+        self.hook_lists = {name: [] for name in HOOKS}
+        if max_consecutive_auto_reply is None and self.MAX_CONSECUTIVE_AUTO_REPLY != DEFAULT_REPLY_LIMIT:
+            max_consecutive_auto_reply = self.MAX_CONSECUTIVE_AUTO_REPLY
         if max_consecutive_auto_reply is not None:
             self.update_max_consecutive_auto_reply(max_consecutive_auto_reply)
         for function in functions or ():
@@ -103,12 +117,21 @@ class ConversableAgent(AgentWithMemory, AgentWithTools):
             self.equip(**equipment)
 
     def take_definition(self, new: ConversableAgent) -> None:
-        """Takes on another's settings, but keeps its memory, its custom replies and the tools that Python registered.
+        """Takes on another's settings, but keeps its memory and the replies, hooks and tools that Python registered.
 
         Args:
             new: The agent that `%%agent` has just defined under the same name.
         """
-        own = ("_state", "usages", "steps", "toolsets", "door_links", "_chat_results")
+        own = (
+            "_state",
+            "usages",
+            "steps",
+            "toolsets",
+            "door_links",
+            "hook_lists",
+            "offered_functions",
+            "_chat_results",
+        )
         kept, model = {name: getattr(self, name) for name in own}, self.model_settings()
         registered = [
             schema for schema in (model.tools if model else ()) if tool_name(schema) not in self.defined_tools
@@ -123,30 +146,6 @@ class ConversableAgent(AgentWithMemory, AgentWithTools):
 
     def fallback_reply(self) -> Message | None:
         return None if self.default_auto_reply is None else as_message(self.name, self.default_auto_reply, "auto")
-
-    def generate_reply(
-        self, messages: Sequence[Mapping[str, Any]] | None = None, sender: Agent | None = None, **unsupported: Any
-    ) -> str | dict[str, Any] | None:
-        """One reply, which is neither shown nor remembered: its text, or a dict if it calls tools.
-
-        Args:
-            messages: What it answers, as dicts with "role" and "content". By default, its history with `sender`.
-            sender: Whom it answers.
-        """
-        from agent_magics.api.autogen.replies import Override
-        from agent_magics.api.single_reply import reply_once
-
-        ignore("generate_reply", unsupported)
-        if messages is None and sender is None:
-            raise UsageError('generate_reply needs messages, like [{"role": "user", "content": "Hello"}].')
-        history = History(self.state.histories[sender].items if messages is None else as_items(messages))
-        if override := Override.under_way_for(self):
-            reply = override.usual_reply(history)
-        else:
-            counted = self.state.auto_replies.copy()
-            reply = reply_once(self, history, self.steps, partner=sender)
-            self.state.auto_replies = counted
-        return as_reply(reply) if reply else None
 
     def initiate_chat(
         self,
@@ -166,7 +165,7 @@ class ConversableAgent(AgentWithMemory, AgentWithTools):
             recipient: The other agent, or a `GroupChatManager`.
             clear_history: False keeps what the two have said to each other.
             silent: Whether to show nothing.
-            cache: Has no effect: replies are cached already.
+            cache: A `Cache`, or any object with `get` and `set`, for this chat in place of the usual cache.
             max_turns: The most turns. A turn is a message and its answer.
             message: The opening: text, a list of texts and pictures, a dict, or a function of the sender, the
                 recipient and a context. With None the person is asked.
@@ -251,16 +250,65 @@ class ConversableAgent(AgentWithMemory, AgentWithTools):
         """
         return input(prompt)
 
-    def answer_for_person(self) -> Callable[[str], str] | None:
-        is_replaced = getattr(self.get_human_input, "__func__", None) is not ConversableAgent.get_human_input
-        return self.get_human_input if is_replaced else None
+    async def a_get_human_input(self, prompt: str) -> str:
+        """Replace this in place of `get_human_input`, if the answer must be awaited.
 
-    def own_steps(self) -> list[ReplyStep | BuiltInStep]:
-        if getattr(self.generate_reply, "__func__", None) is ConversableAgent.generate_reply:
-            return self.steps
-        from agent_magics.api.autogen.replies import Override
+        Args:
+            prompt: What the person would be asked.
+        """
+        return self.get_human_input(prompt)
 
-        return [Override(self.generate_reply)]
+    def answer_for_person(self) -> Callable[[str], Any] | None:
+        for name in ("get_human_input", "a_get_human_input"):
+            if getattr(method := getattr(self, name), "__func__", None) is not getattr(ConversableAgent, name):
+                return method  # type: ignore[no-any-return]
+        return None
+
+    def execute_code_blocks(self, code_blocks: Sequence[tuple[str, str]]) -> tuple[int, str]:
+        """Runs code as it would run that of a message, and gives the exit code and the output.
+
+        Args:
+            code_blocks: Each block's language and text.
+        """
+        from agent_magics.api.single_reply import run_code_alone
+
+        if not self.code:
+            raise UsageError(f"{self.name} runs no code. Give it a code_execution_config, such as {{}}.")
+        result = run_code_alone(self, [CodeBlock(code, language or "python") for language, code in code_blocks])
+        return result.exit_code, "".join(self.code.output_prefix + output for output in result.outputs)
+
+    def run(
+        self,
+        recipient: Agent | None = None,
+        *,
+        tools: Any = None,
+        user_input: bool = False,
+        executor_kwargs: Mapping[str, Any] | None = None,
+        msg_to: str = "agent",
+        **options: Any,
+    ) -> RunResponse:
+        """Runs a chat to its end, as ag2's method of this name does. What it gives has `messages` and `summary`.
+
+        Args:
+            recipient: The other agent. With None, an agent named "user" is supplied, and runs this one's tools.
+            tools: More functions that its model may call in this chat.
+            user_input: Whether the person answers for "user".
+            executor_kwargs: Arguments of `ConversableAgent` for "user".
+            msg_to: Who gets the opening message: "agent" or "user".
+            **options: Any arguments of `initiate_chat`, such as `message` and `max_turns`.
+        """
+        from agent_magics.api.autogen.runs import run_alone, run_with
+
+        if recipient:
+            ignore("run", {"tools": tools, "user_input": user_input, "executor_kwargs": executor_kwargs})
+            return run_with(self, recipient, options)
+        return run_alone(self, tools, user_input, executor_kwargs or {}, msg_to, options)
+
+    async def a_run(self, *args: Any, **kwargs: Any) -> AsyncRunResponse:
+        """`run`, with the same arguments. What it gives has the same names, each to be awaited."""
+        from agent_magics.api.autogen.runs import AsyncRunResponse
+
+        return AsyncRunResponse(await _awaited(self.run, *args, **kwargs))
 
     async def a_generate_reply(self, *args: Any, **kwargs: Any) -> str | dict[str, Any] | None:
         """`generate_reply`, with the same arguments, for `await` and `asyncio.gather`."""
@@ -274,6 +322,10 @@ class ConversableAgent(AgentWithMemory, AgentWithTools):
         """`send`, with the same arguments, for `await` and `asyncio.gather`."""
         await _awaited(self.send, *args, **kwargs)
 
+    async def a_receive(self, *args: Any, **kwargs: Any) -> None:
+        """`receive`, with the same arguments, for `await` and `asyncio.gather`."""
+        await _awaited(self.receive, *args, **kwargs)
+
     async def a_initiate_chats(self, chat_queue: Sequence[Mapping[str, Any]]) -> dict[Any, ChatResult]:
         """Runs chats at once where they don't depend on each other, and gives their results by `chat_id`.
 
@@ -285,62 +337,6 @@ class ConversableAgent(AgentWithMemory, AgentWithTools):
         results = await a_initiate_chats([{"sender": self, **chat} for chat in chat_queue])
         self._chat_results = results
         return results
-
-    def register_reply(
-        self,
-        trigger: Any,
-        reply_func: Callable[..., Any],
-        position: int = 0,
-        config: Any = None,
-        reset_config: Callable[[Any], None] | None = None,
-        *,
-        ignore_async_in_sync_chat: bool = False,
-        remove_other_reply_funcs: bool = False,
-    ) -> None:
-        """Adds a reply of your own.
-
-        Args:
-            trigger: Whom it answers: an agent, a name, a class, a function of the sender, or a list of those.
-            reply_func: Takes `recipient, messages, sender, config`, and gives `(True, reply)`, or `(False, None)` to
-                pass. It may be async.
-            position: Its place among the agent's replies. 0 is first.
-            config: Passed to the function.
-            reset_config: Called with `config` when the agent is reset.
-            ignore_async_in_sync_chat: Has no effect, since async functions work in any chat.
-            remove_other_reply_funcs: Whether it becomes the agent's only reply.
-        """
-        from agent_magics.api.autogen.replies import CustomReply, insert
-
-        step = CustomReply(trigger, reply_func, config)
-        step.reset_config = reset_config
-        if remove_other_reply_funcs:
-            self.steps = []
-        insert(self, step, position)
-
-    def register_nested_chats(
-        self,
-        chat_queue: Sequence[Mapping[str, Any]],
-        trigger: Any,
-        reply_func_from_nested_chats: str | Callable[..., Any] = "summary_from_nested_chats",
-        position: int = 2,
-        use_async: bool | None = None,
-        config: Any = None,
-        **unsupported: Any,
-    ) -> None:
-        """Makes it run other chats before it answers, and answer with the last one's summary.
-
-        Args:
-            chat_queue: A dict for each chat, with "recipient". The first "message" defaults to the incoming one.
-            trigger: Whom it answers in this way, as for `register_reply`.
-            reply_func_from_nested_chats: A function of the queue and a reply function's arguments, to run them itself.
-            position: Its place among the agent's replies. 2 is just after the check for a stop message.
-            use_async: Has no effect, since nested chats work in any chat.
-            config: Passed to the functions.
-        """
-        from agent_magics.api.autogen.replies import insert, nested_step
-
-        ignore("register_nested_chats", unsupported)
-        insert(self, nested_step(chat_queue, trigger, reply_func_from_nested_chats, config), position)
 
 
 def _on_dict(predicate: Predicate, item: HistoryItem) -> object:

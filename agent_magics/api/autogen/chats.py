@@ -10,6 +10,7 @@ from typing import Any
 from agent_magics import attachments
 from agent_magics.api.async_bridge import in_turn
 from agent_magics.api.autogen import openings
+from agent_magics.api.autogen.caches import choice_of
 from agent_magics.api.autogen.dicts import as_message
 from agent_magics.api.chats import run_chat, run_sequence
 from agent_magics.api.results import ChatResult, ChatResults
@@ -65,6 +66,7 @@ def _chat(described: Described) -> Chat:
         clear_history=described.get("clear_history", True),
         silent=bool(described.get("silent") or getattr(sender, "silent", False)),
         summary=_summary(described),
+        cache=choice_of(described.get("cache")),
     )
     if described.get("continue_from") is None:
         return chat
@@ -75,7 +77,6 @@ def _chat(described: Described) -> Chat:
 def queued(described: Described, **changes: Any) -> QueuedChat:
     """Checks all that can be checked now. The opening message is made when the chat's turn comes."""
     chat, message = replace(_chat(described), **changes), described.get("message")
-    ignore("initiate_chat", {"cache": described.get("cache")})
     carryover = openings.carryover_lines(described.get("carryover"))
     if callable(message):
         given = {key: value for key, value in described.items() if key not in _OWN_KEYS}

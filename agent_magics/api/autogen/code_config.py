@@ -1,20 +1,21 @@
-"""Classic AutoGen's `code_execution_config`, and its executors. All of them use the sandbox."""
+"""Classic AutoGen's `code_execution_config`, and its executors. Ours all use the sandbox."""
 
 from __future__ import annotations
 
-import ast
-import inspect
+import functools
 import os
-import textwrap
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol, runtime_checkable
 
+from agent_magics.api.autogen.code_functions import module_source, stub
 from agent_magics.api.session import ignore
 from agent_magics.engine.agents.agent import Agent
 from agent_magics.engine.agents.code_options import CodeOptions
-from agent_magics.errors import SandboxError, UsageError
+from agent_magics.errors import UsageError
+from agent_magics.messages import CodeRun
+from agent_magics.redaction import clean
 from agent_magics.sandbox.blocks import CodeBlock, find_blocks
 from agent_magics.sandbox.workdir import WorkDir, check_work_dir
 
@@ -37,6 +38,25 @@ class CodeResult:
     code_file: str | None = None
 
 
+@runtime_checkable
+class CodeExtractor(Protocol):
+    def extract_code_blocks(self, message: Any) -> list[CodeBlock]: ...
+
+
+@runtime_checkable
+class CodeExecutor(Protocol):
+    """What an executor of a user's own has. Its code doesn't go to the sandbox."""
+
+    @property
+    def code_extractor(self) -> CodeExtractor:
+        return MarkdownCodeExtractor()
+
+    def execute_code_blocks(self, code_blocks: Sequence[CodeBlock]) -> CodeResult: ...
+
+    def restart(self) -> None:
+        """By default it keeps nothing from one block to the next."""
+
+
 class MarkdownCodeExtractor:
     """Finds the code in a message.
 
@@ -57,33 +77,6 @@ def _seconds(timeout: Any) -> float:
     if isinstance(timeout, bool) or not isinstance(timeout, int | float) or not timeout > 0:
         raise UsageError(f"timeout must be a number of seconds above 0, not {timeout!r:.40}.")
     return timeout
-
-
-def _source(function: Callable[..., Any]) -> str:
-    try:
-        source = textwrap.dedent(inspect.getsource(function))
-    except (OSError, TypeError):
-        raise UsageError(f"The source of {function!r} can't be found. Define it in a cell or a file.") from None
-    start = next(
-        (place for place, line in enumerate(source.splitlines()) if line.startswith(("def ", "async def "))), None
-    )
-    if start is None:
-        raise UsageError("functions= takes functions made with def.")
-    return "\n".join(source.splitlines()[start:])
-
-
-def _imports(function: Callable[..., Any]) -> list[str]:
-    """For the modules, and the things from modules, that the function finds among its globals."""
-    lines = []
-    used = {node.id for node in ast.walk(ast.parse(_source(function))) if isinstance(node, ast.Name)}
-    for name in sorted(used & function.__globals__.keys()):
-        value = function.__globals__[name]
-        home = getattr(value, "__module__", None)
-        if inspect.ismodule(value):
-            lines.append(f"import {value.__name__} as {name}")
-        elif home and home not in (function.__module__, "__main__") and getattr(value, "__name__", None):
-            lines.append(f"from {home} import {value.__name__} as {name}")
-    return lines
 
 
 class LocalCommandLineCodeExecutor:
@@ -117,26 +110,20 @@ class LocalCommandLineCodeExecutor:
         self.timeout, self.work_dir = _seconds(timeout), WorkDir(work_dir).path
         self.functions, self.functions_module = list(functions), functions_module
         self.code_extractor = MarkdownCodeExtractor()
-        imports = dict.fromkeys(line for function in functions for line in _imports(function))
-        module = "\n\n".join(["from __future__ import annotations", *imports, *map(_source, functions)]) + "\n"
         self.options = CodeOptions(
             self.work_dir,
             self.timeout,
             must_isolate=self._must_isolate,
             output_prefix="",
-            modules={f"{functions_module}.py": module} if functions else {},
+            modules={f"{functions_module}.py": module_source(functions)} if functions else {},
         )
         self._agent = Agent("executor")
         self._agent.code = self.options
 
     def format_functions_for_prompt(self) -> str:
         """Text for a system message, which tells a model about `functions`."""
-        stubs = []
-        for function in self.functions:
-            docstring = textwrap.indent(f'"""{inspect.getdoc(function)}"""\n', "    ") if function.__doc__ else ""
-            stubs.append(f"def {function.__name__}{inspect.signature(function)}:\n{docstring}    ...")
         heading = f"\nYour code can import these functions with `from {self.functions_module} import NAME`:"
-        return "\n\n".join([heading, *stubs])
+        return "\n\n".join([heading, *map(stub, self.functions)])
 
     def execute_code_blocks(self, code_blocks: Sequence[CodeBlock]) -> CodeResult:
         """Runs blocks until one fails.
@@ -147,8 +134,6 @@ class LocalCommandLineCodeExecutor:
         from agent_magics.api.single_reply import run_code_alone
 
         result = run_code_alone(self._agent, code_blocks)
-        if result is None:
-            raise SandboxError("The code was not run: nothing isolates it here, and no person approved it.")
         named = code_blocks[0].filename if code_blocks else None
         return CodeResult(result.exit_code, result.output, str(self.work_dir / named) if named else None)
 
@@ -191,12 +176,32 @@ def code_options(config: Mapping[str, Any] | bool | None) -> CodeOptions | None:
         folder: Path | None = check_work_dir(rest["work_dir"]) if rest.get("work_dir") else None
         options = CodeOptions(folder, _seconds(60 if rest.get("timeout") is None else rest["timeout"]))
         rest = {name: value for name, value in rest.items() if name not in ("work_dir", "timeout")}
-    elif isinstance(executor, LocalCommandLineCodeExecutor):
-        options = executor.options
+    elif callable(getattr(executor, "execute_code_blocks", None)):
+        options = _options_for(executor)
     else:
         raise UsageError(
-            f"The executor {executor!r:.60} isn't supported. Use LocalCommandLineCodeExecutor, which is sandboxed."
+            f"The executor {executor!r:.60} isn't supported. Use LocalCommandLineCodeExecutor, which is sandboxed, "
+            "or an object of your own with execute_code_blocks."
         )
     must_isolate = bool(rest.pop("use_docker", False)) or options.must_isolate
+    if must_isolate and options.own_executor and not isinstance(executor, LocalCommandLineCodeExecutor):
+        raise UsageError("use_docker=True asks for isolation, and your own executor decides that. Leave it out.")
     ignore("code_execution_config", rest)
     return replace(options, must_isolate=must_isolate, last_n_messages=None if last_n == "auto" else last_n)
+
+
+def _options_for(executor: Any) -> CodeOptions:
+    options = executor.options if isinstance(executor, LocalCommandLineCodeExecutor) else CodeOptions(output_prefix="")
+    if getattr(executor.execute_code_blocks, "__func__", None) is not LocalCommandLineCodeExecutor.execute_code_blocks:
+        options = replace(options, own_executor=functools.partial(_run_by, executor))
+    extractor = getattr(executor, "code_extractor", None)
+    if extractor is not None and type(extractor) is not MarkdownCodeExtractor:
+        options = replace(options, find_blocks=lambda text: list(extractor.extract_code_blocks(text)))
+    return options
+
+
+def _run_by(executor: Any, blocks: Sequence[CodeBlock]) -> CodeRun:
+    result = executor.execute_code_blocks(list(blocks))
+    if not isinstance(getattr(result, "exit_code", None), int):
+        raise UsageError(f"execute_code_blocks gave {result!r:.60}. It must return CodeResult(exit_code, output).")
+    return CodeRun(result.exit_code, (clean(str(result.output)),), isolated=False)

@@ -4,12 +4,16 @@ from __future__ import annotations
 
 import os
 from collections.abc import Mapping
+from contextvars import ContextVar
 from pathlib import Path
 from typing import Any
 
 from agent_magics.api.session import ignore, the_session
 from agent_magics.models.config import EditableConfig
 from agent_magics.models.config_list import DEFAULT_NAME, read_config_list
+
+within_blocks: ContextVar[tuple[Mapping[str, Any], ...]] = ContextVar("llm_config", default=())
+"""The configs whose `with` blocks are open. The innermost is for an agent that is given none."""
 
 
 def config_list_from_json(
@@ -30,6 +34,6 @@ def config_list_from_json(
 
 def own_config(llm_config: Any) -> EditableConfig:
     """A copy, so that tools registered on one agent don't appear on all that share the dict."""
-    config = EditableConfig(llm_config)
+    config = EditableConfig(blocks[-1] if llm_config is None and (blocks := within_blocks.get()) else llm_config)
     ignore("llm_config", config.settings.unsupported_keys() if config.settings else ())
     return config

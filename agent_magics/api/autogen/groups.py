@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import json
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
+from agent_magics.api.autogen.agent_hooks import transformed
 from agent_magics.api.autogen.agents import ConversableAgent
 from agent_magics.api.autogen.dicts import Messages, as_items, dicts_of
 from agent_magics.api.session import ignore
+from agent_magics.engine.agents import prompts
 from agent_magics.engine.agents.agent import Agent
 from agent_magics.engine.agents.group import Group, Manager, speaker_method
 from agent_magics.errors import UsageError
@@ -31,10 +34,13 @@ class GroupChat(Group):
         send_introductions: Whether the members are first told about each other.
         select_speaker_message_template: The system message for choosing, with {roles} and {agentlist}.
         select_speaker_prompt_template: The question for choosing, with {agentlist}.
+        select_speaker_transform_messages: A `TransformMessages` that shortens what the choosing model is shown.
 
     Example:
         >>> group = GroupChat([me, writer, critic], max_round=4, speaker_selection_method="round_robin")
     """
+
+    DEFAULT_INTRO_MSG = prompts.INTRODUCTIONS.removesuffix("\n{roles}")
 
     def __init__(
         self,
@@ -51,6 +57,7 @@ class GroupChat(Group):
         send_introductions: bool = False,
         select_speaker_message_template: str | None = None,
         select_speaker_prompt_template: str | None = None,
+        select_speaker_transform_messages: Callable[[Messages], Messages] | None = None,
         **unsupported: Any,
     ) -> None:
         ignore("GroupChat", {"admin_name": admin_name, **unsupported})
@@ -70,6 +77,8 @@ class GroupChat(Group):
         self.speaker_selection_method = speaker_selection_method
         self.selection_tries = 1 + max_retries_for_selecting_speaker
         self.selection_system, self.selection_prompt = (select_speaker_message_template, select_speaker_prompt_template)
+        if transform := select_speaker_transform_messages:
+            self.selection_reading = lambda context, transcript: transformed(context, transcript, [transform])
         self.allow_repeat_speaker = True if allow_repeat_speaker is None else allow_repeat_speaker
         if allowed_or_disallowed_speaker_transitions is not None:
             self.transitions = self._allowed(allowed_or_disallowed_speaker_transitions, speaker_transitions_type)
@@ -141,3 +150,47 @@ class GroupChatManager(ConversableAgent, Manager):
         """Forgets all histories, the group's too."""
         super().reset()
         self.groupchat.reset()
+
+    def resume(
+        self,
+        messages: Messages | str,
+        remove_termination_string: str | Callable[[str], str] | None = None,
+        silent: bool | None = False,
+    ) -> tuple[Agent, dict[str, Any]]:
+        """Gives the group an earlier chat's messages, all but the last, and returns that one's speaker and it.
+
+        To go on, let the speaker send it: `speaker.initiate_chat(manager, message=last, clear_history=False)`.
+
+        Args:
+            messages: The earlier chat, as `groupchat.messages` or `messages_to_string` gives it.
+            remove_termination_string: Text to take out of the last message, or a function that changes its text.
+            silent: Whether to leave out the note that says who goes on.
+        """
+        from agent_magics.api.autogen.resuming import resume
+
+        listed = self.messages_from_string(messages) if isinstance(messages, str) else messages
+        return resume(self, listed, remove_termination_string, bool(silent))
+
+    async def a_resume(self, *args: Any, **kwargs: Any) -> tuple[Agent, dict[str, Any]]:
+        """`resume`, with the same arguments, for `await`."""
+        return self.resume(*args, **kwargs)
+
+    def messages_to_string(self, messages: Messages) -> str:
+        """A chat as JSON, to save for `resume`.
+
+        Args:
+            messages: Such as `groupchat.messages`.
+        """
+        return json.dumps(messages)
+
+    def messages_from_string(self, message_string: str) -> Messages:
+        """The messages of a chat that was saved as JSON.
+
+        Args:
+            message_string: What `messages_to_string` gave.
+        """
+        try:
+            messages: Messages = json.loads(message_string)
+        except (ValueError, RecursionError) as error:
+            raise UsageError(f"Those messages aren't JSON ({error}). Pass what messages_to_string gave.") from None
+        return messages

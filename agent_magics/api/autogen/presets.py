@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, ClassVar
 
 from agent_magics.api.autogen.agents import ConversableAgent
 from agent_magics.api.usage import cost_of
@@ -27,6 +27,7 @@ class AssistantAgent(ConversableAgent):
     """
 
     DEFAULT_SYSTEM_MESSAGE = prompts.ASSISTANT
+    DEFAULT_DESCRIPTION = "Solves tasks, writing code where that helps."
 
     def __init__(
         self,
@@ -38,7 +39,7 @@ class AssistantAgent(ConversableAgent):
         **options: Any,
     ) -> None:
         if system_message == prompts.ASSISTANT and options.get("description") is None:
-            options["description"] = "Solves tasks, writing code where that helps."
+            options["description"] = self.DEFAULT_DESCRIPTION
         super().__init__(name, system_message, llm_config=llm_config, human_input_mode=human_input_mode, **options)
 
 
@@ -54,15 +55,16 @@ class UserProxyAgent(ConversableAgent):
         >>> me = UserProxyAgent("me", human_input_mode="NEVER", code_execution_config={"timeout": 30})
     """
 
+    DEFAULT_USER_PROXY_AGENT_DESCRIPTIONS: ClassVar[dict[str, str]] = {
+        **dict.fromkeys(("ALWAYS", "TERMINATE"), "A person who gives tasks and feedback."),
+        "NEVER": "Runs code and tools.",
+    }
+
     def __init__(self, name: str, *, human_input_mode: str = "ALWAYS", **options: Any) -> None:
-        super().__init__(
-            name, human_input_mode=human_input_mode, **{"system_message": "", "code_execution_config": {}, **options}
-        )
+        defaults: dict[str, Any] = {"system_message": "", "code_execution_config": {}, "llm_config": False}
+        super().__init__(name, human_input_mode=human_input_mode, **defaults | options)
         if options.get("description") is None:
-            is_person = self.human_input_mode != "NEVER"
-            self.description = self.system_message or (
-                "A person who gives tasks and feedback." if is_person else "Runs code and tools."
-            )
+            self.description = self.system_message or self.DEFAULT_USER_PROXY_AGENT_DESCRIPTIONS[self.human_input_mode]
 
 
 def gather_usage_summary(agents: Sequence[Agent]) -> dict[str, Any]:

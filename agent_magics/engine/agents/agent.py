@@ -196,5 +196,24 @@ class Agent(Stateful[AgentState]):
         """The steps of its turn, in order."""
         return self.steps
 
+    def reading_of(self, context: RunContext, history: History) -> History:
+        """What its steps read in one turn. It may differ from what it remembers, by being shorter, for example.
+
+        Args:
+            context: The run.
+            history: What it remembers of this conversation.
+        """
+        return history
+
+    def as_sent(self, context: RunContext, message: Message, partner: Agent) -> Message:
+        """The message in the form in which the others get it.
+
+        Args:
+            context: The run.
+            message: What it is about to say in a chat.
+            partner: To whom.
+        """
+        return message
+
     def __repr__(self) -> str:
         return f"<{type(self).__name__} {self.name!r}>"

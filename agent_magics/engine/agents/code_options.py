@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
+
+from agent_magics.messages import CodeRun
+from agent_magics.sandbox.blocks import CodeBlock, find_blocks
 
 
 @dataclass(eq=False)
@@ -25,3 +28,6 @@ class CodeOptions:
     share: Callable[[], Mapping[str, Any]] = dict
     get: tuple[str, ...] = ()
     deliver: Callable[[dict[str, Any]], None] | None = None
+    find_blocks: Callable[[str], list[CodeBlock]] = field(default=find_blocks)
+    own_executor: Callable[[Sequence[CodeBlock]], CodeRun] | None = None
+    """A user's own way of running blocks, in place of the sandbox."""

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from agent_magics.engine.agents.agent import Agent
-from agent_magics.engine.runtime.context import Stateful
+from agent_magics.engine.runtime.context import RunContext, Stateful
 from agent_magics.errors import UsageError
 from agent_magics.history import History
 
@@ -46,6 +46,8 @@ class Group(Stateful[GroupState]):
         self.selection_tries = 3
         self.selection_system: str | None = None
         self.selection_prompt: str | None = None
+        self.selection_reading: Callable[[RunContext, History], History] = lambda context, transcript: transcript
+        """What the model that chooses is shown of the transcript."""
         self.is_hub = False
         self.in_parallel = False
 

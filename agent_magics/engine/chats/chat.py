@@ -10,6 +10,7 @@ from agent_magics.chat_log import ChatLog
 from agent_magics.engine.agents.agent import Agent
 from agent_magics.engine.runtime.context import RunContext
 from agent_magics.messages import NOTHING_ATTACHED, Attached, Carried, Message
+from agent_magics.models.cache import CacheChoice
 
 
 @dataclass(frozen=True)
@@ -37,6 +38,7 @@ class Chat:
     carryover: tuple[Carried, ...] = ()
     attached: Attached = NOTHING_ATTACHED
     is_send: bool = False
+    cache: CacheChoice | None = None
     group_settings: Mapping[str, Any] = field(default_factory=dict)
     """For a group that several chats share, each with its own order of speakers."""
     item: str = ""

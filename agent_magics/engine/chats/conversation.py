@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 from agent_magics import limits
 from agent_magics.chat_log import ChatLog
@@ -40,7 +41,7 @@ class Conversation:
     def run(self, outer: RunContext) -> None:
         self.log = log = prepare(outer, self._order, self._earlier, self._inputs)
         was_finished = log.is_finished
-        with outer.logging_to(log) as context:
+        with replace(outer, cache=self.chat.cache or outer.cache).logging_to(log) as context:
             self.checkpoint = Checkpoint.of(context, self._order)
             try:
                 restore(context, self._order)
@@ -103,6 +104,7 @@ class Conversation:
     def _post(self, turn: Turn, message: Message) -> None:
         order = self._order
         ends_chat = turn.is_last or order.is_closing
+        message = turn.agent.as_sent(turn.context, message, order.partner_of(turn.seat))
         turn.say(message := turn.finished(message, recipient=order.audience_of(turn.seat), ends_chat=ends_chat))
         order.post(turn.seat, message, with_person=turn.approval is not None)
 

@@ -70,13 +70,14 @@ def _candidates(context: RunContext, group: Group, last: Agent) -> list[Agent]:
 
 
 def _by_model(context: RunContext, manager: Manager, candidates: Sequence[Agent]) -> str | None:
-    group, said = manager.group, manager.group.state.transcript.items
+    group = manager.group
     if not manager.model_settings():
         raise UsageError(
             "Choosing speakers automatically needs a model. "
             'Give the manager an llm_config, or use speaker_selection_method="round_robin".'
         )
     names = [candidate.name for candidate in candidates]
+    said = group.selection_reading(context, group.state.transcript).items
 
     def filled(template: str) -> str:
         listed = ", ".join(names)

@@ -53,7 +53,8 @@ class CodeQuery(Query):
 def run_blocks(query: CodeQuery) -> CodeRun:
     own = query.agent.door_links.get("executor", ())
     links: list[Link[CodeQuery, CodeRun]] = [from_kept_work, _traced, recorded, guards.guarded_run, *own]
-    result = pass_through([*links, _replayed, _approved], _live, query)
+    links += [_replayed, _not_on_recorded_approval, _by_own_executor, _isolated_or_approved]
+    result = pass_through(links, _live, query)
     guards.end_if_blocked(query.agent, result.verdicts)
     for log in query.context.log.lineage() if query.context.log else ():
         log.folders |= {file.name: query.workspace.work_dir.path for file in result.files}
@@ -99,10 +100,21 @@ def _replayed(query: CodeQuery, rest: Callable[[CodeQuery], CodeRun]) -> CodeRun
     return replace(result, origin="replayed", id=new_id())
 
 
-def _approved(query: CodeQuery, rest: Callable[[CodeQuery], CodeRun]) -> CodeRun:
+def _not_on_recorded_approval(query: CodeQuery, rest: Callable[[CodeQuery], CodeRun]) -> CodeRun:
     if query.approval == "recorded":
         query.context.run.notice("A recorded approval doesn't cover code that runs live, so this code was not run.")
         raise ChatOver("no_human")
+    return rest(query)
+
+
+def _by_own_executor(query: CodeQuery, rest: Callable[[CodeQuery], CodeRun]) -> CodeRun:
+    if not (execute := query.workspace.options.own_executor):
+        return rest(query)
+    with query.context.run.busy(Activity(query.agent.name, _RUNNING, query.context.log, may_block=True)):
+        return replace(execute(query.blocks), edited=query.edited_code)
+
+
+def _isolated_or_approved(query: CodeQuery, rest: Callable[[CodeQuery], CodeRun]) -> CodeRun:
     found = _isolation(query.context)
     if query.workspace.options.must_isolate and found.layer in (None, "off"):
         why = found.why_not or "sandbox=off"

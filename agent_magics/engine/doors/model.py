@@ -142,10 +142,11 @@ def _within_context(query: ModelQuery, rest: Callable[[ModelQuery], Completion])
 def _cached(query: ModelQuery, rest: Callable[[ModelQuery], Completion]) -> Completion:
     """A reply that Retry draws takes the place of the one that was turned down. A fork's leaves the cache alone."""
     run, route, branch = query.context.run, _route(query), query.context.branch
-    is_off = route.cache_seed is None or run.is_private or (query.again and branch.is_copy)
-    if is_off or (store := cache.open_cache(run.settings, run.notice)) is None:
+    seed, place = query.context.cache or (route.cache_seed, None)
+    is_off = seed is None or route.is_scripted or run.is_private or (query.again and branch.is_copy)
+    if is_off or (store := cache.open_cache(run.settings, run.notice, place)) is None:
         return rest(query)
-    key, models = _cache_key(query, route), [endpoint.model for endpoint in route.endpoints]
+    key, models = _cache_key(query, route, seed), [endpoint.model for endpoint in route.endpoints]
     if not (branch.fresh or query.again) and (found := store.get(key)):
         run.poll_screen()
         return client.as_if_sent(found, route, query.request)
@@ -153,16 +154,16 @@ def _cached(query: ModelQuery, rest: Callable[[ModelQuery], Completion]) -> Comp
     if completion.may_be_cached and query.is_usable(completion.reply):
         index = completion.endpoint_index
         if route.endpoints[index].model != models[index]:  # another embedded model took its place
-            key = _cache_key(query, route)
+            key = _cache_key(query, route, seed)
         store.put(key, cache.Cached(completion.reply, index, completion.dropped))
     return completion
 
 
-def _cache_key(query: ModelQuery, route: endpoints.Route) -> str:
+def _cache_key(query: ModelQuery, route: endpoints.Route, seed: object) -> str:
     """Repeats are numbered, so that a loop gets different replies, and the same ones when it runs again."""
     request, cell, is_new = query.request, query.context.run.cell, not query.again
     query = query if is_new else replace(query, again=False)
-    where = [route.cache_seed, [endpoint.identity() for endpoint in route.endpoints]]
+    where = [seed, [endpoint.identity() for endpoint in route.endpoints]]
     what: list[object] = [
         request.system,
         request.style,

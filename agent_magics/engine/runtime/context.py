@@ -27,6 +27,7 @@ from agent_magics.text_deltas import TextDelta
 
 if TYPE_CHECKING:
     from agent_magics.engine.runtime.run import Run
+    from agent_magics.models.cache import CacheChoice
     from agent_magics.recording.replay import Replay
 
 State = TypeVar("State")
@@ -49,6 +50,7 @@ class RunContext:
     """The id of the innermost chat, turn or call that has started, which is the parent of the next event."""
     override: Any = None
     """A subclass's own reply method that is taking a turn, for its call to `super()` to find."""
+    cache: CacheChoice | None = None
 
     @property
     def replay(self) -> Replay | None:
@@ -84,8 +86,9 @@ class RunContext:
         self.run.emit(StepFinished(self.log, step))
 
     def add_side_call(self, maker: str, usage: Usage, started: float, seconds: float) -> None:
-        """Counts a guard's or a search's call to a model among the current chat's."""
-        self.add(Exchange("side_call", maker, TextDelta(None, 0, ""), Reply(None, usage), "", started, seconds))
+        """Counts a guard's or a search's call to a model among the current chat's, if one has begun."""
+        if self.log:
+            self.add(Exchange("side_call", maker, TextDelta(None, 0, ""), Reply(None, usage), "", started, seconds))
 
     @contextlib.contextmanager
     def traced(

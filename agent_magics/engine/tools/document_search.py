@@ -36,7 +36,8 @@ class DocumentSearch(Service):
     def __init__(self, paths: Sequence[str]) -> None:
         self._paths, self._home = tuple(paths), Path.cwd()
         self._key = self._home, self._paths
-        self.about = f"searches {one_line(', '.join(paths), 80)}"
+        shown = [Path(path).name if Path(path).is_absolute() else path for path in paths]  # notebooks get shared
+        self.about = f"searches {one_line(', '.join(shown), 80)}"
 
     def tools(self, context: RunContext, taken: Collection[str]) -> Sequence[Tool]:
         self.searcher(context)  # a missing file shows before any model is paid

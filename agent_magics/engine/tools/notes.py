@@ -37,16 +37,19 @@ class Notes(Service):
         note = self.memory.add(fact)
         return ToolResult("", "", "Saved.", note=f"note {note.id} in {self.memory.path.name}", has_effect=True)
 
-    def _recall(self, context: RunContext, query: str) -> ToolResult:
+    def find(self, context: RunContext, query: str, most: int = MOST_PASSAGES) -> list[Passage]:
         notes = {f"{note.id} {note.text}": note for note in self.memory.notes}
         index = context.run.session.keep_open(self.memory.path, Index)
         known = index.entries().keys()
         index.remove(known - notes.keys())
         for name in (name for name in notes if name not in known):
             index.put(name, Entry("", ""), [(_as_passage(notes[name]), notes[name].text)])
-        if found := Searcher(context, index).find(context, query):
+        return Searcher(context, index).find(context, query, most)
+
+    def _recall(self, context: RunContext, query: str) -> ToolResult:
+        if found := self.find(context, query):
             return as_result(found)
-        newest = [_as_passage(note) for note in reversed(notes.values())][:MOST_PASSAGES]
+        newest = [_as_passage(note) for note in reversed(self.memory.notes)][:MOST_PASSAGES]
         return as_result(newest, "No note has these words. These are the newest." if newest else "There are no notes.")
 
 

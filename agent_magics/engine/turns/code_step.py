@@ -33,7 +33,7 @@ def pending_code(
         if looked_at == most or (most is None and (item.role != "user" or message.code)):
             break
         text = "" if message.code else message.content or ""  # what code printed is never run, whatever it looks like
-        if blocks := earlier_wording.blocks(context, text, find_blocks(text)):
+        if blocks := earlier_wording.blocks(context, text, options.find_blocks(text) if text else []):
             return blocks, message
     return [], None
 

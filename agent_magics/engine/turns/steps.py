@@ -30,6 +30,8 @@ def take_turn(turn: Turn) -> Message:
     seat_holder(turn)
     try:
         with outer.traced("turn", turn.agent.name, data) as turn.context:
+            if turn.steps is None:
+                turn.history = turn.agent.reading_of(turn.context, turn.history)
             message = run_steps(turn)
             data["message"] = message = guards.guarded_message(turn.context, turn.agent, message)
     finally:

@@ -20,7 +20,7 @@ from agent_magics.parts import ToolResult
 def check_stop_and_ask(turn: Turn) -> Message | None:
     context, agent, partner, history = turn.context, turn.agent, turn.partner, turn.history.items
     counts, limit = turn.seat.state.auto_replies, agent.reply_limit(partner, turn.rules.turn_limit)
-    stop = stop_kind(agent, history[-1], turn.rules, is_first=len(history) == 1) if history else None
+    stop = stop_kind(agent, history[-1], turn.rules, is_first=len(turn.remembered.items) == 1) if history else None
     mode = agent.human_input_mode
     at_limit = partner is not None and counts[partner] >= limit
     must_ask = not turn.skips_stop_check and (mode == "ALWAYS" or (mode == "TERMINATE" and bool(stop or at_limit)))

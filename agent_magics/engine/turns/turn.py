@@ -76,6 +76,8 @@ class Turn:
     def __post_init__(self) -> None:
         self.seat = self.agent
         """The member whose turn it is. After a handoff, `agent` is another."""
+        self.remembered = self.history
+        """What the agent keeps. `history` becomes its reading of that."""
 
     @property
     def received_calls(self) -> tuple[ToolCall, ...]:
@@ -120,7 +122,8 @@ class Turn:
 
     def set_aside(self, message: Message) -> None:
         self.say(aside := self.finished(message, aside=True))
-        self.history.append(own_aside(aside, self.rules))
+        for history in {self.remembered, self.history}:
+            history.append(own_aside(aside, self.rules))
 
 
 def own_aside(message: Message, rules: ChatRules) -> HistoryItem:

@@ -1,0 +1,117 @@
+"""Classic AutoGen's ways to build a config list from keys in files and variables. None changes the environment."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import dotenv
+
+from agent_magics import limits
+from agent_magics.api.session import notify, the_session
+from agent_magics.errors import UsageError
+from agent_magics.files import read_text
+from agent_magics.models import keys
+from agent_magics.models.config_list import filter_config
+from agent_magics.redaction import protect
+
+ConfigList = list[dict[str, Any]]
+_AZURE_VERSION = "2024-02-01"
+_USUAL_MODELS = ("gpt-4", "gpt-3.5-turbo")
+
+
+def get_config_list(
+    api_keys: Sequence[str],
+    base_urls: Sequence[str] | None = None,
+    api_type: str | None = None,
+    api_version: str | None = None,
+) -> ConfigList:
+    """An entry for each key that isn't blank."""
+    if isinstance(api_keys, str) or (base_urls is not None and len(base_urls) != len(api_keys)):
+        raise UsageError("api_keys is a list, and base_urls, if it is given, has one address for each key.")
+    entries = [
+        {"api_key": protect(key.strip()), "base_url": address, "api_type": api_type, "api_version": api_version}
+        for key, address in zip(api_keys, base_urls or [""] * len(api_keys), strict=True)
+        if key.strip()
+    ]
+    return [{name: value for name, value in entry.items() if value} for entry in entries]
+
+
+def config_list_openai_aoai(
+    key_file_path: str | os.PathLike[str] | None = ".",
+    openai_api_key_file: str | None = "key_openai.txt",
+    aoai_api_key_file: str | None = "key_aoai.txt",
+    openai_api_base_file: str | None = "base_openai.txt",
+    aoai_api_base_file: str | None = "base_aoai.txt",
+    exclude: str | None = None,
+) -> ConfigList:
+    """Each file holds a key or an address on each line. Where one is missing, the usual variable is read."""
+
+    def lines(file: str | None, variable: str) -> list[str]:
+        path = Path(key_file_path, file) if key_file_path is not None and file else None
+        text = read_text(path, limits.CONFIG_BYTES) if path and path.is_file() else _variable(variable, {})
+        return text.split()
+
+    entries: ConfigList = []
+    if exclude != "openai":
+        addresses = lines(openai_api_base_file, "OPENAI_API_BASE")
+        found = lines(openai_api_key_file, "OPENAI_API_KEY")
+        entries += get_config_list(found, addresses or None) if found else []
+    if exclude != "aoai" and (found := lines(aoai_api_key_file, "AZURE_OPENAI_API_KEY")):
+        entries += get_config_list(
+            found, lines(aoai_api_base_file, "AZURE_OPENAI_API_BASE") or None, "azure", _AZURE_VERSION
+        )
+    return _or_override(entries)
+
+
+def config_list_from_models(
+    key_file_path: str | os.PathLike[str] | None = ".",
+    openai_api_key_file: str | None = "key_openai.txt",
+    aoai_api_key_file: str | None = "key_aoai.txt",
+    aoai_api_base_file: str | None = "base_aoai.txt",
+    exclude: str | None = None,
+    model_list: Sequence[str] | None = None,
+) -> ConfigList:
+    entries = config_list_openai_aoai(
+        key_file_path, openai_api_key_file, aoai_api_key_file, aoai_api_base_file=aoai_api_base_file, exclude=exclude
+    )
+    return [{**entry, "model": model} for model in model_list for entry in entries] if model_list else entries
+
+
+def config_list_gpt4_gpt35(*arguments: Any, **options: Any) -> ConfigList:
+    return config_list_from_models(*arguments, **options, model_list=_USUAL_MODELS)  # type: ignore[misc]
+
+
+def config_list_from_dotenv(
+    dotenv_file_path: str | os.PathLike[str] | None = None,
+    model_api_key_map: Mapping[str, str | Mapping[str, str]] | None = None,
+    filter_dict: Mapping[str, Any] | None = None,
+) -> ConfigList:
+    """The map gives each model the name of its key's variable, or a dict with that as "api_key_env_var"."""
+    path = Path(dotenv_file_path or "")
+    in_file = dotenv.dotenv_values(path, encoding="utf-8-sig") if path.is_file() else {}
+    given = dict(model_api_key_map or {})
+    entries, lacking = [], []
+    for model, wanted in (given | {name: "OPENAI_API_KEY" for name in _USUAL_MODELS if name not in given}).items():
+        fields = {"api_key_env_var": wanted} if isinstance(wanted, str) else dict(wanted)
+        variable = fields.pop("api_key_env_var", "OPENAI_API_KEY")
+        if key := _variable(variable, in_file).strip():
+            filled = {name: _variable(value, in_file) or value for name, value in fields.items() if value}
+            entries.append({"api_key": protect(key), **filled, "model": model})
+        elif model in given or not given:
+            lacking.append(variable)
+    if lacking:
+        names = ", ".join(dict.fromkeys(lacking))
+        notify(f"{names} is neither set nor in {dotenv_file_path or '.env'}, so its models are left out of the list.")
+    return _or_override(filter_config(entries, filter_dict))
+
+
+def _variable(name: str, in_file: Mapping[str, str | None]) -> str:
+    return os.environ.get(name) or in_file.get(name) or (found.value if (found := keys.find(name)) else "")
+
+
+def _or_override(entries: ConfigList) -> ConfigList:
+    override = the_session().settings.get("override")
+    return entries or ([{"model": override}] if override else [])
