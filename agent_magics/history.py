@@ -60,6 +60,8 @@ class HistoryItem:
     def as_dict(self) -> dict[str, Any]:
         """As users' code sees it. With a picture in it, the content is a list of blocks."""
         fields: dict[str, Any] = json.loads(self.json)
+        if self.in_group:  # where users' functions search the text of every message, a tool call's too
+            fields["content"] = fields["content"] or ""
         if self.message.pictures:
             fields.pop("pictures", None)
             if not self.message.tool_results:

@@ -32,7 +32,7 @@ async def main():
     return await asyncio.gather(*(make("a").a_initiate_chat(make("b"), message="Go.", max_turns=1) for _ in "12"))
 print(sorted(result.summary for result in asyncio.run(main())), ConversableAgent is agent_magics.ConversableAgent)
 try:
-    import autogen.agentchat.contrib
+    import autogen.agentchat.contrib.web_surfer
 except ImportError as error:
     print(error)"""
     *_, results, missing = subprocess.check_output([sys.executable, "-c", program], text=True).splitlines()

@@ -12,6 +12,7 @@ from agent_magics.api.async_bridge import in_turn
 from agent_magics.api.autogen import openings
 from agent_magics.api.autogen.caches import choice_of
 from agent_magics.api.autogen.dicts import as_message
+from agent_magics.api.calls import opened
 from agent_magics.api.chats import run_chat, run_sequence
 from agent_magics.api.results import ChatResult, ChatResults
 from agent_magics.api.session import ignore, notify
@@ -21,7 +22,9 @@ from agent_magics.engine.agents.group import group_of
 from agent_magics.engine.chats.chat import Chat, Summary
 from agent_magics.engine.chats.group_order import turn_order_for
 from agent_magics.engine.chats.sequence import QueuedChat
+from agent_magics.engine.runtime.context import current_context
 from agent_magics.errors import UsageError
+from agent_magics.messages import Message
 
 Described = Mapping[str, Any]
 EXCLUDED = "finished_chat_indexes_to_exclude_from_carryover"
@@ -133,6 +136,21 @@ def _initiate_by_id(chat_queue: Sequence[Described]) -> dict[Any, ChatResult]:
 def send(sender: Agent, recipient: Agent, message: Any, request_reply: bool | None, silent: bool) -> None:
     described = {"sender": sender, "recipient": recipient, "message": message, "clear_history": False, "silent": silent}
     group = group_of(recipient)
-    resumes = sender in recipient.state.answers_unasked or (group and (request_reply or group.state.transcript.items))
-    length = {} if resumes and request_reply is not False else {"most_messages": 2 if request_reply else 1}
-    run_chat(queued(described, is_send=True, **length))
+    is_awaited = sender in recipient.state.answers_unasked
+    is_answered = is_awaited if request_reply is None else request_reply
+    if group:
+        resumes = request_reply is not False and (is_answered or group.state.transcript.items)
+    else:
+        resumes = is_answered and is_awaited and recipient in sender.state.answers_unasked
+    chat, is_between_two = _chat(described), not (group or group_of(sender))
+    if silent and is_between_two and isinstance(chat.opening, Message) and not (is_answered or current_context()):
+        _add_to_histories(chat, chat.opening)
+    else:
+        run_chat(queued(described, is_send=True, **{} if resumes else {"most_messages": 2 if is_answered else 1}))
+
+
+def _add_to_histories(chat: Chat, message: Message) -> None:
+    """Lessons build a long past in this way, and a chat for each message would store all those before it again."""
+    with opened() as context:
+        message = chat.sender.as_sent(context, message, chat.recipient)
+    turn_order_for(chat).post(chat.sender, replace(message, recipient=chat.recipient.name))
