@@ -41,6 +41,11 @@ def describe(function: Function, name: str | None = None, description: str | Non
     }
 
 
+def parameters_of(model: type[pydantic.BaseModel]) -> dict[str, Any]:
+    """A model's fields, in the form of a tool's arguments."""
+    return _inlined(_without_titles(model.model_json_schema()))
+
+
 def tool_name(function: Function, name: str | None) -> str:
     foreign = as_foreign_tool(function)
     if not (foreign or callable(function)):

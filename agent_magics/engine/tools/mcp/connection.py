@@ -62,13 +62,13 @@ class Connection:
                 raise
         return await self._ask(_all_tools, "list its tools")  # it had ended since it was last used
 
-    async def call(self, tool: str, arguments: Mapping[str, Any]) -> CallToolResult:
-        return await self._ask(lambda client: client.call_tool(tool, dict(arguments)), "answer")
+    async def call(self, tool: str, arguments: Mapping[str, Any], seconds: float | None = None) -> CallToolResult:
+        return await self._ask(lambda client: client.call_tool(tool, dict(arguments)), "answer", seconds)
 
-    async def _ask(self, request: Callable[[mcp.Client], Awaitable[T]], deed: str) -> T:
+    async def _ask(self, request: Callable[[mcp.Client], Awaitable[T]], deed: str, seconds: float | None = None) -> T:
         if not self._session or self._session.is_over:
             self._session = _Session(self._server)
-        session, seconds = self._session, self._server.seconds
+        session, seconds = self._session, seconds or self._server.seconds
         client = await session.opened()
         try:
             async with asyncio.timeout(seconds):

@@ -42,13 +42,13 @@ class McpTools(Service):
                 prefixes = (f"{server.name}{number if number > 1 else ''}" for number in range(1, len(listed) + 2))
                 longer = (f"{as_tool_name(prefix, max(62 - len(name), 9))}__{name}"[-64:] for prefix in prefixes)
                 name = next(one for one in longer if one not in tools)
-            tools[name] = _as_tool(name, server, tool)
+            tools[name] = as_tool(name, server, tool)
         return list(tools.values())
 
     def _list(self, context: RunContext) -> list[tuple[Server, Any]]:
         extras.require("mcp", "--mcp", "mcp")
         servers = dict.fromkeys(server for given in self._given for server in servers_in(given, self._home))
-        return [(server, tool) for server in servers for tool in _tools_of(context, server)]
+        return [(server, tool) for server in servers for tool in tools_of(context, server)]
 
 
 def _connection(context: RunContext, server: Server) -> Connection:
@@ -57,13 +57,14 @@ def _connection(context: RunContext, server: Server) -> Connection:
     return context.run.session.keep_open(server, lambda: Connection(server))
 
 
-def _tools_of(context: RunContext, server: Server) -> list[Any]:
+def tools_of(context: RunContext, server: Server, own: Connection | None = None) -> list[Any]:
+    """`own` takes the place of the connection that all agents share."""
     run = context.run
     with run.busy(Activity("", f"Connecting to the MCP server {server.name}", context.log, may_block=True)):
         from agent_magics.engine.tools.mcp.connection import ServerTrouble
 
         try:
-            tools = run.wait(background.submit(_connection(context, server).list_tools()))
+            tools = run.wait(background.submit((own or _connection(context, server)).list_tools()))
         except ServerTrouble as trouble:
             fix = "Check the address, and that it is running." if server.url else "Try its command in a terminal."
             raise UsageError(clean(f"The MCP server {server.name} {trouble}. {fix} {GOES_ON}")) from None
@@ -72,18 +73,27 @@ def _tools_of(context: RunContext, server: Server) -> list[Any]:
     return tools
 
 
-def _as_tool(name: str, server: Server, tool: Any) -> Tool:
+def as_tool(name: str, server: Server, tool: Any) -> Tool:
     parameters = {key: value for key, value in tool.input_schema.items() if key not in ("$schema", "title")}
     only_reads = bool(tool.annotations and tool.annotations.read_only_hint)
-    call = functools.partial(_call, server, tool.name, not only_reads)
+    call = functools.partial(call_tool, server, tool.name, not only_reads)
     return Tool(name, None, schema_of_tool(name, tool.description or "", parameters), call, is_repeatable=only_reads)
 
 
-def _call(server: Server, tool: str, has_effect: bool, context: RunContext, arguments: Mapping[str, Any]) -> ToolResult:
+def call_tool(
+    server: Server,
+    tool: str,
+    has_effect: bool,
+    context: RunContext,
+    arguments: Mapping[str, Any],
+    own: Connection | None = None,
+    seconds: float | None = None,
+) -> ToolResult:
     from agent_magics.engine.tools.mcp.connection import ServerTrouble
 
     try:
-        result = as_tool_result(context.run.wait(background.submit(_connection(context, server).call(tool, arguments))))
+        answer = background.submit((own or _connection(context, server)).call(tool, arguments, seconds))
+        result = as_tool_result(context.run.wait(answer))
     except ServerTrouble as trouble:
         context.run.notice(line := f"The MCP server {server.name} {trouble}.")
         result = ToolResult("", "", f"Error: {line}", is_error=True)
