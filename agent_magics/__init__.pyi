@@ -6,6 +6,8 @@ from .api.agentscope.formatter import AnthropicChatFormatter as AnthropicChatFor
 from .api.agentscope.formatter import AnthropicMultiAgentFormatter as AnthropicMultiAgentFormatter
 from .api.agentscope.formatter import DashScopeChatFormatter as DashScopeChatFormatter
 from .api.agentscope.formatter import DashScopeMultiAgentFormatter as DashScopeMultiAgentFormatter
+from .api.agentscope.formatter import DeepSeekChatFormatter as DeepSeekChatFormatter
+from .api.agentscope.formatter import DeepSeekMultiAgentFormatter as DeepSeekMultiAgentFormatter
 from .api.agentscope.formatter import GeminiChatFormatter as GeminiChatFormatter
 from .api.agentscope.formatter import GeminiMultiAgentFormatter as GeminiMultiAgentFormatter
 from .api.agentscope.formatter import OllamaChatFormatter as OllamaChatFormatter
@@ -13,8 +15,11 @@ from .api.agentscope.formatter import OllamaMultiAgentFormatter as OllamaMultiAg
 from .api.agentscope.formatter import OpenAIChatFormatter as OpenAIChatFormatter
 from .api.agentscope.formatter import OpenAIMultiAgentFormatter as OpenAIMultiAgentFormatter
 from .api.agentscope.memory import InMemoryMemory as InMemoryMemory
+from .api.agentscope.message import Base64Source as Base64Source
+from .api.agentscope.message import ImageBlock as ImageBlock
 from .api.agentscope.message import Msg as Msg
 from .api.agentscope.message import TextBlock as TextBlock
+from .api.agentscope.message import URLSource as URLSource
 from .api.agentscope.model import AnthropicChatModel as AnthropicChatModel
 from .api.agentscope.model import DashScopeChatModel as DashScopeChatModel
 from .api.agentscope.model import GeminiChatModel as GeminiChatModel

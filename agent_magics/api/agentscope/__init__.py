@@ -2,6 +2,9 @@
 
 from agent_magics.api.session import ignore
 
+__version__ = "1.0.21"
+"""The release of AgentScope whose names and behaviour these follow."""
+
 
 def init(**options: object) -> None:
     """There is nothing to set up: no studio, tracing or log files."""

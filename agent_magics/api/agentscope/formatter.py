@@ -1,19 +1,20 @@
 """AgentScope's formatters.
 
-An agent takes from its formatter only whether the history is folded, since every provider gets the one prompt
-shape. `format` still gives each provider's own layout, for lessons that print it.
+An agent takes from its formatter only whether the history is folded and how long it may be, since every provider gets
+the one prompt shape. `format` still gives each provider's own layout, for lessons that print it.
 """
 
 from __future__ import annotations
 
 import json
 from collections.abc import Sequence
-from itertools import groupby
+from itertools import dropwhile, groupby
 from typing import Any, ClassVar
 
 from agent_magics.api.agentscope.message import Block, Msg, listed, text_block
 from agent_magics.api.session import ignore
 from agent_magics.content import as_blocks, read_content
+from agent_magics.errors import UsageError
 from agent_magics.models.prompt import fold
 from agent_magics.parts import pictures_in, text_in
 
@@ -61,11 +62,40 @@ def plain_turns(msg: Msg, changes: Turn | None = None) -> list[Turn]:
     return turns
 
 
+def _without_oldest(msgs: list[Msg]) -> list[Msg]:
+    """A call goes together with its results."""
+    return list(dropwhile(lambda msg: msg.has_content_blocks("tool_result"), msgs[1:]))
+
+
 class FormatterBase:
     folds: ClassVar[bool] = False
+    _folded_blocks: ClassVar[tuple[str, ...]] = ("text", "image")
+    token_counter: Any = None
+    max_tokens: int | None = None
 
-    def __init__(self, **unsupported: Any) -> None:
-        ignore(type(self).__name__, unsupported)
+    def __init__(self, *, token_counter: Any = None, max_tokens: int | None = None, **unsupported: Any) -> None:
+        ignore(
+            type(self).__name__, unsupported | ({} if token_counter else {"max_tokens without a counter": max_tokens})
+        )
+        self.token_counter, self.max_tokens = token_counter, max_tokens
+
+    @property
+    def has_limit(self) -> bool:
+        """Whether it was given both a `token_counter` and `max_tokens`."""
+        return self.token_counter is not None and self.max_tokens is not None
+
+    async def within_limit(self, msgs: Sequence[Msg]) -> list[Msg]:
+        """Without as many of the oldest messages as it takes to fit `max_tokens`. The system message stays.
+
+        Args:
+            msgs: The messages, in order.
+        """
+        system = [msg for msg in msgs[:1] if msg.role == "system"]
+        rest = list(msgs[len(system) :])
+        while self.has_limit and await self.token_counter.count(self._laid_out(system + rest)) > self.max_tokens:
+            if not (rest := _without_oldest(rest)):
+                raise UsageError(f"Not even the latest message fits in max_tokens={self.max_tokens}. Raise that.")
+        return system + rest
 
     async def format(self, msgs: Sequence[Msg]) -> list[Turn]:
         """The messages in the provider's own layout.
@@ -73,7 +103,9 @@ class FormatterBase:
         Args:
             msgs: The messages, in order.
         """
-        msgs = listed(msgs)
+        return self._laid_out(await self.within_limit(listed(msgs)))
+
+    def _laid_out(self, msgs: list[Msg]) -> list[Turn]:
         if not self.folds:
             return [turn for place, msg in enumerate(msgs) for turn in self._turns(msg, is_first=place == 0)]
         system = msgs[:1] if msgs and msgs[0].role == "system" and not _is_tool_work(msgs[0]) else []
@@ -82,7 +114,7 @@ class FormatterBase:
             if is_tool_work:
                 turns += [turn for msg in same for turn in self._turns(msg, is_first=False)]
             else:
-                said = [(msg.name, block) for msg in same for block in msg.get_content_blocks(("text", "image"))]
+                said = [(msg.name, block) for msg in same for block in msg.get_content_blocks(self._folded_blocks)]
                 lines = [f"{name}: {block['text']}" for name, block in said if block["type"] == "text"]
                 pictures = [block for _, block in said if block["type"] == "image"]
                 turns.append(self._nameless(Msg("", [text_block(fold(lines)), *pictures], "user")))
@@ -159,6 +191,23 @@ class GeminiChatFormatter(FormatterBase):
         return [{"role": "model" if msg.role == "assistant" else "user", "parts": parts}]
 
 
+class DeepSeekChatFormatter(FormatterBase):
+    """Lays out one message after another, as DeepSeek takes them: with their reasoning, and without pictures.
+
+    Example:
+        >>> await DeepSeekChatFormatter().format([Msg("ann", "Hello.", "user")])
+    """
+
+    _folded_blocks = ("text",)
+
+    def _turns(self, msg: Msg, is_first: bool) -> list[Turn]:
+        blocks = msg.get_content_blocks(("text", "tool_use"))
+        for result in msg.get_content_blocks("tool_result"):
+            blocks.append(result | {"output": [one for one in _blocks(result["output"]) if one["type"] == "text"]})
+        thoughts = "\n".join(block["thinking"] for block in msg.get_content_blocks("thinking"))
+        return plain_turns(Msg(msg.name, blocks, msg.role), {"reasoning_content": thoughts} if thoughts else None)
+
+
 class DashScopeMultiAgentFormatter(DashScopeChatFormatter):
     """Folds several agents' messages into one, with each speaker's name, for DashScope.
 
@@ -204,6 +253,16 @@ class GeminiMultiAgentFormatter(GeminiChatFormatter):
 
     Example:
         >>> await GeminiMultiAgentFormatter().format([Msg("ann", "Hello.", "user")])
+    """
+
+    folds = True
+
+
+class DeepSeekMultiAgentFormatter(DeepSeekChatFormatter):
+    """Folds several agents' messages into one, with each speaker's name, for DeepSeek.
+
+    Example:
+        >>> await DeepSeekMultiAgentFormatter().format([Msg("ann", "Hello.", "user")])
     """
 
     folds = True

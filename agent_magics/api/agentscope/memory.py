@@ -7,19 +7,22 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from agent_magics.api.agentscope.message import Msg, listed
+from agent_magics.api.agentscope.module import StateModule
 
 
 def _marks(marks: str | Sequence[str] | None) -> list[str]:
     return [marks] if isinstance(marks, str) else list(marks or ())
 
 
-class InMemoryMemory:
+class InMemoryMemory(StateModule):
     """The messages that an agent remembers, for as long as the kernel lives.
 
     Example:
         >>> memory = InMemoryMemory()
         >>> await memory.add(Msg("ann", "Hello.", "user"))
     """
+
+    _compressed_summary = ""
 
     def __init__(self) -> None:
         self.content: list[tuple[Msg, list[str]]] = []
@@ -46,14 +49,45 @@ class InMemoryMemory:
                 self.content.append((copy.deepcopy(msg), _marks(marks)))
                 known |= set() if allow_duplicates else {msg.id}
 
-    async def get_memory(self, mark: str | None = None, exclude_mark: str | None = None) -> list[Msg]:
+    async def get_memory(
+        self, mark: str | None = None, exclude_mark: str | None = None, prepend_summary: bool = True
+    ) -> list[Msg]:
         """The messages, in order.
 
         Args:
             mark: Keeps only those with this label.
             exclude_mark: Leaves out those with this label.
+            prepend_summary: Whether the summary comes first, if there is one.
         """
-        return [msg for msg, marks in self.content if (mark is None or mark in marks) and exclude_mark not in marks]
+        found = [msg for msg, marks in self.content if (mark is None or mark in marks) and exclude_mark not in marks]
+        has_summary = prepend_summary and self._compressed_summary
+        return [Msg("user", self._compressed_summary, "user"), *found] if has_summary else found
+
+    async def update_compressed_summary(self, summary: str) -> None:
+        """Sets a text that comes before all messages, such as a summary of those that were deleted.
+
+        Args:
+            summary: The text.
+        """
+        self._compressed_summary = summary
+
+    async def update_messages_mark(
+        self, new_mark: str | None, old_mark: str | None = None, msg_ids: Sequence[str] | None = None
+    ) -> int:
+        """Adds, replaces or removes a label, and gives how many messages that changed.
+
+        Args:
+            new_mark: The label to add. None only removes `old_mark`.
+            old_mark: Changes only the messages with this label, which they lose.
+            msg_ids: Changes only the messages with these ids.
+        """
+        changed = 0
+        for msg, marks in self.content:
+            if (msg_ids is None or msg.id in msg_ids) and (old_mark is None or old_mark in marks):
+                new = list(dict.fromkeys([*(mark for mark in marks if mark != old_mark), *_marks(new_mark)]))
+                changed += new != marks
+                marks[:] = new
+        return changed
 
     def _remove(self, is_unwanted: Callable[[Msg, list[str]], bool]) -> int:
         before = len(self.content)
@@ -88,16 +122,23 @@ class InMemoryMemory:
 
     def state_dict(self) -> dict[str, Any]:
         """Its messages as plain data."""
-        return {"content": [[msg.to_dict(), marks] for msg, marks in self.content]}
+        content = [[msg.to_dict(), list(marks)] for msg, marks in self.content]
+        return {**super().state_dict(), "_compressed_summary": self._compressed_summary, "content": content}
 
     def load_state_dict(self, state_dict: dict[str, Any], strict: bool = True) -> None:
         """Takes on saved messages.
 
         Args:
             state_dict: What `state_dict()` gave.
-            strict: Has no effect.
+            strict: Whether a state without messages is an error.
         """
-        self.content = [(Msg.from_dict(msg), marks) for msg, marks in state_dict["content"]]
+        if strict:
+            self._require(state_dict, "content")
+        super().load_state_dict(state_dict, strict)
+        # AgentScope's early 1.x releases saved messages without labels.
+        saved: list[Any] = [(item, []) if isinstance(item, dict) else item for item in state_dict.get("content", ())]
+        self.content = [(Msg.from_dict(copy.deepcopy(msg)), list(marks)) for msg, marks in saved]
+        self._compressed_summary = state_dict.get("_compressed_summary", "")
 
 
 MemoryBase = InMemoryMemory

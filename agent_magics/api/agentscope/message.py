@@ -8,13 +8,15 @@ import uuid
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from agent_magics.content import read_content
 from agent_magics.errors import UsageError
+from agent_magics.json_text import as_json
 from agent_magics.messages import Message
-from agent_magics.parts import Picture, pictures_in
+from agent_magics.parts import Picture, ToolCall, ToolResult, pictures_in
+from agent_magics.redaction import clean
 
 Block = dict[str, Any]
-ThinkingBlock = ToolUseBlock = ToolResultBlock = dict
-ImageBlock = AudioBlock = VideoBlock = URLSource = Base64Source = dict
+ContentBlock = ThinkingBlock = ToolUseBlock = ToolResultBlock = AudioBlock = VideoBlock = dict
 
 
 class TextBlock(dict[str, Any]):
@@ -23,6 +25,34 @@ class TextBlock(dict[str, Any]):
     Example:
         >>> TextBlock(type="text", text="Hello.")
     """
+
+
+class ImageBlock(dict[str, Any]):
+    """A dict that holds one picture in a message, or in a tool's response.
+
+    Example:
+        >>> ImageBlock(type="image", source=URLSource(type="url", url="chart.png"))
+    """
+
+
+class URLSource(dict[str, Any]):
+    """A dict that says where a picture is: a file's path, or a web address.
+
+    Example:
+        >>> URLSource(type="url", url="chart.png")
+    """
+
+
+class Base64Source(dict[str, Any]):
+    """A dict that holds a picture's bytes.
+
+    Example:
+        >>> Base64Source(type="base64", media_type="image/png", data=base64.b64encode(png).decode())
+    """
+
+
+def timestamp_now() -> str:
+    return datetime.datetime.now().isoformat(" ", "milliseconds")
 
 
 class Msg:
@@ -56,7 +86,7 @@ class Msg:
         self.name, self.content, self.role, self.invocation_id = name, content, role, invocation_id
         self.metadata: dict[str, Any] | None = metadata or {}
         self.id = uuid.uuid4().hex
-        self.timestamp = timestamp or datetime.datetime.now().isoformat(" ", "milliseconds")
+        self.timestamp = timestamp or timestamp_now()
 
     def to_dict(self) -> dict[str, Any]:
         """The message as plain data."""
@@ -123,13 +153,30 @@ def listed(msgs: Msg | Sequence[Msg] | None) -> list[Msg]:
 def blocks_of(message: Message) -> list[Block]:
     blocks = [text_block(message.content)] if message.content else []
     blocks += map(image_block, message.pictures)
-    for call in message.tool_calls:
-        try:
-            arguments = json.loads(call.arguments)
-        except (ValueError, RecursionError):
-            arguments = {}
-        blocks.append({"type": "tool_use", "id": call.id, "name": call.name, "input": arguments})
-    return blocks
+    return [*blocks, *map(call_block, message.tool_calls)]
+
+
+def call_block(call: ToolCall) -> Block:
+    try:
+        arguments = json.loads(call.arguments)
+    except (ValueError, RecursionError):
+        arguments = {}
+    return {"type": "tool_use", "id": call.id, "name": call.name, "input": arguments}
+
+
+def tool_call_of(block: Block) -> ToolCall:
+    return ToolCall(str(block.get("id", "")), block["name"], as_json(block.get("input") or {}))
+
+
+def shown_as(msg: Msg) -> Message:
+    """All of it that a card can show."""
+    results = [
+        ToolResult.of(str(block.get("id", "")), block.get("name", ""), read_content(block["output"]))
+        for block in msg.get_content_blocks("tool_result")
+    ]
+    calls, said = map(tool_call_of, msg.get_content_blocks("tool_use")), msg.get_content_blocks(("text", "image"))
+    content = read_content(said) if said or not results else ()
+    return Message(clean(msg.name), source="tool" if results else "custom", parts=(*content, *calls, *results))
 
 
 def msgs_of(message: Message) -> Iterator[Msg]:

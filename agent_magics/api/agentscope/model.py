@@ -5,10 +5,11 @@ from __future__ import annotations
 import json
 import time
 import types
+import uuid
 from collections.abc import AsyncIterator, Sequence
 from typing import Any, ClassVar
 
-from agent_magics.api.agentscope.message import blocks_of
+from agent_magics.api.agentscope.message import blocks_of, timestamp_now
 from agent_magics.api.async_bridge import in_turn
 from agent_magics.api.autogen.config import own_config
 from agent_magics.api.autogen.dicts import as_items
@@ -24,7 +25,18 @@ from agent_magics.models.scripted import ScriptedModel
 _RENAMED = {"num_predict": "max_tokens", "max_output_tokens": "max_tokens", "host": "base_url"}
 
 
+def as_tool_choice(given: str | None) -> Any:
+    """A mode, or the name of the one tool that must be called."""
+    return given if given in (None, "auto", "none", "required") else {"type": "function", "function": {"name": given}}
+
+
 class ChatResponse(dict[str, Any]):
+    """A model's reply, whose keys are also attributes."""
+
+    def __init__(self, content: Any = (), **fields: Any) -> None:
+        usual = {"id": uuid.uuid4().hex, "created_at": timestamp_now(), "type": "chat", "usage": None, "metadata": None}
+        super().__init__({"content": content, **usual, **fields})
+
     def __getattr__(self, name: str) -> Any:
         try:
             return self[name]
@@ -68,8 +80,7 @@ class ChatModelBase:
         **parameters: Any,
     ) -> ChatResponse | AsyncIterator[ChatResponse]:
         """A streaming model gives an iterator whose one chunk is the whole reply."""
-        is_mode = tool_choice in (None, "auto", "none", "required")
-        choice = tool_choice if is_mode else {"type": "function", "function": {"name": tool_choice}}
+        choice = as_tool_choice(tool_choice)
         model = self.model_settings().with_options(tool_choice=choice, response_format=structured_model, **parameters)
         ignore("llm_config", ModelSettings(parameters).unsupported_keys())
         speaker = self._lasting.for_one_call(self.model_name, "", model)
@@ -81,7 +92,6 @@ class ChatModelBase:
         ]
         response = ChatResponse(
             content=blocks_of(message) if message else [],
-            type="chat",
             metadata=message.metadata or None if message else None,
             usage=types.SimpleNamespace(
                 input_tokens=tokens[0], output_tokens=tokens[1], time=time.monotonic() - started

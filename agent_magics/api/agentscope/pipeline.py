@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import asyncio
 import copy
-from collections.abc import Sequence
+from collections.abc import AsyncIterator, Awaitable, Sequence
 from typing import Any
 
-from agent_magics.api.agentscope.agent import AgentBase, Heard
+from agent_magics.api.agentscope.agent_base import AgentBase, Heard
 from agent_magics.api.agentscope.message import Msg
 from agent_magics.errors import UsageError
 
@@ -126,6 +126,44 @@ async def fanout_pipeline(
     if enable_gather:
         return list(await asyncio.gather(*(agent(copy.deepcopy(msg), **kwargs) for agent in agents)))
     return [await agent(copy.deepcopy(msg), **kwargs) for agent in agents]
+
+
+async def stream_printing_messages(
+    agents: Sequence[AgentBase],
+    coroutine_task: Awaitable[Any],
+    queue: asyncio.Queue[Any] | None = None,
+    end_signal: str = "[END]",
+    yield_speech: bool = False,
+) -> AsyncIterator[tuple[Any, ...]]:
+    """Runs a coroutine, and yields `(msg, last)` for each message that the agents print meanwhile.
+
+    Args:
+        agents: The agents.
+        coroutine_task: The work, such as `agent(msg)`. It is cancelled if the iterator is closed early.
+        queue: The queue to use, if your own code puts messages there too.
+        end_signal: What marks the end in that queue.
+        yield_speech: Whether the `speech` that was printed with each message is a third item.
+    """
+    printed, earlier = queue or asyncio.Queue(), {agent: agent.msg_queue for agent in agents}
+
+    async def run() -> None:
+        try:
+            await coroutine_task
+        finally:
+            if not task.cancelling():
+                await printed.put(end_signal)
+
+    for agent in agents:
+        agent.set_msg_queue_enabled(True, printed)
+    task = asyncio.create_task(run())
+    try:
+        while (item := await printed.get()) != end_signal:
+            yield item if yield_speech else item[:2]
+        await task
+    finally:
+        task.cancel()
+        for agent, own in earlier.items():
+            agent.set_msg_queue_enabled(own is not None, own)
 
 
 class SequentialPipeline:

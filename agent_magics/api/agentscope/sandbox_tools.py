@@ -1,0 +1,94 @@
+"""AgentScope's built-in tools for code and files. All share one work dir in the sandbox."""
+
+from __future__ import annotations
+
+import functools
+from pathlib import Path
+from typing import Any
+
+from agent_magics import limits
+from agent_magics.api.agentscope import text_files
+from agent_magics.api.agentscope.skills import is_in_a_skill
+from agent_magics.api.agentscope.tool_response import ToolResponse, failure, saying
+from agent_magics.api.autogen.code_config import CodeResult, LocalCommandLineCodeExecutor
+from agent_magics.files import read_text
+from agent_magics.sandbox.blocks import CodeBlock
+
+
+@functools.cache
+def _work_dir() -> Any:
+    return LocalCommandLineCodeExecutor().work_dir
+
+
+def _run(block: CodeBlock, timeout: float = 60) -> CodeResult:
+    # The model chooses the timeout, so it is capped.
+    return LocalCommandLineCodeExecutor(min(timeout, 300), work_dir=_work_dir()).execute_code_blocks([block])
+
+
+def _sandboxed(block: CodeBlock, timeout: float) -> ToolResponse:
+    result = _run(block, timeout)
+    return saying(f"exit code {result.exit_code}\n{result.output}")
+
+
+async def execute_python_code(code: str, timeout: float = 60) -> ToolResponse:
+    """Run Python code in a sandbox, and get what it prints.
+
+    Args:
+        code: A whole program.
+        timeout: The most seconds that it may take.
+    """
+    return _sandboxed(CodeBlock(code, "python"), timeout)
+
+
+async def execute_shell_command(command: str, timeout: float = 60) -> ToolResponse:
+    """Run a shell command in a sandbox, and get what it prints.
+
+    Args:
+        command: The command line.
+        timeout: The most seconds that it may take.
+    """
+    return _sandboxed(CodeBlock(command, "sh"), timeout)
+
+
+def _on_file(function: str, *arguments: object) -> ToolResponse:
+    """The model chooses the path, so the work is done in the sandbox, which decides what may be touched."""
+    source = Path(text_files.__file__).read_text(encoding="utf-8")
+    result = _run(CodeBlock(f"{source}\nreport({function}, *{arguments!r})\n", "python"))
+    return failure(result.output.strip()) if result.exit_code else saying(result.output.rstrip("\n"))
+
+
+async def view_text_file(file_path: str, ranges: list[int] | None = None) -> ToolResponse:
+    """Read a text file of the sandbox or of a skill, with its line numbers.
+
+    Args:
+        file_path: The file.
+        ranges: The first and the last line to read, such as [1, 50]. -1 is the last line. By default, all.
+    """
+    if not is_in_a_skill(path := Path(file_path)):
+        return _on_file("view", file_path, ranges)
+    try:
+        return saying(text_files.numbered(read_text(path, limits.MESSAGE_CHARS), ranges))
+    except ValueError as error:
+        return failure(str(error))
+
+
+async def write_text_file(file_path: str, content: str, ranges: list[int] | None = None) -> ToolResponse:
+    """Write a text file in the sandbox, or replace some of its lines.
+
+    Args:
+        file_path: The file.
+        content: The new text.
+        ranges: The first and the last line to replace, such as [3, 5]. By default, the whole file.
+    """
+    return _on_file("write", file_path, content, ranges)
+
+
+async def insert_text_file(file_path: str, content: str, line_number: int) -> ToolResponse:
+    """Add lines to a text file in the sandbox.
+
+    Args:
+        file_path: The file.
+        content: The new lines.
+        line_number: The number that the first of them will have, from 1.
+    """
+    return _on_file("insert", file_path, content, line_number)

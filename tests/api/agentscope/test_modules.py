@@ -1,0 +1,33 @@
+import importlib
+
+import pytest
+
+from agent_magics import UsageError
+from agent_magics.api.agentscope import agent, realtime, token
+from agent_magics.api.agentscope.message import Msg
+from agent_magics.api.agentscope.model import ChatResponse
+from agent_magics.api.agentscope.modules import MODULES
+from agent_magics.api.agentscope.tuner import JudgeOutput, WorkflowOutput
+
+
+def test_every_listed_module_is_there():
+    assert [importlib.import_module(ours).__name__ for ours in MODULES.values()] == list(MODULES.values())
+
+
+@pytest.mark.parametrize(
+    ("name", "instead"),
+    [
+        (agent.RealtimeAgent, "use a ReActAgent"),
+        (realtime.OpenAIRealtimeModel, "use a ReActAgent"),
+        (token.HuggingFaceTokenCounter, "Use CharTokenCounter"),
+    ],
+)
+def test_a_name_that_only_imports_says_what_to_use(name, instead):
+    with pytest.raises(UsageError, match=f"{name.__name__} isn't provided.*{instead}"):
+        name("m")
+
+
+def test_plain_results():
+    msg, response = Msg("bot", "Four.", "assistant"), ChatResponse(content=[])
+    assert WorkflowOutput(response=msg).response is msg and JudgeOutput(reward=1).reward == 1.0
+    assert (response.type, response.usage, response["content"]) == ("chat", None, []) and response.id
