@@ -21,7 +21,7 @@ exist. [Python](python.md) explains how the parts fit together, with examples th
 """
 # A name goes under the first heading that lists the start of its module's name.
 SECTIONS = {
-    "Running code": ("api.autogen.code", "api.autogen.executors", "sandbox"),
+    "Running code": ("api.autogen.code", "sandbox"),
     "Agents and chats": ("api.autogen", "engine"),
     "Results and messages": ("api.results", "api.stored_chats", "messages"),
     "Errors": ("errors",),
@@ -29,8 +29,11 @@ SECTIONS = {
     "Settings, models and other helpers": ("",),
 }
 ORDER = ("Agents and chats", "Results and messages", "Settings, models and other helpers", "Running code", "Errors")
-# What the engine and the magics call on an agent or a message. Users have no need of these.
-INTERNAL = {*vars(agent_magics.Agent), "take_definition", "with_new_id", "with_added", "own_content", "own_text"}
+# Members that only the package's own parts use. The same goes for all that `Agent` itself defines.
+INTERNAL = {
+    *("take_definition", "model_settings", "with_new_id", "with_added", "own_content", "own_text", "seat"),
+    *("as_tool_result", "as_toolset", "wraps_calls_of", "within_limit", "has_limit"),
+}
 PUBLIC = {name: getattr(module, name) for module in (coding, agent_magics) for name in module.__all__}
 _HEADING = re.compile(r"^(Args|Attributes|Example):\n", re.M)
 _ITEM = re.compile(r"^(\*{0,2}\w+): ", re.M)
@@ -74,7 +77,7 @@ def signature(name: str, function) -> list[str]:
 
 
 def prose(text: str) -> str:
-    """Outside backticks, Markdown would take these for a tag or for the end of a table's cell."""
+    """Outside backticks, Markdown would take < for the start of a tag."""
     pieces = re.split(r"(`[^`]*`)", text)
     return "".join(piece if place % 2 else piece.replace("<", r"\<") for place, piece in enumerate(pieces))
 
@@ -106,7 +109,7 @@ def members(kind: type) -> dict[str, object]:
     """Its methods and properties in the order in which they are written, without those of a public base class."""
     inherited = {one for base in public_bases(kind) for one in base.__mro__}
     owners = [one for one in kind.__mro__ if one not in inherited and one.__module__.startswith("agent_magics")]
-    hidden = INTERNAL if issubclass(kind, agent_magics.Agent | agent_magics.Message) else ()
+    hidden = {*INTERNAL, *(dir(agent_magics.Agent) if issubclass(kind, agent_magics.Agent) else ())}
     found: dict[str, object] = {}
     for name, member in (item for owner in owners for item in vars(owner).items()):
         is_member = inspect.isroutine(member) or isinstance(member, property)

@@ -37,6 +37,8 @@ CHOSEN = {
     "--user": "chats.md#a-person-in-the-chat",
     "--description": "chats.md#groups",
     "--fresh": "models.md#the-cache",
+    "--vary": "experiments.md#what-you-can-vary",
+    "--check": "experiments.md#checks",
     "--llm-config": "providers.md#llm_config",
     "--edition": "recordings.md#replay",
 }
@@ -74,13 +76,14 @@ def options_table(options) -> list[str]:
     return ["| Option | Meaning |", "|---|---|", *rows, ""] if rows else []
 
 
-def options_of(magic) -> list[str]:
+def options_of(magic, subject: str = "It") -> list[str]:
     """Those that it shares with `%%initiate_chat` are only named."""
     chat = MAGICS["initiate_chat"]
     shared = [one for one in magic.options if one in chat.options and magic.name not in ("agent", chat.name)]
     names = ", ".join(f"`{option.flag}`" for option in shared)
-    sentence = [f"It takes these options of `%%initiate_chat`: {names}.", ""] if shared else []
-    return [*sentence, *options_table([option for option in magic.options if option not in shared])]
+    sentence = [f"{subject} takes these options of `%%initiate_chat`: {names}.", ""] if shared else []
+    own = options_table([option for option in magic.options if option not in shared])
+    return [*sentence, *(["It also has options of its own.", ""] if shared and own else []), *own]
 
 
 def reference() -> str:
@@ -89,7 +92,7 @@ def reference() -> str:
     for magic in MAGICS.values():
         lines += [f"### `{magic.usage}`", "", magic.summary, "", *options_of(magic)]
         if magic.section:
-            lines += ["The line that starts a section has options of its own.", "", *options_of(magic.section)]
+            lines += options_of(magic.section, "The line that starts a section")
     lines += ["## Settings", "", "| Setting | Default | Meaning |", "|---|---|---|"]
     for key, setting in SETTINGS.items():
         default = "on" if key == "journal" else setting.default or "none"  # the journal's follows two other settings
