@@ -1,4 +1,4 @@
-"""Classic AutoGen's `autogen.coding`. Every executor here uses the sandbox."""
+"""Classic AutoGen's `autogen.coding`. Both of these executors use the sandbox."""
 
 from agent_magics.api.autogen.code_config import (
     CodeResult,

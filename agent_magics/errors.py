@@ -69,7 +69,7 @@ class SandboxError(AgentMagicsError):
 
 
 class BudgetError(AgentMagicsError):
-    """The next model call would pass `budget` or `max_calls`. A chat ends instead of raising it.
+    """`budget` or `max_calls` is used up, so no model is called. A chat ends instead of raising it.
 
     Example:
         >>> configure(max_calls=0)

@@ -68,12 +68,13 @@ def lesson_recordings(edition: int) -> Path:
 
 
 def lesson_file(name: str) -> Path:
-    """The path of a data file that comes with the lessons.
+    """The path of a data file, or a folder of them, that comes with the lessons.
 
     Args:
-        name: The file's name.
+        name: Its name.
     """
     folder = lessons_folder() / "data"
-    if not (folder / name).is_file():
-        raise MissingFileError(f"The lessons have no file {name!r}, only {', '.join(os.listdir(folder))}.")
+    if not (folder / name).exists():
+        names = sorted(entry for entry in os.listdir(folder) if entry != "__pycache__")
+        raise MissingFileError(f"The lessons have no file {name!r}, only {', '.join(names)}.")
     return folder / name

@@ -179,7 +179,8 @@ class Message:
     Args:
         name: Who said it.
         content: Its text. None in a message that only calls tools.
-        source: Where it came from: "opening", "model", "human", "code", "tool", "nested", "custom" or "auto".
+        source: Where it came from: "opening", "model", "human", "code", "tool", "nested", "custom", "auto" or,
+            if a program put it into a history, "given".
         recipient: Whom it was said to, or "everyone" in a group.
         metadata: The fields of a structured reply.
         tool_calls: The tools that it asks for.

@@ -16,6 +16,7 @@ from agent_magics.parts import Picture
 
 SUFFIXES = (".png", ".jpg", ".jpeg", ".gif", ".webp", ".bmp", ".tif", ".tiff", ".heic", ".avif")
 _FORMATS = ("PNG", "JPEG", "GIF", "WEBP", "BMP", "TIFF")
+_HARMLESS_FIELDS = {"dpi", "Software"}  # any other may hold a place, a name or a turn
 _DOWNLOAD_SECONDS = 30
 
 
@@ -80,7 +81,7 @@ def from_bytes(data: bytes, name: str, fingerprint: str = "") -> Picture:
     try:
         with Image.open(io.BytesIO(data), formats=_FORMATS) as image:
             image.load()
-            is_plain = image.format == "PNG" and not image.getexif() and _is_opaque(image)
+            is_plain = image.format == "PNG" and image.info.keys() <= _HARMLESS_FIELDS and _is_opaque(image)
             if is_plain and max(image.size) <= limits.PICTURE_PIXELS and len(data) <= limits.PICTURE_BYTES:
                 return Picture("image/png", data, fingerprint)
             return _fitted(image, fingerprint)

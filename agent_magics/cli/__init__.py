@@ -84,7 +84,8 @@ def parser() -> argparse.ArgumentParser:
 
 def copy_lessons(folder: Path) -> bool:
     source = lessons_folder()
-    files = sorted(path for pattern in ("*.ipynb", "*.json", "data/*") for path in source.glob(pattern))
+    patterns = ("*.ipynb", "*.json", "data/*.csv", "data/*.py", "data/*/*.md")
+    files = sorted(path for pattern in patterns for path in source.glob(pattern))
     try:
         for path in files:
             target = folder / path.relative_to(source)

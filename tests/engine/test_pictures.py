@@ -86,6 +86,15 @@ def test_attached_files(cell, server):
             cell(f"{TALK} --attach {name}\nLook.")
 
 
+def test_a_place_noted_in_a_png_is_not_sent(cell, server):
+    cell(AGENTS)
+    notes = PIL.PngImagePlugin.PngInfo()
+    notes.add_itxt("XML:com.adobe.xmp", "<exif:GPSLatitude>59,54N</exif:GPSLatitude>")
+    PIL.Image.new("RGB", (5, 5)).save("home.png", pnginfo=notes)
+    chat = cell(f"{TALK} --attach home.png\nLook.")
+    assert b"GPS" in Path("home.png").read_bytes() and b"GPS" not in chat.messages[0].pictures[0].data
+
+
 def test_a_picture_is_stored_once(cell):
     cell(AGENTS)
     chat = cell("%%initiate_chat me bot --max-turns 3\n{{fig}} {{fig}}")

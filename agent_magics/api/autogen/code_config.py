@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import functools
 import os
+import tempfile
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Protocol, runtime_checkable
 
 from agent_magics.api.autogen.code_functions import module_source, stub
-from agent_magics.api.session import ignore
+from agent_magics.api.session import ignore, notify
 from agent_magics.engine.agents.agent import Agent
 from agent_magics.engine.agents.code_options import CodeOptions
 from agent_magics.errors import UsageError
@@ -73,6 +74,14 @@ class MarkdownCodeExtractor:
         return [block for block in find_blocks(message or "") if block.closed]
 
 
+def _folder(work_dir: str | os.PathLike[str] | None) -> Path | None:
+    """None stands for a new temporary folder."""
+    if work_dir and Path(work_dir).resolve() == Path(tempfile.gettempdir()).resolve():
+        notify("work_dir is the folder of all programs' temporary files, so the code gets a new folder inside it.")
+        return None
+    return check_work_dir(work_dir) if work_dir else None
+
+
 def _seconds(timeout: Any) -> float:
     if isinstance(timeout, bool) or not isinstance(timeout, int | float) or not timeout > 0:
         raise UsageError(f"timeout must be a number of seconds above 0, not {timeout!r:.40}.")
@@ -107,7 +116,7 @@ class LocalCommandLineCodeExecutor:
         ignore(type(self).__name__, {"virtual_env_context": virtual_env_context, **unsupported})
         if not functions_module.isidentifier():
             raise UsageError(f"functions_module must be a Python name, not {functions_module!r:.60}.")
-        self.timeout, self.work_dir = _seconds(timeout), WorkDir(work_dir).path
+        self.timeout, self.work_dir = _seconds(timeout), WorkDir(_folder(work_dir)).path
         self.functions, self.functions_module = list(functions), functions_module
         self.code_extractor = MarkdownCodeExtractor()
         self.options = CodeOptions(
@@ -173,7 +182,7 @@ def code_options(config: Mapping[str, Any] | bool | None) -> CodeOptions | None:
     if executor == "commandline-local":
         executor = LocalCommandLineCodeExecutor(**rest.pop(executor, {}))
     if executor is None:
-        folder: Path | None = check_work_dir(rest["work_dir"]) if rest.get("work_dir") else None
+        folder = _folder(rest.get("work_dir"))
         options = CodeOptions(folder, _seconds(60 if rest.get("timeout") is None else rest["timeout"]))
         rest = {name: value for name, value in rest.items() if name not in ("work_dir", "timeout")}
     elif callable(getattr(executor, "execute_code_blocks", None)):

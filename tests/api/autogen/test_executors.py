@@ -1,4 +1,5 @@
 import json
+import tempfile
 from pathlib import Path
 
 import pytest
@@ -110,3 +111,8 @@ class TestOnlyHere:
         assert result.output.strip() == str(present(4))
         with pytest.raises(UsageError, match=r"no-such-package.*%pip install"):
             coding.LocalCommandLineCodeExecutor(functions=[absent])
+
+    def test_the_systems_temporary_folder_stays_closed(self, agent, capsys):
+        runner = agent("runner", model=False, code_execution_config={"work_dir": tempfile.gettempdir()})
+        assert runner.generate_reply(block("import os\nprint(os.listdir())")).endswith("[]\n")
+        assert "a new folder inside it" in capsys.readouterr().out
