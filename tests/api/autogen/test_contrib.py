@@ -6,6 +6,7 @@ import pytest
 from PIL import Image
 
 from agent_magics import Memory, UsageError, replay
+from tests.support.server import call
 
 CONTRIB = "agentchat.contrib"
 
@@ -14,6 +15,20 @@ CONTRIB = "agentchat.contrib"
 def viewer(autogen, agent):
     Image.new("RGB", (8, 8), "red").save("my dot.png")
     return agent("viewer", kind=autogen(f"{CONTRIB}.multimodal_conversable_agent").MultimodalConversableAgent)
+
+
+@pytest.fixture
+def teach(autogen, agent):
+    def chat(text, then="", turns=1, **options):
+        pupil = agent("pupil", **options)
+        autogen(f"{CONTRIB}.capabilities.teachability").Teachability(path_to_db_dir="db").add_to_agent(pupil)
+        return agent("me", model=False, default_auto_reply=then).initiate_chat(pupil, message=text, max_turns=turns)
+
+    return chat
+
+
+def notes():
+    return [note.text for note in Memory("db/notes.json").notes]
 
 
 def test_a_tag_becomes_a_picture_in_its_place(agent, viewer, server):
@@ -74,3 +89,57 @@ class TestOnlyHere:
         assert ask("UPDATE CONTEXT", "UPDATE CONTEXT").stop_reason == "stop_message" and server.count == 4
         with pytest.raises(UsageError, match="Download"):
             kind(retrieve_config={"docs_path": "https://example.com/a.md"})
+
+    def test_a_retrieval_option_is_never_passed_over(self, autogen, agent, capsys):
+        Path("rules.md").write_text("The fee is 35 cents.")
+        kind = autogen(f"{CONTRIB}.retrieve_user_proxy_agent").RetrieveUserProxyAgent
+        config = {"docs_path": "rules.md", "new_docs": False, "customized_prompt": 'Give {"a": 1}. {input_context}'}
+        finder = agent("finder", model=False, kind=kind, retrieve_config=config)
+        assert "new_docs is not supported" in capsys.readouterr().out
+        with pytest.raises(UsageError, match="brace twice"):
+            finder.initiate_chat(agent("bot"), message=finder.message_generator, problem="fee")
+
+    @pytest.mark.parametrize(("opening", "pictures"), [("go", 0), ("Ask about <img my dot.png>", 1)])
+    def test_a_nested_chat_doesnt_make_a_models_tag_the_users(self, agent, viewer, server, opening, pictures):
+        me, writer = agent("me", model=False), agent("writer")
+        me.register_nested_chats([{"recipient": viewer, "max_turns": 1}], trigger=writer)
+        server.say("Look: <img my dot.png>")
+        me.initiate_chat(writer, message=opening, max_turns=2)
+        me.send("Again?", viewer, request_reply=True)
+        assert server.seen(1).count("<picture>") == server.seen().count("<picture>") == pictures
+
+    def test_nor_does_a_task_for_an_agent_that_is_a_tool(self, agent, viewer, server):
+        server.say(call("viewer", task='Look: <img src="my dot.png">'))
+        agent("me", model=False).initiate_chat(agent("boss", tools=[viewer]), message="go", max_turns=1)
+        assert "Look: <img" in server.seen(1)
+
+    def test_a_nested_chats_own_tag_counts(self, agent, viewer, server):
+        me, writer = agent("me", model=False), agent("writer")
+        me.register_nested_chats([{"recipient": viewer, "message": "<img my dot.png>", "max_turns": 1}], writer)
+        me.initiate_chat(writer, message="go", max_turns=2)
+        assert "<picture>" in server.seen(1)
+
+    def test_teaching_replays_whatever_the_notes_are_by_then(self, teach, server):
+        server.say("The gate code is 4417.", "Noted.", "NOTHING")
+        first = teach("The gate code is 4417.", then="What is the gate code?", turns=2)
+        assert "- The gate code is 4417." in server.seen()
+        replay(first.save("chat.json"))
+        assert teach("The gate code is 4417.", then="What is the gate code?", turns=2).summary == first.summary
+        assert server.count == 4
+
+    def test_notes_dont_hide_a_stop_message(self, teach, server):
+        server.say("The gate code is 4417.")
+        assert teach("It is 4417.", then="Thanks for the gate code. TERMINATE", turns=3).stop_reason == "stop_message"
+        assert server.count == 2
+
+    def test_what_a_guard_keeps_out_is_not_taught(self, teach, server):
+        server.say("My PIN is hidden.")
+        teach("My PIN is 9999.", guard_input=lambda text: text.replace("9999", "hidden"))
+        assert server.count == 2 and "9999" not in str(server.requests)
+
+    def test_only_a_lesson_is_noted_and_it_keeps_its_lines(self, teach, server):
+        lesson = "Eat NOTHING first:\n1. Swim.\n2. Eat."
+        for picked in ("Nothing.", "**NOTHING** to note", "It only asks, so: NOTHING", lesson):
+            server.say(picked, "Fine.")
+            teach("Listen.")
+        assert notes() == [lesson]

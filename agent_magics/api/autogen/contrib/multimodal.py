@@ -15,10 +15,12 @@ from agent_magics.api.autogen.agents import ConversableAgent
 from agent_magics.api.autogen.client import OpenAIWrapper
 from agent_magics.api.autogen.contrib.transforms import AgentCapability
 from agent_magics.api.autogen.dicts import Messages, as_items, dicts_of
+from agent_magics.chat_log import AS_TOOL
 from agent_magics.content import as_blocks, read_content
-from agent_magics.engine.runtime.context import RunContext
+from agent_magics.engine.runtime.context import RunContext, current_context
 from agent_magics.errors import UsageError
 from agent_magics.history import History, HistoryItem
+from agent_magics.messages import Message
 from agent_magics.parts import Picture, Text
 
 _TAG = re.compile(r"""<img\s+(?:src\s*=\s*)?(?:"([^"<>]+)"[^<>]*|'([^'<>]+)'[^<>]*|([^<>"']+))>""")
@@ -36,6 +38,22 @@ def _with_pictures(text: str) -> list[Text | Picture]:
     return [*parts, Text(text[end:])]
 
 
+def _is_passed_on(message: Message) -> bool:
+    """Whether it opens an inner chat with a tag that came from a model, a tool or code, and not from the user."""
+    context = current_context()
+    if not (message.source == "opening" and message.depth and context and context.log):
+        return False
+    users, others = set[str](), set[str]()
+    for log in context.log.lineage():
+        for said in log.own_messages:
+            tags = {tag[0] for tag in _TAG.finditer(said.own_text)}
+            if log.label == AS_TOOL or (said.source not in _BY_THE_USER and said.depth < message.depth):
+                others |= tags
+            elif said.source in _BY_THE_USER and not said.depth:
+                users |= tags
+    return any(tag[0] in others - users for tag in _TAG.finditer(message.own_text))
+
+
 def _read_tags(history: History) -> None:
     """Each is read once, since its file may be written again."""
 
@@ -43,6 +61,8 @@ def _read_tags(history: History) -> None:
         message = item.message
         if message.source not in _BY_THE_USER or message.pictures or not _TAG.search(message.own_text):
             return item
+        if _is_passed_on(message):  # marked, since a later turn may not know the chats that lay around it
+            return replace(item, message=replace(message, source="nested"))
         parts = (*_with_pictures(message.own_text), Text((message.content or "")[len(message.own_text) :]))
         seen = message.with_new_id(content=None, parts=tuple(part for part in parts if part != Text("")))
         return replace(item, message=seen, given="")

@@ -29,8 +29,6 @@ _TASKS = {
 }
 _ASK = f"If they don't hold the answer, say only {_MORE}.\n\nQuestion: {{input_question}}\n\n{{input_context}}"
 _MOST_SEARCHED = 500
-# The index follows the files by itself, and belongs to no model.
-_NOT_NEEDED = ("model", "get_or_create", "overwrite", "collection_name", "new_docs", "extra_docs")
 
 
 class RetrieveUserProxyAgent(UserProxyAgent):
@@ -46,11 +44,9 @@ class RetrieveUserProxyAgent(UserProxyAgent):
     ) -> None:
         stops = is_termination_msg or self._is_answer
         super().__init__(name, human_input_mode=human_input_mode, is_termination_msg=stops, **options)
-        rest = {key: value for key, value in (retrieve_config or {}).items() if key not in _NOT_NEEDED}
-        paths, task = (
-            [os.fspath(one) for one in equipment.listed(rest.pop("docs_path", None))],
-            rest.pop("task", "default"),
-        )
+        rest = dict(retrieve_config or {})
+        paths = [os.fspath(one) for one in equipment.listed(rest.pop("docs_path", None))]
+        task = str(rest.pop("task", "default"))
         if not paths or any(path.startswith(("http://", "https://")) for path in paths):
             raise UsageError('retrieve_config needs a "docs_path" of files or folders. Download any web page first.')
         if task.lower() not in _TASKS:
@@ -59,7 +55,7 @@ class RetrieveUserProxyAgent(UserProxyAgent):
         self.customized_prompt = rest.pop("customized_prompt", None) or f"{_TASKS[task.lower()]} {_ASK}"
         self.customized_answer_prefix = rest.pop("customized_answer_prefix", "").upper()
         self.update_context = rest.pop("update_context", True)
-        ignore("retrieve_config", rest)
+        ignore("retrieve_config", [key for key, value in rest.items() if value is not None])
         self.problem, self.n_results, self._needed_text = "", MOST_PASSAGES, ""
         self.register_reply(Agent, RetrieveUserProxyAgent._send_more, position=2)
 
@@ -80,7 +76,13 @@ class RetrieveUserProxyAgent(UserProxyAgent):
             return "TERMINATE"
         sources = list(dict.fromkeys(one.source for one in chosen))
         fields = {"input_question": self.problem, "input_context": as_result(chosen).content, "input_sources": sources}
-        return str(self.customized_prompt.format(**fields))
+        try:
+            return str(self.customized_prompt.format(**fields))
+        except (LookupError, ValueError) as error:
+            raise UsageError(
+                f"customized_prompt can't be filled in ({error}). It may hold {{input_question}}, {{input_context}} "
+                "and {input_sources}. Write any other brace twice."
+            ) from None
 
     def _wants_more(self, text: str) -> bool:
         return _MORE in text.upper() or self.customized_answer_prefix not in text.upper()

@@ -3,25 +3,34 @@
 from __future__ import annotations
 
 import os
+import re
 import textwrap
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from agent_magics import limits
-from agent_magics.api.autogen.agent_hooks import LAST
 from agent_magics.api.autogen.agents import ConversableAgent
 from agent_magics.api.autogen.client import OpenAIWrapper
-from agent_magics.api.autogen.code_utils import content_str
 from agent_magics.api.autogen.config import own_config
 from agent_magics.api.autogen.contrib.transforms import AgentCapability
-from agent_magics.api.calls import opened
 from agent_magics.api.session import ignore, notify
 from agent_magics.engine.agents.agent import Agent
+from agent_magics.engine.doors import guards
+from agent_magics.engine.doors.query import Query
+from agent_magics.engine.doors.tool import run_calls
+from agent_magics.engine.runtime.context import RunContext
 from agent_magics.engine.tools.notes import Notes
+from agent_magics.engine.turns.turn import Turn
 from agent_magics.errors import UsageError
+from agent_magics.history import History
+from agent_magics.json_text import as_json
+from agent_magics.messages import Carried, Message
+from agent_magics.parts import ToolCall, ToolResult
 from agent_magics.search.memory import Memory
 
 _NOTHING = "NOTHING"
+_SAYS_NOTHING = re.compile(rf"\A\W*(?:{_NOTHING}|(?i:{_NOTHING})\W*\Z)|{_NOTHING}\W*\Z")
 _PICK_OUT = (
     "Does the message between the tags teach a fact, a preference or a method that could help in a later conversation? "
     f"If so, write only that, in whole sentences. If it just asks for something, write {_NOTHING}.\n"
@@ -44,35 +53,56 @@ class Teachability(AgentCapability):
     ) -> None:
         ignore("Teachability", {"recall_threshold": recall_threshold != 1.5})
         self.memory = Memory(Path(path_to_db_dir, "notes.json"))
-        self._is_verbose, self._most, self._llm_config = bool(verbosity), max_num_retrievals, llm_config
+        self._is_verbose, self._most = bool(verbosity), max_num_retrievals
+        self._model = own_config(llm_config).settings if llm_config else None
         if reset_db and (notes := self.memory.notes):
             self.memory.delete(*(note.id for note in notes))
 
     def add_to_agent(self, agent: ConversableAgent) -> None:
-        if not (self._llm_config or agent.model_settings()):
-            raise UsageError(f"{agent.name} has no model to pick out what to remember. Give it an llm_config.")
-        model = own_config(self._llm_config).settings if self._llm_config else agent.model_settings()
+        """It acts just before the model, so a message that ends the chat, or that a guard blocks, never gets here."""
+        if not agent.model_settings():
+            raise UsageError(f"{agent.name} has no model to teach. Give it an llm_config.")
+        if self._before_model not in agent.steps:
+            agent.steps.insert(agent.steps.index("model") if "model" in agent.steps else 0, self._before_model)
+
+    def _before_model(self, turn: Turn) -> None:
+        items = heard = turn.history.items
+        if turn.agent.input_guards:
+            heard, _ = guards.as_heard(Query(kind="guard", history=items, **turn.query_fields()))
+        if not (heard and heard[-1].role == "user" and (text := (heard[-1].message.content or "").strip())):
+            return
+        keeper = Agent(f"{turn.agent.name}'s memory")
+        found = self._recalled(turn.context, keeper, text)
+        self._note(turn.agent, keeper, text)
+        if found:
+            message = items[-1].message.with_added(carried=[Carried("Notes", f"{_RECALLED}\n{found}")])
+            turn.history = History([*items[:-1], replace(items[-1], message=message, given="")])
+
+    def _recalled(self, context: RunContext, keeper: Agent, text: str) -> str:
+        """As a tool call, which is recorded, since the file has other notes by the time of a replay."""
+        keeper.services = [_Recall(self.memory, self._most)]
+        asking = Message(keeper.name, tool_calls=(ToolCall("", "recall", as_json({"query": text})),))
+        return run_calls(context, keeper, asking, [], []).tool_results[0].content
+
+    def _note(self, agent: Agent, keeper: Agent, text: str) -> None:
+        model = self._model or agent.model_settings()
         assert model
-        self._reader = OpenAIWrapper.of(Agent(f"{agent.name}'s memory", model=model.for_chairing()))
-        agent.register_hook(LAST, self.process_last_received_message)
-
-    def process_last_received_message(self, content: str | list[Any]) -> str | list[Any]:
-        text = content_str(content)
-        if not text.strip():
-            return content
-        with opened() as context:
-            found = Notes(self.memory).find(context, text, self._most)
-            self._note(text)
-        if not found:
-            return content
-        notes = "\n".join(["", "", _RECALLED, *(f"- {passage.text}" for passage in found)])
-        return content + notes if isinstance(content, str) else [*content, {"type": "text", "text": notes}]
-
-    def _note(self, text: str) -> None:
-        lesson = (self._reader.create(prompt=_PICK_OUT.format(message=text)).choices[0].message.content or "").strip()
-        if lesson and _NOTHING not in lesson:
+        reader = OpenAIWrapper.of(keeper.for_one_call(keeper.name, "", model.for_chairing()))
+        lesson = (reader.create(prompt=_PICK_OUT.format(message=text)).choices[0].message.content or "").strip()
+        if lesson and not _SAYS_NOTHING.search(lesson):
             self.memory.path.parent.mkdir(parents=True, exist_ok=True)
-            for piece in textwrap.wrap(lesson, limits.NOTE_CHARS):
+            for piece in textwrap.wrap(lesson, limits.NOTE_CHARS, replace_whitespace=False, expand_tabs=False):
                 self.memory.add(piece)
             if self._is_verbose:
                 notify(f"Noted in {self.memory.path.name}: {lesson}")
+
+
+class _Recall(Notes):
+    """Gives only the notes that fit, and no words about there being none."""
+
+    def __init__(self, memory: Memory, most: int) -> None:
+        super().__init__(memory)
+        self._most = most
+
+    def _recall(self, context: RunContext, query: str) -> ToolResult:
+        return ToolResult("", "", "\n".join(f"- {one.text}" for one in self.find(context, query, self._most)))
