@@ -300,7 +300,8 @@ class ConversableAgent(AgentWithHooks, AgentWithMemory, AgentWithReplies, AgentW
         from agent_magics.api.autogen.runs import run_alone, run_with
 
         if recipient:
-            ignore("run", {"tools": tools, "user_input": user_input, "executor_kwargs": executor_kwargs})
+            for_user = {"tools": tools, "user_input": user_input, "executor_kwargs": executor_kwargs}
+            ignore("run", {**for_user, "msg_to": msg_to != "agent"})
             return run_with(self, recipient, options)
         return run_alone(self, tools, user_input, executor_kwargs or {}, msg_to, options)
 

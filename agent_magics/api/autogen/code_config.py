@@ -103,6 +103,7 @@ class LocalCommandLineCodeExecutor:
     """
 
     _must_isolate = False
+    code_extractor = MarkdownCodeExtractor()  # on the class, since subclasses make it a property
 
     def __init__(
         self,
@@ -118,7 +119,6 @@ class LocalCommandLineCodeExecutor:
             raise UsageError(f"functions_module must be a Python name, not {functions_module!r:.60}.")
         self.timeout, self.work_dir = _seconds(timeout), WorkDir(_folder(work_dir)).path
         self.functions, self.functions_module = list(functions), functions_module
-        self.code_extractor = MarkdownCodeExtractor()
         self.options = CodeOptions(
             self.work_dir,
             self.timeout,

@@ -24,7 +24,7 @@ def content_str(content: str | list[Any] | None) -> str:
     """With "<image>" in each picture's place."""
     if not isinstance(content, list):
         return content or ""
-    return "".join(block.get("text", "<image>") for block in content)
+    return "".join(block if isinstance(block, str) else block.get("text", "<image>") for block in content)
 
 
 def infer_lang(code: str) -> str:

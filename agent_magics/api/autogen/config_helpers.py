@@ -19,6 +19,7 @@ from agent_magics.redaction import protect
 
 ConfigList = list[dict[str, Any]]
 _AZURE_VERSION = "2024-02-01"
+_MAY_NAME_VARIABLE = ("base_url", "api_type", "api_version")
 _USUAL_MODELS = ("gpt-4", "gpt-3.5-turbo")
 
 
@@ -86,11 +87,13 @@ def config_list_gpt4_gpt35(*arguments: Any, **options: Any) -> ConfigList:
 
 def config_list_from_dotenv(
     dotenv_file_path: str | os.PathLike[str] | None = None,
-    model_api_key_map: Mapping[str, str | Mapping[str, str]] | None = None,
+    model_api_key_map: Mapping[str, str | Mapping[str, Any]] | None = None,
     filter_dict: Mapping[str, Any] | None = None,
 ) -> ConfigList:
     """The map gives each model the name of its key's variable, or a dict with that as "api_key_env_var"."""
     path = Path(dotenv_file_path or "")
+    if dotenv_file_path and not path.is_file():
+        notify(f"There is no file {dotenv_file_path}, so keys are looked for in the usual places.")
     in_file = dotenv.dotenv_values(path, encoding="utf-8-sig") if path.is_file() else {}
     given = dict(model_api_key_map or {})
     entries, lacking = [], []
@@ -98,7 +101,12 @@ def config_list_from_dotenv(
         fields = {"api_key_env_var": wanted} if isinstance(wanted, str) else dict(wanted)
         variable = fields.pop("api_key_env_var", "OPENAI_API_KEY")
         if key := _variable(variable, in_file).strip():
-            filled = {name: _variable(value, in_file) or value for name, value in fields.items() if value}
+            filled = fields | {
+                name: _variable(fields[name], in_file) or fields[name]
+                for name in _MAY_NAME_VARIABLE
+                if fields.get(name)
+            }
+            filled = {name: value for name, value in filled.items() if value is not None}
             entries.append({"api_key": protect(key), **filled, "model": model})
         elif model in given or not given:
             lacking.append(variable)

@@ -6,6 +6,7 @@ import os
 from collections.abc import Iterator, Mapping
 from typing import Any, Self
 
+from agent_magics.api import equipment
 from agent_magics.api.autogen.config import config_list_from_json, within_blocks
 from agent_magics.api.session import the_session
 from agent_magics.errors import UsageError
@@ -21,8 +22,10 @@ class LLMConfig(Mapping[str, Any]):
     _fields: dict[str, Any]
 
     def __init__(self, *configs: Mapping[str, Any], config_list: Any = (), **options: Any) -> None:
-        listed = [config_list] if isinstance(config_list, Mapping) else list(config_list or ())
-        entries = [dict(entry) for entry in (*configs, *listed) if entry]
+        listed = [entry for given in (*configs, config_list) for entry in equipment.listed(given) if entry]
+        if not all(isinstance(entry, Mapping) for entry in listed):
+            raise UsageError('LLMConfig takes a dict for each model, as in LLMConfig({"model": "NAME"}).')
+        entries = [dict(entry) for entry in listed]
         if not entries and "model" in options:
             entries = [{key: options.pop(key) for key in _OF_ONE_MODEL if key in options}]
         if not entries:

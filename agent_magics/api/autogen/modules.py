@@ -55,7 +55,7 @@ _INSTEAD = {
     "Use LocalCommandLineCodeExecutor or, to keep variables between blocks, %%agent --stateful.": [
         *("coding.jupyter", "coding.kubernetes"),
     ],
-    "Use OpenAIWrapper, with the provider's name as api_type. See docs/models.md.": [
+    "Use OpenAIWrapper, with the provider's name as api_type. See docs/providers.md.": [
         *("oai", "Completion", "ChatCompletion", "code_utils.generate_code"),
     ],
     "Wrap your client in agent_magics.ScriptedModel(function).": ["ModelClient", "oai.ModelClient"],

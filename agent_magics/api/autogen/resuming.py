@@ -6,6 +6,7 @@ import copy
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from agent_magics.api.autogen.agents import ConversableAgent
 from agent_magics.api.autogen.dicts import Messages, as_items
 from agent_magics.api.session import notify
 from agent_magics.engine.agents.agent import Agent
@@ -39,7 +40,9 @@ def resume(
     if not (isinstance(messages, list) and as_items(messages)):
         raise UsageError("There are no messages to resume from. Pass an earlier chat's groupchat.messages.")
     named = [{**copy.deepcopy(dict(entry)), "name": entry.get("name") or manager.name} for entry in messages]
-    speakers: dict[str, Agent] = {_ADMIN: manager, manager.name: manager}
+    # A manager that sent itself the last message would be the only one to answer it.
+    guest = ConversableAgent(f"{manager.name}'s guest", human_input_mode="NEVER", llm_config=False)
+    speakers: dict[str, Agent] = {_ADMIN: guest, manager.name: guest}
     speakers |= {member.name: member for member in manager.group.agents}
     if stranger := next((entry["name"] for entry in named if entry["name"] not in speakers), None):
         raise UsageError(f"A message is from {stranger!r:.60}, who isn't in the group. Add an agent of that name.")
@@ -48,7 +51,6 @@ def resume(
         last["content"] = last["content"].replace(mend, "") if isinstance(mend, str) else mend(last["content"])
     *past, final = as_items(named)
     order = give_past(manager, [item.message for item in past])
-    manager.group.send_introductions = False
     if stop_kind(manager, final, order.rules, is_first=False):
         notify('The last message ends a chat. To go on from it, pass remove_termination_string="TERMINATE".')
     if not silent:

@@ -11,6 +11,7 @@ from agent_magics.api.results import ChatResult
 from agent_magics.api.session import ignore
 from agent_magics.engine.agents.agent import Agent
 from agent_magics.errors import UsageError
+from agent_magics.models.config import tool_name
 
 
 class RunResponse:
@@ -61,16 +62,22 @@ def run_alone(
 ) -> RunResponse:
     if msg_to not in ("agent", "user"):
         raise UsageError(f'msg_to is "agent" or "user", not {msg_to!r:.40}.')
-    defined = ConversableAgent("user", **{"human_input_mode": "ALWAYS" if user_input else "NEVER", **user_options})
+    usual = {"name": "user", "human_input_mode": "ALWAYS" if user_input else "NEVER"}
+    defined = ConversableAgent(**{**usual, **user_options})
     user = agent.run_executor = agent.run_executor or defined
     user.take_definition(defined)
-    before = set(agent.tool_names)
+    model, offered, runnable = agent.model_settings(), dict(agent.offered_functions), dict(user.function_map)
+    schemas = {tool_name(schema): schema for schema in (model.tools if model else ())}
+    lent: list[str] = []
     try:
-        for tool in equipment.listed(tools):
-            agent.register_for_llm()(tool)
+        for name, tool in equipment.named(tools):
+            agent.register_for_llm(name=name)(tool)
+            lent = [key for key, function in agent.offered_functions.items() if function is not offered.get(key)]
         user.register_function(agent.offered_functions)
         return run_with(user, agent, options) if msg_to == "agent" else run_with(agent, user, options)
     finally:
-        for name in set(agent.tool_names) - before:
-            agent.update_tool_signature(name, is_remove=True)
-            agent.offered_functions.pop(name, None)
+        user.function_map = runnable
+        for name in lent:  # one may have stood in for the agent's own tool of that name
+            agent.update_tool_signature(schemas.get(name, name), is_remove=name not in schemas)
+            del agent.offered_functions[name]
+        agent.offered_functions |= offered

@@ -61,3 +61,16 @@ class TestOnlyHere:
 
         person = agent("person", model=False, kind=Remote, human_input_mode="ALWAYS")
         assert agent("bot").initiate_chat(person, message="Well?", max_turns=1).summary == "from afar"
+
+    def test_a_lent_tool_leaves_nothing_behind(self, agent, server):
+        bot = agent("bot", functions=[double])
+        schemas = list(bot.llm_config["tools"])
+        bot.run(message="first", tools={"double": lambda n: 0, "spare": lambda: "ran"}, max_turns=1)
+        server.say(call("double", n=2), call("spare"))
+        messages = bot.run(message="second", max_turns=3, executor_kwargs={"name": "me"}).messages
+        assert messages[2]["content"] == "4" and messages[4]["content"] != "ran" and bot.llm_config["tools"] == schemas
+
+    def test_a_config_takes_a_list_and_names_what_is_no_model(self, autogen):
+        assert len(autogen().LLMConfig([{"model": "a"}, {"model": "b"}]).config_list) == 2
+        with pytest.raises(ValueError, match="a dict for each model"):
+            autogen().LLMConfig("gpt-4")

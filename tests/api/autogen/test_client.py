@@ -147,3 +147,10 @@ class TestOnlyHere:
         autogen()
         with pytest.raises(ImportError, match="handoff="):
             from autogen import SwarmAgent  # noqa: F401
+
+    def test_a_models_other_fields_come_through_dotenv_as_they_are(self, autogen, monkeypatch, capsys):
+        monkeypatch.setenv("MINE", "key-one")
+        fields = {"price": [1, 2], "temperature": 0, "user": "PATH"}
+        listed = autogen().config_list_from_dotenv("absent.env", {"x": {"api_key_env_var": "MINE", **fields}})
+        assert listed == [{"api_key": "key-one", "model": "x", **fields}]
+        assert "no file absent.env" in capsys.readouterr().out

@@ -116,3 +116,13 @@ class TestOnlyHere:
         runner = agent("runner", model=False, code_execution_config={"work_dir": tempfile.gettempdir()})
         assert runner.generate_reply(block("import os\nprint(os.listdir())")).endswith("[]\n")
         assert "a new folder inside it" in capsys.readouterr().out
+
+    def test_a_subclass_may_have_its_own_extractor(self, autogen, agent, calculator):
+        class Own(autogen("coding").LocalCommandLineCodeExecutor):
+            code_extractor = property(lambda self: calculator.code_extractor)
+
+        runner = agent("runner", model=False, code_execution_config={"executor": Own()}, default_auto_reply="none")
+        assert runner.generate_reply(block("print(1)")) == "none"
+
+    def test_content_may_hold_plain_texts(self, autogen):
+        assert autogen("code_utils").content_str(["a", {"type": "text", "text": "b"}]) == "ab"

@@ -75,3 +75,11 @@ class TestOnlyHere:
             me.send(f"note {number}", bot, request_reply=False, silent=True)
         me.initiate_chat(bot, message="go", max_turns=1, clear_history=False)
         assert "note 0" in server.seen() and len(recent()) == 1 and len(me.chat_messages[bot]) == 5
+
+    @pytest.mark.parametrize("sender", [{}, {"name": "Admin"}])
+    def test_the_members_answer_a_last_message_from_outside(self, agent, group, sender):
+        manager = group(agent("al"), agent("bo"), send_introductions=True)
+        speaker, last = manager.resume([*EARLIER, {"content": "four", **sender}])
+        speaker.initiate_chat(manager, message=last, clear_history=False)
+        assert [one["content"] for one in manager.groupchat.messages][3:] == ["four", "reply 1", "reply 2"]
+        assert manager.groupchat.send_introductions and manager.resume(manager.groupchat.messages)

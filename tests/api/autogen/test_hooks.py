@@ -126,3 +126,13 @@ class TestOnlyHere:
         bot.register_hook("process_all_messages_before_reply", print)
         with pytest.raises(UsageError, match="hook print gave None"):
             bot.generate_reply(said("hello"))
+
+    @pytest.mark.parametrize(("kind", "limit"), [("MessageHistoryLimiter", (1,)), ("MessageTokenLimiter", (9, 2))])
+    def test_a_limiter_keeps_the_result_that_is_being_answered(self, autogen, agent, server, kind, limit):
+        me, bot = agent("me", model=False), agent("bot")
+        autogen().register_function(lambda: "a b", caller=bot, executor=me, name="letters")
+        limiter = getattr(autogen(f"{CAPABILITIES}.transforms"), kind)(*limit)
+        autogen(f"{CAPABILITIES}.transform_messages").TransformMessages(transforms=[limiter]).add_to_agent(bot)
+        server.say(call("letters"))
+        me.initiate_chat(bot, message="go", max_turns=2)
+        assert server.requests[1]["messages"][-1]["content"] == "a b"

@@ -59,7 +59,8 @@ class MessageHistoryLimiter:
     def apply_transform(self, messages: Messages) -> Messages:
         if len(messages) <= self._most:
             return messages
-        return [*messages[: self._first], *_from_whole_call(messages[len(messages) - self._most + self._first :])]
+        newest = messages[len(messages) - self._most + self._first :]
+        return [*messages[: self._first], *_from_whole_call(newest, messages[self._first :])]
 
     def get_logs(self, pre_transform_messages: Messages, post_transform_messages: Messages) -> tuple[str, bool]:
         before, after = len(pre_transform_messages), len(post_transform_messages)
@@ -108,7 +109,7 @@ class MessageTokenLimiter(_Selective):
                 message = _with_texts(message, lambda text: "".join(_TOKEN.findall(text)[: min(self._each, room)]))  # noqa: B023 - at once
             kept.append(message)
             room -= _tokens_in([message])
-        return _from_whole_call(kept[::-1])
+        return _from_whole_call(kept[::-1], messages)
 
     def get_logs(self, pre_transform_messages: Messages, post_transform_messages: Messages) -> tuple[str, bool]:
         before, after = _tokens_in(pre_transform_messages), _tokens_in(post_transform_messages)
@@ -154,10 +155,14 @@ def _limit(name: str, value: int | None, least: int = 0) -> int:
     return sys.maxsize if value is None else value
 
 
-def _from_whole_call(messages: Messages) -> Messages:
-    """No provider takes a tool's result without its call."""
-    start = next((place for place, one in enumerate(messages) if one.get("role") != "tool"), len(messages))
-    return messages[start:]
+def _from_whole_call(newest: Messages, messages: Messages) -> Messages:
+    """No provider takes a tool's result without its call. The result that is being answered gets its call back."""
+    start = next((place for place, one in enumerate(newest) if one.get("role") != "tool"), len(newest))
+    if newest[start:] or not newest:
+        return newest[start:]
+    older = messages[: -len(newest)]
+    call = max((place for place, one in enumerate(older) if one.get("role") != "tool"), default=0)
+    return [*older[call:], *newest]
 
 
 def _tokens_in(messages: Messages) -> int:
