@@ -15,6 +15,9 @@ from agent_magics.api.agentscope.evaluate import (
     Task,
 )
 from agent_magics.api.agentscope.message import Msg
+from agent_magics.errors import Interrupted, Stopped
+from tests.support.agentscope_lessons import toolkit_of
+from tests.support.server import call
 
 
 class Length(MetricBase):
@@ -75,3 +78,45 @@ def test_bad_ids_are_refused_before_any_call(evaluate, server, ids, cause):
     with pytest.raises(ValueError, match=cause):
         evaluate(*ids)
     assert server.count == 0
+
+
+def run_on(benchmark, solve):
+    asyncio.run(GeneralEvaluator("trial", benchmark, 1, storage := FileEvaluatorStorage("out"), 1).run(solve))
+    return storage
+
+
+async def echo(task, log):
+    return SolutionOutput(True, task.input, [])
+
+
+def test_stop_ends_the_run_and_the_cut_answer_is_not_kept(react, server):
+    def wait():
+        raise Stopped
+
+    async def solve(task, log):
+        answer = await react(toolkit=toolkit_of(wait))(Msg("me", task.input, "user"))
+        return SolutionOutput(True, answer.get_text_content(), [])
+
+    server.say("Moo.", call("wait"), "Cluck.", "Woof.")
+    with pytest.raises(Interrupted, match="hen"):
+        run_on(Words("ox", "hen", "dog"), solve)
+    storage = run_on(Words("ox", "hen", "dog"), solve)
+    assert [storage.get_solution_result(one, "0").output for one in ("ox", "hen", "dog")] == ["Moo.", "Cluck.", "Woof."]
+
+
+def test_a_new_metric_leaves_the_stored_marks_alone():
+    run_on(words := Words("ox"), echo).save_evaluation_result("ox", "0", MetricResult("letters", 9))
+    words.tasks[0].metrics.append(Length("size", MetricType.NUMERICAL))
+    storage = run_on(words, echo)
+    assert [storage.get_evaluation_result("ox", "0", name).result for name in ("letters", "size")] == [9, 2]
+
+
+@pytest.mark.parametrize("mark", [1.0, MetricResult("other", 1.0)])
+def test_a_mark_that_the_summary_would_miss_is_refused(mark):
+    class Odd(MetricBase):
+        async def __call__(self, solution):
+            return mark
+
+    (words := Words("ox")).tasks[0].metrics = [Odd("odd", MetricType.NUMERICAL)]
+    with pytest.raises(ValueError, match=r"MetricResult\(self.name"):
+        run_on(words, echo)

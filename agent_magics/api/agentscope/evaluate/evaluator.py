@@ -3,21 +3,30 @@
 from __future__ import annotations
 
 import asyncio
+import contextlib
+import copy
 import statistics
-from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping, Sequence
 from contextvars import ContextVar
 from dataclasses import asdict
 from typing import Any
 
 from agent_magics.api.agentscope.evaluate.storage import FileEvaluatorStorage
-from agent_magics.api.agentscope.evaluate.tasks import BenchmarkBase, MetricBase, MetricType, SolutionOutput, Task
+from agent_magics.api.agentscope.evaluate.tasks import (
+    BenchmarkBase,
+    MetricBase,
+    MetricResult,
+    MetricType,
+    SolutionOutput,
+    Task,
+)
 from agent_magics.api.agentscope.message import timestamp_now
 from agent_magics.api.listening import listen
-from agent_magics.errors import UsageError
+from agent_magics.errors import Interrupted, UsageError
 from agent_magics.events import Event
 
 Solution = Callable[[Task, Callable[..., Any]], Awaitable[SolutionOutput]]
-_counted: ContextVar[list[dict[str, Any]] | None] = ContextVar("agentscope_solution_calls", default=None)
+_ended: ContextVar[list[Event] | None] = ContextVar("agentscope_evaluation_events", default=None)
 
 
 class GeneralEvaluator:
@@ -48,7 +57,7 @@ class GeneralEvaluator:
             for repeat_id, task in waiting:
                 await self.run_solution(repeat_id, task, solution)
 
-        with listen(lambda event: _count(event)):  # a function of its own, so that no other run stops it
+        with listen(lambda event: _note(event)):  # a function of its own, so that no other run stops it
             workers = [asyncio.create_task(work()) for _ in range(self.n_workers)]
             try:
                 await asyncio.gather(*workers)
@@ -62,19 +71,21 @@ class GeneralEvaluator:
         if storage.solution_result_exists(*where):
             output = storage.get_solution_result(*where)
         else:
-            calls: list[dict[str, Any]] = []
-            token = _counted.set(calls)
-            try:
+            with _watched(task) as events:
                 output = await solution(task, storage.get_agent_pre_print_hook(*where))
-            finally:
-                _counted.reset(token)
             if not isinstance(output, SolutionOutput):
                 raise UsageError(f"The solution must return a SolutionOutput, not {output!r:.60}.")
-            storage.save_solution_stats(*where, _summed(calls))
+            storage.save_solution_stats(*where, _summed(map(_counts, events)))
             storage.save_solution_result(*where, output)
-        if not all(storage.evaluation_result_exists(*where, metric.name) for metric in task.metrics):
-            for result in await task.evaluate(output):
-                storage.save_evaluation_result(*where, result)
+        rest = copy.copy(task)
+        rest.metrics = [metric for metric in task.metrics if not storage.evaluation_result_exists(*where, metric.name)]
+        with _watched(task):
+            results = await rest.evaluate(output) if rest.metrics else []
+        names = [metric.name for metric in rest.metrics]
+        for result in results:
+            if not (isinstance(result, MetricResult) and result.name in names):  # the summary would never find it
+                raise UsageError(f"A metric must return MetricResult(self.name, ...), not {result!r:.60}.")
+            storage.save_evaluation_result(*where, result)
 
     async def aggregate(self) -> None:
         """Prints each metric's summary, and saves all of them."""
@@ -130,14 +141,31 @@ def _summary(metric: MetricBase, marks: Mapping[str, Any]) -> dict[str, Any]:
     }
 
 
-def _count(event: Event) -> None:
-    if (calls := _counted.get()) is None or event.phase != "end":
-        return
+@contextlib.contextmanager
+def _watched(task: Task) -> Iterator[list[Event]]:
+    """Collects the block's own events. An agent that is stopped gives an empty reply, which must not be stored."""
+    events: list[Event] = []
+    token = _ended.set(events)
+    try:
+        yield events
+    finally:
+        _ended.reset(token)
+    if any(event.data.get("stop_reason") == "interrupted" for event in events):
+        raise Interrupted(f"The evaluation was stopped at the task {task.id}. Run it again to go on from there.")
+
+
+def _note(event: Event) -> None:
+    if (events := _ended.get()) is not None and event.phase == "end":
+        events.append(event)
+
+
+def _counts(event: Event) -> dict[str, Any]:
     if event.kind == "tool_call":
-        calls.append({"tool": {event.name: 1}})
-    elif event.kind == "model_call" and (usage := event.data.get("usage")):
+        return {"tool": {event.name: 1}}
+    if event.kind == "model_call" and (usage := event.data.get("usage")):
         tokens = {"input_tokens": usage.prompt_tokens, "output_tokens": usage.completion_tokens}
-        calls.append({"llm": {usage.model: 1}, "chat_usage": {usage.model: tokens}})
+        return {"llm": {usage.model: 1}, "chat_usage": {usage.model: tokens}}
+    return {}
 
 
 def _summed(counts: Iterable[Mapping[str, Any]]) -> dict[str, Any]:
