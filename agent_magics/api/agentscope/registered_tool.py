@@ -45,15 +45,17 @@ class Registered:
         elif self.preset_kwargs:
             raise UsageError(f"preset_kwargs needs a plain function. Wrap {self.name} in one.")
 
-    def described(self, description: str | None) -> dict[str, Any]:
-        if self.mcp_name is None:
-            return schemas.describe(self.function, self.name, description)
-        schema: dict[str, Any] = copy.deepcopy(vars(self.original_func)["json_schema"])
-        about, parameters = schema["function"], schema["function"]["parameters"]
-        about |= {"name": self.name, "description": description or about["description"]}
-        parameters["required"] = [name for name in parameters["required"] if name not in self.preset_kwargs]
+    def described(self, given: dict[str, Any], description: str | None) -> dict[str, Any]:
+        """From the schema that a user or a server has given, or else from its function."""
+        schema = copy.deepcopy(given) or schemas.describe(self.function, self.name, description)
+        about, parameters = schema["function"], schema["function"].get("parameters", {})
+        about |= {"name": self.name} | ({"description": description} if given and description else {})
         for name in self.preset_kwargs:
-            parameters["properties"].pop(name, None)
+            parameters.get("properties", {}).pop(name, None)
+        if required := [name for name in parameters.get("required", ()) if name not in self.preset_kwargs]:
+            parameters["required"] = required
+        else:
+            parameters.pop("required", None)
         return schema
 
     @property

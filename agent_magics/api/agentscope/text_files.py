@@ -16,6 +16,11 @@ def _lines(text: str) -> list[str]:
     return text.removesuffix("\n").split("\n") if text else []
 
 
+def _lines_to_edit(path: Path) -> list[str]:
+    """Read as bytes, so that the lines that stay keep their endings."""
+    return _lines(path.read_bytes().decode())
+
+
 def numbered(text: str, ranges: list[int] | None) -> str:
     lines = [f"{number}: {line}" for number, line in enumerate(_lines(text), 1)]
     return "\n".join(lines[_span(lines, ranges)] if ranges else lines) or "(The file is empty.)"
@@ -28,16 +33,16 @@ def view(name: str, ranges: list[int] | None) -> str:
 def write(name: str, content: str, ranges: list[int] | None) -> str:
     path = Path(name)
     if ranges and path.exists():
-        lines = _lines(path.read_text(encoding="utf-8"))
+        lines = _lines_to_edit(path)
         lines[_span(lines, ranges)] = _lines(content)
         content = "".join(f"{line}\n" for line in lines)
     path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_text(content, encoding="utf-8")
+    path.write_bytes(content.encode())
     return f"Wrote {name}, which now has {len(_lines(content))} lines."
 
 
 def insert(name: str, content: str, line_number: int) -> str:
-    lines = _lines(Path(name).read_text(encoding="utf-8"))
+    lines = _lines_to_edit(Path(name))
     if not 1 <= line_number <= len(lines) + 1:
         raise ValueError(f"line_number must be from 1 to {len(lines) + 1}, not {line_number}.")
     lines[line_number - 1 : line_number - 1] = _lines(content) or [""]

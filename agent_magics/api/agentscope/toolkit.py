@@ -94,6 +94,8 @@ class Toolkit(StateModule):
         self._check_groups([group_name])
         if namesake_strategy not in _STRATEGIES:
             raise UsageError(f"namesake_strategy is one of {', '.join(_STRATEGIES)}, not {namesake_strategy!r:.40}.")
+        if json_schema and not (isinstance(json_schema, dict) and isinstance(json_schema.get("function"), dict)):
+            raise UsageError('json_schema must be like {"type": "function", "function": {"parameters": {...}}}.')
         given = json_schema or (vars(tool_func)["json_schema"] if hasattr(tool_func, "mcp_name") else {})
         name = schemas.tool_name(tool_func, func_name or given.get("function", {}).get("name"))
         if name in self.tools and namesake_strategy == "raise":
@@ -104,13 +106,11 @@ class Toolkit(StateModule):
             numbered = (as_tool_name(f"{name}_{number}") for number in itertools.count(2))
             name = next(one for one in numbered if one not in self.tools)
         tool = Registered(name, group_name, tool_func, preset_kwargs or {}, postprocess_func)
-        schema = json_schema or tool.described(func_description)
-        about = schema["function"] | {"name": name}
+        tool.json_schema = tool.described(given, func_description)
         if not (include_long_description or func_description or json_schema):
+            about = tool.json_schema["function"]
             about["description"] = about["description"].partition("\n")[0]
-        if about.get("parameters", {}).get("required") == []:
-            del about["parameters"]["required"]
-        tool.json_schema, self.tools[name] = schema | {"function": about}, tool
+        self.tools[name] = tool
 
     def remove_tool_function(self, tool_name: str, allow_not_exist: bool = True) -> None:
         """Takes a tool away.
@@ -199,12 +199,15 @@ class Toolkit(StateModule):
         """
         if BASIC in (names := _names(group_names)):
             raise UsageError("The group basic can't be removed. Remove its tools with remove_tool_function.")
+        self._check_groups(names)
         self.groups = {name: group for name, group in self.groups.items() if name not in names}
         self.tools = {name: tool for name, tool in self.tools.items() if tool.group not in names}
 
     def _check_groups(self, names: Sequence[str]) -> None:
         for name in (name for name in names if name not in (BASIC, *self.groups)):
-            hint = suggestion(str(name), self.groups) or " Make it with create_tool_group."
+            hint = suggestion(str(name), self.groups) or (
+                f" It has: {', '.join([BASIC, *self.groups])}. Make another with create_tool_group."
+            )
             raise UsageError(f"The toolkit has no group {name!r:.60}.{hint}")
 
     def _is_active(self, tool: Registered) -> bool:

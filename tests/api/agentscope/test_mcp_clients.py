@@ -92,3 +92,14 @@ def test_a_call_over_sse_and_its_timeout(address):
 
     counted, hung = asyncio.run(main())
     assert counted.startswith("call 1") and hung.startswith("Error") and "0.3 seconds" in hung
+
+
+def test_a_closed_client_connects_again_to_a_new_server():
+    async def session(client):
+        await client.connect()
+        counted = await (await client.get_callable_function("count"))()
+        await client.close()
+        return str(counted)[:6], has_ended(int(Path("started.txt").read_text()))
+
+    client = StdIOStatefulClient("shop", PYTHON, ARGUMENTS)
+    assert [asyncio.run(session(client)) for _ in range(2)] == [("call 1", True)] * 2

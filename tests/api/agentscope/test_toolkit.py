@@ -4,6 +4,7 @@ from pathlib import Path
 import pydantic
 import pytest
 
+from agent_magics.api.agentscope import text_files
 from agent_magics.api.agentscope.tool import Toolkit, insert_text_file, view_text_file, write_text_file
 from tests.support.agentscope_lessons import double, offered, responses, tell, text, tool_results, toolkit_of, use
 from tests.support.server import call
@@ -221,3 +222,30 @@ def test_file_tools_reach_only_the_sandbox_and_skills():
     assert use(toolkit, "view_text_file", file_path="list.txt") == ["1: é\n2: a\n3: ```\n4: 'C'"]
     assert "from 1 to 5" in use(toolkit, "insert_text_file", file_path="list.txt", content="z", line_number=9)[0]
     assert diary.read_text() == "Private." and not Path("list.txt").exists()
+
+
+def test_a_given_schema_takes_the_description_and_hides_the_presets():
+    def fetch(city: str, key: str):
+        return city + key
+
+    parameters = {"type": "object", "properties": {"city": {}, "key": {}}, "required": ["key"]}
+    schema = {"type": "function", "function": {"name": "fetch", "description": "Old.", "parameters": parameters}}
+    toolkit = toolkit_of(fetch, json_schema=schema, func_description="New.", preset_kwargs={"key": "!"})
+    told = {"name": "fetch", "description": "New.", "parameters": {"type": "object", "properties": {"city": {}}}}
+    assert toolkit.get_json_schemas()[0]["function"] == told and use(toolkit, "fetch", city="Oslo") == ["Oslo!"]
+    assert parameters["required"] == ["key"] and "key" in parameters["properties"]
+    with pytest.raises(ValueError, match="json_schema must be"):
+        toolkit_of(fetch, json_schema=told)
+
+
+def test_removing_a_misspelt_group_names_the_right_ones():
+    (toolkit := toolkit_of()).create_tool_group("weather", "Forecasts.")
+    with pytest.raises(ValueError, match="It has: basic, weather"):
+        toolkit.remove_tool_groups("rain")
+
+
+def test_editing_a_file_leaves_the_other_lines_endings():
+    Path("notes.txt").write_bytes(b"a\r\nb\r\n")
+    text_files.insert("notes.txt", "c", 3)
+    text_files.write("notes.txt", "d", [2, 2])
+    assert Path("notes.txt").read_bytes() == b"a\r\nd\nc\n"
