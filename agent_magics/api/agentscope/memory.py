@@ -135,8 +135,10 @@ class InMemoryMemory(StateModule):
         if strict:
             self._require(state_dict, "content")
         super().load_state_dict(state_dict, strict)
+        if "content" not in state_dict:
+            return
         # AgentScope's early 1.x releases saved messages without labels.
-        saved: list[Any] = [(item, []) if isinstance(item, dict) else item for item in state_dict.get("content", ())]
+        saved: list[Any] = [(item, []) if isinstance(item, dict) else item for item in state_dict["content"]]
         self.content = [(Msg.from_dict(copy.deepcopy(msg)), list(marks)) for msg, marks in saved]
         self._compressed_summary = state_dict.get("_compressed_summary", "")
 

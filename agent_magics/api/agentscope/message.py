@@ -5,7 +5,7 @@ from __future__ import annotations
 import datetime
 import json
 import uuid
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from agent_magics.content import read_content
@@ -83,6 +83,8 @@ class Msg:
             raise UsageError(f'A Msg\'s role is "user", "assistant" or "system", not {role!r:.40}.')
         if not isinstance(content, str | list):
             raise UsageError(f"A Msg's content is text or a list of blocks, not a {type(content).__name__}.")
+        if isinstance(content, list) and (odd := [one for one in content if not isinstance(one, Mapping)]):
+            raise UsageError(f'A Msg\'s list holds blocks, like TextBlock(type="text", text="Hi"), not {odd[0]!r:.40}.')
         self.name, self.content, self.role, self.invocation_id = name, content, role, invocation_id
         self.metadata: dict[str, Any] | None = metadata or {}
         self.id = uuid.uuid4().hex

@@ -54,10 +54,10 @@ class ChatModelBase:
             config["api_type"] = "azure"
         if address := options.pop("base_http_api_url", None):
             config["base_url"] = address.removesuffix("/api/v1")
-        if (thinks := options.pop("enable_thinking", None)) is not None:
-            options["extra_body"] = {"enable_thinking": thinks}
         for nested in ("client_kwargs", "client_args", "generate_kwargs", "options"):
             options |= options.pop(nested, None) or {}
+        if (thinks := options.pop("enable_thinking", None)) is not None:
+            options["extra_body"] = {"enable_thinking": thinks, **(options.get("extra_body") or {})}
         config |= {_RENAMED.get(name, name): value for name, value in options.items()}
         self._config = own_config({name: value for name, value in config.items() if value is not None})
         self._lasting = Agent(model_name)
@@ -66,6 +66,10 @@ class ChatModelBase:
     def llm_config(self) -> Any:
         """The same model as classic AutoGen's agents take it."""
         return self._config.value
+
+    @llm_config.setter
+    def llm_config(self, llm_config: Any) -> None:
+        self._config = own_config(llm_config)
 
     def model_settings(self) -> ModelSettings:
         """Its config, as the engine reads it."""

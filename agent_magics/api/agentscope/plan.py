@@ -89,6 +89,14 @@ class PlanNotebook(StateModule):
             await settled(hook(self, self.current_plan))
         return saying(news)
 
+    async def _switch_to(self, plan: Plan) -> None:
+        """The plan that it replaces is kept, since a model may replace one that a person wrote."""
+        if (current := self.current_plan) and current is not plan:
+            if not current.is_over:
+                current.finish("abandoned", f"It was given up for {plan.id}.")
+            await self.storage.add_plan(current)
+        self.current_plan = plan
+
     @property
     def _subtasks(self) -> list[SubTask]:
         if self.current_plan is None:
@@ -120,10 +128,10 @@ class PlanNotebook(StateModule):
         if problem := self._too_many(len(subtasks)):
             return failure(problem)
         # A model sees the ids of earlier plans, so random ones would keep a replay from matching.
-        taken = {plan.id for plan in await self.storage.get_plans()}
+        taken = {plan.id for plan in (*await self.storage.get_plans(), self.current_plan) if plan}
         free = next(one for number in itertools.count(1) if (one := f"plan-{number}") not in taken)
-        self.current_plan = Plan(
-            id=free, name=name, description=description, expected_outcome=expected_outcome, subtasks=subtasks
+        await self._switch_to(
+            Plan(id=free, name=name, description=description, expected_outcome=expected_outcome, subtasks=subtasks)
         )
         return await self._changed(f"The plan is now “{name}”. Its subtasks are numbered from 0.")
 
@@ -202,6 +210,8 @@ class PlanNotebook(StateModule):
         """
         if self.current_plan is None:
             return failure("there is no plan to finish.")
+        if state not in ("done", "abandoned"):
+            return failure('state is "done" or "abandoned".')
         self.current_plan.finish(state, outcome)
         await self.storage.add_plan(self.current_plan)
         self.current_plan = None
@@ -222,9 +232,5 @@ class PlanNotebook(StateModule):
         """
         if (earlier := await self.storage.get_plan(plan_id)) is None:
             return failure(f"no earlier plan has the id {plan_id!r:.60}. Call view_historical_plans.")
-        if self.current_plan and self.current_plan is not earlier:
-            if self.current_plan.state != "done":
-                self.current_plan.finish("abandoned", f"It was given up for {plan_id}.")
-            await self.storage.add_plan(self.current_plan)
-        self.current_plan = earlier
+        await self._switch_to(earlier)
         return await self._changed(f"The plan is “{earlier.name}” again.")

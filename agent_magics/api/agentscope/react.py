@@ -104,9 +104,15 @@ class ReActAgent(ReActAgentBase):
         model = ScriptedChatModel(model) if isinstance(model, ScriptedModel) else model
         if not isinstance(model, ChatModelBase):
             raise UsageError(f'model must be a chat model, such as OpenAIChatModel("NAME"), not {model!r:.60}.')
-        if not (plan_notebook is None or hasattr(plan_notebook, "get_current_hint")):
-            raise UsageError(f"plan_notebook must be a PlanNotebook(), not {plan_notebook!r:.60}.")
-        ignore("ReActAgent", unsupported)
+        for argument, given, attribute, example in (
+            ("formatter", formatter, "within_limit", "an OpenAIChatFormatter()"),
+            ("toolkit", toolkit, "as_toolset", "a Toolkit()"),
+            ("memory", memory, "get_memory", "an InMemoryMemory()"),
+            ("plan_notebook", plan_notebook, "get_current_hint", "a PlanNotebook()"),
+        ):
+            if not (given is None or hasattr(given, attribute)):
+                raise UsageError(f"{argument} must be something like {example}, not {given!r:.60}.")
+        ignore("ReActAgent", unsupported | _bypassed_methods(model, formatter or FormatterBase()))
         super().__init__()
         self.name, self._sys_prompt = name, sys_prompt
         self.model, self.formatter = model, formatter or FormatterBase()
@@ -123,11 +129,18 @@ class ReActAgent(ReActAgentBase):
         toolkit, notebook = self.toolkit, self.plan_notebook
         if enable_meta_tool:
             toolkit.register_tool_function(toolkit.reset_equipped_tools, namesake_strategy="skip")
-        if notebook:
-            if enable_meta_tool:
-                toolkit.create_tool_group(_PLAN_GROUP, notebook.description)
-            for tool in notebook.list_tools():
-                toolkit.register_tool_function(tool, _PLAN_GROUP if enable_meta_tool else BASIC)
+        if not notebook:
+            return
+        held = [tool.original_func for tool in toolkit.tools.values()]  # as when a cell runs a second time
+        new = [tool for tool in notebook.list_tools() if tool not in held]
+        if taken := [tool.__name__ for tool in new if tool.__name__ in toolkit.tools]:
+            raise UsageError(
+                f"The toolkit has a {taken[0]} already, as from another plan_notebook. Give this agent a new Toolkit()."
+            )
+        if enable_meta_tool and new:
+            toolkit.create_tool_group(_PLAN_GROUP, notebook.description)
+        for tool in new:
+            toolkit.register_tool_function(tool, _PLAN_GROUP if enable_meta_tool else BASIC)
 
     @property
     def sys_prompt(self) -> str:
@@ -140,6 +153,10 @@ class ReActAgent(ReActAgentBase):
         self._sys_prompt = text
 
     async def observe(self, msg: Heard) -> None:
+        await self._hear(msg)
+
+    async def _hear(self, msg: Heard) -> None:
+        history_of(listed(msg), self.name)  # one that can't be read would fail every later reply from the memory
         await self.memory.add(msg)
 
     async def reply(self, msg: Heard = None, structured_model: Any = None) -> Msg:
@@ -149,7 +166,7 @@ class ReActAgent(ReActAgentBase):
             msg: One message or several to hear first. None answers what it remembers.
             structured_model: A pydantic model that the answer must fit. Its fields are in the answer's `metadata`.
         """
-        await self.memory.add(msg)
+        await self._hear(msg)
         token = _under_way.set(_Reply(self, structured_model))
         try:
             return await (self._reply_in_steps() if self._pauses_between_steps() else self._reply_in_one_turn())
@@ -248,8 +265,17 @@ class ReActAgent(ReActAgentBase):
         return ChatRules([speaker, *(Agent(listener.name) for listener in self._listeners())], style)
 
     def load_state_dict(self, state_dict: dict[str, Any], strict: bool = True) -> None:
-        is_from_first_release = state_dict.keys() == {"name", "_sys_prompt", "memory"}
+        is_from_first_release = "toolkit" not in state_dict and state_dict.keys() >= {"name", "_sys_prompt", "memory"}
         super().load_state_dict(state_dict, strict and not is_from_first_release)
+
+
+def _bypassed_methods(model: ChatModelBase, formatter: FormatterBase) -> dict[str, bool]:
+    """The engine lays out the prompt and asks the model, so a subclass's own ways of doing that never run."""
+    has_own_layout = type(formatter).format is not FormatterBase.format or hasattr(formatter, "_format")
+    return {
+        f"{type(model).__name__}'s own __call__": type(model).__call__ is not ChatModelBase.__call__,
+        f"{type(formatter).__name__}'s own format": has_own_layout,
+    }
 
 
 def _answer_in_words(turn: Turn) -> Message | None:

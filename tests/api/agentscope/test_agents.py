@@ -6,7 +6,10 @@ import pytest
 
 import agent_magics
 from agent_magics import InMemoryMemory, Msg, MsgHub, ReActAgent, TextBlock, Toolkit, ToolResponse, UserAgent
+from agent_magics.api.agentscope.formatter import OpenAIChatFormatter
+from agent_magics.api.agentscope.model import OpenAIChatModel
 from agent_magics.api.agentscope.tool import execute_python_code
+from tests.support.agentscope_lessons import tell
 from tests.support.server import call, error
 
 HELLO = Msg("user", "Hello.", "user")
@@ -122,3 +125,50 @@ def test_chats_by_id_wait_for_their_prerequisites(bot, plain):
     queue = [chat | {"chat_id": 5, "prerequisites": [9]}, chat | {"chat_id": 9}]
     results = asyncio.run(plain("me").a_initiate_chats(queue))
     assert results[5].chat_history[0]["content"] == "Go.\nContext: \nreply 1" and results[9].summary == "reply 1"
+
+
+@pytest.mark.parametrize("way", ["reply", "observe"])
+@pytest.mark.parametrize("kind", ["image", "audio"])
+def test_a_message_that_cannot_be_read_is_not_remembered(react, server, way, kind):
+    server.say("Hello.")
+    bot, block = react(), {"type": kind, "source": {"type": "url", "url": "misspelt"}}
+    with pytest.raises(ValueError, match=r"no file|not supported"):
+        asyncio.run(getattr(bot, way)(Msg("me", [block], "user")))
+    assert tell(bot).get_text_content() == "Hello."
+
+
+@pytest.mark.parametrize("argument", ["formatter", "toolkit", "memory", "plan_notebook"])
+def test_a_part_of_the_wrong_kind_is_named(react, argument):
+    with pytest.raises(ValueError, match=f"{argument} must be"):
+        react(**{argument: [len]})
+
+
+def test_a_list_of_plain_texts_is_no_content():
+    with pytest.raises(ValueError, match="TextBlock"):
+        Msg("me", ["Hello."], "user")
+
+
+def test_a_line_says_that_a_models_and_a_formatters_own_methods_do_not_run(react, capsys):
+    class Logged(OpenAIChatModel):
+        async def __call__(self, *args, **kwargs): ...
+
+    class Terse(OpenAIChatFormatter):
+        async def _format(self, msgs): ...
+
+    react()
+    assert not capsys.readouterr().out
+    ReActAgent("bot", "", Logged("m"), Terse())
+    assert "Logged's own __call__, Terse's own format are not supported" in capsys.readouterr().out
+
+
+def test_a_models_llm_config_can_be_replaced(react, server):
+    server.say("Hello.")
+    bot = react()
+    bot.model.llm_config = {**bot.model.llm_config, "temperature": 0.25}
+    tell(bot)
+    assert server.requests[0]["temperature"] == 0.25
+
+
+def test_enable_thinking_joins_a_given_extra_body():
+    model = OpenAIChatModel("m", enable_thinking=False, generate_kwargs={"extra_body": {"top_k": 5}})
+    assert model.llm_config["extra_body"] == {"enable_thinking": False, "top_k": 5}

@@ -108,3 +108,25 @@ def test_with_the_meta_tool_the_plans_tools_are_a_group(react, server):
     server.say(call("reset_equipped_tools", plan_related=True), "Ready.")
     tell(react(plan_notebook=PlanNotebook(), enable_meta_tool=True))
     assert server.offered(0) == ["reset_equipped_tools"] and len(server.offered(1)) == 9
+
+
+def test_a_plan_that_is_replaced_is_kept():
+    notebook = planned("book")
+    asyncio.run(notebook.create_plan(**work("rest"), subtasks=[]))
+    [earlier] = asyncio.run(notebook.storage.get_plans())
+    assert (earlier.id, earlier.name, earlier.state) == ("plan-1", "trip", "abandoned")
+    assert notebook.current_plan.id == "plan-2"
+
+
+def test_a_plan_cannot_end_in_a_state_that_a_session_could_not_load():
+    notebook = planned("book")
+    assert "Error" in str(asyncio.run(notebook.finish_plan("finished", "Gone."))) and notebook.current_plan
+
+
+@pytest.mark.parametrize("enable_meta_tool", [False, True])
+def test_the_cell_that_makes_a_planning_agent_can_run_twice(react, enable_meta_tool):
+    options = {"plan_notebook": PlanNotebook(), "enable_meta_tool": enable_meta_tool}
+    toolkit = react(**options).toolkit
+    assert len(react(toolkit=toolkit, **options).toolkit.tools) == 8 + enable_meta_tool
+    with pytest.raises(ValueError, match="new Toolkit"):
+        react(toolkit=toolkit, plan_notebook=PlanNotebook())

@@ -140,3 +140,15 @@ def test_marks_and_the_summary():
         return counts, [msg.content for msg in await copy.get_memory(mark="old", exclude_mark="new")]
 
     assert asyncio.run(main()) == ([1, 1, 1], ["Earlier.", "One.", "Two."])
+
+
+def test_a_lenient_load_without_messages_keeps_the_memory(react, server):
+    server.say("Hello.")
+    tell(bot := react())
+    bot.load_state_dict({"memory": {}}, strict=False)
+    assert len(bot.memory.content) == 2
+
+
+def test_a_first_release_state_with_a_subclasss_own_part_loads(react):
+    (bot := react()).load_state_dict({"name": "ann", "_sys_prompt": "", "memory": {"content": []}, "mood": "calm"})
+    assert bot.name == "ann"
