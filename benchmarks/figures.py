@@ -71,8 +71,11 @@ def loading():
 
 
 def sandbox():
-    for figure, block, goal in (("`print(1)`", "print", 1.0), ("A pandas and matplotlib block", "chart", 0.25)):
+    for figure, block, goal in (("`print(1)`", "print", 1.0), ("A pandas and matplotlib block", "chart", 0.12)):
         yield against(figure, medians("blocks", ["ours", "autogen"], block), ["autogen"], goal)
+    yield against(
+        "A chat's very first `print(1)`", medians("first_block", ["ours", "autogen"], times=7), ["autogen"], 1.0
+    )
 
 
 def traffic():

@@ -77,6 +77,10 @@ class Executor:
                 with contextlib.suppress(OSError):
                     link.unlink()
 
+    def get_ready(self, rules: Rules) -> None:
+        """For a block with no data libraries. One that has them takes far longer than its confinement."""
+        spare_of(os.getpid()).make(self._policy(rules), preloaded=False)
+
     def run(
         self,
         blocks: Sequence[CodeBlock],

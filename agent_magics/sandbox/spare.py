@@ -1,4 +1,4 @@
-"""Confines the next block's process while the current block runs, since that takes longer than most blocks."""
+"""Confines a block's process before the block is there, since that takes longer than most blocks."""
 
 from __future__ import annotations
 
@@ -14,34 +14,58 @@ _FRESH_SECONDS = 60  # it holds the system's files as they were when it was made
 
 
 class Spare:
-    """One unused process at most, kept only while blocks keep coming under the same policy."""
+    """One unused process at most: for a chat's first block, or while blocks keep coming under the same policy."""
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
         self._process: Forked | None = None
         self._made_for: object = None
         self._made_at = 0.0
+        self._last_taken: object = None
+
+    def make(self, policy: Policy, preloaded: bool) -> None:
+        with self._lock:
+            self._replace(policy, preloaded)
 
     def take(self, policy: Policy, preloaded: bool) -> Process:
         if not CAN_FORK:
             return Spawned(policy)
-        wanted = policy, preloaded, [os.stat(folder).st_ino for folder in policy.writable]
+        wanted = _identity(policy, preloaded)
         with self._lock:
-            is_repeat = wanted == self._made_for and time.monotonic() < self._made_at + _FRESH_SECONDS
-            ready, self._process = self._process, None
-            if ready and not (is_repeat and ready.is_waiting()):
-                ready.discard()
-                ready = None
-            taken = ready or Forked(policy, preloaded)
-            self._made_for, self._made_at = wanted, time.monotonic()
-            if is_repeat and _is_beyond_reach(policy):
-                self._process = Forked(policy, preloaded)
+            is_fresh = time.monotonic() < self._made_at + _FRESH_SECONDS
+            if self._process and self._made_for == wanted and is_fresh and self._process.is_waiting():
+                taken, self._process = self._process, None
+            else:
+                self._discard()
+                taken = Forked(policy, preloaded)
+            if wanted == self._last_taken and is_fresh:
+                self._replace(policy, preloaded)
+            self._last_taken, self._made_at = wanted, time.monotonic()
             return taken
+
+    def discard(self) -> None:
+        with self._lock:
+            self._discard()
+
+    def _discard(self) -> None:
+        if self._process:
+            self._process.discard()
+        self._process = None
+
+    def _replace(self, policy: Policy, preloaded: bool) -> None:
+        self._discard()
+        if CAN_FORK and _is_beyond_reach(policy):
+            self._made_for, self._made_at = _identity(policy, preloaded), time.monotonic()
+            self._process = Forked(policy, preloaded)
 
 
 @functools.cache
 def spare_of(process: int) -> Spare:
     return Spare()
+
+
+def _identity(policy: Policy, preloaded: bool) -> object:
+    return policy, preloaded, [os.stat(folder).st_ino for folder in policy.writable]
 
 
 def _is_beyond_reach(policy: Policy) -> bool:

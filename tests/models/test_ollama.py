@@ -1,4 +1,4 @@
-"""Ollama drops the oldest messages of a long prompt without a word. The real one is in tests/real_models."""
+"""Ollama drops the oldest messages of a long prompt without a word. The real one is in test_real_servers.py."""
 
 import pytest
 

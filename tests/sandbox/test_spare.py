@@ -1,9 +1,10 @@
-"""From the third block in a row, the process was confined ahead of time."""
+"""For a chat's first block, and from the third in a row, the process was confined ahead of time."""
 
 import contextlib
 import os
 import shutil
 import sys
+import time
 
 import psutil
 import pytest
@@ -11,6 +12,7 @@ import pytest
 from agent_magics.sandbox import executor, processes
 from agent_magics.sandbox.policy import MIB, Limits
 from tests.sandbox.conftest import Box
+from tests.support.chats import python
 
 
 def warm(box, **rules):
@@ -69,3 +71,21 @@ def test_one_whose_warden_was_killed_is_replaced_though_its_output_is_open(best_
     with open(f"/proc/self/fd/{spare.output.fileno()}", "wb"):  # as a child that outlived the warden would
         kill_the_spare()
         assert best_box.run("print(2)").output == "2\n"
+
+
+def test_a_chats_first_block_finds_its_process_waiting_and_none_is_left(cell, server, monkeypatch):
+    def write_code(request):
+        while not waiting:
+            time.sleep(0.01)
+            waiting.extend(filter(None, [executor.spare_of(os.getpid())._process]))
+        return python("print(1)")
+
+    waiting, used, start = [], [], executor.Session
+    monkeypatch.setattr(executor, "Session", lambda process, *rest: used.append(process) or start(process, *rest))
+    cell("%agent coder\n%agent runner --no-model --code\n%agent idle --no-model")
+    executor.spare_of(os.getpid()).discard()
+    server.otherwise = write_code
+    chat = cell("%%initiate_chat runner coder --max-turns 2\nGo.")
+    assert chat.messages[2].content.endswith("1\n") and used[-1] is waiting[0]
+    cell("%%initiate_chat runner idle --max-turns 1\nNo code.")
+    assert executor.spare_of(os.getpid())._process is None

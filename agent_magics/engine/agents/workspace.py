@@ -6,6 +6,7 @@ import copy
 import functools
 import json
 import os
+from concurrent.futures import Future
 from pathlib import Path
 from typing import Any
 
@@ -33,6 +34,8 @@ class Workspace:
         self.briefing = "\n".join(filter(None, [inputs.briefing(), keep if options.get else ""]))
         self._wanted = [Preview("", keep)] if options.get else []
         self.started_executor: Executor | None = None
+        self.getting_ready: Future[None] | None = None
+        """The work that a chat does ahead of its first block."""
 
     @functools.cached_property
     def previews(self) -> list[Preview]:

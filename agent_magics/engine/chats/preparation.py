@@ -14,6 +14,7 @@ from agent_magics.engine.chats.restore_files import restore_files
 from agent_magics.engine.chats.turn_order import TurnOrder
 from agent_magics.engine.chats.unfinished import find_unfinished
 from agent_magics.engine.doors.approval import check_names_at_start
+from agent_magics.engine.doors.executor import get_ready
 from agent_magics.engine.runtime.context import RunContext
 from agent_magics.errors import UsageError
 from agent_magics.events import Activity
@@ -51,6 +52,8 @@ def prepare(context: RunContext, order: TurnOrder, log: ChatLog | None, given: M
         order.check_has_past()
     if not context.log:
         restore_files(context, order.cast, log, chat.continues, is_restored=log is not new)
+        if workspace := next((agent.state.workspace for agent in inputs), None):
+            get_ready(context, workspace)
     _begin(order, log)
     return log
 

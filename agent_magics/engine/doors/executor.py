@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
+import os
 import threading
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -10,6 +12,7 @@ from typing import Literal, TypeAlias
 
 from agent_magics import tables
 from agent_magics.chat_log import Answer
+from agent_magics.engine.agents.code_options import CodeOptions
 from agent_magics.engine.agents.workspace import Workspace
 from agent_magics.engine.doors import guards
 from agent_magics.engine.doors.chain import Link, from_kept_work, pass_through, recorded
@@ -23,10 +26,12 @@ from agent_magics.models.background import in_thread
 from agent_magics.sandbox.blocks import CodeBlock
 from agent_magics.sandbox.executor import Rules
 from agent_magics.sandbox.selftest import Isolation, isolation
+from agent_magics.sandbox.spare import spare_of
 
 Approval: TypeAlias = Literal["person", "warned", "ahead", "recorded", "chance", None]
 """Who let the turn go on. A person who was "warned" has read that nothing isolates the code."""
 _RUNNING, _BYTES_WORTH_A_BAR = "is running code", 50_000_000
+_SECONDS_TO_GET_READY = 1
 
 
 class TypedInstead(Exception):
@@ -53,7 +58,7 @@ class CodeQuery(Query):
 def run_blocks(query: CodeQuery) -> CodeRun:
     own = query.agent.door_links.get("executor", ())
     links: list[Link[CodeQuery, CodeRun]] = [from_kept_work, _traced, recorded, guards.guarded_run, *own]
-    links += [_replayed, _not_on_recorded_approval, _by_own_executor, _isolated_or_approved]
+    links += [_replayed, _not_on_recorded_approval, _by_own_executor, _when_ready, _isolated_or_approved]
     result = pass_through(links, _live, query)
     guards.end_if_blocked(query.agent, result.verdicts)
     for log in query.context.log.lineage() if query.context.log else ():
@@ -143,10 +148,36 @@ def _ask_despite_danger(query: CodeQuery, found: Isolation) -> None:
         raise TypedInstead(answer)
 
 
+def _rules(context: RunContext, options: CodeOptions) -> Rules:
+    network = options.network or context.run.settings.get("network") == "on"
+    return Rules(_isolation(context).layer or "off", network, options.timeout, options.stateful, options.get)
+
+
+def get_ready(context: RunContext, workspace: Workspace) -> None:
+    """While the model writes, tests the sandbox and confines a process, so that the first block starts at once."""
+    if context.replay or context.branch.is_copy or workspace.options.own_executor:
+        return
+    work = in_thread(lambda _: workspace.executor(context.branch).get_ready(_rules(context, workspace.options)))
+    workspace.getting_ready = work
+
+    @context.run.closing.callback
+    def leave_no_process() -> None:
+        with contextlib.suppress(Exception):
+            work.result(_SECONDS_TO_GET_READY)
+        spare_of(os.getpid()).discard()
+
+
+def _when_ready(query: CodeQuery, rest: Callable[[CodeQuery], CodeRun]) -> CodeRun:
+    if work := query.workspace.getting_ready:
+        with contextlib.suppress(OSError):  # the block will meet the same fault, and report it
+            query.context.run.wait(work)
+        query.workspace.getting_ready = None
+    return rest(query)
+
+
 def _live(query: CodeQuery) -> CodeRun:
-    context, run, options = query.context, query.context.run, query.workspace.options
-    network = options.network or run.settings.get("network") == "on"
-    rules = Rules(_isolation(context).layer or "off", network, options.timeout, options.stateful, options.get)
+    context, run = query.context, query.context.run
+    rules = _rules(context, query.workspace.options)
     executor = query.workspace.executor(context.branch)
     activity, shared = Activity(query.agent.name, _RUNNING, context.log), query.workspace.inputs.shared
     for value in shared.values():

@@ -12,9 +12,9 @@ from agent_magics.parts import Passage, ToolResult
 from agent_magics.search.index import Entry, Index
 from agent_magics.search.memory import Memory, Note
 
-_REMEMBER = "Saves a fact for later conversations. Use it when the user tells you something worth keeping."
+_REMEMBER = "Writes down a new fact that the user has just told you, so that later conversations can find it."
 _FACT = "One whole sentence that makes sense by itself."
-_RECALL = "Looks up the facts that were saved in earlier conversations. Use it before you say that you don't know."
+_RECALL = "Searches the facts that were written down earlier. Use it when the user asks a question."
 
 
 class Notes(Service):

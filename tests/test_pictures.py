@@ -8,6 +8,7 @@ import re
 from pathlib import Path
 
 import PIL.Image
+import PIL.PngImagePlugin
 import pytest
 
 from agent_magics import (
