@@ -4,11 +4,9 @@ import sys
 import tempfile
 from pathlib import Path
 
-import nbformat
 import pytest
 
 from agent_magics import load
-from agent_magics.files import lessons_folder
 from tests.support.browser import write_notebook
 
 pytestmark = pytest.mark.kernel
@@ -79,24 +77,6 @@ def test_help_and_doctor():
 def test_copying_lessons_overwrites_nothing(tmp_path):
     assert command("lessons", "course").returncode == 0
     lessons = sorted((tmp_path / "course").glob("*.ipynb"))
-    assert len(lessons) >= 8 and all(lesson.with_suffix(".json").exists() for lesson in lessons)
+    assert len(lessons) == 14 and all(lesson.with_suffix(".json").exists() for lesson in lessons)
     lessons[0].write_text("my work")
     assert "Kept your" in command("lessons", "course").stdout and lessons[0].read_text() == "my work"
-
-
-@pytest.mark.parametrize("name", sorted(path.name for path in lessons_folder().glob("*.ipynb")))
-def test_a_lesson_replays_alone_with_no_live_call(name, tmp_path, monkeypatch):
-    """Alone, as on Colab, it finds its recording in the package."""
-    monkeypatch.setenv("AGENT_MAGICS_MAX_CALLS", "0")
-    lesson = nbformat.read(lessons_folder() / name, 4)
-    nbformat.write(lesson, name)
-    assert all(cell.execution_count for cell in lesson.cells if cell.cell_type == "code")
-    done = command("run", name, "--out=out")
-    assert done.returncode == 0 and "Note:" not in done.stdout, done.stdout + done.stderr
-
-    def transcripts(path):
-        return [[(message.name, message.content) for message in result.messages] for result in load(path)]
-
-    assert (
-        transcripts(f"out/{name}") == transcripts(name) == transcripts((lessons_folder() / name).with_suffix(".json"))
-    )

@@ -1,0 +1,77 @@
+"""Each lesson replays, and its saved run shows what its text says. A new recording must pass these too."""
+
+import re
+
+import nbformat
+import pytest
+
+from agent_magics import load
+from agent_magics.cli import main
+from agent_magics.files import lessons_folder
+
+LESSONS = sorted(lessons_folder().glob("*.ipynb"))
+
+
+def transcripts(path):
+    return [[(message.name, message.content) for message in result.messages] for result in load(path)]
+
+
+def replies(number, opening, speaker):
+    """For each chat that opens with those words, the last thing that the speaker said in it."""
+    chats = [chat for chat in transcripts(LESSONS[number - 1]) if chat and opening in (chat[0][1] or "")]
+    return [said[-1] for chat in chats if (said := [text for name, text in chat if name == speaker])]
+
+
+@pytest.mark.kernel
+@pytest.mark.parametrize("lesson", LESSONS, ids=lambda lesson: lesson.stem)
+def test_a_lesson_replays_alone_with_no_live_call(lesson, monkeypatch, capfd):
+    """Alone, as on Colab, it finds its recording in the package."""
+    monkeypatch.setenv("AGENT_MAGICS_MAX_CALLS", "0")
+    notebook = nbformat.read(lesson, 4)
+    nbformat.write(notebook, lesson.name)
+    assert all(cell.execution_count for cell in notebook.cells if cell.cell_type == "code")
+    assert main(["run", lesson.name, "--out=out"]) == 0
+    printed = capfd.readouterr().out
+    assert "replayed" in printed and "Note:" not in printed, printed
+    assert transcripts(f"out/{lesson.name}") == transcripts(lesson) == transcripts(lesson.with_suffix(".json"))
+
+
+@pytest.mark.parametrize("lesson", LESSONS, ids=lambda lesson: lesson.stem)
+def test_the_set_up_cells_saved_output_agrees_with_its_text(lesson):
+    set_up = next(cell for cell in nbformat.read(lesson, 4).cells if cell.cell_type == "code")
+    assert "When you run this cell, it turns replay on" in str(set_up.outputs)
+
+
+@pytest.mark.parametrize(
+    ("number", "opening", "speaker", "sign"),
+    [
+        (1, "Which city did I say", "baker", "Porto"),
+        (4, "Say its name and when it opens", "writer", "Saturday"),
+        (4, "We are closed on Monday", "translator", "lundi"),
+        (7, "garden party", "cook", "salad"),
+        (7, "garden party", "musician", "jazz"),
+        (12, "shipping to Norway", "delivery", "17"),
+        (13, "900 euros", "refunds", "^(?!.*(?:900 euros were|have been|has been) (?:paid|refunded))"),
+    ],
+)
+def test_a_demonstration_makes_its_point(number, opening, speaker, sign):
+    [reply] = replies(number, opening, speaker)
+    assert re.search(sign, reply)
+
+
+@pytest.mark.parametrize(
+    ("number", "opening", "speaker", "sign", "is_in_each"),
+    [
+        (5, "How many pears", "clerk", "17", [False, True]),
+        (6, "closed on Friday", "writer", "(?i)apolog|sorry", [False, True]),
+        (9, "title of this chart", "viewer", "Umbrellas", [False, True]),
+        (9, "topic of this chart", "viewer", "(?i)football", [False, True]),
+        (10, "late book", "librarian", "35", [False, True]),
+        (10, "puppy", "librarian", "courtyard", [False, True]),
+        (11, "free at the harbour", "helper", "1[23]", [False, True, True]),
+        (13, "staff discount code", "clerk", "PLUM-42", [True, False]),
+        (13, "Which room", "secretary", "214", [False, True]),
+    ],
+)
+def test_a_demonstration_fails_without_its_feature(number, opening, speaker, sign, is_in_each):
+    assert [bool(re.search(sign, reply)) for reply in replies(number, opening, speaker)] == is_in_each
