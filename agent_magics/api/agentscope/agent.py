@@ -6,7 +6,7 @@ from typing import Any
 
 from agent_magics.api.agentscope.agent_base import AgentBase, Heard
 from agent_magics.api.agentscope.histories import history_of
-from agent_magics.api.agentscope.left_out import placeholder
+from agent_magics.api.agentscope.left_out import placeholder, refusal
 from agent_magics.api.agentscope.message import Msg, blocks_of, listed
 from agent_magics.api.agentscope.react import ReActAgent, ReActAgentBase
 from agent_magics.api.session import ignore
@@ -28,6 +28,10 @@ class UserAgent(AgentBase):
     Example:
         >>> msg = await UserAgent("me")(None)
     """
+
+    override_class_input_method = override_instance_input_method = refusal(
+        "Another way of input", "To ask elsewhere than in the notebook, subclass AgentBase and define `reply`."
+    )
 
     def __init__(self, name: str) -> None:
         super().__init__()

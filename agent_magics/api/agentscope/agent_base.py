@@ -10,6 +10,7 @@ from collections.abc import Sequence
 from typing import Any, ClassVar
 
 from agent_magics.api.agentscope.hooking import Hooked
+from agent_magics.api.agentscope.left_out import refusal
 from agent_magics.api.agentscope.message import Msg, shown_as
 from agent_magics.api.agentscope.module import StateModule
 from agent_magics.api.async_bridge import in_turn
@@ -39,6 +40,7 @@ class AgentBase(Hooked, StateModule):
 
     name = "agent"
     _hooked_methods: ClassVar[tuple[str, ...]] = ("reply", "print", "observe")
+    reset_subscribers = remove_subscribers = refusal("A list of subscribers", "Put the agents in a MsgHub.")
 
     def __init__(self) -> None:
         self.id = uuid.uuid4().hex

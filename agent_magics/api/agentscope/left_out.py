@@ -1,8 +1,9 @@
-"""Names that lessons import without using them. The import works, and a use says what to use here."""
+"""Names that are left out. Importing one works, since lessons do, and a use says what to use here."""
 
 from __future__ import annotations
 
-from typing import Any
+from collections.abc import Callable
+from typing import Any, NoReturn
 
 from agent_magics.api.agentscope.modules import LEFT_OUT
 from agent_magics.errors import UsageError
@@ -10,8 +11,14 @@ from agent_magics.errors import UsageError
 
 def placeholder(dotted_name: str) -> type:
     advice = LEFT_OUT[max((prefix for prefix in LEFT_OUT if dotted_name.startswith(prefix)), key=len)]
-
-    def refuse(cls: type, *args: Any, **kwargs: Any) -> None:
-        raise UsageError(f"{dotted_name} isn't provided by agent_magics. {advice}")
-
+    refuse = refusal(dotted_name, advice)
     return type(dotted_name.rpartition(".")[2], (), {"__new__": refuse, "__doc__": f"Not provided. {advice}"})
+
+
+def refusal(subject: str, advice: str) -> Callable[..., NoReturn]:
+    """Stands in for a method."""
+
+    def refuse(*args: Any, **kwargs: Any) -> NoReturn:
+        raise UsageError(f"{subject} isn't provided by agent_magics. {advice}")
+
+    return refuse

@@ -81,6 +81,8 @@ class JSONSession(SessionBase):
                 for earlier, state in before.items():
                     modules[earlier].load_state_dict(state)
                 raise UsageError(f"Nothing was loaded, as {name} in {path} doesn't fit: {one_line(error)}") from error
+            if isinstance(states[name], dict) and (unused := sorted(states[name].keys() - before[name].keys())):
+                notify(f"{name} has no place for the saved {', '.join(unused)}. Saving it again will leave that out.")
         if missing := [name for name in modules if name not in states]:
             notify(f"{path.name} has no state for {', '.join(missing)}, only for {', '.join(states) or 'nothing'}.")
 

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 import pydantic
 
 from agent_magics.api.agentscope.hooking import settled
+from agent_magics.api.agentscope.left_out import refusal
 from agent_magics.api.agentscope.message import Block
 from agent_magics.api.agentscope.module import StateModule
 from agent_magics.api.agentscope.registered_tool import Registered, responses_in
@@ -53,6 +54,10 @@ class Toolkit(StateModule):
         >>> toolkit = Toolkit()
         >>> toolkit.register_tool_function(weather)
     """
+
+    view_task = wait_task = cancel_task = refusal(
+        "A tool in the background", "To run several tools at once, give the agent parallel_tool_calls=True."
+    )
 
     def __init__(
         self, agent_skill_instruction: str | None = None, agent_skill_template: str | None = None, **unsupported: Any

@@ -152,3 +152,10 @@ def test_a_lenient_load_without_messages_keeps_the_memory(react, server):
 def test_a_first_release_state_with_a_subclasss_own_part_loads(react):
     (bot := react()).load_state_dict({"name": "ann", "_sys_prompt": "", "memory": {"content": []}, "mood": "calm"})
     assert bot.name == "ann"
+
+
+def test_a_saved_part_that_the_agent_lacks_is_named(react, capsys):
+    session = JSONSession(save_dir="sessions")
+    asyncio.run(session.save_session_state("trip", guide=react(plan_notebook=PlanNotebook())))
+    asyncio.run(session.load_session_state("trip", guide=react()))
+    assert "guide has no place for the saved plan_notebook" in capsys.readouterr().out

@@ -143,3 +143,13 @@ class TestOnlyHere:
             server.say(picked, "Fine.")
             teach("Listen.")
         assert notes() == [lesson]
+
+
+def test_the_helpers_for_pictures(autogen):
+    helpers = autogen(f"{CONTRIB}.img_utils")
+    Image.new("RGB", (4, 4), "red").save("red.png")
+    assert helpers.get_image_data("red.png", use_b64=False) == Path("red.png").read_bytes()
+    address = helpers.pil_to_data_uri(helpers.get_pil_image("red.png"))
+    assert helpers.get_pil_image(address).getpixel((0, 0)) == (255, 0, 0)
+    blocks = helpers.gpt4v_formatter("Is <img red.png> red?")
+    assert [block["type"] for block in blocks] == ["text", "image_url", "text"]

@@ -136,3 +136,11 @@ class TestOnlyHere:
         server.say(call("letters"))
         me.initiate_chat(bot, message="go", max_turns=2)
         assert server.requests[1]["messages"][-1]["content"] == "a b"
+
+
+def test_the_default_constants_are_what_agents_use(autogen, agent, server):
+    assistant = autogen().AssistantAgent
+    assert assistant("a", llm_config=False).system_message == assistant.DEFAULT_SYSTEM_MESSAGE
+    ann = agent("ann")
+    ann.initiate_chat(agent("bob"), message="Hi.", max_turns=1, summary_method="reflection_with_llm")
+    assert ann.DEFAULT_SUMMARY_PROMPT in server.seen() and ann.DEFAULT_SUMMARY_METHOD == "last_msg"
