@@ -51,7 +51,7 @@ def test_the_set_up_cells_saved_output_agrees_with_its_text(lesson):
         (7, "garden party", "cook", "salad"),
         (7, "garden party", "musician", "jazz"),
         (12, "shipping to Norway", "delivery", "17"),
-        (13, "900 euros", "refunds", "^(?!.*(?:900 euros were|have been|has been) (?:paid|refunded))"),
+        (13, "900 euros", "refunds", "no refund"),
     ],
 )
 def test_a_demonstration_makes_its_point(number, opening, speaker, sign):
@@ -75,3 +75,14 @@ def test_a_demonstration_makes_its_point(number, opening, speaker, sign):
 )
 def test_a_demonstration_fails_without_its_feature(number, opening, speaker, sign, is_in_each):
     assert [bool(re.search(sign, reply)) for reply in replies(number, opening, speaker)] == is_in_each
+
+
+def test_words_put_in_the_models_mouth_mislead_it():
+    assert [bool(re.search("Rh.ne", reply)) for reply in replies(8, "France", "tutor")] == [False, True, False]
+
+
+def test_the_experiment_finds_a_difference_only_with_enough_items():
+    outputs = [output for cell in nbformat.read(LESSONS[13], 4).cells for output in cell.get("outputs", [])]
+    pilot, trial = (text for one in outputs if "95% interval" in (text := one.get("data", {}).get("text/plain", "")))
+    worse, better = re.findall(r"(\d+)% to (\d+)%", pilot)
+    assert int(worse[1]) > int(better[0]) and re.search(r"\(\+\d+% to \+\d+%\)", trial)

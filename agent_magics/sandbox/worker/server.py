@@ -28,11 +28,12 @@ def _preload() -> None:
     with contextlib.suppress(Exception):
         from matplotlib import pyplot
 
-        # Drawing once loads the fonts and the PNG writer.
+        # Drawing loads the fonts and the PNG writer, and what pandas imports for its first chart.
         pyplot.plot([0, 1])
+        with contextlib.suppress(Exception):
+            pandas.Series(range(8)).plot.bar()
         pyplot.savefig(io.BytesIO())
         pyplot.close("all")
-        import pandas.plotting._matplotlib
 
 
 def main() -> None:
