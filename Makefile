@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: lesson lab test test-large lint record-lessons benchmark
+.PHONY: lesson lab test test-slow test-large lint record-lessons benchmark
 
 lesson: .venv/for-local  ## Run the first lesson live on the embedded model
 	$(BIN)/agent-magics run notebooks/01_first_agents.ipynb --replay off --model local
@@ -11,7 +11,10 @@ lab: .venv/for-all  ## Open a copy of the lessons in JupyterLab
 	$(BIN)/jupyter lab my-lessons
 
 test: .venv/for-dev
-	$(BIN)/pytest -n 3
+	$(BIN)/pytest -n 3 -m 'not (browser or model or slow or large)'
+
+test-slow: .venv/for-dev  ## Browsers, real models, and tests of size and of killed kernels
+	$(BIN)/pytest -n 3 -m '(browser or model or slow) and not large'
 
 test-large: .venv/for-dev  ## Old lessons on the full embedded model
 	$(BIN)/pytest -m large -s

@@ -52,6 +52,7 @@ agent_magics.Assistant("a")
 """
 
 
+@pytest.mark.slow
 def test_mypy_finds_a_users_mistakes_and_nothing_else(tmp_path, monkeypatch):
     (tmp_path / "script.py").write_text(SCRIPT)
     monkeypatch.setenv("MYPYPATH", str(ROOT))

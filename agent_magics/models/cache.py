@@ -69,7 +69,7 @@ class ReplyCache:
         self.path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         if not self.path.exists():  # closing a descriptor of an open database would drop its locks
             self.path.touch(mode=0o600)
-        connection = sqlite3.connect(self.path, _BUSY_SECONDS, isolation_level=None, check_same_thread=False)
+        connection = sqlite3.connect(self.path, timeout=_BUSY_SECONDS, isolation_level=None, check_same_thread=False)
         version = connection.execute("PRAGMA user_version").fetchone()[0]
         if version > FORMAT:
             raise sqlite3.DatabaseError("a newer agent_magics wrote it")

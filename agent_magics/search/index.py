@@ -68,7 +68,7 @@ def _any_word_of(query: str) -> str:
 class Index:
     def __init__(self, path: Path | None = None) -> None:
         """With no path it lasts as long as this object. Several kernels may share a file."""
-        self._database = sqlite3.connect(path or ":memory:", _BUSY_SECONDS, check_same_thread=False)
+        self._database = sqlite3.connect(path or ":memory:", timeout=_BUSY_SECONDS, check_same_thread=False)
         try:
             self._database.executescript(f"PRAGMA synchronous = NORMAL; PRAGMA journal_mode = WAL; {_TABLES}")
         except sqlite3.Error:

@@ -103,6 +103,7 @@ def test_record_says_what_is_missing_and_writes_nothing(server, capsys):
     assert run("record", "lesson.ipynb") == 2 and Path("lesson.json").read_text() == '{"my": "data"}'
 
 
+@pytest.mark.slow
 def test_the_recipe_for_nbgrader(server, monkeypatch):
     monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
 

@@ -78,6 +78,7 @@ def essence(count):
 
 
 @pytest.mark.parametrize("pattern", PATTERNS)
+@pytest.mark.slow
 def test_a_killed_chat_goes_on_to_the_same_end(server, pattern, tmp_path, monkeypatch):
     *before, source = PATTERNS[pattern]
     server.otherwise, chance, count = answer, random.Random(pattern), {"sequence": 2, "batch": 4}.get(pattern, 1)

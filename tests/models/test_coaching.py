@@ -78,7 +78,8 @@ def test_a_table_in_a_file_is_described_by_its_columns(tmp_path, text, reading):
 
 def test_a_title_line_is_not_taken_for_the_columns(tmp_path):
     (tmp_path / "a.csv").write_text("Report,\ncity,n\nOslo,1\n")
-    assert Inputs(["a.csv"], {}).previews()[0].facts.endswith("begins:\nReport,\ncity,n\nOslo,1 ...")
+    [preview] = Inputs(["a.csv"], {}).previews()
+    assert "skiprows=1" in preview.code and preview.facts.endswith("- 'city' (str): 'Oslo'\n- 'n' (int): 1")
 
 
 @pytest.mark.parametrize(

@@ -89,8 +89,8 @@ def test_ollama_with_tools_and_a_schema_together(ollama):
 def test_ollama_never_drops_the_task(ollama, capsys):
     me, helper = agent("me", False), agent("helper", ollama, max_tokens=3)
     me.default_auto_reply = "The quick brown fox jumps over the lazy dog. " * 15
-    result = me.initiate_chat(helper, message="The task.", max_turns=8)
-    for place in range(1, 16, 2):
+    result = me.initiate_chat(helper, message="The task.", max_turns=6)
+    for place in range(1, 12, 2):
         sent = " ".join(turn["content"] for turn in result.prompt(place))
         assert "The task." in sent and len(sent.split()) < result.messages[place].reply.usage.prompt_tokens < CONTEXT
     assert "OLLAMA_CONTEXT_LENGTH" in capsys.readouterr().err

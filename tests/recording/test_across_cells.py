@@ -37,6 +37,7 @@ def saved(executions):
 
 
 @pytest.mark.parametrize("kind", CELLS)
+@pytest.mark.slow
 def test_ten_times_the_cells_take_about_ten_times_the_space(kernel, server, kind):
     words = "word " * 30
     server.otherwise = lambda body: (

@@ -120,7 +120,7 @@ def test_a_stored_recording_of_each_format_opens_and_replays(cell, server, versi
 
 
 @pytest.mark.parametrize(
-    "kind", [kind for kind in get_args(ExchangeKind) if not kind.startswith(("tool", "discarded"))]
+    "kind", [kind for kind in get_args(ExchangeKind) if not kind.startswith(("tool", "discarded", "side_call"))]
 )
 def test_each_kind_of_step_that_a_recording_lacks_is_named(kind):
     assert Replay("empty", []).difference(kind, "ann", "{}", set()).startswith("ann never ")

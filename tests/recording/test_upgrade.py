@@ -14,7 +14,11 @@ from tests.support.chats import said
 from tests.support.kernel import Kernel
 from tests.support.patterns import AGENTS, PATTERNS, play
 
-pytestmark = [pytest.mark.kernel, pytest.mark.skipif("RELEASED_PACKAGE" not in os.environ, reason="Needs the release")]
+pytestmark = [
+    pytest.mark.kernel,
+    pytest.mark.slow,
+    pytest.mark.skipif("RELEASED_PACKAGE" not in os.environ, reason="Needs the release"),
+]
 FACTS = """{
     "said": [message.content for message in last_chat.messages],
     "prompts": {str(i): last_chat.prompt(i) for i, message in enumerate(last_chat.messages) if message.reply},

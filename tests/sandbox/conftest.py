@@ -6,6 +6,7 @@ import pytest
 from agent_magics.sandbox.blocks import CodeBlock
 from agent_magics.sandbox.executor import Executor, Rules
 from agent_magics.sandbox.selftest import isolation
+from agent_magics.sandbox.sharing import SharedValue
 from agent_magics.sandbox.workdir import WorkDir
 
 LAYERS = {"A": ("A", 99), "B": ("B", 99), "B-on-an-older-kernel": ("B", 2), "C": ("C", 99)}
@@ -17,10 +18,14 @@ class Box:
         self.executor = Executor(WorkDir(folder))
         self.path = self.executor.work_dir.path
         self.cancelled = threading.Event()
+        self.shared = {}
+
+    def share(self, variables):
+        self.shared = {name: SharedValue(name, value) for name, value in variables.items()}
 
     def run(self, *codes, language="python", **rules):
         rules = Rules(self.layer, landlock_abi=self.landlock_abi, **rules)
-        return self.executor.run([CodeBlock(code, language) for code in codes], rules, self.cancelled)
+        return self.executor.run([CodeBlock(code, language) for code in codes], rules, self.cancelled, self.shared)
 
 
 @pytest.fixture(params=LAYERS)

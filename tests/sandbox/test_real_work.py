@@ -28,6 +28,7 @@ def test_a_figure_that_is_saved_and_shown_appears_once(best_box):
     assert [file.name for file in result.files] == ["a.png"]
 
 
+@pytest.mark.slow
 def test_scikit_learn_with_worker_processes(box):
     code = """
 from sklearn import datasets, model_selection, tree
@@ -150,7 +151,7 @@ TABLE = pandas.DataFrame(
 
 
 def round_trip(box, value):
-    box.executor.share({"given": value})
+    box.share({"given": value})
     return values.decode(json.loads(box.run("back = given", get=("back",)).values)["back"])
 
 
@@ -184,14 +185,14 @@ def test_a_value_that_cannot_come_back_is_refused_and_spares_the_others(best_box
 
 
 def test_a_stateful_process_takes_only_the_shared_values_that_changed(best_box):
-    best_box.executor.share({"a": 1, "b": 1})
+    best_box.share({"a": 1, "b": 1})
     best_box.run("a += 10; b += 10", stateful=True)
-    best_box.executor.share({"a": 1, "b": 2})
+    best_box.share({"a": 1, "b": 2})
     assert best_box.run("a, b", stateful=True).output == "(11, 2)\n"
 
 
 def test_code_that_makes_up_its_own_data_is_pointed_out(best_box):
-    best_box.executor.share({"data": [1]})
+    best_box.share({"data": [1]})
     assert "may not be from your data" in best_box.run("data = [5, 6]\nprint(data)").hints[0]
     assert best_box.run("data = sorted(data)").hints == ()
 

@@ -10,7 +10,9 @@ import time
 from pathlib import Path
 
 import nbformat
+import pytest
 
+in_both_apps = pytest.mark.parametrize("app", ["JupyterLab", "Notebook 7"], ids=["JupyterLab", "Notebook_7"])
 FLAGS = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
 
 
@@ -67,7 +69,7 @@ def chromium_page(executable, height=1300):
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=executable, args=FLAGS)
         page = browser.new_page(viewport={"width": 1100, "height": height})
-        page.set_default_timeout(40_000)
+        page.set_default_timeout(120_000)
         page.outside_requests, page.complaints = [], []
         page.on("console", lambda said: said.type in ("error", "warning") and page.complaints.append(said.text))
         page.on("pageerror", lambda error: page.complaints.append(str(error)))

@@ -220,6 +220,7 @@ def test_in_python():
 
 
 @pytest.mark.kernel
+@pytest.mark.slow
 def test_two_thousand_rows_killed_halfway_repeat_no_finished_call_or_tool(server):
     def answer(body):
         last = body["messages"][-1]

@@ -1,9 +1,11 @@
 """The Attach button, and the buttons that approve a tool call."""
 
 import PIL.Image
+import pytest
 
 from tests.support.server import call
 
+pytestmark = pytest.mark.xdist_group("attach")
 MAIL = "def send(to: str): return f'Sent to {to}.'\n%agent bot --tools send --confirm send"
 
 

@@ -1,11 +1,13 @@
 import pytest
 
+from tests.support.browser import in_both_apps
 from tests.support.chats import python
 
-pytestmark = [pytest.mark.parametrize("app", ["JupyterLab", "Notebook 7"]), pytest.mark.xdist_group("keyboard")]
+pytestmark = pytest.mark.xdist_group("keyboard")
 TALK, REPORT = "%%initiate_chat me bot\nGo.", "print('answers:', last_chat.answers)"
 
 
+@in_both_apps
 def test_five_turns_with_no_mouse(start):
     lab = start(["One.", "Two.", python("print(6 * 7)"), "Four.", "Five."], TALK, REPORT)
     keyboard = lab.page.keyboard
@@ -64,6 +66,7 @@ def test_under_run_all_a_question_below_the_fold_scrolls_into_view(start):
     lab.click("End chat")
 
 
+@in_both_apps
 def test_edit_code_retry_and_to_cell(start):
     lab = start([python("print('draft')"), python("print('old')"), "Done."], TALK, REPORT)
     keyboard = lab.page.keyboard

@@ -1,9 +1,10 @@
 import pytest
 
 import agent_magics
+from tests.support.browser import in_both_apps
 from tests.support.chats import python
 
-pytestmark = [pytest.mark.parametrize("app", ["JupyterLab", "Notebook 7"]), pytest.mark.xdist_group("reload")]
+pytestmark = pytest.mark.xdist_group("reload")
 TALK = "%%initiate_chat me bot\nGo."
 WHOLE = ["Go.", "One.", "First.", "Two.", "Second.", "Three, and slowly, word by word, to its end."]
 SLOW = {"text": WHOLE[-1], "pause": 0.6}
@@ -31,6 +32,7 @@ def assert_each_is_shown_once(lab):
 
 
 @pytest.mark.parametrize("is_streaming", [False, True])
+@in_both_apps
 def test_a_saved_notebook_gets_its_buttons_and_the_messages_since(start, is_streaming):
     lab = talk_until_the_last_reply(start, is_saved=True, is_streaming=is_streaming)
     lab.reload()
@@ -47,6 +49,7 @@ def test_a_saved_notebook_gets_its_buttons_and_the_messages_since(start, is_stre
 
 
 @pytest.mark.parametrize("is_streaming", [False, True])
+@in_both_apps
 def test_an_unsaved_notebook_goes_on_when_its_cell_runs_again(start, is_streaming):
     lab = talk_until_the_last_reply(start, is_saved=False, is_streaming=is_streaming)
     lab.reload()
@@ -59,6 +62,7 @@ def test_an_unsaved_notebook_goes_on_when_its_cell_runs_again(start, is_streamin
     lab.output("You ended the chat")
 
 
+@in_both_apps
 def test_after_a_restart_the_buttons_look_ended_and_the_chat_goes_on(start):
     lab = talk_until_the_last_reply(start, is_saved=False, is_streaming=False)
     lab.restart_kernel()

@@ -69,6 +69,7 @@ def test_the_reply_limit_and_no_reply(bot, plain):
     assert plain("a", default_auto_reply=None).initiate_chat(bot("b"), message="Go.").stop_reason == "no_reply"
 
 
+@pytest.mark.slow
 def test_two_thousand_messages(bot, server):
     configure(max_calls=2000)
     server.keeps_requests = False

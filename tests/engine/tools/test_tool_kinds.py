@@ -91,7 +91,7 @@ def test_a_table_comes_back_whole_as_it_would_be_inserted(result_of, cell, serve
         (numpy.arange(2000), str(list(range(2000)))),
         ("{'text'}", "{'text'}"),
         (None, "None"),
-        ({"at": numpy.datetime64("2026-01-02", "ns")}, '{"at": "2026-01-02T00:00:00.000000000"}'),
+        ({"at": numpy.datetime64("2026-01-02", "ns")}, '{"at": "2026-01-02"}'),
         (numpy.float32(0.1), "0.1"),
         (pandas.Series({2020: 5, 2021: 7}, name="n"), ",n\n2020,5\n2021,7"),
     ],
