@@ -24,6 +24,7 @@ def report_card(
     column_of: Callable[[str], str],
     failures: Sequence[ChatLog],
     has_baseline: bool,
+    is_all_live: bool,
 ) -> Card:
     """`checks` says of each whether it is a pass. `column_of` gives the name that a figure has in the rows."""
     ends = {"": "", "_diff": " vs. baseline"} if has_baseline else {"": ""}
@@ -43,6 +44,9 @@ def report_card(
     labels = [one_line(", ".join(one_line(row[column], 30) for column in by), 50) or "all" for row in rows]
     plots = "".join(_plot(name, is_pass, labels, rows[:_MOST_PLOTTED]) for name, is_pass in checks.items())
     key = "Each range is a 95% interval." if checks else "No chat has a score. Add --check to the chat's line."
+    key += (
+        "" if is_all_live else " Some replies were cached or replayed, which takes no time, so don't compare seconds."
+    )
     found = _failures(failures)
     inner = f'<div style="{html.SCROLLS}">{table.html}</div>{plots}<div>{html.quiet(key)}</div>{found.html}'
     return Card(html.block(inner), "\n".join(filter(None, [table.text, key, found.text])))

@@ -30,7 +30,7 @@ _DEEDS = {
     "answer": "asks you for an answer",
     "approval": "asks you to approve a call",
     "pick": "asks you to choose the speaker",
-    "tool": "calls a tool",
+    "tool": "runs a tool",
     "guard": "has a guard check a text",
 }
 

@@ -68,9 +68,9 @@ class Report:
         rows = [self._row(key, members, None if base is None else groups[base]) for key, members in groups.items()]
         self.table: pandas.DataFrame = tables.frame(rows)
         names = {self._free(name): is_pass for name, is_pass in self._checks.items()}
-        self._card = report_card(
-            rows, self._by, names, self._figure_name, [result.log for result in failures], base is not None
-        )
+        is_all_live = not any(usage.origin in ("cached", "replayed") for log in logs for usage in log.usages)
+        failed = [result.log for result in failures]
+        self._card = report_card(rows, self._by, names, self._figure_name, failed, base is not None, is_all_live)
         frontend.show(self._card)
         self._shown_in = frontend.current_cell()
 

@@ -291,3 +291,11 @@ def test_values_in_other_forms(cell, server):
     ]:
         with pytest.raises(UsageError, match=problem):
             run_experiment(me, bot, **arguments)
+
+
+def test_a_report_says_when_its_seconds_mean_little(cell, capsys):
+    configure(cache="cache")
+    cell("%agent bot --model good")
+    for is_cached in (False, True):
+        cell(CHAT + "--each sums --check right\n{{item.a}}+{{item.b}}").report()
+        assert ("don't compare seconds" in capsys.readouterr().out) == is_cached
