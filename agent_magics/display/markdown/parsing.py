@@ -17,14 +17,15 @@ from agent_magics.fences import Fence, find_fences, well_formed
 LONGEST_PARSED = 40_000
 _ENVIRONMENTS = r"(?:align(?:ed)?|equation|gather(?:ed)?|multline|split|cases|array|[pbvBV]?matrix)\*?"
 # No formula holds its own opening mark, so a search that fails ends at the next one.
+# Possessive repeats are avoided, since Python before 3.11.5 matches them wrongly.
 _DISPLAYED = re.compile(
-    r"\$\$(?P<dollars>(?:(?!\$\$)[^`])++)\$\$"
-    r"|\\\[(?P<brackets>(?:\\[^\[\]`]|[^\\`])++)\\\]"
-    rf"|(?P<bare>\\begin\{{(?P<name>{_ENVIRONMENTS})\}}(?:(?!\\(?:begin|end)\{{(?P=name)\}})[^`])++\\end\{{(?P=name)\}})"
+    r"\$\$(?P<dollars>(?:(?!\$\$)[^`])+)\$\$"
+    r"|\\\[(?P<brackets>(?:\\[^\[\]`]|[^\\`])+)\\\]"
+    rf"|(?P<bare>\\begin\{{(?P<name>{_ENVIRONMENTS})\}}(?:(?!\\(?:begin|end)\{{(?P=name)\}})[^`])+\\end\{{(?P=name)\}})"
 )
 _INLINE = re.compile(
-    r"\\\((?P<brackets>(?:\\[^()`]|[^\\`])++)\\\)"
-    r"|(?<!\d)\$(?!\s)(?P<tight>(?:\\[^`]|[^\\$`])++)(?<!\s)\$(?!\d)"
+    r"\\\((?P<brackets>(?:\\[^()`]|[^\\`])+)\\\)"
+    r"|(?<!\d)\$(?!\s)(?P<tight>(?:\\[^`]|[^\\$`])+)(?<!\s)\$(?!\d)"
     r"|\$ (?P<spaced>[^$`\n]+) \$(?!\s?\d)"
 )
 _OPENING_LINE = re.compile(rf"^\$\$|\$\$$|^\\\[|\\\[$|^\\begin\{{{_ENVIRONMENTS}\}}")
