@@ -15,10 +15,11 @@ from typing import Any, BinaryIO
 
 from agent_magics import tables
 from agent_magics.errors import UsageError, one_line
+from agent_magics.sandbox.column_hash import hash_in_columns
 from agent_magics.sandbox.workdir import temporary_folder
 
 MOST_CELLS_AS_TEXT = 100_000
-_ROWS_AT_ONCE, _BYTES_AT_ONCE = 1 << 17, 1 << 24
+_BYTES_AT_ONCE = 1 << 24
 Progress = Callable[[str, int], None]
 """Hears a variable's name and the bytes written so far, and no name at the end. It raises to stop the work."""
 
@@ -44,7 +45,7 @@ class SharedValue:
         """The same for the same data on any machine, so that a replay notices a change."""
         if not self.is_hashed_in_columns:
             return self.text_fingerprint
-        return f"bytes:{self._refusing(lambda: _hash_in_columns(self.value))}"
+        return f"bytes:{self._refusing(lambda: hash_in_columns(self.value, _cell_text))}"
 
     @functools.cached_property
     def text_fingerprint(self) -> str:
@@ -98,40 +99,6 @@ class _Reporting:
             self._file.write(piece := view[start : start + _BYTES_AT_ONCE])
             self.checksum = zlib.crc32(piece, self.checksum)
             self._progress(self._file.tell())
-
-
-def _hash_in_columns(value: Any) -> str:
-    if tables.is_pandas(value):
-        index = value.index
-        levels = [] if hasattr(index, "step") else [index.get_level_values(level) for level in range(index.nlevels)]
-        columns = [(repr(index) if not levels else index.names, ()), *enumerate(levels), *tables.columns_of(value)]
-    else:
-        is_table = tables.as_narwhals(value) is not None
-        columns = [*tables.columns_of(value)] if is_table else [(value.shape, value.reshape(-1))]
-    digest = hashlib.sha256()
-    for label, column in columns:
-        digest.update(repr((label, len(column))).encode(errors="replace"))
-        for start in range(0, len(column), _ROWS_AT_ONCE):
-            digest.update(_as_bytes(getattr(column, "iloc", column)[start : start + _ROWS_AT_ONCE]))
-    return digest.hexdigest()[:16]
-
-
-def _as_bytes(cells: Any) -> bytes:
-    """Numbers and times as they lie in memory, and all else as text."""
-    if getattr(cells.dtype, "kind", "O") in "biufcmM" and not hasattr(cells, "mask"):
-        if zone := getattr(cells.dtype, "tz", None):
-            return bytes(str(zone).encode() + cells.array.tz_convert(None).to_numpy().tobytes())
-        if type(cells.dtype).__module__.startswith("numpy"):
-            return bytes((cells.to_numpy() if hasattr(cells, "to_numpy") else cells).tobytes())
-    elif (
-        hasattr(cells, "null_count")
-        and cells.dtype.is_numeric()
-        and not (cells.null_count() or cells.dtype.is_decimal())
-    ):
-        return bytes(cells.to_numpy().tobytes())
-    items = tables.plain_values(cells) if hasattr(cells, "null_count") else cells.tolist()
-    is_plain = {*map(type, items)} <= {str, int, float, bool, type(None)}
-    return (repr(items) if is_plain else repr([*map(_cell_text, items)])).encode(errors="replace")
 
 
 def _cell_text(item: Any) -> str:
