@@ -19,7 +19,11 @@ def hash_in_columns(value: Any, cell_text: Callable[[Any], str]) -> str:
         digest.update(repr((label, len(column))).encode(errors="replace"))
         for start in range(0, len(column), _ROWS_AT_ONCE):
             cells = getattr(column, "iloc", column)[start : start + _ROWS_AT_ONCE]
-            digest.update(b"".join(map(_array_bytes, _as_arrays(cells))) or _text_bytes(cells, cell_text))
+            for array in map(_steadied, arrays := _as_arrays(cells)):
+                digest.update(array.dtype.str.encode())
+                digest.update(array.view("u1"))
+            if not arrays:
+                digest.update(_as_text(cells, cell_text).encode(errors="replace"))
     return digest.hexdigest()[:16]
 
 
@@ -69,19 +73,22 @@ def _narwhals_arrays(cells: Any) -> list[Any]:
     return [cells.fill_null(0).to_numpy(), cells.is_null().to_numpy()]
 
 
-def _array_bytes(array: Any) -> bytes:
+def _steadied(array: Any) -> Any:
     """Without what differs between machines: the unit that pandas chose for times, and the sign of a NaN."""
     import numpy
 
     if array.dtype.kind in "mM" and array.dtype.str.endswith("s]"):
         common = array.astype(f"{array.dtype.kind}8[us]")
         array = common if common.astype(array.dtype).tobytes() == array.tobytes() else array
-    elif array.dtype.kind == "f":
-        array = numpy.where(numpy.isnan(array), array.dtype.type("nan"), array)
-    return bytes(array.dtype.str.encode() + array.tobytes())
+    array = numpy.ascontiguousarray(array)
+    if array.dtype.kind == "f" and (is_nan := numpy.isnan(array)).any():
+        return numpy.where(is_nan, array.dtype.type("nan"), array)
+    return array
 
 
-def _text_bytes(cells: Any, cell_text: Callable[[Any], str]) -> bytes:
+def _as_text(cells: Any, cell_text: Callable[[Any], str]) -> str:
     items = tables.plain_values(cells) if hasattr(cells, "null_count") else cells.tolist()
-    is_plain = {*map(type, items)} <= {str, int, float, bool, type(None)}
-    return repr(items if is_plain else [*map(cell_text, items)]).encode(errors="replace")
+    kinds = {*map(type, items)}
+    if kinds == {str} and (joined := "\0".join(items)).count("\0") < len(items):  # far faster than repr
+        return f"\0{joined}"
+    return repr(items if kinds <= {str, int, float, bool, type(None)} else [*map(cell_text, items)])

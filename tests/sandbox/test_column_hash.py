@@ -56,7 +56,7 @@ def test_two_columns_have_one_hash_only_if_their_cells_are_the_same(name):
 )
 def test_numbers_and_times_are_not_made_into_text(name, monkeypatch):
     expected = hashed(columns()[name])
-    monkeypatch.delattr(column_hash, "_text_bytes")
+    monkeypatch.delattr(column_hash, "_as_text")
     assert hashed(columns()[name]) == expected
 
 
@@ -72,6 +72,7 @@ def test_the_same_bytes_with_another_meaning_count():
     in_utc = times.dt.tz_localize("UTC")
     values = [zeros, zeros.astype(float), times, in_utc, in_utc.dt.tz_convert("Europe/Oslo")]
     values += [pandas.Series([letter], dtype="category") for letter in "ab"]
+    values += [pandas.Series(cells, dtype=object) for cells in (["a\0", "b"], ["a", "\0b"], ["[1]"], [1])]
     assert len({*map(hashed, values)}) == len(values)
 
 
