@@ -1,0 +1,18 @@
+"""Key files: files that people keep secrets in. They are never indexed, and never copied for generated code."""
+
+from __future__ import annotations
+
+import re
+from pathlib import Path
+
+_NAMES = re.compile(
+    r"\.env([._-].*)?|.*\.env(\.txt)?|env\.txt|\.envrc|.*oai_config_list.*|"
+    r"[._]netrc|\.pypirc|\.npmrc|\.pgpass|\.git-credentials|id_(rsa|dsa|ecdsa|ed25519)|.*\.(pem|p12|pfx)|"
+    r"(credentials|secrets?|client_secret.*|kaggle)\.(json|toml|ya?ml)|.*api[ _-]?keys?(\.(txt|json))?",
+    re.I,
+)
+
+
+def is_key_file(path: Path) -> bool:
+    """By its own name or, for a link, by its target's."""
+    return any(_NAMES.fullmatch(name) for name in (path.name, path.resolve().name))
