@@ -33,8 +33,8 @@ ExchangeKind: TypeAlias = Literal[
     "discarded",
     "side_call",
 ]
-"""A discarded reply was paid for, and then taken back by Retry. Of a guard's or a search's call to a model, which is a
-side call, only the usage is kept."""
+"""A discarded reply was paid for, and then taken back by Retry. Of a side call only the usage is kept. That is a
+guard's or a search's call to a model, or an attempt that broke off."""
 AnsweredBy: TypeAlias = Literal["person", "ahead", "recorded", "chance"]
 StopReason: TypeAlias = Literal[
     "max_turns",

@@ -15,7 +15,7 @@ T = TypeVar("T")
 EXIT, DECLINE = "exit", "no"
 YOU = "you"  # the person's name in a chat that gives them no agent of their own
 EventKind: TypeAlias = Literal["chat", "turn", "model_call", "tool_call", "block"]
-Action: TypeAlias = Literal["Run code", "Run tool", "Continue", "Finish", "Download"]
+Action: TypeAlias = Literal["Run code", "Run tool", "Continue", "Finish", "Download", "Send the key"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -153,5 +153,5 @@ class Caller(Protocol):
 
     def notice(self, text: str) -> None: ...
 
-    def confirm(self, prompt: str, action: Action) -> bool | None:
+    def confirm(self, prompt: str, action: Action, *, by_default: bool = True) -> bool | None:
         """None if nobody is there."""

@@ -8,6 +8,7 @@ from pathlib import Path
 _NAMES = re.compile(
     r"\.env([._-].*)?|.*\.env(\.txt)?|env\.txt|\.envrc|.*oai_config_list.*|"
     r"[._]netrc|\.pypirc|\.npmrc|\.pgpass|\.git-credentials|id_(rsa|dsa|ecdsa|ed25519)|.*\.(pem|p12|pfx)|"
+    r"key_(openai|aoai)\.txt|"
     r"(credentials|secrets?|client_secret.*|kaggle)\.(json|toml|ya?ml)|.*api[ _-]?keys?(\.(txt|json))?",
     re.I,
 )

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import TypeAlias
 
-from agent_magics.redaction import clean
+from agent_magics.redaction import clean, without_assigned_keys
 
 
 def mask_keys(frozen: object, *names: str) -> None:
@@ -85,6 +85,7 @@ class Passage:
     text: str
 
     def __post_init__(self) -> None:
+        object.__setattr__(self, "text", without_assigned_keys(self.text))
         mask_keys(self, "source", "text")
 
 
@@ -108,6 +109,7 @@ class ToolResult:
     is_replayed: bool = field(default=False, repr=False, compare=False)
 
     def __post_init__(self) -> None:
+        object.__setattr__(self, "content", without_assigned_keys(self.content))
         mask_keys(self, "content", "note")
 
     @classmethod

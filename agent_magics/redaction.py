@@ -3,8 +3,18 @@
 from __future__ import annotations
 
 import base64
+import re
 
 MASK = "[key hidden]"
+SECRET_NAME = re.compile(r"(?:api[_-]?key|(?:access|secret|private)_key|token|secret|password)\Z", re.I)
+"""Ends the name of a variable that holds a key."""
+_ASSIGNED = re.compile(
+    r"""(?:API_?KEY|(?:ACCESS|SECRET|PRIVATE)_KEY|TOKEN|SECRET|PASSWORD)[ \t]{0,3}=[ \t]{0,3}"""
+    r"""["'“]?(?P<a>[\w./+=:~-]+)|"""
+    r"""(?i:api[_-]key|authorization)\\?["']?\s{0,3}:\s{0,3}\\?["'](?:Bearer )?(?P<b>[\w./+=:~-]+)""",
+    re.ASCII,
+)
+"""A key where `.env` or a config list gives it its value."""
 _keys: tuple[str, ...] = ()
 
 
@@ -27,6 +37,22 @@ def protect(key: str) -> Secret:
     if looks_real and key not in _keys:
         _keys = tuple(sorted((*_keys, key), key=len, reverse=True))
     return Secret(key)
+
+
+def protect_keys_in(config: str) -> None:
+    for found in _ASSIGNED.finditer(config):
+        protect(found["a"] or found["b"])
+
+
+def without_assigned_keys(text: str) -> str:
+    """For text that may quote a key file that we never read. Only a long value with a digit counts, unlike code."""
+
+    def masked(found: re.Match[str]) -> str:
+        key = found["a"] or found["b"]
+        is_key = len(key) >= 16 and re.search(r"\d", key) and not re.fullmatch(r"[a-z_.]+\d*|[A-Z_.]+\d*", key)
+        return found[0].removesuffix(key) + MASK if is_key else found[0]
+
+    return _ASSIGNED.sub(masked, text)
 
 
 def redact(text: str) -> str:

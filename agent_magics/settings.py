@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import math
 import os
 from collections.abc import Callable, Mapping
@@ -44,6 +45,17 @@ def dollars(text: str) -> float:
     return amount
 
 
+def _price(text: str) -> tuple[float, float] | None:
+    if text.lower() in ("none", "off"):
+        return None
+    with contextlib.suppress(ValueError):
+        amounts = [float(part.strip().removeprefix("$")) for part in text.strip("[()]").split(",")]
+        prompt, completion = amounts * 2 if amounts == [0] else amounts
+        if 0 <= prompt < math.inf and 0 <= completion < math.inf:
+            return prompt, completion
+    raise ValueError("IN,OUT: the dollars for 1,000 tokens of prompt and of reply, such as 0.001,0.002; or 0 for free")
+
+
 def _calls(text: str) -> float:
     if text.lower() in ("none", "off"):
         return math.inf
@@ -65,6 +77,7 @@ SETTINGS = {
     "embedder": Setting("off", lambda text: _spec(text) or "off", "off, local or a model, to search by meaning too"),
     "cache": Setting("on", _switch_or_folder, "on, off, or a folder"),
     "budget": Setting(1.0, dollars, "Dollars for one run of a cell"),
+    "price": Setting(None, _price, "IN,OUT: dollars for 1,000 tokens of prompt and of reply, where no price is known"),
     "max_calls": Setting(1000, _calls, "Model calls for one run of a cell"),
     "network": Setting("off", _choice("on", "off"), "Whether generated code may use the network"),
     "sandbox": Setting("auto", _choice("auto", "off", "A", "B", "C", on="auto"), "auto, off, or a layer to insist on"),

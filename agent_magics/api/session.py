@@ -32,8 +32,8 @@ def configure(**values: object) -> None:
     """Changes settings, as `%agent_config` does. If one value is wrong, none is changed.
 
     Args:
-        **values: Any of `model`, `override`, `embedder`, `cache`, `budget`, `max_calls`, `network`, `sandbox`,
-            `record`, `journal`, `trace` and `input`. `None` or an empty text puts one back to its default.
+        **values: Any of `model`, `override`, `embedder`, `cache`, `budget`, `price`, `max_calls`, `network`,
+            `sandbox`, `record`, `journal`, `trace` and `input`. `None` or an empty text puts one back to its default.
 
     Example:
         >>> configure(model="local", budget=0.25)

@@ -10,8 +10,9 @@ from agent_magics import settings
 from agent_magics.api.session import current_replay, the_session
 from agent_magics.display.html import Card, table
 from agent_magics.errors import AgentMagicsError
-from agent_magics.models import cache, endpoints
+from agent_magics.models import cache, endpoints, key_rule
 from agent_magics.models.config import ModelSettings
+from agent_magics.models.config_files import file_of
 from agent_magics.recording import journal
 from agent_magics.redaction import clean
 from agent_magics.sandbox.selftest import isolation
@@ -21,7 +22,7 @@ def _setting(key: str) -> str:
     value = the_session().settings.get(key)
     if value in (None, math.inf):
         return "none"
-    return f"${value:.2f}" if key == "budget" else str(value)
+    return f"${value:.2f}" if key == "budget" else f"{value[0]:g},{value[1]:g}" if key == "price" else str(value)
 
 
 def _default_endpoints() -> list[endpoints.Endpoint]:
@@ -33,8 +34,12 @@ def _model() -> str:
 
 
 def _key() -> str:
-    key = _default_endpoints()[0].key
-    return f"from {key.origin}" if key else "none needed"
+    endpoint = _default_endpoints()[0]
+    if not (key := endpoint.key):
+        return "none needed"
+    if key_rule.may_go(key.value, endpoint.base_url, endpoint.provider):
+        return f"from {key.origin}"
+    return f"from {key.origin}; the address is from {file_of(endpoint.base_url)}, so sending it needs your yes"
 
 
 def _sandbox() -> str:

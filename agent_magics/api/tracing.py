@@ -6,6 +6,7 @@ No message's text goes into a span, since those conventions leave content out un
 from __future__ import annotations
 
 import json
+from collections.abc import Mapping
 from typing import Any
 
 from agent_magics import __version__
@@ -43,8 +44,8 @@ class Tracer:
             self._start(event)
             return
         span, _ = self._open.pop(event.id)
-        if isinstance(reply := event.data.get("reply"), Reply):
-            span.set_attributes(attributes := _of_reply(reply))
+        if attributes := _of_model_call(event.data):
+            span.set_attributes(attributes)
             span.update_name(f"chat {attributes['gen_ai.request.model']}")
         if "stop_reason" in event.data:
             span.set_attribute("agent_magics.stop_reason", event.data["stop_reason"])
@@ -70,6 +71,14 @@ class Tracer:
             start_time=int(event.time * 1e9),
         )
         self._open[event.id] = span, chat
+
+
+def _of_model_call(data: Mapping[str, Any]) -> dict[str, Any]:
+    if isinstance(reply := data.get("reply"), Reply):
+        return _of_reply(reply)
+    if "model" not in data:
+        return {}
+    return {"gen_ai.request.model": data["model"], "gen_ai.provider.name": telemetry_name(data["provider"])}
 
 
 def _of_reply(reply: Reply) -> dict[str, Any]:

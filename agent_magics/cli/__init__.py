@@ -78,7 +78,10 @@ def parser() -> argparse.ArgumentParser:
     lessons = commands.add_parser("lessons", help="copy the bundled lessons, with their recordings")
     lessons.add_argument("folder", metavar="DIR", type=Path, help="where to put them; nothing is overwritten")
     commands.add_parser("doctor", help="show the settings, the model and what the sandbox guarantees")
-    commands.add_parser("forget", help="empty the journal of recent and unfinished chats")
+    forget = commands.add_parser("forget", help="empty the journal, the reply cache and the document indexes")
+    forget.add_argument(
+        "folders", nargs="*", type=Path, metavar="DIR", help="a further folder that a notebook chose for them"
+    )
     return main
 
 
@@ -101,19 +104,6 @@ def copy_lessons(folder: Path) -> bool:
     return True
 
 
-def forget() -> bool:
-    from agent_magics.recording import journal
-    from agent_magics.settings import Settings
-
-    folder = journal.folder(Settings()) or journal.usual_folder()  # turning it off doesn't remove what it holds
-    try:
-        count = journal.Journal(folder).empty()
-    except OSError as error:
-        raise UsageError(f"Can't empty the journal in {folder}: {error.strerror}.") from None
-    print(f"The journal in {folder} is empty. Entries removed: {count}.")
-    return True
-
-
 def _perform(arguments: argparse.Namespace) -> bool:
     if arguments.command == "run":
         from agent_magics.cli.run import run_notebooks
@@ -130,7 +120,9 @@ def _perform(arguments: argparse.Namespace) -> bool:
     if arguments.command == "lessons":
         return copy_lessons(arguments.folder)
     if arguments.command == "forget":
-        return forget()
+        from agent_magics.cli.forget import forget
+
+        return forget(arguments.folders)
     from agent_magics.api.status import status
 
     print(status().text)

@@ -175,7 +175,14 @@ def _model_name(model: config.ModelSettings | None) -> str:
     if model is None or model.spec == SCRIPTED:
         return SCRIPTED if model else "no model"
     settings = the_session().settings
-    return str(settings.get("override") or model.spec or settings.get("model") or "default model")
+    if named := settings.get("override") or model.spec or settings.get("model"):
+        return str(named)
+    if not the_session().replay:  # which needs no model, and so must not have Colab ask about its secrets
+        from agent_magics.models.endpoints import default_label
+
+        with contextlib.suppress(UsageError):  # the first chat reports a config file that can't be read
+            return default_label(settings)
+    return "default model"
 
 
 def _traits(agent: Agent) -> list[str]:

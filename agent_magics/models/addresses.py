@@ -8,12 +8,15 @@ import re
 from urllib.parse import urlsplit
 
 from agent_magics.errors import UsageError
+from agent_magics.models.config_files import file_of, from_file
 from agent_magics.models.providers import Provider
 
 _OLLAMA_PORT = 11434
 
 
 def base_url(address: str, provider: Provider, *, from_variable: bool = False) -> str:
+    """The result remembers the file that the address came from."""
+    file = file_of(address)
     address = re.sub(r"/chat/completions$|(?<=/v1)/(responses|messages)$", "", address.strip().strip("\"'").rstrip("/"))
     if provider.name == "ollama":
         address = _ollama_address(address)
@@ -25,7 +28,7 @@ def base_url(address: str, provider: Provider, *, from_variable: bool = False) -
     if not is_address:
         raise UsageError(f"{address!r:.100} isn't a server's address. Write it like https://HOST/v1.")
     is_root = from_variable and provider.variable_is_root and not re.search(r"/v\d", parts.path)
-    return address + provider.path if is_root or not parts.path else address
+    return from_file(address + provider.path if is_root or not parts.path else address, file)
 
 
 def _ollama_address(address: str) -> str:

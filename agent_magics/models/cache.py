@@ -19,8 +19,9 @@ from agent_magics.parts import ToolCall
 from agent_magics.settings import Settings
 
 FORMAT = 1
+FILE_NAME = "replies.sqlite3"
 MOST_BYTES = 200_000_000
-_BUSY_SECONDS = 0.5
+_BUSY_SECONDS = 2
 _WRITES_BETWEEN_TRIMS = 20
 
 
@@ -34,13 +35,17 @@ class CacheTrouble(Exception):
     """Worth a warning, never the chat."""
 
 
+def usual_folder() -> Path:
+    return platformdirs.user_cache_path("agent_magics")
+
+
 def folder(settings: Settings) -> Path | None:
-    return settings.folder("cache", lambda: platformdirs.user_cache_path("agent_magics"))
+    return settings.folder("cache", usual_folder)
 
 
 @functools.cache
 def cache_in(place: Path, process: int) -> ReplyCache:
-    return ReplyCache(place / "replies.sqlite3")
+    return ReplyCache(place / FILE_NAME)
 
 
 class ReplyCache:
@@ -77,8 +82,9 @@ class ReplyCache:
         if version == 0:
             connection.execute("CREATE TABLE IF NOT EXISTS replies (key TEXT UNIQUE NOT NULL, reply TEXT NOT NULL)")
             connection.execute(f"PRAGMA user_version = {FORMAT}")
-        with contextlib.suppress(sqlite3.OperationalError):  # only quicker; another kernel may be at it too
-            connection.execute("PRAGMA journal_mode = WAL")
+        # A write-ahead log needs shared memory, which computers that share a home folder don't have.
+        with contextlib.suppress(sqlite3.OperationalError):  # a file in that mode can't leave it while others use it
+            connection.execute("PRAGMA journal_mode = DELETE")
         return connection
 
     def get(self, key: str) -> Cached | None:

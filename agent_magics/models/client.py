@@ -5,21 +5,21 @@ from __future__ import annotations
 import asyncio
 import random
 from dataclasses import replace
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 from agent_magics.errors import ModelError, UsageError
 from agent_magics.events import Activity, Caller
-from agent_magics.messages import Reply
+from agent_magics.messages import Reply, Usage
 from agent_magics.models import background, colab, ollama, prices, refusals, transport
 from agent_magics.models.cache import Cached
 from agent_magics.models.endpoints import PICTURES, Endpoint, Route
-from agent_magics.models.faults import Fault
+from agent_magics.models.faults import LONGEST_PAUSE, Fault
 from agent_magics.models.local.servers import running_server
 from agent_magics.models.outgoing import Outgoing
 from agent_magics.models.prompt import Request, drop_more
 from agent_magics.models.reply_builder import ReplyBuilder
 
-FIRST_PAUSE, LONGEST_PAUSE = 0.5, 120.0
+FIRST_PAUSE = 0.5
 RETRIES = 3
 RATE_LIMIT_RETRIES, RATE_LIMIT_SECONDS = 7, 60
 """Most rate limits are counted by the minute, and seven pauses add up to just over one."""
@@ -35,21 +35,31 @@ class Completion(NamedTuple):
     may_be_cached: bool = False
 
 
+class Meter(Protocol):
+    """The budget, as one call sees it. A provider bills every attempt, and not only the one that succeeds."""
+
+    def admit(self, endpoint: Endpoint) -> None:
+        """Before each attempt. Raises BudgetError."""
+
+    def count_lost(self, usage: Usage) -> None:
+        """After an attempt that gave no reply, but may be billed."""
+
+
 def as_if_sent(cached: Cached, route: Route, request: Request) -> Completion:
     """A cached reply, with the request that it stands for."""
     sent = Outgoing.of(replace(request, dropped=cached.dropped), route.endpoints[cached.endpoint_index])
     return Completion(*cached, sent.prompt, sent.details)
 
 
-def complete(route: Route, request: Request, activity: Activity, caller: Caller) -> Completion:
+def complete(route: Route, request: Request, activity: Activity, caller: Caller, meter: Meter) -> Completion:
     endpoints = route.endpoints
     for index, endpoint in enumerate(endpoints):
         try:
-            return _Call(endpoint, request, activity, caller).until_answered(index, endpoint is endpoints[-1])
+            return _Call(endpoint, request, activity, caller, meter).until_answered(index, endpoint is endpoints[-1])
         except Fault as fault:
             if fault.kind == "filter" or endpoint is endpoints[-1]:
                 failure = ModelError(fault.explain(endpoint))
-                failure.is_lasting = fault.kind not in ("filter", "overflow", "invalid", "passing", "rate")
+                failure.is_lasting = fault.kind not in ("filter", "overflow", "invalid", "passing", "silent", "rate")
                 raise failure from None
             why = fault.summary(endpoint)
         except (UsageError, ModelError) as error:
@@ -62,25 +72,26 @@ def complete(route: Route, request: Request, activity: Activity, caller: Caller)
 
 
 class _Call:
-    def __init__(self, endpoint: Endpoint, request: Request, activity: Activity, caller: Caller) -> None:
+    def __init__(self, endpoint: Endpoint, request: Request, activity: Activity, caller: Caller, meter: Meter) -> None:
         self._endpoint, self._request, self._activity, self._caller = endpoint, request, activity, caller
-        self._retries, self._waited = 0, 0.0
+        self._meter, self._retries, self._waited = meter, 0, 0.0
 
     def until_answered(self, index: int, is_last_resort: bool) -> Completion:
         status, endpoint = self._activity.status, self._endpoint
         while True:
             base_url, key = self._address_and_key()
+            self._meter.admit(endpoint)
             sent, builder = Outgoing.of(self._request, endpoint), ReplyBuilder()
             self._activity.pieces, refused_before = builder.pieces, set(endpoint.refused)
             try:
-                self._read(builder, sent, base_url, key)
-                reply = builder.reply(self._request, endpoint, sent.wire.name)
-                is_read_whole = self._check_prompt_was_read(builder, sent.prompt, reply, key)
+                reply, is_read_whole = self._attempt(builder, sent, base_url, key)
             except Fault as fault:
                 self._activity.pieces = []
                 fault.reconsider_for(endpoint)
                 # A call that ran beside this one may have found out already what the server refuses.
-                is_adapted = fault.kind != "rate" and (endpoint.refused != refused_before or self._adapt(fault, sent))
+                is_adapted = fault.kind not in ("rate", "daily") and (
+                    endpoint.refused != refused_before or self._adapt(fault, sent)
+                )
                 if not (self._trim(fault) or is_adapted or self._pause(fault, is_last_resort)):
                     raise
                 self._activity.status = status
@@ -89,16 +100,29 @@ class _Call:
                 self._caller.notice(f"{endpoint.label}'s protocol ({sent.wire.name}) has no {name}, so it is left out.")
             for note in builder.notes:
                 self._caller.notice(note)
-            reply = replace(reply, usage=prices.with_stand_in(reply, endpoint, sent.prompt))
             # In another kernel, a reply from the cache couldn't tell that the server had refused the pictures.
             is_blind_by_refusal = self._request.pictures and PICTURES in endpoint.refused
             may_be_cached = is_read_whole and builder.has_known_end and not is_blind_by_refusal
             return Completion(reply, index, self._request.dropped, sent.prompt, sent.details, may_be_cached)
 
+    def _attempt(self, builder: ReplyBuilder, sent: Outgoing, base_url: str, key: str) -> tuple[Reply, bool]:
+        """The reply, and whether the model read all of the prompt."""
+        endpoint = self._endpoint
+        try:
+            self._read(builder, sent, base_url, key)
+            reply = builder.reply(self._request, endpoint, sent.wire.name)
+            is_read_whole = self._check_prompt_was_read(builder, sent.prompt, reply, key)
+        except BaseException:  # Stop too
+            if builder.may_be_billed and not endpoint.is_free:
+                self._meter.count_lost(builder.usage_so_far(endpoint, sent.estimated_tokens))
+            raise
+        usage = prices.with_stand_in(reply.usage, endpoint, lambda: (sent.estimated_tokens, builder.estimated_tokens()))
+        return replace(reply, usage=usage), is_read_whole
+
     def _address_and_key(self) -> tuple[str, str]:
         endpoint = self._endpoint
         if endpoint.provider.name != "local":
-            return endpoint.base_url, endpoint.key.value if endpoint.key else ""
+            return endpoint.base_url, endpoint.key_to_send(self._caller)
         serving = running_server(endpoint.model, self._activity, self._caller)
         endpoint.fit_embedded(self._caller.notice, has_tools=serving.has_tools)
         return serving.address, serving.key
@@ -144,7 +168,7 @@ class _Call:
     def _adapt(self, fault: Fault, sent: Outgoing) -> bool:
         refusal = refusals.refused_part(fault, sent)
         if refusal:
-            self._endpoint.refused.add(refusal.part)
+            self._endpoint.refused.update(refusal.parts)
             if refusal.note:
                 self._caller.notice(refusal.note)
         return refusal is not None
@@ -154,7 +178,7 @@ class _Call:
         if most is None:  # with another model to turn to, nobody should wait a minute
             is_patient = fault.kind == "rate" and is_last_resort and self._waited < RATE_LIMIT_SECONDS
             most = RATE_LIMIT_RETRIES if is_patient else RETRIES
-        if fault.kind not in ("passing", "rate", "unreachable") or self._retries >= most:
+        if fault.kind not in ("passing", "silent", "rate", "unreachable") or self._retries >= most:
             return False
         seconds = min(FIRST_PAUSE * 2**self._retries, 30) if fault.retry_after is None else fault.retry_after
         if seconds > LONGEST_PAUSE:

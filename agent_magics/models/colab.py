@@ -55,6 +55,6 @@ async def unless_silent(reading: Future[None], builder: ReplyBuilder, seconds: f
             if (await asyncio.wait([done], timeout=seconds))[0]:
                 return done.result()
             if builder.size == size:
-                raise Fault("passing", f"no answer for {seconds:g} seconds")
+                raise Fault.silence(seconds)
     finally:
         reading.cancel()

@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 import functools
-import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal, TypeAlias
 
 from agent_magics.errors import UsageError
 from agent_magics.models import reasoning
-from agent_magics.redaction import protect
+from agent_magics.models.config_files import as_key
+from agent_magics.redaction import SECRET_NAME
 
 LlmConfig: TypeAlias = Mapping[str, Any] | Sequence[Mapping[str, Any]] | Literal[False] | None
 PARAMETERS = {
@@ -24,7 +24,6 @@ _OTHER_KEYS = {
     *("cache_seed", "config_list", "tools", "response_format", "stream", "tags", "default_headers", "script"),
     *ADDRESS_KEYS,
 }
-_SECRET = re.compile("api[_-]key|authorization|ad_token", re.I)
 
 
 @dataclass(frozen=True)
@@ -100,6 +99,11 @@ def tool_name(schema: Mapping[str, Any]) -> str:
     return str(schema["function"]["name"])
 
 
+def is_secret(name: str) -> bool:
+    """Whether a config's key, or a header, of this name holds a key."""
+    return bool(SECRET_NAME.search(name)) or name.lower().endswith(("authorization", "-key", "cookie"))
+
+
 def masked(config: Any) -> Any:
     """A copy of an `llm_config` whose keys don't show in its repr."""
     if isinstance(config, list | tuple):
@@ -107,7 +111,7 @@ def masked(config: Any) -> Any:
     if not isinstance(config, Mapping):
         return config
     return {
-        name: protect(value) if isinstance(value, str) and _SECRET.search(str(name)) else masked(value)
+        name: as_key(value) if isinstance(value, str) and is_secret(str(name)) else masked(value)
         for name, value in config.items()
     }
 

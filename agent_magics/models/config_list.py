@@ -12,9 +12,9 @@ from agent_magics import limits
 from agent_magics.errors import MissingFileError, UsageError
 from agent_magics.files import read_text
 from agent_magics.models import keys
-from agent_magics.redaction import protect
+from agent_magics.models.config import ADDRESS_KEYS, masked
+from agent_magics.models.config_files import CONFIG_LIST, default_config_list, file_of, from_file
 
-DEFAULT_NAME = "OAI_CONFIG_LIST"
 _STRING_OR_HASH = re.compile(r"""\"(?:\\.|[^\"\\\n])*\"|'(?:\\.|[^'\\\n])*'|//.*|/\*.*?\*/|#.*""")
 _EXAMPLE = '[{"model": "NAME", "api_key": "KEY"}]'
 
@@ -56,7 +56,7 @@ def filter_config(
 
 
 def has_default_list() -> bool:
-    return Path(DEFAULT_NAME).is_file() or keys.find(DEFAULT_NAME) is not None
+    return bool(default_config_list() or keys.find(CONFIG_LIST))
 
 
 def _load(name: str, folder: Path) -> list[dict[str, Any]]:
@@ -66,7 +66,7 @@ def _load(name: str, folder: Path) -> list[dict[str, Any]]:
     if variable and (variable.value[0] == "[" or "{" in variable.value):
         if len(variable.value) > limits.CONFIG_BYTES:
             raise UsageError(f"{variable.origin} is over the limit of {limits.CONFIG_BYTES:,} characters.")
-        return _parse(variable.value, variable.origin)
+        return _parse(variable.value, variable.origin, file_of(variable.value))
     path = Path(variable.value) if variable else folder / name
     if not os.path.exists(path):
         if variable:
@@ -74,19 +74,26 @@ def _load(name: str, folder: Path) -> list[dict[str, Any]]:
         misnamed = next((other for end in (".txt", ".json") if (other := Path(f"{path}{end}")).exists()), None)
         fix = f"Rename {misnamed} to {path}." if misnamed else f"Create it with {_EXAMPLE}."
         raise MissingFileError(f"There is no file or variable {path}. {fix} To need none: %agent_config override=local")
-    return _parse(read_text(path, limits.CONFIG_BYTES), str(path))
+    return _parse(read_text(path, limits.CONFIG_BYTES), str(path), path)
 
 
-def _parse(text: str, origin: str) -> list[dict[str, Any]]:
+def _parse(text: str, origin: str, file: Path | None) -> list[dict[str, Any]]:
     entries = _decode(text, origin)
     if isinstance(entries, dict):
         entries = entries.get("config_list", [entries])
     if not isinstance(entries, list) or not all(isinstance(entry, dict) for entry in entries):
         raise UsageError(f"{origin} must hold a list of entries, like {_EXAMPLE}.")
-    for entry in entries:
-        if isinstance(entry.get("api_key"), str):
-            entry["api_key"] = protect(entry["api_key"])
-    return entries
+    return [masked(_marked(entry, file)) for entry in entries]
+
+
+def _marked(entry: dict[str, Any], file: Path | None) -> dict[str, Any]:
+    """Its addresses, its key and its headers remember the file."""
+    marked = {name: from_file(str(entry[name]), file) for name in ADDRESS_KEYS if entry.get(name)}
+    if isinstance(key := entry.get("api_key"), str):
+        marked["api_key"] = from_file(key, file)
+    if isinstance(headers := entry.get("default_headers"), dict):
+        return entry | marked | {"default_headers": {name: from_file(str(one), file) for name, one in headers.items()}}
+    return entry | marked
 
 
 def _decode(text: str, origin: str) -> Any:

@@ -9,9 +9,9 @@ from typing import Any
 
 from agent_magics.errors import ModelError
 from agent_magics.events import Activity, Caller
-from agent_magics.messages import Reply, Usage
+from agent_magics.messages import Usage
 from agent_magics.models import background, client, endpoints, prices, transport
-from agent_magics.models.faults import Fault
+from agent_magics.models.faults import LONGEST_PAUSE, Fault
 from agent_magics.models.local.catalogue import EMBEDDER
 from agent_magics.models.local.servers import running_server
 
@@ -37,8 +37,8 @@ class Embedder:
                 longest = max(map(len, texts))
                 if (fault.kind == "overflow" or "too large" in fault.detail) and longest > _SHORTEST:
                     texts = [text[: longest * 3 // 4] for text in texts]  # a text's start stands for it
-                elif fault.kind in ("passing", "rate") and retries < client.RATE_LIMIT_RETRIES:
-                    seconds = min(fault.retry_after or client.FIRST_PAUSE * 2**retries, client.LONGEST_PAUSE)
+                elif fault.kind in ("passing", "silent", "rate") and retries < client.RATE_LIMIT_RETRIES:
+                    seconds = min(fault.retry_after or client.FIRST_PAUSE * 2**retries, LONGEST_PAUSE)
                     retries += 1 if fault.kind == "rate" else 3
                     self._caller.wait(background.submit(asyncio.sleep(seconds)))
                 else:
@@ -52,7 +52,7 @@ class Embedder:
         if endpoint.provider.name == "local":
             base_url, key, *_ = running_server(endpoint.model, activity, self._caller, embeds=True)
         else:
-            base_url, key = endpoint.base_url, endpoint.key.value if endpoint.key else ""
+            base_url, key = endpoint.base_url, endpoint.key_to_send(self._caller)
         body = {"model": endpoint.model, "input": list(texts), "encoding_format": "float"}
         return self._caller.wait(background.submit(transport.post_json(endpoint, base_url, key, "/embeddings", body)))
 
@@ -62,10 +62,10 @@ class Embedder:
             rows = sorted(answer["data"], key=lambda row: row.get("index", 0))
             vectors = [[float(number) for number in row["embedding"]] for row in rows]
             counts = answer.get("usage") or {}
-            tokens = int(counts.get("prompt_tokens") or 0)
+            tokens = prices.count_in(counts, "prompt_tokens")
         except (LookupError, TypeError, ValueError, AttributeError):
             vectors = []
         if len(vectors) != len(texts) or len({len(vector) for vector in vectors}) > 1 or not vectors[0]:
             raise Fault("invalid", "its answer has no vector for each text")
         usage = Usage(endpoint.label, tokens, 0, prices.cost(endpoint, endpoint.model, counts))
-        return vectors, prices.with_stand_in(Reply(None, usage), endpoint, "".join(texts))
+        return vectors, prices.with_stand_in(usage, endpoint, lambda: (prices.estimated_tokens(texts), 0))

@@ -11,10 +11,12 @@ from typing import Any, TypeAlias
 from urllib.parse import urlsplit
 
 from agent_magics.errors import UsageError, suggestion
-from agent_magics.models import keys, reasoning
+from agent_magics.events import Caller
+from agent_magics.models import config_files, key_rule, keys, reasoning
 from agent_magics.models.addresses import base_url as read_address
-from agent_magics.models.config import ADDRESS_KEYS, PARAMETERS, ModelSettings
-from agent_magics.models.config_list import DEFAULT_NAME, has_default_list, read_config_list
+from agent_magics.models.config import ADDRESS_KEYS, PARAMETERS, ModelSettings, is_secret
+from agent_magics.models.config_files import CONFIG_LIST, as_key, file_of, from_file
+from agent_magics.models.config_list import has_default_list, read_config_list
 from agent_magics.models.local import catalogue, servers
 from agent_magics.models.providers import (
     API_TYPES,
@@ -28,7 +30,6 @@ from agent_magics.models.providers import (
     Provider,
 )
 from agent_magics.models.scripted import Script
-from agent_magics.redaction import protect
 from agent_magics.settings import Settings
 
 Quirks: TypeAlias = set[str]
@@ -51,7 +52,7 @@ class Endpoint:
     headers: Mapping[str, str] = field(default_factory=dict, repr=False)
     price: tuple[float, float] | None = None
     """Dollars for 1,000 prompt and completion tokens."""
-    timeout: float = 120
+    timeout: float = 600
     max_retries: int | None = None
     wire: str | None = None
     """If the config names one."""
@@ -59,19 +60,46 @@ class Endpoint:
     refused: Quirks = field(default_factory=set)
     context_tokens: int | None = None
     """None until the server has been asked, and 0 if it didn't say."""
+    price_if_unknown: tuple[float, float] | None = None
+    """The setting `price`."""
+    note: str = ""
+    """What the person should know before its first request."""
+    _refusal: str | None = None
 
     @property
     def label(self) -> str:
         is_plain = self.provider.name in ("openai", COMPATIBLE.name, SCRIPT.name)
         return self.model if is_plain else f"{self.provider.name}:{self.model}".rstrip(":")
 
+    @property
+    def is_free(self) -> bool:
+        return self.provider.free and not self.price
+
     @functools.cached_property
     def key(self) -> keys.Found | None:
         """Looked for only when a request is really sent, so cached and replayed chats need none."""
-        found = keys.Found(self.given_key, "its config") if self.given_key else keys.find_key(self.provider)
+        found = keys.given(self.given_key) if self.given_key else keys.find_key(self.provider, self.base_url)
         if not found and self.provider.needs_key:
             raise keys.missing_key(self.provider)
-        return found and found._replace(value=keys.check_key(*found))
+        return found and keys.checked(found)
+
+    @property
+    def all_keys(self) -> list[keys.Found]:
+        """Its key, and any in its headers."""
+        in_headers = (keys.given(value) for name, value in self.headers.items() if is_secret(name))
+        return [*filter(None, [self.key]), *in_headers]
+
+    def key_to_send(self, caller: Caller) -> str:
+        """Empty if it has none. Raises UsageError if a key may not go to its address. The person is asked only once."""
+        if self._refusal is None:
+            try:
+                key_rule.check_keys(self.all_keys, self.base_url, self.provider, caller)
+                self._refusal = ""
+            except UsageError as refusal:
+                self._refusal = str(refusal)
+        if self._refusal:
+            raise UsageError(self._refusal)
+        return self.key.value if self.key else ""
 
     @property
     def rule(self) -> ModelRule | None:
@@ -134,7 +162,7 @@ class Route:
 
     @property
     def is_free(self) -> bool:
-        return all(endpoint.provider.free and not endpoint.price for endpoint in self.endpoints)
+        return all(endpoint.is_free for endpoint in self.endpoints)
 
 
 def entry_for(spec: str) -> dict[str, Any]:
@@ -159,10 +187,15 @@ def _default_entries(settings: Settings) -> list[dict[str, Any]]:
     if spec := settings.get("model"):
         return [entry_for(spec)]
     if has_default_list():
-        return read_config_list(DEFAULT_NAME, Path(), None, None)
+        return read_config_list(CONFIG_LIST, Path(), None, None)
     if found := keys.find_key(PROVIDERS["openai"]):
         return [{"model": DEFAULT_OPENAI_MODEL, "found_key": found}]
     return [entry_for("local")]
+
+
+def default_label(settings: Settings) -> str:
+    """The model of agents that name none."""
+    return ", then ".join(endpoint_for(entry).label for entry in _default_entries(settings))
 
 
 def with_varied(model: ModelSettings, options: Mapping[str, Any]) -> ModelSettings:
@@ -177,6 +210,8 @@ def resolve(
     model: ModelSettings, settings: Settings, notice: Callable[[str], None], quirks: dict[str, Quirks] | None = None
 ) -> Route:
     """`quirks` outlives the route, and gathers what each endpoint turns down."""
+    for note in config_files.notes_on_ignored():
+        notice(note)
     entries = _entries(model, settings, notice)
     if not entries:
         raise UsageError(
@@ -185,6 +220,7 @@ def resolve(
         )
     endpoints = [endpoint_for(entry) for entry in entries]
     for endpoint in endpoints:
+        endpoint.price_if_unknown = settings.get("price")
         if endpoint.provider.name == "local":
             endpoint.fit_embedded(notice)
         if quirks is not None:
@@ -234,7 +270,8 @@ def _wire(entry: dict[str, Any]) -> str | None:
 def endpoint_for(entry: dict[str, Any]) -> Endpoint:
     if isinstance(script := entry.get("script"), Script):
         return Endpoint(SCRIPT, SCRIPT.name, parameters=_parameters(entry), script=script)
-    model, address = entry.get("model"), next((str(entry[name]) for name in ADDRESS_KEYS if entry.get(name)), "")
+    model, address = entry.get("model"), next((entry[name] for name in ADDRESS_KEYS if entry.get(name)), "")
+    address = from_file(str(address), file_of(address))
     if not isinstance(model, str) or not (model or entry.get("api_type") in ("local", "colab")):
         raise UsageError('An entry of the config list names no model. Add "model": "NAME" to it.')
     if not entry.get("api_type") and not address and model.partition(":")[0] in PROVIDERS:
@@ -246,9 +283,9 @@ def endpoint_for(entry: dict[str, Any]) -> Endpoint:
             entry["model"],
             base_url,
             parameters,
-            protect(entry.get("api_key") or ""),
+            as_key(entry.get("api_key") or ""),
             entry.get("api_version") or "",
-            entry.get("default_headers") or {},
+            dict(entry.get("default_headers") or {}),
             _price(entry.get("price")),
             float(entry.get("timeout") or entry.get("request_timeout") or provider.timeout),
             None if entry.get("max_retries") is None else min(int(entry["max_retries"]), 20),
@@ -259,8 +296,13 @@ def endpoint_for(entry: dict[str, Any]) -> Endpoint:
             "and price is [prompt, completion] in dollars for 1,000 tokens."
         ) from None
     endpoint.wire = _wire(entry) if base_url else "chat"
-    if found := entry.get("found_key"):  # asking Colab a second time could take seconds
-        endpoint.key = found._replace(value=keys.check_key(*found))
+    if found := entry.get("found_key"):
+        endpoint.note = (
+            f"No model is named, and there is {found.origin}, so the chat uses OpenAI's {model}, which is paid. "
+            "For a free one: %agent_config model=local"
+        )
+        if not (endpoint.given_key or file_of(base_url)):  # asking Colab a second time could take seconds
+            endpoint.key = keys.checked(found)
     return endpoint
 
 
@@ -277,7 +319,8 @@ def _locate(entry: dict[str, Any], address: str) -> tuple[Provider, str]:
     if provider.name in ("local", "colab"):
         return provider, ""
     variable = provider.address_variable or f"{provider.name.upper()}_BASE_URL"
-    home = found.value if (found := keys.find(variable)) else provider.base_url
+    found = keys.find(variable) if provider.name == "openai" or not address else None
+    home = found.value if found else provider.base_url
     if not (address or home):
         raise UsageError(f"{provider.name} needs an address. Set {variable}, or give base_url in its config.")
     if address and provider.name == "openai" and read_address(address, provider) != read_address(home, provider):

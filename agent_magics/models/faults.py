@@ -18,12 +18,14 @@ from agent_magics.models.endpoints import Endpoint
 from agent_magics.redaction import MASK, clean
 
 Kind: TypeAlias = Literal[
-    "passing", "rate", "unreachable", "certificate", "tls", "proxy",
-    "overflow", "key", "quota", "filter", "model", "invalid",
+    "passing", "silent", "rate", "unreachable", "certificate", "tls", "proxy",
+    "overflow", "key", "quota", "daily", "filter", "model", "invalid",
 ]  # fmt: skip
 
+LONGEST_PAUSE = 120.0
 # In order: the first that matches an error's text decides.
 _BY_WORDS: list[tuple[Kind, str]] = [
+    ("passing", "tool_use_failed|json_validate_failed"),  # Groq's, for a reply that came out wrong this time
     (
         "filter",
         "content_filter|content_policy|content management|data_?inspection_?failed|exists risk|moderation|"
@@ -46,6 +48,7 @@ _BY_WORDS: list[tuple[Kind, str]] = [
 ]
 _BY_STATUS: dict[int | None, Kind] = {401: "key", 403: "key", 402: "quota", 404: "model", 413: "overflow"}
 _BY_STATUS |= {407: "proxy", 429: "rate", **dict.fromkeys((None, 408, 409, 425), "passing")}
+_PICTURES = re.compile(r"image|\bvision|multi-?modal|mmproj|content\W.{0,30}\b(must be|expected) a string", re.I)
 _DURATION = r"(\d+(?:\.\d+)?) ?(ms|millisecond|s(?![a-z])|sec|m(?![a-z])|min|h(?![a-z])|hour|day)[a-z]*"
 _WAIT = re.compile(rf"(?:retry|try again)\W*(?:delay|in|after)?\W*((?:{_DURATION} ?)+)")
 _SECONDS_IN = {
@@ -70,6 +73,10 @@ class Fault(Exception):
         """The field of the request that the server blames."""
 
     @classmethod
+    def silence(cls, seconds: float) -> Fault:
+        return cls("silent", f"no answer for {seconds:g} seconds")
+
+    @classmethod
     def from_error(cls, status: int | None, error: Any, headers: Mapping[str, str] | None = None) -> Fault:
         """`status` is None for an error inside a successful response."""
         if isinstance(error, list) and error:
@@ -81,13 +88,17 @@ class Fault(Exception):
         words = str(error)[:5000].lower()
         by_status = _BY_STATUS.get(status) or ("passing" if (status or 0) >= 500 else "invalid")
         kind = next((kind for kind, pattern in _BY_WORDS if re.search(pattern, words)), by_status)
+        wait = _wait_in(words) if (asked := _retry_after(headers or {})) is None else asked
         if status == 429 and kind != "quota":
-            kind = "rate"  # a rate limit may well advise a shorter prompt
+            kind = _kind_of_limit(words, wait)
         detail = clean(_message(error))
-        wait = _retry_after(headers or {})
-        fault = cls(kind, f"{status}: {detail}" if status else detail, _wait_in(words) if wait is None else wait)
+        fault = cls(kind, f"{status}: {detail}" if status else detail, wait)
         fault.status, fault.field = status, str(error.get("param") or "") if isinstance(error, dict) else ""
         return fault
+
+    @property
+    def blames_pictures(self) -> bool:
+        return bool(_PICTURES.search(f"{self.detail} {self.field}"))
 
     def reconsider_for(self, endpoint: Endpoint) -> None:
         """DashScope reports its limit of tokens a minute in the words that OpenAI uses for spent credit."""
@@ -108,6 +119,7 @@ class Fault(Exception):
         address = without_password(endpoint.base_url) or "it"
         fixes: dict[Kind, str] = {
             "passing": f"Try again later. {GOES_ON}",
+            "silent": f'If the model needs longer to think, raise "timeout" in its llm_config. {GOES_ON}',
             "rate": f"That is a rate limit. Try again later, or with fewer --jobs. {GOES_ON}",
             "unreachable": f"Check that {address} is running and in reach.",
             "certificate": "If your network or the server has a certificate of its own, set SSL_CERT_FILE to the "
@@ -118,6 +130,7 @@ class Fault(Exception):
             "overflow": "The task and the last message alone are too long for it. Shorten them, or change model.",
             "key": f"Check the key from {origin}." if origin else "It needs a key: give api_key in its config.",
             "quota": "The account's credit or quota is spent. Add some, or use %agent_config override=local.",
+            "daily": f"Its limit for today is used up. Try again tomorrow, or name another model. {GOES_ON}",
             "filter": "The provider refused this content. Reword the message.",
             "model": "The name may be misspelt or retired, or the address wrong. "
             "Name another with --model, or for all agents with %agent_config override=SPEC.",
@@ -128,9 +141,20 @@ class Fault(Exception):
             fix = 'This model needs the Responses API: set "wire" to "responses" in its llm_config, or name another.'
         elif self.kind == "invalid" and provider.name == "vllm" and "tool" in self.detail:
             fix = "For tools, start vLLM with --enable-auto-tool-choice and --tool-call-parser."
+        elif self.kind == "invalid" and self.blames_pictures:
+            fix = "Send fewer pictures, or save them again as PNG or JPEG."
         elif self.kind == "key" and provider.name == "dashscope":
             fix += " Keys are regional; outside China, set DASHSCOPE_BASE_URL=https://dashscope-intl.aliyuncs.com."
         return f"{endpoint.label} failed ({self.summary(endpoint)}). {fix}"
+
+
+def _kind_of_limit(words: str, wait: float | None) -> Kind:
+    """What status 429 means. Any rate limit may advise a shorter prompt, so that alone is no overflow."""
+    if "request too large" in words:  # for the limit of tokens a minute, which no wait mends
+        return "overflow"
+    # Gemini names its daily quota in one word, and asks for a short wait all the same.
+    is_daily = "perday" in words or (re.search(r"per.day|daily", words) and (wait is None or wait > LONGEST_PAUSE))
+    return "daily" if is_daily else "rate"
 
 
 def _message(error: Any) -> str:

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
-import io
 import os
 import sys
 from pathlib import Path
@@ -13,11 +13,12 @@ from typing import NamedTuple
 from agent_magics import limits
 from agent_magics.errors import UsageError
 from agent_magics.files import read_text
+from agent_magics.models import config_files
+from agent_magics.models.config_files import as_key, file_of
 from agent_magics.models.providers import PROVIDERS, Provider
-from agent_magics.redaction import Secret, protect
+from agent_magics.redaction import SECRET_NAME, protect, protect_keys_in
 
 KEY_VARIABLES = [name for provider in PROVIDERS.values() for name in provider.keys]
-_CURLY_QUOTES = "“”‘’"
 _silent_colabs: set[ModuleType] = set()
 """Holds Colab's module once its page has failed to answer, since each try would take ten seconds more."""
 
@@ -25,40 +26,23 @@ _silent_colabs: set[ModuleType] = set()
 class Found(NamedTuple):
     value: str
     origin: str
+    """Where it was found, in words."""
 
 
-def dotenv_path() -> Path | None:
-    here = Path.cwd()
-    return next((path for folder in (here, *here.parents) if (path := folder / ".env").is_file()), None)
-
-
-@functools.lru_cache(maxsize=4)
-def _read_dotenv(path: Path, changed: int, size: int) -> dict[str, str | None]:
-    from dotenv import dotenv_values
-    from dotenv.parser import parse_stream
-
-    text = read_text(path, limits.CONFIG_BYTES)
-    for binding in parse_stream(io.StringIO(text)):
-        typed = binding.original.string
-        line = binding.original.line + typed[: len(typed) - len(typed.lstrip())].count("\n")
-        if binding.error or (binding.key and binding.value is None and len(binding.key) > 24):
-            raise UsageError(f"{path}, line {line} can't be read. Write NAME=value, and close any quote.")
-        if binding.key in KEY_VARIABLES and any(quote in (binding.value or "") for quote in _CURLY_QUOTES):
-            raise UsageError(f"{path}, line {line} has curly quotes. Remove them, or use straight ones.")
-    values = dotenv_values(stream=io.StringIO(text))
-    for name in KEY_VARIABLES:
-        protect(values.get(name) or "")
-    return values
+def given(key: str) -> Found:
+    """A key that stands in an `llm_config`."""
+    return Found(key, str(file_of(key) or "its config"))
 
 
 def find(name: str) -> Found | None:
     if value := os.environ.get(name, "").strip():
         return Found(value, f"{name} in the environment")
-    if path := dotenv_path():
-        status = path.stat()
-        if value := (_read_dotenv(path, status.st_mtime_ns, status.st_size).get(name) or "").strip():
-            return Found(value, f"{name} in {path}")
-    return None
+    return _in_dotenv(name)
+
+
+def _in_dotenv(name: str) -> Found | None:
+    path = config_files.nearest_dotenv()
+    return Found(value, f"{name} in {path}") if path and (value := config_files.dotenv_value(path, name)) else None
 
 
 def _colab_secret(name: str) -> Found | None:
@@ -75,18 +59,20 @@ def _colab_secret(name: str) -> Found | None:
         return None
 
 
-def find_key(provider: Provider) -> Found | None:
-    for look_up in (find, _colab_secret):
+def find_key(provider: Provider, address: str = "") -> Found | None:
+    """For an address from `.env`, that file's own key comes first."""
+    is_from_dotenv = file_of(address) and file_of(address) == config_files.nearest_dotenv()
+    for look_up in (*([_in_dotenv] if is_from_dotenv else []), find, _colab_secret):
         for name in provider.keys:
             if (found := look_up(name)) and found.value:
-                return found._replace(value=protect(found.value))
+                return found._replace(value=as_key(found.value))
     return None
 
 
-def check_key(key: str, origin: str) -> Secret:
-    if not key.isascii() or not key.isprintable() or " " in key:
-        raise UsageError(f"The key from {origin} holds a space or a character that no key has. Copy it again.")
-    return Secret(key)
+def checked(key: Found) -> Found:
+    if not key.value.isascii() or not key.value.isprintable() or " " in key.value:
+        raise UsageError(f"The key from {key.origin} holds a space or a character that no key has. Copy it again.")
+    return key
 
 
 def missing_key(provider: Provider) -> UsageError:
@@ -105,7 +91,17 @@ def missing_key(provider: Provider) -> UsageError:
 
 
 def protect_known_keys() -> None:
-    """Keys that no model of this run uses must stay out of its outputs too."""
-    for name in KEY_VARIABLES:
-        if name in os.environ:
-            protect(os.environ[name])
+    """Masks the keys in the environment and in config files nearby, since a tool may read any of them."""
+    for name in filter(SECRET_NAME.search, os.environ):
+        protect(os.environ[name])
+    protect_keys_in(os.environ.get(config_files.CONFIG_LIST, ""))
+    with contextlib.suppress(OSError):  # the current folder may have been deleted
+        for path in config_files.found_nearby():
+            _protect_file(path, path.stat().st_mtime_ns)
+
+
+@functools.lru_cache(maxsize=16)
+def _protect_file(path: Path, changed: int) -> None:
+    """Without parsing it, so that a slip elsewhere in the file leaves no key unmasked."""
+    with contextlib.suppress(UsageError):  # that is reported if the file is needed
+        protect_keys_in(read_text(path, limits.CONFIG_BYTES))

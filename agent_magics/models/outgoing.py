@@ -9,14 +9,16 @@ from typing import Any
 from pydantic_core import to_json
 
 from agent_magics.json_text import as_json
-from agent_magics.models import coaching, json_tools, prompt_pictures
+from agent_magics.models import coaching, json_tools, prices, prompt_pictures
 from agent_magics.models.endpoints import Endpoint
-from agent_magics.models.prompt import Request, shape
+from agent_magics.models.prompt import PromptMessage, Request, shape
 from agent_magics.models.wires import WIRES, Wire
 from agent_magics.redaction import redact
 
 SYSTEM_ROLE = "the system role"
 """May stand in `Endpoint.refused`, beside the names of fields."""
+_TOKENS_A_PICTURE = 1600
+_SIGNED = ("thinking_blocks", "reasoning_details")
 _NO_SETTINGS = ("tools", "response_format", "stream", "stream_options")
 
 
@@ -46,6 +48,17 @@ class Outgoing:
         return prompt_pictures.with_data(self.prompt, self.request.pictures)
 
     @property
+    def signed_reasoning(self) -> list[str]:
+        """What stands in `Endpoint.refused` for the signed reasoning of each of the prompt's messages."""
+        return [_signed(message) for message in json.loads(self.prompt) if not message.keys().isdisjoint(_SIGNED)]
+
+    @property
+    def estimated_tokens(self) -> int:
+        """Of the prompt, for where the server doesn't say."""
+        pictures = _TOKENS_A_PICTURE * self.prompt.count(f'"{prompt_pictures.SCHEME}')
+        return prices.estimated_tokens([self.prompt, as_json(self.request.tools)]) + pictures
+
+    @property
     def details(self) -> str:
         """What `ChatResult.request` shows beside the messages, as JSON."""
         settings = {name: value for name, value in self.fields.items() if name not in _NO_SETTINGS}
@@ -56,6 +69,10 @@ class Outgoing:
             "wire": self.wire.name,
         }
         return as_json({"tools": self.request.tools, "schema": self.request.schema, "settings": settings})
+
+
+def _signed(message: PromptMessage) -> str:
+    return f"the reasoning before {message['tool_calls'][0]['id']}"
 
 
 def _prompt_json(request: Request, endpoint: Endpoint, wire: Wire) -> str:
@@ -69,6 +86,9 @@ def _prompt_json(request: Request, endpoint: Endpoint, wire: Wire) -> str:
     if provider.small and endpoint.reasoning_level not in (None, "off"):
         guidance.append(coaching.THINK_FIRST)
     messages = shape(request, provider.on_wire(wire.name), "\n\n".join(guidance), sees=endpoint.sees)
+    for message in messages if endpoint.refused else ():
+        for name in _SIGNED if "tool_calls" in message and _signed(message) in endpoint.refused else ():
+            message.pop(name, None)
     if SYSTEM_ROLE in endpoint.refused and messages[0]["role"] == "system":
         system, first = f"{messages.pop(0)['content']}\n\n", messages[0]["content"]
         messages[0]["content"] = (

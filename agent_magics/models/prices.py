@@ -5,17 +5,20 @@ from __future__ import annotations
 import functools
 import math
 import operator
+import re
 import time
 import warnings
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-from agent_magics.messages import Reply, Usage
+from agent_magics.messages import Usage
 from agent_magics.models.endpoints import Endpoint
 
 STAND_IN_PRICE = (0.015, 0.075)
 """Dollars for 1,000 prompt and completion tokens: more than all but a few models cost."""
-_CHARS_A_TOKEN = 3
+_BYTES_A_TOKEN = 3
+_TOKEN = re.compile(r"[^\W\d]+|\S")
 
 
 class _Tokens(NamedTuple):
@@ -25,40 +28,79 @@ class _Tokens(NamedTuple):
     cache_written: int
 
 
-def cost(endpoint: Endpoint, model: str, usage: dict[str, Any]) -> float | None:
+def number_in(report: Any, *path: str) -> float | None:
+    """A figure from a server's report of usage. None if it is missing, or is no amount."""
+    for name in path:
+        report = report.get(name) if isinstance(report, Mapping) else None
+    figure = int(report) if isinstance(report, str) and report.isdecimal() and len(report) < 16 else report
+    return figure if type(figure) in (int, float) and 0 <= figure < 2**53 else None
+
+
+def count_in(report: Any, *path: str) -> int:
+    return int(number_in(report, *path) or 0)
+
+
+def estimated_tokens(pieces: Sequence[str]) -> int:
+    """On the high side. Each piece of a stream is at least one token, and so is each word, digit and sign."""
+    text = "".join(pieces)
+    return max(len(pieces), len(_TOKEN.findall(text)), math.ceil(len(text.encode(errors="replace")) / _BYTES_A_TOKEN))
+
+
+def cost(endpoint: Endpoint, model: str, usage: Mapping[str, Any]) -> float | None:
     """None where the price or the token count is unknown."""
-    prompt, completion = int(usage.get("prompt_tokens") or 0), int(usage.get("completion_tokens") or 0)
     if endpoint.price is None and endpoint.provider.free:
         return 0.0
-    if not usage:
+    if endpoint.price is None and (billed := _reported_cost(usage)) is not None:
+        return billed
+    if not (prompt := count_in(usage, "prompt_tokens")):  # no request has none
         return None
-    if endpoint.price is not None:
-        return (prompt * endpoint.price[0] + completion * endpoint.price[1]) / 1000
-    if isinstance(billed := usage.get("cost"), int | float) and billed >= 0:
-        return float(billed)
-    details = usage.get("prompt_tokens_details") or {}
-    read = min(int(details.get("cached_tokens") or usage.get("cache_read_input_tokens") or 0), prompt)
-    written = details.get("cache_write_tokens") or usage.get("cache_write_tokens")
-    written = min(int(written or usage.get("cache_creation_input_tokens") or 0), prompt - read)
     # Gemini counts thinking only in the total, and bills it as output.
-    completion = max(completion, int(usage.get("total_tokens") or 0) - prompt)
-    tokens = _Tokens(prompt - read - written, completion, read, written)
-    for name in (model, endpoint.model):
-        if _is_listed(name, endpoint.provider.price_id):
-            if rates := _flat_rates(name, endpoint.provider.price_id, int(time.time() // 900)):
-                return round(sum(map(operator.mul, rates, tokens)), 12)
-            return _listed_price(name, endpoint.provider.price_id, tokens)
-    return None
+    completion = max(count_in(usage, "completion_tokens"), count_in(usage, "total_tokens") - prompt)
+    listed = None if endpoint.price else _listed_cost(endpoint, model, _kinds_of_tokens(usage, prompt, completion))
+    price = endpoint.price or endpoint.price_if_unknown
+    return _at(price, prompt, completion) if listed is None and price else listed
 
 
-def with_stand_in(reply: Reply, endpoint: Endpoint, prompt: str) -> Usage:
-    """The reply's usage, with a cost for the budget to count if a paid model's true one is unknown."""
-    usage = reply.usage
-    if usage.cost is not None or not (endpoint.provider.needs_key or endpoint.price):
+def with_stand_in(usage: Usage, endpoint: Endpoint, estimate: Callable[[], tuple[int, int]]) -> Usage:
+    """Where the true cost is unknown, adds one for the budget to count. `estimate` gives missing token counts."""
+    if usage.cost is not None:
         return usage
-    said = len(reply.content or "") + len(reply.reasoning) + sum(len(call.arguments) for call in reply.tool_calls)
-    tokens = usage.prompt_tokens or len(prompt) / _CHARS_A_TOKEN, usage.completion_tokens or said / _CHARS_A_TOKEN
-    return replace(usage, stand_in_cost=sum(map(operator.mul, endpoint.price or STAND_IN_PRICE, tokens)) / 1000)
+    prompt, completion = (usage.prompt_tokens, usage.completion_tokens) if usage.prompt_tokens else estimate()
+    tokens = {"prompt_tokens": prompt, "completion_tokens": completion}
+    if (assumed := cost(endpoint, usage.model, tokens)) is None:
+        is_paid = endpoint.all_keys or "@" in endpoint.base_url
+        assumed = _at(STAND_IN_PRICE, prompt, completion) if is_paid else 0.0
+    return replace(usage, stand_in_cost=assumed)
+
+
+def _at(price: tuple[float, float], prompt: int, completion: int) -> float:
+    return (prompt * price[0] + completion * price[1]) / 1000
+
+
+def _reported_cost(usage: Mapping[str, Any]) -> float | None:
+    """With the user's own provider key, OpenRouter's `cost` is only its fee. Otherwise that includes the provider's."""
+    billed, upstream = number_in(usage, "cost"), number_in(usage, "cost_details", "upstream_inference_cost") or 0
+    if billed is None:
+        return None
+    return float(billed + upstream if usage.get("is_byok") or upstream > billed else billed)
+
+
+def _kinds_of_tokens(usage: Mapping[str, Any], prompt: int, completion: int) -> _Tokens:
+    details = "prompt_tokens_details"
+    read = min(count_in(usage, details, "cached_tokens") or count_in(usage, "cache_read_input_tokens"), prompt)
+    written = count_in(usage, details, "cache_write_tokens") or count_in(usage, "cache_write_tokens")
+    written = min(written or count_in(usage, "cache_creation_input_tokens"), prompt - read)
+    return _Tokens(prompt - read - written, completion, read, written)
+
+
+def _listed_cost(endpoint: Endpoint, model: str, tokens: _Tokens) -> float | None:
+    provider = endpoint.provider.price_id
+    for name in (one.removeprefix("models/") for one in (model, endpoint.model)):  # as Gemini's own list names them
+        if _is_listed(name, provider):
+            if rates := _flat_rates(name, provider, int(time.time() // 900)):
+                return round(sum(map(operator.mul, rates, tokens)), 12)
+            return _listed_price(name, provider, tokens)
+    return None
 
 
 @functools.cache

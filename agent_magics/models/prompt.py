@@ -114,6 +114,8 @@ def shape(request: Request, provider: Provider, guidance: str = "", *, sees: boo
         prompt.say("user", advice if request.tools else coaching.NO_MORE_TOOLS)
     prompt.say("user", request.closing)
     messages = prompt.finished()
+    if request.tools and provider.message_defaults:
+        messages = [{**provider.message_defaults, **one} if one["role"] == "assistant" else one for one in messages]
     if request.pictures:
         prompt_pictures.placed(messages, request.pictures, sees=sees)
     return messages
@@ -136,6 +138,8 @@ def _add_history(prompt: _Prompt, items: Sequence[HistoryItem], request: Request
             text = _as_text(item)
         if own:
             prompt.say("assistant", text)
+            if native and text.strip() and "reasoning_content" in provider.message_defaults:
+                prompt.add_to_last(reasoning_content=message.reasoning)
             continue
         if is_coached:
             text = coaching.with_advice(message, text)
@@ -163,6 +167,9 @@ class _Prompt:
             self.say("assistant", NOTED)
         self._messages.append({"role": role, "content": text})
         self._last_role = role
+
+    def add_to_last(self, **fields: Any) -> None:
+        self._messages[-1] |= fields
 
     def add_tool_round(self, item: HistoryItem, following: Sequence[HistoryItem], provider: Provider) -> int:
         """Adds a call with its results and says how many items those took: none if they don't pair up."""

@@ -19,6 +19,8 @@ class Provider:
     base_url: str = ""
     keys: tuple[str, ...] = ()
     needs_key: bool = True
+    other_addresses: tuple[str, ...] = ()
+    """Further addresses that belong to it, as for other regions."""
     wire: str = "chat"
     """The protocol that it is reached by, unless a config or a model's rule names another."""
     has_responses: bool = False
@@ -42,13 +44,19 @@ class Provider:
     wants_back: tuple[str, ...] = ()
     """Fields of a reply that it wants back with the tool results."""
     message_defaults: Mapping[str, Any] = field(default_factory=dict)
+    """Fields that each of the model's earlier messages must have, in a request with tools."""
     call_defaults: Mapping[str, Any] = field(default_factory=dict)
     """What stands in for those fields in calls that another model made."""
     call_id: str = r"[\w-]{1,40}"
     refuses: tuple[str, ...] = ()
     small: bool = False
     defaults: Mapping[str, Any] = field(default_factory=dict)
-    timeout: float = 120
+    timeout: float = 600
+    """Seconds of silence. A model that reasons may say nothing for minutes, so this is the official SDKs' limit."""
+
+    @property
+    def fixed_addresses(self) -> tuple[str, ...]:
+        return (self.base_url, *self.other_addresses) if self.base_url else ()
 
     def on_wire(self, wire: str) -> Provider:
         return self if wire == self.wire else replace(self, wire=wire)
@@ -64,6 +72,7 @@ _ROWS = [
         "openai",
         "https://api.openai.com/v1",
         ("OPENAI_API_KEY",),
+        other_addresses=("https://eu.api.openai.com", "https://us.api.openai.com"),
         has_responses=True,
         price_id="openai",
         schema_beside_tools=True,
@@ -102,6 +111,7 @@ _ROWS = [
         "dashscope",
         "https://dashscope.aliyuncs.com/compatible-mode/v1",
         ("DASHSCOPE_API_KEY",),
+        other_addresses=("https://dashscope-intl.aliyuncs.com", "https://dashscope-us.aliyuncs.com"),
         path="/compatible-mode/v1",
         reasoning_style="switch",
         json_mode="object",
@@ -109,14 +119,15 @@ _ROWS = [
     Provider(
         "ollama",
         "http://localhost:11434/v1",
+        ("OLLAMA_API_KEY",),
         needs_key=False,
+        other_addresses=("https://ollama.com",),
         address_variable="OLLAMA_HOST",
         path="/v1",
         variable_is_root=True,
         free=True,
         wants_back=("reasoning",),
         refuses=("tool_choice",),
-        timeout=600,
     ),
     Provider(
         "vllm",

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Collection
 from typing import NamedTuple
 
 from agent_magics.models import reasoning
@@ -20,39 +21,50 @@ _OPTIONAL = ("stream_options", "response_format", "tool_choice", "parallel_tool_
 _IS_UNKNOWN = re.compile("support|extra|unknown|unrecogni|unavail|deprecat", re.I)
 _IS_OUT_OF_RANGE = re.compile(r"[<>≤≥]=? ?-?\d|[\[(]-?[\d.]+, ?[\d.]+[\])]|\d\.\.\d|between -?\d|(less|greater) than")
 _WANTS_RESPONSES = re.compile(r"v1/responses|responses (api|endpoint)", re.I)
-_BLAMES_PICTURES = re.compile(r"image|\bvision|multi-?modal|mmproj|content\W.{0,30}\b(must be|expected) a string", re.I)
+_BLAMES_SIGNED_REASONING = re.compile(r"signature.{0,80}thinking|thinking.{0,120}(signature|bound|modified)", re.I)
+# An error about pictures says that the model is blind only if it isn't about their number, size or format.
+_IS_BLIND = re.compile(r"support|accept|allow|unknown|not an? |enabled|capab|mmproj|a string|at most 0|missing", re.I)
+_BLAMES_THESE_PICTURES = re.compile(
+    r"too (many|large|big|small)|exceed|maximum|limit|at most [1-9]|up to|\bsize|dimension|pixel|resolution|"
+    r"format|mime|media.type|decod|corrupt|animated|invalid.(image|base64)|unsupported image\b(?!.(input|content|url))",
+    re.I,
+)
 _BLAMES_ROLE = re.compile(
     r"\bsystem\b.{0,20}\b(role|message|prompt|instruction)|\broles?\b|developer instruction", re.I
 )
 
 
 class Refusal(NamedTuple):
-    part: str
+    parts: Collection[str]
+    """What to add to `Endpoint.refused`."""
     note: str = ""
 
 
 def refused_part(fault: Fault, sent: Outgoing) -> Refusal | None:
     """None if sending less, or by another wire, wouldn't help."""
+    endpoint = sent.endpoint
     if _needs_other_wire(fault, sent):
-        return Refusal(f"wire:{sent.wire.name}")
+        return Refusal([f"wire:{sent.wire.name}"])
+    if _BLAMES_SIGNED_REASONING.search(fault.detail) and fault.status == 400:
+        # Claude binds its thinking to all that came before it, so a changed or trimmed prompt can't take it back.
+        return Refusal(signed) if (signed := sent.signed_reasoning) else None
+    if sent.request.pictures and endpoint.sees and fault.blames_pictures:
+        note = f"{endpoint.label} takes no pictures ({fault.summary(endpoint)})."
+        return Refusal([PICTURES], note) if _says_model_is_blind(fault) else None
     is_refusal = fault.kind == "invalid" or (fault.kind == "model" and fault.status in (400, 422))
-    if sent.request.pictures and sent.endpoint.sees and _refuses_pictures(fault):
-        return Refusal(PICTURES)
     if is_refusal and (refusal := _refused_field(fault, sent)):
         return refusal
     has_system = sent.prompt.startswith('[{"role":"system"')
     # llama.cpp reports a chat template's complaint as its own failure.
     if (is_refusal or fault.status == 500) and has_system and _BLAMES_ROLE.search(fault.detail):
-        return Refusal(SYSTEM_ROLE, f"{sent.endpoint.label} takes no system message, so it goes before the first one.")
+        return Refusal([SYSTEM_ROLE], f"{endpoint.label} takes no system message, so it goes before the first one.")
     return None
 
 
-def _refuses_pictures(fault: Fault) -> bool:
+def _says_model_is_blind(fault: Fault) -> bool:
     """llama.cpp and Ollama report that as their own failure, and OpenRouter as a missing model."""
-    is_blamed = _BLAMES_PICTURES.search(f"{fault.detail} {fault.field}")
-    return (
-        bool(is_blamed) and fault.kind in ("invalid", "model", "passing") and fault.status in (400, 404, 415, 422, 500)
-    )
+    is_refusal = fault.kind in ("invalid", "model", "passing") and fault.status in (400, 404, 415, 422, 500)
+    return is_refusal and bool(_IS_BLIND.search(fault.detail)) and not _BLAMES_THESE_PICTURES.search(fault.detail)
 
 
 def _needs_other_wire(fault: Fault, sent: Outgoing) -> bool:
@@ -72,13 +84,13 @@ def _refused_field(fault: Fault, sent: Outgoing) -> Refusal | None:
     named = {name for name in sent.fields if name in words or name.replace("_", "") in words}
 
     def noted(part: str) -> Refusal:
-        return Refusal(part, f"{endpoint.label} doesn't take {part}, so it is left out ({fault.summary(endpoint)}).")
+        return Refusal([part], f"{endpoint.label} doesn't take {part}, so it is left out ({fault.summary(endpoint)}).")
 
     if not _IS_OUT_OF_RANGE.search(fault.detail) and (sampling := [name for name in _SAMPLING if name in named]):
         return noted(sampling[0])
     for part, blaming in sent.wire.optional_parts.items():
         if part not in endpoint.refused and words.intersection(blaming):
-            return Refusal(part)
+            return Refusal([part])
     level = endpoint.reasoning_level
     if level and words & {
         *reasoning.fields(endpoint.provider.reasoning_style, level),
@@ -90,6 +102,6 @@ def _refused_field(fault: Fault, sent: Outgoing) -> Refusal | None:
     if not _IS_UNKNOWN.search(fault.detail):
         return None
     if (limits := named & set(TOKEN_LIMITS)) and endpoint.refused.isdisjoint(TOKEN_LIMITS):
-        return Refusal(min(limits))  # the other name for the limit takes its place
+        return Refusal([min(limits)])  # the other name for the limit takes its place
     name = next((name for name in _OPTIONAL if name in named), None)
-    return None if name is None else noted(name) if name in endpoint.parameters else Refusal(name)
+    return None if name is None else noted(name) if name in endpoint.parameters else Refusal([name])

@@ -5,7 +5,6 @@ from __future__ import annotations
 import itertools
 import json
 import re
-from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from agent_magics import limits
@@ -16,6 +15,7 @@ from agent_magics.models.endpoints import Endpoint
 from agent_magics.models.faults import Fault
 from agent_magics.models.prompt import Request
 from agent_magics.models.providers import Provider
+from agent_magics.models.streamed_calls import PartialCall, without_repeats
 from agent_magics.parts import ToolCall
 from agent_magics.redaction import clean
 
@@ -48,15 +48,6 @@ def split_reasoning(content: str) -> tuple[str, str]:
     return "", content
 
 
-@dataclass
-class PartialCall:
-    id: str = ""
-    name: str = ""
-    arguments: list[str] = field(default_factory=list)
-    opaque: dict[str, Any] = field(default_factory=dict)
-    """Fields that the provider wants back with the call."""
-
-
 class ReplyBuilder:
     def __init__(self) -> None:
         self.pieces: list[str] = []
@@ -70,6 +61,8 @@ class ReplyBuilder:
         """With the names that chat completions use, such as `prompt_tokens`."""
         self.model = self.fingerprint = ""
         self.size = 0
+        self.may_be_billed = False
+        """Whether the server has, or may have, started work on the request."""
         self.notes: list[str] = []
         """For the person, about how the reply was read."""
         self._calls: list[PartialCall] = []
@@ -130,10 +123,11 @@ class ReplyBuilder:
         if request.tools:
             content = self._take_calls_from(content, request, endpoint)
         calls: dict[str, ToolCall] = {}
+        self._calls = without_repeats(self._calls)
         for number, call in enumerate(self._calls):
             if not call.id or str(call.id) in calls:
                 call.id = f"call_{len(request.history)}_{number}"
-            calls[str(call.id)] = ToolCall(str(call.id), str(call.name), "".join(call.arguments))
+            calls[str(call.id)] = ToolCall(str(call.id), str(call.name), call.whole_arguments)
         reasoning = "".join(self.reasoning)
         return Reply(
             content or (None if calls else ""),
@@ -155,5 +149,18 @@ class ReplyBuilder:
     def _priced(self, endpoint: Endpoint) -> Usage:
         named_by_server = self.model and endpoint.provider.name != "local"
         model = clean(str(self.model)) if named_by_server else endpoint.label
-        tokens = int(self.usage.get("prompt_tokens") or 0), int(self.usage.get("completion_tokens") or 0)
-        return Usage(model, *tokens, prices.cost(endpoint, model, self.usage))
+        tokens = (prices.count_in(self.usage, kind) for kind in ("prompt_tokens", "completion_tokens"))
+        return Usage(model, next(tokens), next(tokens), prices.cost(endpoint, model, self.usage))
+
+    def estimated_tokens(self) -> int:
+        """Of all that has arrived."""
+        arguments = (piece for call in self._calls for piece in call.arguments)
+        return prices.estimated_tokens([*self.pieces, *self.reasoning, *arguments])
+
+    def usage_so_far(self, endpoint: Endpoint, prompt_tokens: int) -> Usage:
+        """Of a reply that may have broken off before the server said what it had used."""
+        read, written = (prices.count_in(self.usage, kind) for kind in ("prompt_tokens", "completion_tokens"))
+        if not (self.finish and read and written):
+            read, written = read or prompt_tokens, max(written, self.estimated_tokens())
+            self.usage = {**self.usage, "prompt_tokens": read, "completion_tokens": written}
+        return prices.with_stand_in(self._priced(endpoint), endpoint, lambda: (read, written))

@@ -15,10 +15,10 @@ from urllib.parse import quote, urlsplit
 from urllib.request import getproxies
 
 from agent_magics.errors import UsageError
-from agent_magics.models import background
+from agent_magics.models import background, key_rule
 from agent_magics.models.addresses import is_loopback
 from agent_magics.models.endpoints import Endpoint
-from agent_magics.models.event_stream import EventReader
+from agent_magics.models.event_stream import EventReader, check_size
 from agent_magics.models.faults import Fault
 from agent_magics.models.outgoing import Outgoing
 from agent_magics.models.reply_builder import ReplyBuilder
@@ -28,6 +28,8 @@ if TYPE_CHECKING:
     import openai
 
 _CONNECT_SECONDS, _SECONDS_TO_END = 10, 0.5
+_HUNG_UP = re.compile("Disconnected|RemoteProtocol|ReadError|ConnectionReset")
+"""By name, since the two HTTP libraries have no such class in common."""
 
 
 @functools.cache
@@ -70,7 +72,7 @@ def _address_and_options(endpoint: Endpoint, wire: Wire, base_url: str, key: str
     own = {name: openai.Omit() if value is None else value for name, value in wire.headers(key).items()}
     headers: dict[str, Any] = {"Content-Type": "application/json", **own}
     options = {"headers": headers}
-    if endpoint.provider.name != "openai":
+    if endpoint.provider.name != "openai" or not key_rule.may_go("", endpoint.base_url, endpoint.provider):
         # The client adds these from the environment, for any address.
         custom = re.findall(r"(?m)^\s*([^:\n]+?)\s*:", os.environ.get("OPENAI_CUSTOM_HEADERS", ""))
         others = [name for name in custom if name.title() not in headers]
@@ -107,6 +109,7 @@ async def stream(sent: Outgoing, base_url: str, key: str, builder: ReplyBuilder)
     try:
         # The limit is on silence, not on the whole reply. Keep-alive comments don't count as speech.
         async with asyncio.timeout(endpoint.timeout) as silence:
+            builder.may_be_billed = True
             # `create` would check the whole history again on each call, and build a model for each chunk.
             chunks: Any = await client.post(
                 _full_address(base_url, wire.path),
@@ -118,20 +121,29 @@ async def stream(sent: Outgoing, base_url: str, key: str, builder: ReplyBuilder)
             )
             async with chunks:
                 if "application/json" in chunks.response.headers.get("content-type", ""):
-                    wire.read(json.loads(await chunks.response.aread()), builder)
+                    wire.read(await _read_whole(chunks.response), builder)
                 else:
                     await _read_events(chunks.response, reader, sent, builder, silence)
     except Fault:
         raise
     except Exception as error:
-        is_silence = isinstance(error, TimeoutError)
+        builder.may_be_billed = not _was_turned_away(error)
         if not reader.is_done:
-            raise (
-                Fault("passing", f"no answer for {endpoint.timeout:g} seconds") if is_silence else fault_from(error)
-            ) from None
+            raise (Fault.silence(endpoint.timeout) if isinstance(error, TimeoutError) else fault_from(error)) from None
+    if reader.is_done and builder.size:  # some servers name no reason for the end
+        builder.finish = builder.finish or "stop"
     wire.finish(sent.fields, builder)
     if not builder.finish:
         raise Fault("passing", "the reply was cut off")
+
+
+async def _read_whole(response: Any) -> Any:
+    """The answer of a server that doesn't stream."""
+    body = bytearray()
+    async for piece in response.aiter_bytes():
+        body += piece
+        check_size(len(body))
+    return json.loads(body)
 
 
 async def _read_events(
@@ -168,7 +180,7 @@ async def post_json(endpoint: Endpoint, base_url: str, key: str, path: str, body
             address = _full_address(base_url, path)
             return await _client(os.getpid(), base_url).post(address, cast_to=object, body=body, options=options)
     except TimeoutError:
-        raise Fault("passing", f"no answer for {endpoint.timeout:g} seconds") from None
+        raise Fault.silence(endpoint.timeout) from None
     except Exception as error:
         raise fault_from(error) from None
 
@@ -179,6 +191,16 @@ def _causes(error: BaseException | None) -> Iterator[BaseException]:
             return
         yield error
         error = error.__cause__ or error.__context__
+
+
+def _was_turned_away(error: Exception) -> bool:
+    """Whether the request was refused, or never reached the server. One on which the server hung up may be billed."""
+    import openai
+
+    has_hung_up = any(_HUNG_UP.search(type(cause).__name__) for cause in _causes(error))
+    return isinstance(error, openai.APIStatusError) or (
+        isinstance(error, openai.APIConnectionError) and not has_hung_up
+    )
 
 
 def _connection_fault(error: Exception) -> Fault:

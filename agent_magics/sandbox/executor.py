@@ -13,7 +13,7 @@ from typing import Any
 
 from agent_magics.fences import PYTHON, SHELL
 from agent_magics.messages import CodeRun
-from agent_magics.redaction import clean
+from agent_magics.redaction import clean, without_assigned_keys
 from agent_magics.sandbox import explain
 from agent_magics.sandbox.blocks import CodeBlock, as_plain_python, assigned, overwritten
 from agent_magics.sandbox.policy import MIB, OUTPUT_CHARS, Limits, Policy
@@ -122,7 +122,7 @@ class Executor:
 
     def _as_reported(self, output: str) -> str:
         places = {str(self.work_dir.path): ".", str(self._scratch.given): ".", str(self._scratch.own.path): "~"}
-        return clean(explain.last_states(explain.shorten_paths(output, places)))
+        return clean(without_assigned_keys(explain.last_states(explain.shorten_paths(output, places))))
 
     def _report(self, outcome: Outcome, rules: Rules, hints: list[str]) -> str:
         text = self._as_reported(outcome.output)

@@ -10,14 +10,15 @@ from typing import Any
 
 from agent_magics.api.session import ignore, the_session
 from agent_magics.models.config import EditableConfig
-from agent_magics.models.config_list import DEFAULT_NAME, read_config_list
+from agent_magics.models.config_files import CONFIG_LIST
+from agent_magics.models.config_list import read_config_list
 
 within_blocks: ContextVar[tuple[Mapping[str, Any], ...]] = ContextVar("llm_config", default=())
 """The configs whose `with` blocks are open. The innermost is for an agent that is given none."""
 
 
 def config_list_from_json(
-    env_or_file: str | os.PathLike[str] = DEFAULT_NAME,
+    env_or_file: str | os.PathLike[str] = CONFIG_LIST,
     file_location: str | os.PathLike[str] | None = "",
     filter_dict: Mapping[str, Any] | None = None,
 ) -> list[dict[str, Any]]:

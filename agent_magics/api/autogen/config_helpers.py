@@ -7,15 +7,13 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-import dotenv
-
 from agent_magics import limits
 from agent_magics.api.session import notify, the_session
 from agent_magics.errors import UsageError
 from agent_magics.files import read_text
 from agent_magics.models import keys
+from agent_magics.models.config_files import as_key, dotenv_value, file_of, from_file
 from agent_magics.models.config_list import filter_config
-from agent_magics.redaction import protect
 
 ConfigList = list[dict[str, Any]]
 _AZURE_VERSION = "2024-02-01"
@@ -33,7 +31,7 @@ def get_config_list(
     if isinstance(api_keys, str) or (base_urls is not None and len(base_urls) != len(api_keys)):
         raise UsageError("api_keys is a list, and base_urls, if it is given, has one address for each key.")
     entries = [
-        {"api_key": protect(key.strip()), "base_url": address, "api_type": api_type, "api_version": api_version}
+        {"api_key": as_key(key), "base_url": address, "api_type": api_type, "api_version": api_version}
         for key, address in zip(api_keys, base_urls or [""] * len(api_keys), strict=True)
         if key.strip()
     ]
@@ -52,8 +50,8 @@ def config_list_openai_aoai(
 
     def lines(file: str | None, variable: str) -> list[str]:
         path = Path(key_file_path, file) if key_file_path is not None and file else None
-        text = read_text(path, limits.CONFIG_BYTES) if path and path.is_file() else _variable(variable, {})
-        return text.split()
+        text = from_file(read_text(path, limits.CONFIG_BYTES), path) if path and path.is_file() else _variable(variable)
+        return [from_file(line, file_of(text)) for line in text.split()]
 
     entries: ConfigList = []
     if exclude != "openai":
@@ -94,20 +92,20 @@ def config_list_from_dotenv(
     path = Path(dotenv_file_path or "")
     if dotenv_file_path and not path.is_file():
         notify(f"There is no file {dotenv_file_path}, so keys are looked for in the usual places.")
-    in_file = dotenv.dotenv_values(path, encoding="utf-8-sig") if path.is_file() else {}
+    in_file = path if path.is_file() else None
     given = dict(model_api_key_map or {})
     entries, lacking = [], []
     for model, wanted in (given | {name: "OPENAI_API_KEY" for name in _USUAL_MODELS if name not in given}).items():
         fields = {"api_key_env_var": wanted} if isinstance(wanted, str) else dict(wanted)
         variable = fields.pop("api_key_env_var", "OPENAI_API_KEY")
-        if key := _variable(variable, in_file).strip():
+        if key := _variable(variable, in_file):
             filled = fields | {
                 name: _variable(fields[name], in_file) or fields[name]
                 for name in _MAY_NAME_VARIABLE
                 if fields.get(name)
             }
             filled = {name: value for name, value in filled.items() if value is not None}
-            entries.append({"api_key": protect(key), **filled, "model": model})
+            entries.append({"api_key": as_key(key), **filled, "model": model})
         elif model in given or not given:
             lacking.append(variable)
     if lacking:
@@ -116,8 +114,9 @@ def config_list_from_dotenv(
     return _or_override(filter_config(entries, filter_dict))
 
 
-def _variable(name: str, in_file: Mapping[str, str | None]) -> str:
-    return os.environ.get(name) or in_file.get(name) or (found.value if (found := keys.find(name)) else "")
+def _variable(name: str, file: Path | None = None) -> str:
+    named = os.environ.get(name, "").strip() or (dotenv_value(file, name) if file else "")
+    return named or (found.value if (found := keys.find(name)) else "")
 
 
 def _or_override(entries: ConfigList) -> ConfigList:

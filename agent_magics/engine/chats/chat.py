@@ -47,3 +47,8 @@ class Chat:
     """Its place among others, such as "Chat 2 of 3" or "Row 7"."""
     checks: Sequence[Callable[[RunContext, ChatLog], Mapping[str, Any]]] = ()
     """Each gives scores for the chat once that has come to its end."""
+
+    @property
+    def has_default_length(self) -> bool:
+        """Whether it is a magic's chat with no `--max-turns`, whose limit is ours."""
+        return self.most_messages is not None and not (self.user_set_length or self.is_send)

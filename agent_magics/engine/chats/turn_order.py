@@ -130,7 +130,9 @@ class PairOrder(TurnOrder):
         sender, recipient = pair = chat.sender, chat.recipient
         if sender is recipient:
             raise UsageError(f"{sender.name} can't chat with itself. Name two different agents.")
-        rules = ChatRules(pair, "pair", (chat.most_messages or 0) // 2, self.histories)
+        rules = ChatRules(
+            pair, "pair", (chat.most_messages or 0) // 2, self.histories, ends_in_silence=chat.has_default_length
+        )
         super().__init__(chat, f"{sender.name} → {recipient.name}", pair, rules)
 
     def partner_of(self, agent: Agent) -> Agent:

@@ -4,16 +4,18 @@ from __future__ import annotations
 
 import functools
 import hashlib
+import time
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from agent_magics.engine.doors import guards
 from agent_magics.engine.doors.chain import Link, from_kept_work, pass_through, recorded
 from agent_magics.engine.doors.query import Query
+from agent_magics.errors import ModelError, UsageError
 from agent_magics.events import Activity
 from agent_magics.ids import new_id
 from agent_magics.json_text import as_json
-from agent_magics.messages import Reply, Verdict
+from agent_magics.messages import Reply, Usage, Verdict
 from agent_magics.models import cache, client, endpoints
 from agent_magics.models.client import Completion
 from agent_magics.models.prompt import Request
@@ -82,9 +84,22 @@ def _kept_if_usable(query: ModelQuery, rest: Callable[[ModelQuery], Reply]) -> R
 def _traced(query: ModelQuery, rest: Callable[[ModelQuery], Reply]) -> Reply:
     data: dict[str, object] = {"purpose": query.kind}
     with query.context.traced("model_call", query.agent.name, data):
-        data["reply"] = reply = rest(query)
+        try:
+            data["reply"] = reply = rest(query)
+        except BaseException as error:
+            data |= _failed_model(query, error)
+            raise
         data["usage"] = reply.usage
     return reply
+
+
+def _failed_model(query: ModelQuery, error: BaseException) -> dict[str, str]:
+    """A model's own failure is raised only by the last of the list."""
+    try:
+        endpoint = _route(query).endpoints[-1 if isinstance(error, ModelError) else 0]
+    except UsageError:
+        return {}
+    return {"model": endpoint.model or endpoint.label, "provider": endpoint.provider.name}
 
 
 def _counted(query: ModelQuery, rest: Callable[[ModelQuery], Reply]) -> Reply:
@@ -184,12 +199,30 @@ def _within_budget(query: ModelQuery, rest: Callable[[ModelQuery], Completion]) 
     run.cell.spending.admit_call(run.settings, is_free=_route(query).is_free)
     completion = rest(query)
     run.cell.spending.count(usage := completion.reply.usage)
-    has_footer = log and log.is_chat
-    if usage.cost is None and not has_footer and usage.model not in run.session.unpriced_models:
-        run.session.unpriced_models.add(usage.model)
+    if usage.cost is None and not (log and log.is_chat):  # a chat's footer says so
         guard = "the budget assumes a high one" if usage.stand_in_cost else "only max_calls guards spending"
-        run.notice(f"The price of {usage.model} is unknown, so {guard}.")
+        run.notice_once(f"The price of {usage.model} is unknown, so {guard}.")
     return completion
+
+
+class _Meter:
+    """Holds each attempt of one call to the budget."""
+
+    def __init__(self, query: ModelQuery) -> None:
+        self._query, self._run, self._started = query, query.context.run, time.time()
+
+    def admit(self, endpoint: endpoints.Endpoint) -> None:
+        if not endpoint.is_free:
+            self._run.cell.spending.check_budget(self._run.settings)
+        if endpoint.note:
+            self._run.notice_once(endpoint.note)
+        self._started = time.time()
+
+    def count_lost(self, usage: Usage) -> None:
+        agent = self._query.agent
+        self._run.cell.spending.count(usage)
+        agent.usages.append(usage)
+        self._query.context.add_side_call(agent.name, usage, self._started, time.time() - self._started)
 
 
 def _live(query: ModelQuery) -> Completion:
@@ -197,4 +230,4 @@ def _live(query: ModelQuery) -> Completion:
     is_streamed = query.kind == "reply" and not query.agent.guards
     activity = Activity(query.agent.name, _STATUS[query.kind], context.log, is_message=is_streamed)
     with context.run.busy(activity):
-        return client.complete(_route(query), query.request, activity, context.run)
+        return client.complete(_route(query), query.request, activity, context.run, _Meter(query))

@@ -86,7 +86,7 @@ class RunContext:
         self.run.emit(StepFinished(self.log, step))
 
     def add_side_call(self, maker: str, usage: Usage, started: float, seconds: float) -> None:
-        """Counts a guard's or a search's call to a model among the current chat's, if one has begun."""
+        """Counts a call to a model that gave no message among the current chat's, if one has begun."""
         if self.log:
             self.add(Exchange("side_call", maker, TextDelta(None, 0, ""), Reply(None, usage), "", started, seconds))
 

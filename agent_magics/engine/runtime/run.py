@@ -90,10 +90,18 @@ class Run:
             self.cell.noticed.add(text)
             self.emit(Notice(clean(text)))
 
-    def confirm(self, prompt: str, action: Action) -> bool | None:
-        """None if nobody is there."""
-        answer = self.screen.ask(Question("", prompt, action, is_yes_or_no=True), None)
-        return None if answer is None else answer.text.strip().casefold() in ("", "y", "yes", action.casefold())
+    def notice_once(self, text: str) -> None:
+        """Tells the person, once in the kernel's life."""
+        if text not in self.session.noticed:
+            self.session.noticed.add(text)
+            self.notice(text)
+
+    def confirm(self, prompt: str, action: Action, *, by_default: bool = True) -> bool | None:
+        """None if nobody is there. Enter alone agrees only `by_default`."""
+        empty_means, choices = (action, ()) if by_default else (None, (action,))
+        answer = self.screen.ask(Question("", prompt, empty_means, choices, is_yes_or_no=True), None)
+        agreeing = ("" if by_default else "1", "y", "yes", action.casefold())
+        return None if answer is None else answer.text.strip().casefold() in agreeing
 
     @contextlib.contextmanager
     def busy(self, activity: Activity) -> Iterator[Activity]:

@@ -65,7 +65,7 @@ class Session:
         """The people and managers that magics have supplied, since `--continue` needs the same partner as before."""
         self.continuations: dict[object, Any] = {}
         """The latest run of a `--continue` cell, by its agents."""
-        self.unpriced_models: set[str] = set()
+        self.noticed: set[str] = set()
         self._resources: dict[Hashable, Any] = {}
         self._closing = contextlib.ExitStack()
 

@@ -8,7 +8,10 @@ from agent_magics.errors import BudgetError
 from agent_magics.messages import Usage
 from agent_magics.settings import Settings
 
-_STAND_IN = 'A model with no known price was counted at a high one; "price" in its llm_config gives the true one.'
+_STAND_IN = (
+    "Some calls had no known price, and were counted at a high one. Give the true one, in dollars for 1,000 tokens "
+    "of prompt and of reply, with %agent_config price=IN,OUT, or price=0 for a free server."
+)
 
 
 @dataclass
@@ -22,11 +25,14 @@ class Spending:
     def limit(self, settings: Settings) -> float:
         return float(settings.get("budget") if self.budget is None else self.budget)
 
-    def admit_call(self, settings: Settings, *, is_free: bool) -> None:
-        budget = self.limit(settings)
-        if self.dollars >= budget and not is_free:
+    def check_budget(self, settings: Settings) -> None:
+        if self.dollars >= (budget := self.limit(settings)):
             line = f"The budget of ${budget:g} is spent. Raise it with --budget or %agent_config budget=."
             raise BudgetError(f"{line} {_STAND_IN}" if self.has_stand_in_price else line)
+
+    def admit_call(self, settings: Settings, *, is_free: bool) -> None:
+        if not is_free:
+            self.check_budget(settings)
         if self.calls >= settings.get("max_calls"):
             raise BudgetError(f"max_calls is reached at {self.calls} calls. Raise it with %agent_config max_calls=.")
         self.calls += 1

@@ -10,7 +10,7 @@ from agent_magics.engine.turns.code_step import code_step
 from agent_magics.engine.turns.handoffs import HandedOff, seat_holder
 from agent_magics.engine.turns.model_step import model_step
 from agent_magics.engine.turns.stop_step import check_stop_and_ask
-from agent_magics.engine.turns.tool_step import tool_step
+from agent_magics.engine.turns.tool_step import tool_step, tools_of
 from agent_magics.engine.turns.turn import Turn
 from agent_magics.messages import Message
 
@@ -56,6 +56,14 @@ def _first_message(turn: Turn) -> Message:
             continue
         if message := (_BUILT_IN[step] if isinstance(step, str) else step)(turn):  # type: ignore[index]
             return message
-    if fallback := turn.agent.fallback_reply():
-        return fallback
-    raise ChatOver("no_reply")
+    fallback = turn.agent.fallback_reply()
+    if fallback is None or (turn.rules.ends_in_silence and _is_silent(turn, fallback)):
+        raise ChatOver("no_reply")
+    return fallback
+
+
+def _is_silent(turn: Turn, fallback: Message) -> bool:
+    """An agent that runs code or tools is not: its blank message asks its partner to go on."""
+    agent = turn.agent
+    is_active = agent.code or agent.human_input_mode == "ALWAYS" or tools_of(turn)
+    return not (is_active or fallback.content or fallback.pictures)

@@ -30,6 +30,8 @@ class ChatRules:
     histories: Callable[[], Mapping[str, History]] = dict
     """The chat's histories, by their owners' names."""
     in_parallel: bool = False
+    ends_in_silence: bool = False
+    """Whether the chat ends when an agent with no model, code or tools has nothing to say."""
 
     @functools.cached_property
     def team(self) -> Team:

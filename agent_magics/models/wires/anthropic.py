@@ -137,19 +137,34 @@ def _blocks(message: PromptMessage) -> Iterator[dict[str, Any]]:
     if message["role"] == "tool":
         yield {"type": "tool_result", "tool_use_id": message["tool_call_id"], "content": message["content"]}
         return
-    yield from message.get("thinking_blocks", ())
-    if isinstance(message["content"], list):
-        yield from (block if block["type"] == "text" else _picture(block) for block in message["content"])
-    elif message["content"]:
-        yield {"type": "text", "text": message["content"]}
-    for call in message.get("tool_calls", ()):
-        function = call["function"]
-        yield {
-            "type": "tool_use",
-            "id": call["id"],
-            "name": function["name"],
-            "input": json.loads(function["arguments"]),
-        }
+    thoughts = list(message.get("thinking_blocks", ()))
+    calls = [
+        {"type": "tool_use", "id": call["id"], "name": function["name"], "input": json.loads(function["arguments"])}
+        for call in message.get("tool_calls", ())
+        if (function := call["function"])
+    ]
+    if isinstance(content := message["content"] or "", list):
+        yield from (block if block["type"] == "text" else _picture(block) for block in content)
+    elif ordered := _interleaved(message.get("block_order"), thoughts, content, calls):
+        yield from ordered
+    else:
+        yield from (*thoughts, *([{"type": "text", "text": content}] if content else []), *calls)
+
+
+def _interleaved(order: Any, thoughts: list[Any], text: str, calls: list[Any]) -> list[dict[str, Any]]:
+    """A reply's blocks in the order in which they came. Empty if it has been changed, so that the order doesn't fit."""
+    order = order if isinstance(order, list) else []
+    counts = order.count("thinking"), order.count("call"), sum(one for one in order if isinstance(one, int))
+    if counts != (len(thoughts), len(calls), len(text)):
+        return []
+    blocks, unplaced = [], {"thinking": iter(thoughts), "call": iter(calls)}
+    for one in order:
+        if isinstance(one, int):
+            blocks += [{"type": "text", "text": text[:one]}] if text[:one].strip() else []
+            text = text[one:]
+        elif one in ("thinking", "call"):
+            blocks.append(next(unplaced[one]))
+    return blocks
 
 
 def _picture(block: Mapping[str, Any]) -> dict[str, Any]:
@@ -158,16 +173,22 @@ def _picture(block: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _start_block(index: int, block: dict[str, Any], reply: ReplyBuilder) -> None:
+    """`block_order` has an item for each block: "thinking", "call", or the length of a text."""
+    order = reply.opaque.setdefault("block_order", [])
     match block.get("type"):
         case "text":
+            order.append(len(block.get("text") or ""))
             reply.add_text(block.get("text"))
         case "tool_use":
+            order.append("call")
             reply.add_arguments(reply.start_call(index, block.get("id") or "", block["name"]), block.get("input") or "")
         case "thinking":
+            order.append("thinking")
             reply.add_reasoning(block.get("thinking"))
             started = {name: block.get(name) or "" for name in ("type", "thinking", "signature")}
             reply.opaque.setdefault("thinking_blocks", []).append(started)
         case "redacted_thinking":
+            order.append("thinking")
             reply.opaque.setdefault("thinking_blocks", []).append(block)
 
 
@@ -175,6 +196,8 @@ def _read_delta(index: int, delta: dict[str, Any], reply: ReplyBuilder) -> None:
     match delta.get("type"):
         case "text_delta":
             reply.add_text(delta["text"])
+            if (order := reply.opaque.get("block_order")) and isinstance(order[-1], int):
+                order[-1] += len(delta["text"])
         case "input_json_delta" if index in reply.call_at:
             reply.add_arguments(reply.call_at[index], delta["partial_json"])
         case "thinking_delta":
@@ -186,7 +209,9 @@ def _read_delta(index: int, delta: dict[str, Any], reply: ReplyBuilder) -> None:
 
 def _read_usage(usage: Mapping[str, Any] | None, reply: ReplyBuilder) -> None:
     """Each count is a running total. `input_tokens` leaves out those that were read from or written to the cache."""
-    reply.usage |= {name: count for name, count in (usage or {}).items() if isinstance(count, int)}
+    reply.usage |= {
+        name: count for name, count in (usage if isinstance(usage, Mapping) else {}).items() if isinstance(count, int)
+    }
     if reply.usage:
         kinds = ("input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens")
         reply.usage["prompt_tokens"] = sum(reply.usage.get(kind, 0) for kind in kinds)

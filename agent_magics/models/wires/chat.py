@@ -49,7 +49,8 @@ class ChatWire(Wire):
             raise Fault.from_error(None, error)
         reply.model = event.get("model") or reply.model
         reply.fingerprint = event.get("system_fingerprint") or reply.fingerprint
-        reply.usage = event.get("usage") or groq.get("usage") or reply.usage
+        if (usage := event.get("usage") or groq.get("usage")) and isinstance(usage, dict):
+            reply.usage = usage
         for choice in (event.get("choices") or ())[:1]:
             if choice.get("error"):
                 raise Fault.from_error(None, choice["error"])

@@ -11,6 +11,7 @@ from pydantic_core import to_json
 
 from agent_magics.models.endpoints import TOKEN_LIMITS, Endpoint
 from agent_magics.models.faults import Fault
+from agent_magics.models.prices import count_in
 from agent_magics.models.prompt import PromptMessage, Request
 from agent_magics.models.reply_builder import ReplyBuilder
 from agent_magics.models.wires.base import SCHEMA, Wire, enforced_schema
@@ -71,9 +72,8 @@ class ResponsesWire(Wire):
 
     def finish(self, fields: Mapping[str, Any], reply: ReplyBuilder) -> None:
         """Ollama calls a reply complete even when the limit cut it off."""
-        if reply.finish == "stop" and (reply.usage.get("completion_tokens") or 0) >= fields.get(
-            "max_output_tokens", math.inf
-        ):
+        written = count_in(reply.usage, "completion_tokens")
+        if reply.finish == "stop" and written >= fields.get("max_output_tokens", math.inf):
             reply.finish = "max_output_tokens"
 
 
@@ -135,10 +135,10 @@ def _read_end(response: dict[str, Any], reply: ReplyBuilder) -> None:
     reply.finish = (response.get("incomplete_details") or {}).get("reason") or (
         "incomplete" if is_incomplete else "stop"
     )
-    if usage := response.get("usage"):
+    if isinstance(usage := response.get("usage"), dict):
         reply.usage = {
             "prompt_tokens": usage.get("input_tokens"),
             "completion_tokens": usage.get("output_tokens"),
             "prompt_tokens_details": usage.get("input_tokens_details"),
-            "cost": usage.get("cost"),
+            **{name: usage[name] for name in ("cost", "cost_details", "is_byok") if name in usage},
         }
