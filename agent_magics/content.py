@@ -10,6 +10,7 @@ from typing import Any
 
 from agent_magics import limits, pictures
 from agent_magics.errors import UsageError
+from agent_magics.json_text import as_json
 from agent_magics.parts import Picture, Text
 
 Content = tuple[Text | Picture, ...]
@@ -26,6 +27,13 @@ def read_content(given: Any) -> Content:
             parts.append(part)
     limits.check_message("".join(part.text for part in parts if isinstance(part, Text)))
     return tuple(parts) if parts or given is None else (Text(""),)
+
+
+def read_tool_content(given: Any) -> Content:
+    """A tool may pass on what a stranger wrote, so a block that only names a picture stays text."""
+    if isinstance(given, list):
+        given = [as_json(piece) if names_picture(piece) else piece for piece in given]
+    return read_content(given)
 
 
 def is_picture_block(value: Any) -> bool:
@@ -58,7 +66,20 @@ def _listed_part(piece: Any) -> Text | Picture:
             f"A message's list holds texts and pictures, and {piece!r:.60} is neither. "
             "Sound and video are not supported: describe them in words."
         )
-    source = piece.get("image_url") or piece["source"]
-    if isinstance(source, Mapping):
-        source = source.get("url") or f"data:;base64,{source.get('data')}"
+    source = _source_of(piece)
     return pictures.from_value(source) if pictures.is_picture(source) else pictures.from_address(str(source))
+
+
+def _source_of(block: Mapping[str, Any]) -> Any:
+    source = block.get("image_url") or block["source"]
+    return source.get("url") or f"data:;base64,{source.get('data')}" if isinstance(source, Mapping) else source
+
+
+def holds_picture(value: Any) -> bool:
+    """Whether it is a block with the picture itself in it."""
+    source = is_picture_block(value) and _source_of(value)
+    return pictures.is_picture(source) or (isinstance(source, str) and source.startswith("data:"))
+
+
+def names_picture(value: Any) -> bool:
+    return is_picture_block(value) and not holds_picture(value)

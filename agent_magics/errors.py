@@ -61,7 +61,7 @@ class ModelError(AgentMagicsError):
 
 
 class SandboxError(AgentMagicsError):
-    """Generated code can't be run.
+    """Generated code can't be run, or didn't give what `--get` asked for.
 
     Example:
         >>> DockerCommandLineCodeExecutor().execute_code_blocks(blocks)  # raises it where nothing isolates code

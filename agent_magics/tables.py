@@ -2,8 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+import contextlib
+import functools
+import math
+import numbers
+import struct
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
+
+_NARROW_FLOATS = {"float32": "<f", "float": "<f", "float16": "<e", "halffloat": "<e"}
+"""As the libraries name them, each with its format for `struct`."""
 
 
 def is_pandas(value: Any) -> bool:
@@ -38,16 +46,22 @@ def columns_of(table: Any) -> Iterator[tuple[Any, Any]]:
     return ((one.name, one) for one in (wrapped.iter_columns() if hasattr(wrapped, "iter_columns") else [wrapped]))
 
 
+def is_missing(value: Any) -> bool:
+    """Whether it is what one of these libraries puts in an empty cell."""
+    is_nan = isinstance(value, numbers.Real) and value != value
+    return value is None or is_nan or type(value).__name__ in ("NAType", "NaTType")
+
+
 def plain_values(column: Any) -> list[Any]:
     """A time finer than Python's own comes as text. A float32 keeps the digits that it shows, and gains no more."""
-    is_narrow = str(column.dtype).lower().startswith(("float32", "float16"))
-    if is_pandas(column):
-        values = [*column.tolist()]
-        return [_narrowed(value, str(column.dtype)) for value in values] if is_narrow else values
+    values = [*column.tolist()] if is_pandas(column) else _exact_times(column)
+    dtype = column.dtype if is_pandas(column) else getattr(column.to_native(), "type", column.dtype)
+    return [*map(narrow, values)] if (narrow := narrowing(dtype)) else values
+
+
+def _exact_times(column: Any) -> list[Any]:
     import narwhals
 
-    if is_narrow:
-        return [*column.cast(narwhals.Float32).cast(narwhals.String).cast(narwhals.Float64).to_list()]
     is_fine = column.dtype == narwhals.Time or getattr(column.dtype, "time_unit", "") == "ns"
     if is_fine and str(column.implementation) == "polars" and (column.cast(narwhals.Int64) % 1000 != 0).any():
         return [*column.to_native().dt.to_string("iso").to_list()]
@@ -56,10 +70,40 @@ def plain_values(column: Any) -> list[Any]:
     return [*column.to_list()]
 
 
-def _narrowed(value: Any, dtype: str) -> Any:
-    import numpy
+def narrowing(dtype: Any) -> Callable[[Any], Any] | None:
+    """For a type of pandas, pyarrow or narwhals with narrow floats in it, takes their false digits off a value."""
+    if code := _NARROW_FLOATS.get(str(dtype).lower()):
+        return functools.partial(_shortest, code)
+    if fields := getattr(dtype, "fields", None):  # a struct
+        by_name = {field.name: narrowing(getattr(field, "type", None) or field.dtype) for field in fields}
+        return functools.partial(_in_fields, by_name) if any(by_name.values()) else None
+    inner = (
+        getattr(getattr(dtype, "categories", None), "dtype", None) if type(dtype).__module__[:6] == "pandas" else None
+    )
+    for name in ("pyarrow_dtype", "subtype", "value_type", "inner"):
+        inner = getattr(dtype, name, None) if inner is None else inner
+    narrow = None if inner is None else narrowing(inner)
+    return narrow and functools.partial(_in_lists, narrow)
 
-    return float(str(numpy.dtype(dtype.lower()[:7]).type(value))) if isinstance(value, float) else value
+
+def _in_fields(by_name: Mapping[str, Any], value: Any) -> Any:
+    return value and {name: by_name[name](one) if by_name[name] else one for name, one in value.items()}
+
+
+def _in_lists(narrow: Callable[[Any], Any], value: Any) -> Any:
+    return [_in_lists(narrow, one) for one in value] if isinstance(value, list) else narrow(value)
+
+
+def _shortest(code: str, value: Any) -> Any:
+    """The float with the fewest digits that is the same in the narrow type."""
+    if not isinstance(value, numbers.Real) or not math.isfinite(value):
+        return value
+    exact = struct.pack(code, value)
+    for digits in range(1, 10):
+        with contextlib.suppress(OverflowError):
+            if struct.pack(code, short := float(f"{float(value):.{digits}g}")) == exact:
+                return short
+    return value
 
 
 def size_of(value: Any) -> int:

@@ -97,18 +97,22 @@ def _without_midnight(value: Any) -> Any:
 
 
 def pandas_csv(table: Any, *, with_index: bool) -> str:
-    """pandas would write an array in a cell abridged."""
+    """pandas would write an array in a cell abridged, and widen a float32 that isn't numpy's."""
     is_frame = table.ndim == 2
-    if any(dtype == "object" for dtype in (table.dtypes if is_frame else [table.dtype])):
+    if any(map(_needs_own_cells, table.dtypes if is_frame else [table.dtype])):
         table = table.copy()
         for place, (_, column) in enumerate(tables.columns_of(table)):
-            if column.dtype == "object":
-                cells = type(column)([_cell(item) for item in column], column.index, object, column.name)
+            if _needs_own_cells(column.dtype):
+                cells = type(column)([*map(_cell, tables.plain_values(column))], column.index, object, column.name)
                 if is_frame:
                     table.isetitem(place, cells)
                 else:
                     table = cells
     return str(table.to_csv(index=with_index, lineterminator="\n")).removesuffix("\n")
+
+
+def _needs_own_cells(dtype: Any) -> bool:
+    return bool(dtype == "object" or (type(dtype).__module__.startswith("pandas") and tables.narrowing(dtype)))
 
 
 def _cell(item: Any) -> Any:

@@ -12,6 +12,7 @@ from typing import Any
 from agent_magics.api import listening, warm_up
 from agent_magics.api.going_on import GoingOn, MagicCell, journal_of
 from agent_magics.api.interrupts import InterruptGuard
+from agent_magics.api.picture_tags import PictureTags
 from agent_magics.api.session import current_replay, the_session
 from agent_magics.display import frontend
 from agent_magics.engine.agents.agent import Agent
@@ -26,6 +27,7 @@ from agent_magics.recording.content_writer import Stored
 from agent_magics.recording.journal import CellKey
 from agent_magics.recording.journal_writer import JournalWriter
 from agent_magics.recording.writing import dump
+from agent_magics.sandbox.links import clear_up_after_killed_kernels
 
 
 @dataclass(frozen=True)
@@ -62,6 +64,7 @@ def opened(options: CallOptions = PLAIN_CALL, at_end: Callable[[], object] = lam
     book = journal_of(run.session)
     writer = JournalWriter(book, options.cell.key if options.cell else CellKey(), run.notice) if book else None
     run.listeners = [*([writer] if writer else []), *run.listeners, *listening.listeners_for(run)]
+    run.listeners.append(PictureTags(run.session))
     going_on = options.cell and GoingOn(run, options.cell, writer, fresh=options.fresh)
     branch = Branch(deque(options.answers), options.fresh, find_unfinished=going_on.find if going_on else None)
     has_raised, is_given_up = True, False
@@ -86,6 +89,7 @@ def opened(options: CallOptions = PLAIN_CALL, at_end: Callable[[], object] = lam
 
 def _new_run(session: Session, options: CallOptions) -> Run:
     protect_known_keys()
+    clear_up_after_killed_kernels()
     current_replay()
     token = None if options.screen else frontend.current_cell()
     if token and session.cell.token is not token:

@@ -9,7 +9,7 @@ from typing import Any
 from agent_magics.api.calls import CallOptions, opened
 from agent_magics.display import frontend
 from agent_magics.engine.runtime.context import RunContext, current_context
-from agent_magics.errors import BudgetError, Stopped
+from agent_magics.errors import BudgetError, SandboxError, Stopped
 
 
 @contextmanager
@@ -31,3 +31,11 @@ def collecting(options: CallOptions, build: Callable[[], Any]) -> Iterator[RunCo
         vars(error)["result"] = result
         if not (is_outermost and isinstance(error, Stopped | BudgetError) and result is not None):
             raise
+    # Outside the run, so that the chat counts as finished, and running the cell again doesn't merely restore it.
+    if not outer and (stale := [name for name, why in context.run.fetched.items() if why]):
+        failure = SandboxError(
+            f"--get {', '.join(stale)} brought nothing back, so the notebook still has a stale value from before. "
+            "Reword the request, or run the cell with --fresh. To go on without it, delete the variable."
+        )
+        failure.result = result
+        raise failure

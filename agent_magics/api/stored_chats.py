@@ -7,6 +7,7 @@ from collections.abc import Collection
 from typing import Any
 
 from agent_magics.api.going_on import journal_of
+from agent_magics.api.picture_tags import PictureTags
 from agent_magics.api.results import ChatResult, ChatResults
 from agent_magics.api.session import notify, the_session
 from agent_magics.chat_log import ChatLog
@@ -27,6 +28,7 @@ def load(path: str | os.PathLike[str]) -> ChatResults:
     results = [ChatResult(log, day=recording.day) for recording in read(path) for log in recording.logs]
     earlier: dict[str, ChatResult] = {}
     for result in results:
+        PictureTags(the_session()).loaded(result.log)
         if result.log.fork_of and (original := earlier.get(result.log.fork_of[0])):
             original.forks.append(result)
         earlier.setdefault(result.log.id, result)

@@ -10,6 +10,7 @@ import os
 import re
 import subprocess
 import sys
+import tempfile
 import textwrap
 from collections.abc import Iterator
 from pathlib import Path
@@ -36,6 +37,7 @@ from agent_magics.models.keys import protect_known_keys
 from agent_magics.models.local.servers import fetch_ahead
 from agent_magics.recording.reading import read
 from agent_magics.redaction import clean
+from agent_magics.search.memory import COPIES_VARIABLE
 
 _GRACE_SECONDS = 3
 
@@ -108,7 +110,9 @@ def run_notebooks(arguments: argparse.Namespace) -> bool:
 
         return await asyncio.gather(*map(run_one, names))
 
-    works = asyncio.run(run_all())
+    with tempfile.TemporaryDirectory() as notes_at_start:
+        environment |= {COPIES_VARIABLE: notes_at_start} if len(names) > 1 else {}
+        works = asyncio.run(run_all())
     if out:
         write_tables(works, out)
     failed = [str(work.name) for work in works if work.problem]

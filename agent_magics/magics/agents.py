@@ -167,7 +167,7 @@ def _code_options(options: SimpleNamespace) -> CodeOptions:
         files=tuple(options.files),
         share=lambda: {name: values.variable(name, "--share") for name in options.share},
         get=tuple(options.get),
-        deliver=lambda fetched: values.namespace().update(fetched),
+        namespace=values.namespace,
     )
 
 

@@ -10,8 +10,9 @@ from agent_magics import attachments
 from agent_magics.api.autogen.openings import with_carryover
 from agent_magics.api.calls import CallOptions
 from agent_magics.api.going_on import MagicCell
+from agent_magics.api.picture_tags import PictureTags
 from agent_magics.api.results import ChatResult, ChatResults
-from agent_magics.api.session import notify
+from agent_magics.api.session import notify, the_session
 from agent_magics.api.stored_chats import chat_to_continue, load
 from agent_magics.engine.agents.group import group_of
 from agent_magics.engine.chats.chat import Chat, Summary
@@ -22,6 +23,7 @@ from agent_magics.magics import values
 from agent_magics.magics.participants import Participants
 from agent_magics.messages import Message
 from agent_magics.parts import Text
+from agent_magics.sandbox.links import clear_up_after_killed_kernels
 
 DEFAULT_TURNS = 10
 
@@ -51,8 +53,10 @@ def names_in(earlier: Any) -> list[str]:
 
 
 def chat_for(who: Participants, options: SimpleNamespace, body: str, earlier: Any = None) -> Chat:
+    clear_up_after_killed_kernels()  # before --attach reads anything
     goes_on, body = getattr(options, "continue") or earlier is not None, body.strip("\r\n")
     content = [] if not body.strip() else [Text(body)] if options.raw else values.fill_content(body)
+    PictureTags(the_session()).typed(body)
     opens = bool(content or options.attach)
     if who.is_hub and not (opens or goes_on):
         raise UsageError("%%msghub needs an announcement in its body.")

@@ -10,12 +10,14 @@ from itertools import groupby
 from typing import Any
 
 from agent_magics import limits, pictures, tables, value_text
-from agent_magics.api.session import current_replay
+from agent_magics.api.picture_tags import PictureTags
+from agent_magics.api.session import current_replay, the_session
 from agent_magics.display import frontend
 from agent_magics.engine.doors import earlier_wording
 from agent_magics.engine.runtime.context import current_context
 from agent_magics.errors import UsageError, one_line, suggestion
 from agent_magics.parts import Picture, Text, pictures_in, text_in
+from agent_magics.trials import ITEM
 
 _PLACEHOLDER = re.compile(r"\{\{\s*([^\W\d][^{}\n]{0,300}?)\s*\}\}")
 
@@ -127,7 +129,10 @@ def _inserted(found: re.Match[str]) -> Sequence[str | Picture]:
     several = value if isinstance(value, list | tuple) and value else [value]
     if all(map(pictures.is_picture, several)):
         return [pictures.from_value(one) for one in several]
-    return [_as_text(value, found[0])]
+    is_empty_cell = tables.is_missing(value) and re.match(rf"{ITEM}\b", found[1])
+    text = "" if is_empty_cell else _as_text(value, found[0])
+    PictureTags(the_session()).written_by_others(text)
+    return [text]
 
 
 def _as_text(value: Any, where: str) -> str:

@@ -11,10 +11,11 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from agent_magics.errors import one_line
 from agent_magics.fences import PYTHON, SHELL
 from agent_magics.messages import CodeRun
 from agent_magics.redaction import clean, without_assigned_keys
-from agent_magics.sandbox import explain
+from agent_magics.sandbox import explain, links
 from agent_magics.sandbox.blocks import CodeBlock, as_plain_python, assigned, overwritten
 from agent_magics.sandbox.policy import MIB, OUTPUT_CHARS, Limits, Policy
 from agent_magics.sandbox.readable import installed
@@ -98,9 +99,13 @@ class Executor:
             values: dict[str, Any] = {}
             exit_code = 0
             for block in blocks:
-                outcome = self._run_block(block, rules, cancelled)
+                with links.kept_inside(self.work_dir.path, outlives_kernel=not self.work_dir.is_temporary) as removed:
+                    outcome = self._run_block(block, rules, cancelled)
                 exit_code = outcome.exit_code or int(bool(outcome.limit))
                 outputs.append(self._report(outcome, rules, hints))
+                if removed:
+                    names = clean(one_line(", ".join(removed), 200))
+                    outputs[-1] += f"[sandbox] These links led out of the current folder, and were removed: {names}\n"
                 for name in overwritten(block.code, self._shared.keys() - set(rules.get)):
                     outputs[-1] += (
                         f"[sandbox] You replaced the real `{name}`. Don't assign it: it is defined already.\n"

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import functools
 import hashlib
-import shutil
 from collections.abc import Container, Hashable, Iterator, Mapping, Sequence
 from itertools import islice
 from pathlib import Path
@@ -12,8 +11,10 @@ from typing import Any
 
 from agent_magics import tables
 from agent_magics.errors import MissingFileError, UsageError, one_line
+from agent_magics.key_files import is_key_file
 from agent_magics.messages import Preview
 from agent_magics.sandbox import previews
+from agent_magics.sandbox.copies import copy_files
 from agent_magics.sandbox.file_layouts import describe_file, write_ahead_log
 from agent_magics.sandbox.sharing import SharedValue
 from agent_magics.sandbox.workdir import WorkDir, leaves_work_dir
@@ -35,15 +36,9 @@ class Inputs:
         self._given: _GivenFiles = prepared[key]
         self.files = self._given.paths
 
-    def copy_into(self, work_dir: WorkDir, leave_out: Container[str] = ()) -> None:
-        for name, path in self.files.items():
-            if name in leave_out or path.resolve() == work_dir.path / name:
-                continue
-            try:
-                with path.open("rb") as source, work_dir.create(name) as copy:
-                    shutil.copyfileobj(source, copy)
-            except OSError as error:
-                raise UsageError(f"Can't copy {path} into the work dir: {error.strerror}.") from None
+    def copy_into(self, work_dir: WorkDir, leave_out: Container[str] = (), *, goes_on: bool = False) -> None:
+        wanted = {name: path for name, path in self.files.items() if name not in leave_out}
+        copy_files(wanted, work_dir, goes_on=goes_on)
 
     def briefing(self) -> str:
         """What the partner is told."""
@@ -112,7 +107,7 @@ def _expand(given: str) -> Iterator[tuple[str, Path]]:
         return
     for inner in sorted(path.rglob("*")):
         relative = inner.relative_to(path)
-        is_hidden = any(part.startswith(".") for part in relative.parts) or inner.name == "OAI_CONFIG_LIST"
+        is_hidden = any(part.startswith(".") for part in relative.parts) or is_key_file(inner)
         # Earlier code may have planted links there, if the folder was its work dir.
         if inner.is_file() and not is_hidden and inner.resolve().is_relative_to(path.resolve()):
             yield (name / relative).as_posix(), inner

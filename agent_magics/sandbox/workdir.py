@@ -76,6 +76,9 @@ def leaves_work_dir(path: Path) -> bool:
 class WorkDir:
     def __init__(self, path: str | os.PathLike[str] | None = None) -> None:
         self.path = temporary_folder("work") if path is None else check_work_dir(path)
+        self.is_temporary = self.path.is_relative_to(temporary_root())
+        self.copies: dict[str, dict[str, list[int]]] = {}
+        """What `--files` has put into a temporary folder."""
         self._restored: dict[str, bytes] = {}
         self.versions: dict[str, bytes] = {}
         """The latest content of the small files that code made here, from which a fork can start."""
@@ -182,11 +185,6 @@ class WorkDir:
             self.versions.pop(name, None)
             self.versions |= {} if data is None else {name: data}
         return tuple(files)
-
-    def inner(self, name: str) -> WorkDir:
-        if (self.path / name).is_symlink():
-            raise UsageError(f"{self.path / name} is a link, so it can't be a work dir. Remove the link.")
-        return WorkDir(self.path / name)
 
     def copy(self, names: Collection[str]) -> WorkDir:
         twin = WorkDir()

@@ -74,6 +74,18 @@ def test_spans_follow_the_conventions_for_generative_ai(cell, server, monkeypatc
     assert spans[1].attributes["gen_ai.tool.call.id"] == "call_1_0"
 
 
+def test_a_failed_calls_span_has_its_provider_and_model(bot, server, monkeypatch):
+    provider, exporter = TracerProvider(), InMemorySpanExporter()
+    provider.add_span_processor(SimpleSpanProcessor(exporter))
+    monkeypatch.setattr(trace, "get_tracer_provider", lambda: provider)
+    configure(trace="otel")
+    server.say(error(401))
+    with pytest.raises(ModelError):
+        ask(bot("ann"))
+    found = exporter.get_finished_spans()[0].attributes
+    assert (found["gen_ai.provider.name"], found["gen_ai.request.model"]) == ("openai", "m") and "error.type" in found
+
+
 def test_a_toolset_is_opened_once_and_closed_with_the_session(cell, server):
     class Counter(Toolset):
         def __enter__(self):

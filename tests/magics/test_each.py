@@ -93,3 +93,24 @@ def test_garbage_is_collected_less_often_only_while_a_batch_runs(cell, server, r
     server.otherwise = lambda body: str(gc.get_threshold()[0])
     assert cell(EACH + "\n{{item}}")[0].summary == str(during)
     assert gc.get_threshold()[0] == usual
+
+
+@pytest.mark.parametrize(
+    ("table", "text"),
+    [
+        ("pandas.DataFrame({'x': pandas.Series([0.1], dtype='float32[pyarrow]')})", "0.1"),
+        ("pandas.DataFrame({'x': pandas.Series([0.1], dtype='float32').astype('category')})", "0.1"),
+        ("pandas.DataFrame({'x': pandas.Series([0.1], dtype='Float32')})", "0.1"),
+        ("polars.DataFrame({'x': [[0.1]]}, schema={'x': polars.List(polars.Float32)})", "[0.1]"),
+        ("polars.DataFrame({'x': [{'a': 0.1}]}, schema={'x': polars.Struct({'a': polars.Float32})})", "{'a': 0.1}"),
+        ("pyarrow.table({'x': pyarrow.array([0.1], pyarrow.float32())})", "0.1"),
+        ("pandas.DataFrame({'x': [float('nan')]})", ""),
+        ("pandas.DataFrame({'x': pandas.Series([None], dtype='string')})", ""),
+        ("pandas.DataFrame({'x': [pandas.NaT]})", ""),
+        ("polars.DataFrame({'x': [None]})", ""),
+    ],
+)
+def test_a_cell_reads_as_its_table_shows_it(cell, table, text):
+    cell(f"import pandas, polars, pyarrow\nrows = {table}")
+    assert said(cell(EACH + "\n<{{item.x}}> <{{item}}>")[0])[0] == f"<{text}> <x: {text}>"
+    assert "0.100" not in said(cell("%%initiate_chat me bot --max-turns 1\n{{rows}}"))[0]

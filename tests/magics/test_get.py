@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from agent_magics import SandboxError
 from agent_magics.recording.writing import checksum
 from tests.support.chats import python
 
@@ -35,7 +36,8 @@ def test_a_block_that_only_reads_undoes_nothing(column_after, change):
 
 
 def test_the_blocks_before_a_failure_count_however_much_they_print(column_after):
-    assert column_after(python(f"{FILTER}\nprint('x' * 50_000)") + "\n" + python("df = df[:0]\n1 / 0")) == [2, 3]
+    blocks = python(f"{FILTER}\nn = 6\nprint('x' * 50_000)"), python("df = df[:0]\n1 / 0")
+    assert column_after("\n".join(blocks)) == [2, 3]
 
 
 def test_setting_a_variable_to_its_first_value_counts(column_after, cell):
@@ -51,10 +53,32 @@ def test_a_variable_that_no_block_touched_stays_the_same_object(cell, server):
 
 
 def test_a_failed_blocks_values_in_an_older_recording_are_left_out(column_after, cell):
-    column_after(python("1 / 0"))
+    column_after(python("1 / 0"), python("print(n)"))
     path = cell.ns["last_chat"].save("chat.json")
     recording = json.loads(path.read_text(encoding="utf-8"))
     next(record for record in recording["records"] if record["type"] == "code_run")["values"] = '{"n": 0}'
     path.write_text(json.dumps(recording | {"checksum": checksum(recording)}), encoding="utf-8")
     assert cell("%agent_replay chat.json") and cell("%%initiate_chat runner coder\nGo.").messages[2].replayed
     assert cell.ns["n"] == 5
+
+
+class TestStale:
+    ASK = "%%initiate_chat runner coder\n{}"
+
+    @pytest.fixture(autouse=True)
+    def first_answer(self, cell, server):
+        cell("%agent coder\n%agent runner --no-model --get total")
+        server.say(python("total = 10"), "TERMINATE")
+        cell(self.ASK.format("Sum the sales."))
+
+    @pytest.mark.parametrize("reply", [python("total = 1 / 0"), python("print(3)"), "It is about 3."])
+    def test_the_cell_fails_and_the_variable_stays(self, cell, server, reply):
+        server.say(reply, "TERMINATE")
+        with pytest.raises(SandboxError, match=r"--get total brought nothing back.*stale"):
+            cell(self.ASK.format("Sum the returns."))
+        assert cell.ns["total"] == 10 and cell.ns["last_chat"].messages[0].content == "Sum the returns."
+
+    def test_a_later_turn_need_not_set_it_again(self, cell, server):
+        server.say("I added them up. TERMINATE")
+        cell("%%initiate_chat runner coder --continue\nHow did you do that?")
+        assert cell.ns["total"] == 10

@@ -88,3 +88,12 @@ def test_eight_kernels_share_it(server, tmp_path):
         for kernel, chat in zip(kernels, chats, strict=True):
             assert "29 model calls" in kernel.finish(chat).text and "Note" not in chat.text
         assert "0 model calls, 29 cached" in kernels[0].run("%%initiate_chat a b --max-turns 15\nNumber 7").text
+
+
+def test_a_released_cache_leaves_the_write_ahead_log_that_nfs_cannot_share(database):
+    database.parent.mkdir()
+    with closing(sqlite3.connect(database)) as old:
+        old.execute("PRAGMA journal_mode = WAL")
+    cache.ReplyCache(database).put("key", cache.Cached(Reply("Hi.", Usage("m", 1, 1, 0.0)), 0, 0))
+    with closing(sqlite3.connect(database)) as now:
+        assert now.execute("PRAGMA journal_mode").fetchone() == ("delete",)

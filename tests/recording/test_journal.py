@@ -13,8 +13,8 @@ from agent_magics import ModelError, configure, recent
 from agent_magics.api.session import the_session
 from agent_magics.cli import main
 from agent_magics.recording import journal
-from tests.support.chats import ask, said
-from tests.support.server import error
+from tests.support.chats import ask, everything_stored, said
+from tests.support.server import call, error
 
 CHAT = "%%initiate_chat ann bob --max-turns 2\nGo."
 
@@ -127,6 +127,18 @@ def test_forget_empties_it_and_nothing_else(unfinished, folder, cell):
     (folder / "mine.jsonl").touch(), (folder / "mine.lock").touch()
     assert main(["forget"]) == 0 and sorted(os.listdir(folder)) == ["mine.jsonl", "mine.lock"]
     assert recent() == [] and "One." not in said(cell(CHAT))
+
+
+def test_forget_leaves_no_word_of_a_deleted_document(cell, server, monkeypatch, tmp_path_factory):
+    monkeypatch.setenv("AGENT_MAGICS_CACHE", str(cache := tmp_path_factory.mktemp("replies")))
+    (document := Path("diary.md")).write_text("The quokka is called Fred.")
+    cell("%agent me --no-model\n%agent reader --docs diary.md")
+    server.say(call("search_documents", query="Fred"), "It is a quokka.")
+    cell("%%initiate_chat me reader --max-turns 1\nWho is Fred?")
+    document.unlink()
+    holders = [path.parent.name for path in cache.rglob("*.sqlite3*") if b"quokka" in path.read_bytes()]
+    assert sorted(holders) == sorted([cache.name, "indexes"])
+    assert main(["forget"]) == 0 and b"quokka" not in everything_stored(cache)
 
 
 def test_an_entry_does_not_lean_on_one_that_was_removed(bot, folder):

@@ -1,6 +1,7 @@
 """--memory, %agent_memory and Memory."""
 
 import json
+import re
 import shutil
 import subprocess
 import sys
@@ -8,7 +9,9 @@ from pathlib import Path
 
 import pytest
 
-from agent_magics import Memory, UsageError, replay
+from agent_magics import Memory, UsageError, load, replay
+from agent_magics.cli import main
+from tests.support.browser import write_notebook
 from tests.support.chats import results
 from tests.support.server import call
 
@@ -90,3 +93,35 @@ def test_a_replay_writes_nothing_and_going_live_says_so(cell, use, capsys):
     assert use() == live and not Path("notes.json").exists()
     cell(TALK.replace("Go.", "Other."))
     assert 'unchanged: remember({"fact": "Likes tea."}).' in capsys.readouterr().err
+
+
+def remember_then_recall(body):
+    """A model that notes its task, and then says what it recalls."""
+    task, *rest = (message for message in body["messages"] if message["role"] in ("user", "tool"))
+    if len(rest) < 2:
+        return call("recall", query="likes") if rest else call("remember", fact=f"Likes {task['content']}.")
+    return rest[-1]["content"]
+
+
+def liked(text):
+    return sorted(re.findall(r"Likes (\w+)", text))
+
+
+@pytest.mark.parametrize("jobs", [1, 3])
+def test_each_chat_of_a_batch_reads_the_notes_from_before_it_and_its_own(cell, server, jobs):
+    Memory("notes.json").add("Likes tea.")
+    server.otherwise = remember_then_recall
+    cell(AGENTS + "\nrows = ['ale', 'jam', 'rum']")
+    chats = cell(f"%%initiate_chat me bot --max-turns 1 --each rows --jobs {jobs}\n{{{{item}}}}")
+    assert [liked(chat.summary) for chat in chats] == [["ale", "tea"], ["jam", "tea"], ["rum", "tea"]]
+    assert len(Memory("notes.json").notes) == 4
+
+
+@pytest.mark.kernel
+def test_so_does_each_notebook_of_one_run(server):
+    Memory("notes.json").add("Likes tea.")
+    server.otherwise = remember_then_recall
+    for name in ("ale", "jam"):
+        write_notebook(f"{name}.ipynb", "%load_ext agent_magics\n" + AGENTS, TALK.replace("Go.", name))
+    assert main(["run", "ale.ipynb", "jam.ipynb", "--jobs", "1", "--out", "done"]) == 0
+    assert [liked(load(f"done/{name}.ipynb")[0].summary) for name in ("ale", "jam")] == [["ale", "tea"], ["jam", "tea"]]

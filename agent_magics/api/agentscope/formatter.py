@@ -13,8 +13,9 @@ from typing import Any, ClassVar
 
 from agent_magics.api.agentscope.message import Block, Msg, listed, text_block
 from agent_magics.api.session import ignore
-from agent_magics.content import as_blocks, read_content
+from agent_magics.content import as_blocks, names_picture, read_content, read_tool_content
 from agent_magics.errors import UsageError
+from agent_magics.json_text import as_json
 from agent_magics.models.prompt import fold
 from agent_magics.parts import pictures_in, text_in
 
@@ -28,7 +29,10 @@ def _flat(content: Any) -> Any:
 
 
 def _output(result: Block) -> Any:
-    return _flat(result["output"]) or ""
+    parts = read_tool_content(output := result["output"])
+    if not pictures_in(parts):
+        return text_in(parts) or ""
+    return [text_block(as_json(block)) if names_picture(block) else block for block in output]
 
 
 def _blocks(output: Any) -> list[Block]:

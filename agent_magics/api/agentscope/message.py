@@ -8,7 +8,7 @@ import uuid
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from agent_magics.content import read_content
+from agent_magics.content import read_content, read_tool_content
 from agent_magics.errors import UsageError
 from agent_magics.json_text import as_json
 from agent_magics.messages import Message
@@ -173,7 +173,7 @@ def tool_call_of(block: Block) -> ToolCall:
 def shown_as(msg: Msg) -> Message:
     """All of it that a card can show."""
     results = [
-        ToolResult.of(str(block.get("id", "")), block.get("name", ""), read_content(block["output"]))
+        ToolResult.of(str(block.get("id", "")), block.get("name", ""), read_tool_content(block["output"]))
         for block in msg.get_content_blocks("tool_result")
     ]
     calls, said = map(tool_call_of, msg.get_content_blocks("tool_use")), msg.get_content_blocks(("text", "image"))

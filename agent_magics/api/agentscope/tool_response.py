@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from agent_magics.api.agentscope.message import Block, image_block, text_block
-from agent_magics.content import read_content
+from agent_magics.content import read_tool_content
 from agent_magics.parts import ToolResult, pictures_in
 
 
@@ -39,7 +39,7 @@ class ToolResponse:
 
     def as_tool_result(self) -> ToolResult:
         """Its text and pictures, for the engine."""
-        return ToolResult.of("", "", read_content(self.content))
+        return ToolResult.of("", "", read_tool_content(self.content))
 
 
 @dataclass(repr=False)

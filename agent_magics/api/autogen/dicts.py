@@ -6,7 +6,7 @@ import copy
 from collections.abc import Iterator, Mapping, MutableMapping, Sequence
 from typing import TYPE_CHECKING, Any
 
-from agent_magics.content import read_content
+from agent_magics.content import read_content, read_tool_content
 from agent_magics.engine.agents.agent import Agent
 from agent_magics.errors import UsageError
 from agent_magics.history import History, HistoryItem, picture_fields
@@ -173,14 +173,14 @@ def _as_message(name: str, entry: Mapping[str, Any], source: Source) -> Message:
             for call in entry.get("tool_calls") or ()
         )
         results = tuple(
-            ToolResult.of(str(result.get("tool_call_id")), "", read_content(result.get("content")))
+            ToolResult.of(str(result.get("tool_call_id")), "", read_tool_content(result.get("content")))
             for result in entry.get("tool_responses") or ([entry] if "tool_call_id" in entry else ())
         )
     except (LookupError, TypeError, AttributeError):
         raise UsageError(
             'A tool call is a dict like {"id": ID, "function": {"name": NAME, "arguments": JSON}}.'
         ) from None
-    content = read_content(entry.get("content"))
+    content = (read_tool_content if results or entry.get("role") == "tool" else read_content)(entry.get("content"))
     if "tool_call_id" in entry:  # its pictures are the result's
         content = tuple(part for part in content if isinstance(part, Text))
     return Message(name, source=source, parts=content, tool_calls=calls, tool_results=results)

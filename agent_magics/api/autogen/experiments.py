@@ -11,7 +11,7 @@ from agent_magics import value_text
 from agent_magics.api import equipment
 from agent_magics.api.autogen.chats import queued
 from agent_magics.api.calls import CallOptions
-from agent_magics.api.experiments.items import items_of
+from agent_magics.api.experiments.items import cell_text, items_of
 from agent_magics.api.experiments.plan import Factor, Plan, option_factor, variable_factor
 from agent_magics.api.experiments.running import run_plan
 from agent_magics.api.results import ChatResults
@@ -91,7 +91,7 @@ def run_experiment(
 def _opening(context: RunContext, message: Any, values: Mapping[str, Any]) -> Any:
     if not callable(message):
         try:
-            return message or value_text.as_text(values[ITEM])
+            return message or cell_text(values[ITEM])
         except value_text.HasNoText as kind:
             raise UsageError(f"An item that is a {kind} has no text. Give a message function of item.") from None
     try:

@@ -25,7 +25,11 @@ class Row(dict[Any, Any]):
     """A table's row, whose columns win over attributes in `{{item.column}}`."""
 
     def __str__(self) -> str:
-        return "\n".join(f"{column}: {value_text.as_text(value)}" for column, value in self.items())
+        return "\n".join(f"{column}: {cell_text(value)}" for column, value in self.items())
+
+
+def cell_text(value: Any) -> str:
+    return "" if tables.is_missing(value) else value_text.as_text(value)
 
 
 class Items(NamedTuple):

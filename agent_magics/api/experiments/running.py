@@ -21,6 +21,7 @@ from agent_magics.engine.chats.group_order import turn_order_for
 from agent_magics.engine.chats.preparation import check_ready
 from agent_magics.engine.runtime.context import RunContext
 from agent_magics.errors import UsageError
+from agent_magics.sandbox import row_folders
 
 DEFAULT_JOBS = 8
 _LARGE = 100
@@ -37,7 +38,7 @@ def run_plan(plan: Plan, chat_for: ChatForRow, jobs: int | None, options: CallOp
     for row in rows[:1]:  # a misspelt column fails the cell, not every row
         with opened() as outer, outer.entered(branch=replace(outer.branch, trial=row.trial)) as context:
             first = chat_for(context)[0]
-            _check_agents(plan, first)
+            _check_agents(plan, first, len(rows))
         if not (first.clear_history or first.continues):
             check_has_past(first, options)
     batch, results = Batch(rows, checked_chat, jobs or DEFAULT_JOBS), ChatResults()
@@ -53,10 +54,12 @@ def run_plan(plan: Plan, chat_for: ChatForRow, jobs: int | None, options: CallOp
     return results
 
 
-def _check_agents(plan: Plan, chat: Chat) -> None:
+def _check_agents(plan: Plan, chat: Chat, count: int) -> None:
     cast = turn_order_for(chat).cast
     plan.check_against(cast)
     check_ready([*cast, *(judge for judge in plan.checks.values() if isinstance(judge, Agent))])
+    for folder in {agent.code.work_dir for agent in cast if agent.code and agent.code.work_dir}:
+        row_folders.check_room(folder, count)
     may_call_others = any(agent.may_start_chats for agent in cast)
     for factor in plan.factors:
         if factor.agent and factor.agent not in cast and not may_call_others:

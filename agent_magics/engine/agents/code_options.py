@@ -27,7 +27,8 @@ class CodeOptions:
     modules: Mapping[str, str] = field(default_factory=dict)
     share: Callable[[], Mapping[str, Any]] = dict
     get: tuple[str, ...] = ()
-    deliver: Callable[[dict[str, Any]], None] | None = None
+    namespace: Callable[[], dict[str, Any]] | None = None
+    """The notebook's variables, among which those of `get` are put."""
     find_blocks: Callable[[str], list[CodeBlock]] = field(default=find_blocks)
     own_executor: Callable[[Sequence[CodeBlock]], CodeRun] | None = None
     """A user's own way of running blocks, in place of the sandbox."""

@@ -17,7 +17,7 @@ from agent_magics.engine.runtime.branches import Branch
 from agent_magics.engine.runtime.context import RunContext
 from agent_magics.errors import one_line
 from agent_magics.messages import Preview
-from agent_magics.sandbox import processes
+from agent_magics.sandbox import processes, row_folders
 from agent_magics.sandbox.executor import Executor
 from agent_magics.sandbox.inputs import Inputs
 from agent_magics.sandbox.workdir import WorkDir
@@ -66,11 +66,11 @@ def open_workspace(
         is_wanted = goes_on or not options.fresh_dir or log.id in earlier.work_dir.chats
         earlier = earlier if is_wanted and not branch.is_copy else None
     if options.work_dir not in branch.work_dirs:
-        branch.work_dirs[options.work_dir] = earlier.work_dir if earlier else _new_dir(context, options)
+        branch.work_dirs[options.work_dir] = earlier.work_dir if earlier else _new_dir(context, options, log)
     work_dir = branch.work_dirs[options.work_dir]
     work_dir.check()
     if log.id not in work_dir.chats:  # else its code may have changed the copies
-        inputs.copy_into(work_dir)
+        inputs.copy_into(work_dir, goes_on=goes_on or bool(log.steps))
     for name, source in options.modules.items():
         work_dir.write(name, source.encode())
     workspace = Workspace(options, work_dir, inputs, branch)
@@ -81,14 +81,18 @@ def open_workspace(
     return workspace
 
 
-def _new_dir(context: RunContext, options: CodeOptions) -> WorkDir:
+def _new_dir(context: RunContext, options: CodeOptions, log: ChatLog) -> WorkDir:
     branch = context.branch
     if options.work_dir is None or (branch.is_copy and not branch.subfolder):
         return WorkDir()
     if Path.cwd().is_relative_to(options.work_dir) and not branch.subfolder:
         context.run.notice("The work dir holds the notebook's folder, so code can read and change all that is in it.")
     work_dir = WorkDir(options.work_dir)
-    return work_dir.inner(branch.subfolder) if branch.subfolder else work_dir
+    if not branch.subfolder:
+        return work_dir
+    own = row_folders.open_row_folder(work_dir, branch.subfolder, goes_on=any(one.steps for one in log.lineage()))
+    branch.closing.callback(row_folders.mark, own)
+    return own
 
 
 def fetched_variables(log: ChatLog) -> tuple[dict[str, Any], dict[str, str]]:
@@ -106,12 +110,20 @@ def fetched_variables(log: ChatLog) -> tuple[dict[str, Any], dict[str, str]]:
     return values, problems
 
 
-def deliver_variables(context: RunContext, options: CodeOptions, log: ChatLog) -> None:
-    if not (options.get and options.deliver) or context.branch.is_copy:
+def deliver_variables(context: RunContext, options: CodeOptions, log: ChatLog, *, goes_on: bool) -> None:
+    """A variable that doesn't come back, but is in the notebook, would pass for this chat's answer. It is stale."""
+    if not (options.get and options.namespace) or context.branch.is_copy:
         return
-    values, problems = fetched_variables(log)
-    options.deliver({name: values[name] for name in options.get if name in values})
+    run, namespace, (values, problems) = context.run, options.namespace(), fetched_variables(log)
+    runs = [message.code for message in log.messages if message.code]
+    has_failed = bool(runs and runs[-1].exit_code)
     for name in options.get:
-        if name not in values:
-            why = problems.get(name, "no block that succeeded set or changed it, or it is too large")
-            context.run.notice(f"--get {name} brought nothing back: {why}.")
+        if name in values:
+            namespace[name], run.fetched[name] = values[name], ""
+            continue
+        why = problems.get(name, "no block that succeeded set or changed it, or it is too large")
+        # Shared data, and what an earlier turn brought back, may rightly stay as they are.
+        is_rightly_kept = (goes_on or name in options.share()) and not (has_failed or name in problems)
+        if name in namespace and not is_rightly_kept:
+            run.fetched.setdefault(name, why)
+        run.notice(f"--get {name} brought nothing back: {why}.")

@@ -18,6 +18,7 @@ from agent_magics.engine.runtime.context import RunContext
 from agent_magics.errors import BudgetError, one_line
 from agent_magics.events import Activity, BatchEnded
 from agent_magics.redaction import clean
+from agent_magics.search.memory import notes_for_rows, private_notes
 
 ChatForRow = Callable[[RunContext], tuple[Chat, Sequence[str]]]
 """Gives a row's chat, and its answers given ahead. The row's trial is in the context's branch."""
@@ -32,6 +33,7 @@ class Batch:
         self._prepared: dict[Hashable, Any] = {}
         self._failing_models: set[str] = set()
         self._paid: list[float] = []
+        self._notes_for_row = notes_for_rows()
 
     def run(self, context: RunContext) -> None:
         run, total = context.run, len(self.logs)
@@ -61,6 +63,7 @@ class Batch:
             work_dirs={},
             closing=contextlib.ExitStack(),
         )
+        branch.closing.callback(private_notes.reset, private_notes.set(self._notes_for_row()))
         with branch.closing, outer.entered(branch=branch) as context:
             try:
                 self._talk(context, row)

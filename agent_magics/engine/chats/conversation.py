@@ -126,6 +126,6 @@ class Conversation:
         if not was_finished:
             log.human_input, log.summary = log.answers_of(self.chat.sender.name), last_words(context, log.history)
         for options in {agent.code for agent in order.cast if agent.code and not self.chat.is_send}:
-            deliver_variables(context, options, log)
+            deliver_variables(context, options, log, goes_on=not self.chat.clear_history)
         if context.branch.find_unfinished and not (log.is_finished or log.parent or context.branch.is_copy):
             keep_replaced_inputs(context, order)

@@ -35,6 +35,8 @@ class Run:
         """The process and thread that it runs on; None once it is over."""
         self.is_private = False
         """Whether what is said in it must stay out of the cache."""
+        self.fetched: dict[str, str] = {}
+        """For each variable of `--get`, why the notebook has only an earlier value. Empty once one has come back."""
         self.closing = contextlib.ExitStack()
         """What is to be cleared away when it is over."""
         self._once: dict[Hashable, Future[Any]] = {}

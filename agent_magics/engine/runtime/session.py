@@ -66,6 +66,8 @@ class Session:
         self.continuations: dict[object, Any] = {}
         """The latest run of a `--continue` cell, by its agents."""
         self.noticed: set[str] = set()
+        self.picture_tags: dict[str, bool] = {}
+        """For the address in each `<img>` tag seen so far, whether the user wrote it."""
         self._resources: dict[Hashable, Any] = {}
         self._closing = contextlib.ExitStack()
 

@@ -39,12 +39,19 @@ class Notes(Service):
 
     def find(self, context: RunContext, query: str, most: int = MOST_PASSAGES) -> list[Passage]:
         notes = {f"{note.id} {note.text}": note for note in self.memory.notes}
-        index = context.run.session.keep_open(self.memory.path, Index)
+        index = self._index(context)
         known = index.entries().keys()
         index.remove(known - notes.keys())
         for name in (name for name in notes if name not in known):
             index.put(name, Entry("", ""), [(_as_passage(notes[name]), notes[name].text)])
         return Searcher(context, index).find(context, query, most)
+
+    def _index(self, context: RunContext) -> Index:
+        """Each chat of a batch has its own, since it reads other notes than the rest."""
+        if not context.branch.subfolder:
+            return context.run.session.keep_open(self.memory.path, Index)
+        key = self.memory.path, context.branch.subfolder, id(context.branch.prepared)
+        return context.run.once(key, lambda: context.branch.closing.enter_context(Index()))
 
     def _recall(self, context: RunContext, query: str) -> ToolResult:
         if found := self.find(context, query):

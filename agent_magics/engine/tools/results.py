@@ -8,7 +8,7 @@ from typing import Any
 import pydantic
 
 from agent_magics import pictures, value_text
-from agent_magics.content import is_picture_block, read_content
+from agent_magics.content import holds_picture, read_content
 from agent_magics.parts import ToolResult
 
 
@@ -39,7 +39,7 @@ def result_text(value: Any) -> str:
 
 
 def _is_picture(value: Any) -> bool:
-    return pictures.is_picture(value) or (is_picture_block(value) and len(value) == 2)
+    return pictures.is_picture(value) or (holds_picture(value) and len(value) == 2)
 
 
 def _is_text_block(value: Any) -> bool:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import base64
 import io
-import re
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
@@ -15,43 +14,30 @@ from agent_magics.api.autogen.agents import ConversableAgent
 from agent_magics.api.autogen.client import OpenAIWrapper
 from agent_magics.api.autogen.contrib.transforms import AgentCapability
 from agent_magics.api.autogen.dicts import Messages, as_items, dicts_of
-from agent_magics.chat_log import AS_TOOL
+from agent_magics.api.picture_tags import TAG, USERS_SOURCES, PictureTags, address_in
+from agent_magics.api.session import notify, the_session
 from agent_magics.content import as_blocks, read_content
-from agent_magics.engine.runtime.context import RunContext, current_context
-from agent_magics.errors import UsageError
+from agent_magics.engine.runtime.context import RunContext
+from agent_magics.errors import UsageError, one_line
 from agent_magics.history import History, HistoryItem
-from agent_magics.messages import Message
-from agent_magics.parts import Picture, Text
+from agent_magics.parts import Picture, Text, pictures_in
 
-_TAG = re.compile(r"""<img\s+(?:src\s*=\s*)?(?:"([^"<>]+)"[^<>]*|'([^'<>]+)'[^<>]*|([^<>"']+))>""")
-# A tag that a model, a tool or code wrote stays text, or it could have any file or address read and sent.
-_BY_THE_USER = ("opening", "human", "given")
 _DESCRIBE = "Describe this picture for somebody who can't see it. Include any text in it."
 
 
 def _with_pictures(text: str) -> list[Text | Picture]:
     parts: list[Text | Picture] = []
     end = 0
-    for tag in _TAG.finditer(text):
-        parts += [Text(text[end : tag.start()]), pictures.from_address((tag[1] or tag[2] or tag[3]).strip())]
-        end = tag.end()
+    for tag in TAG.finditer(text):
+        if PictureTags(the_session()).is_users(address := address_in(tag)):
+            parts += [Text(text[end : tag.start()]), pictures.from_address(address)]
+            end = tag.end()
+        else:
+            notify(
+                f"{one_line(tag[0], 80)} came from a model, a tool, a document or a variable, so it stays text. "
+                "To show that picture, attach it."
+            )
     return [*parts, Text(text[end:])]
-
-
-def _is_passed_on(message: Message) -> bool:
-    """Whether it opens an inner chat with a tag that came from a model, a tool or code, and not from the user."""
-    context = current_context()
-    if not (message.source == "opening" and message.depth and context and context.log):
-        return False
-    users, others = set[str](), set[str]()
-    for log in context.log.lineage():
-        for said in log.own_messages:
-            tags = {tag[0] for tag in _TAG.finditer(said.own_text)}
-            if log.label == AS_TOOL or (said.source not in _BY_THE_USER and said.depth < message.depth):
-                others |= tags
-            elif said.source in _BY_THE_USER and not said.depth:
-                users |= tags
-    return any(tag[0] in others - users for tag in _TAG.finditer(message.own_text))
 
 
 def _read_tags(history: History) -> None:
@@ -59,11 +45,11 @@ def _read_tags(history: History) -> None:
 
     def read(item: HistoryItem) -> HistoryItem:
         message = item.message
-        if message.source not in _BY_THE_USER or message.pictures or not _TAG.search(message.own_text):
+        if message.source not in USERS_SOURCES or message.pictures or not TAG.search(message.own_text):
             return item
-        if _is_passed_on(message):  # marked, since a later turn may not know the chats that lay around it
-            return replace(item, message=replace(message, source="nested"))
-        parts = (*_with_pictures(message.own_text), Text((message.content or "")[len(message.own_text) :]))
+        if not pictures_in(own := _with_pictures(message.own_text)):
+            return item
+        parts = (*own, Text((message.content or "")[len(message.own_text) :]))
         seen = message.with_new_id(content=None, parts=tuple(part for part in parts if part != Text("")))
         return replace(item, message=seen, given="")
 

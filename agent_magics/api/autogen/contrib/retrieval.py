@@ -11,7 +11,8 @@ from agent_magics.api.autogen.code_utils import content_str
 from agent_magics.api.autogen.dicts import Messages
 from agent_magics.api.autogen.presets import AssistantAgent, UserProxyAgent
 from agent_magics.api.calls import opened
-from agent_magics.api.session import ignore, notify
+from agent_magics.api.picture_tags import PictureTags
+from agent_magics.api.session import ignore, notify, the_session
 from agent_magics.engine.agents.agent import Agent
 from agent_magics.engine.tools.document_search import DocumentSearch
 from agent_magics.engine.tools.searching import MOST_PASSAGES, as_result
@@ -74,6 +75,7 @@ class RetrieveUserProxyAgent(UserProxyAgent):
         if not (chosen := new[: self.n_results]):
             notify(f"No {'further ' if already_sent else ''}passage fits the question, so the chat ends.")
             return "TERMINATE"
+        PictureTags(the_session()).written_by_others(as_result(chosen).content)
         sources = list(dict.fromkeys(one.source for one in chosen))
         fields = {"input_question": self.problem, "input_context": as_result(chosen).content, "input_sources": sources}
         try:
