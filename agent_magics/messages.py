@@ -156,6 +156,8 @@ class Reply:
     id: str = field(default_factory=new_id, repr=False, compare=False)
     verdicts: tuple[Verdict, ...] = field(default=(), repr=False)
     """On this reply, and on any new message that the model heard in other words."""
+    notes: tuple[str, ...] = field(default=(), repr=False, compare=False)
+    """How the call fell short of what was asked, as when another model answered."""
 
     def __post_init__(self) -> None:
         mask_keys(self, "content", "reasoning", "provider_fields")

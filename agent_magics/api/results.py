@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, SupportsIndex, overload
 from agent_magics.api import saving, showing, tables
 from agent_magics.api.calls import CallOptions, notebook_agents
 from agent_magics.api.collecting import collecting
-from agent_magics.api.experiments.report import Report, checks_of, has_passed
+from agent_magics.api.experiments.report import Report
 from agent_magics.api.usage import cost_of
 from agent_magics.chat_log import ChatLog, StopReason
 from agent_magics.display import words
@@ -25,6 +25,7 @@ from agent_magics.engine.chats.participants import chat_like
 from agent_magics.errors import EARLIER_CELL_GONE, UsageError, one_line
 from agent_magics.events import Screen
 from agent_magics.messages import Message
+from agent_magics.outcomes import Scoring
 from agent_magics.sandbox.workdir import WorkDir
 from agent_magics.tables import is_pandas
 from agent_magics.text_deltas import bases_first
@@ -43,7 +44,7 @@ class ChatResult:
         error: The error's line if it failed, or the reason if a guard or a limit ended it.
         answers: Everything that the person answered, for whichever agent.
         human_input: What the person answered for the opener.
-        seconds: How long it took.
+        seconds: How long it took, without its checks.
         forks: Its forks, in the order in which they were made.
         scores: What its checks gave, by their names.
 
@@ -229,9 +230,9 @@ class ChatResults(list[ChatResult]):
 
     @property
     def failures(self) -> ChatResults:
-        """The chats that failed, or didn't pass one of their checks."""
-        checks = checks_of([result.log for result in self])
-        return ChatResults(result for result in self if not has_passed(result.log, checks))
+        """The chats that failed, or didn't pass one of their checks. One that was not run is neither."""
+        scoring = Scoring([result.log for result in self])
+        return ChatResults(result for result in self if scoring.is_failure(result.log))
 
     def report(self, by: str | Sequence[str] | None = None, *, baseline: Any = None) -> Report:
         """Shows a table and a plot of the checks, with 95% intervals. The table is in the report's `table`.

@@ -8,6 +8,7 @@ from itertools import groupby
 from types import NoneType
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from agent_magics import outcomes
 from agent_magics.api.experiments.items import live_table
 from agent_magics.chat_log import ChatLog
 from agent_magics.errors import UsageError
@@ -79,7 +80,8 @@ def _last_fields(log: ChatLog) -> Row:
 
 
 def figures(log: ChatLog) -> Row:
-    usages = log.usages
+    """Of the chat itself, without its checks."""
+    usages = outcomes.own_usages(log)
     is_unanswered = log.is_chat and [message.source for message in log.own_messages] == ["opening"]
     return {
         "summary": None if log.has_failed or is_unanswered else log.summary,
@@ -90,6 +92,19 @@ def figures(log: ChatLog) -> Row:
         "tokens": sum(usage.prompt_tokens + usage.completion_tokens for usage in usages),
         "cost": total_cost(paid(usages)),
     }
+
+
+def _figure_rows(logs: Sequence[ChatLog]) -> list[Row]:
+    checks = [*map(outcomes.checks_log, logs)]
+    has_judge = any(own and own.usages for own in checks)
+    rows = []
+    for log, notes, own in zip(logs, outcomes.notes(logs), checks, strict=True):
+        row = figures(log) | {"seconds": log.seconds, "full_cost": total_cost(outcomes.own_usages(log))}
+        row |= {"model": ", ".join(outcomes.models(log)) or None, "note": "; ".join(notes) or None}
+        if has_judge:
+            row |= {"judge_cost": total_cost(paid(own.usages if own else [])), "judge_seconds": own and own.seconds}
+        rows.append(row)
+    return rows
 
 
 def _item_frame(logs: Sequence[ChatLog]) -> pandas.DataFrame:
@@ -123,13 +138,12 @@ class ChatFrame(NamedTuple):
 
 def chat_frame(logs: Sequence[ChatLog]) -> ChatFrame:
     """The item's columns, then the varied values, the fields of the last structured reply, the scores and figures."""
-    table = _item_frame(logs)
-    timed = [figures(log) | {"seconds": log.seconds, "full_cost": total_cost(log.usages)} for log in logs]
+    table, scoring = _item_frame(logs), outcomes.Scoring(logs)
     groups = {
         "varied": _columns([log.trial.labels for log in logs]),
         "fields": _columns([_last_fields(log) for log in logs]),
-        "scores": _columns([log.scores if log.is_finished else {} for log in logs]),
-        "figures": _columns(timed),
+        "scores": _columns([scoring.scores(log) for log in logs]),
+        "figures": _columns(_figure_rows(logs)),
     }
     added: dict[str, Any] = {}
     names: dict[str, dict[str, str]] = {group: {} for group in groups}

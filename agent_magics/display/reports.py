@@ -14,6 +14,7 @@ from agent_magics.errors import one_line
 
 Row = Mapping[Any, Any]
 _MOST_FAILURES, _MOST_PLOTTED, _BLUE = 5, 60, "#3d86e8"
+_IF_ANY = {"blocked": "Blocked", "not_run": "Not run"}
 _ROW_HEIGHT, _AXIS_WIDTH, _LETTER_WIDTH = 24, 380, 7
 
 
@@ -24,16 +25,18 @@ def report_card(
     column_of: Callable[[str], str],
     failures: Sequence[ChatLog],
     has_baseline: bool,
-    is_all_live: bool,
+    logs: Sequence[ChatLog],
 ) -> Card:
     """`checks` says of each whether it is a pass. `column_of` gives the name that a figure has in the rows."""
     ends = {"": "", "_diff": " vs. baseline"} if has_baseline else {"": ""}
     scores = [(name, end, is_pass) for name, is_pass in checks.items() for end in ends]
-    headings = [*map(str, by), "Chats", "Errors", *(name + ends[end] for name, end, _ in scores)]
+    counts = {"n": "Chats", "errors": "Errors"}
+    counts |= {name: heading for name, heading in _IF_ANY.items() if any(row[column_of(name)] for row in rows)}
+    headings = [*map(str, by), *counts.values(), *(name + ends[end] for name, end, _ in scores)]
     lines = [
         [
             *(one_line(row[column], 60) for column in by),
-            *(f"{row[column_of(name)]:,}" for name in ("n", "errors")),
+            *(f"{row[column_of(name)]:,}" for name in counts),
             *(_estimate(row, name + end, is_pass, "+" if end else "") for name, end, is_pass in scores),
             _number(row[column_of("seconds")], False),
             words.amount(row[column_of("full_cost")]),
@@ -44,9 +47,9 @@ def report_card(
     labels = [one_line(", ".join(one_line(row[column], 30) for column in by), 50) or "all" for row in rows]
     plots = "".join(_plot(name, is_pass, labels, rows[:_MOST_PLOTTED]) for name, is_pass in checks.items())
     key = "Each range is a 95% interval." if checks else "No chat has a score. Add --check to the chat's line."
-    key += (
-        "" if is_all_live else " Some replies were cached or replayed, which takes no time, so don't compare seconds."
-    )
+    if any(usage.origin != "live" for log in logs for usage in log.usages):
+        key += " Some replies were cached or replayed, which takes no time, so don't compare seconds."
+    key += "".join(f" {line}" for line in words.doubts(logs))
     found = _failures(failures)
     inner = f'<div style="{html.SCROLLS}">{table.html}</div>{plots}<div>{html.quiet(key)}</div>{found.html}'
     return Card(html.block(inner), "\n".join(filter(None, [table.text, key, found.text])))

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Sequence
 
+from agent_magics import outcomes
 from agent_magics.chat_log import AS_TOOL, ChatLog
 from agent_magics.display.html import printable
 from agent_magics.errors import one_line
@@ -164,18 +165,17 @@ def own_summary(log: ChatLog) -> str:
     return log.summary if isinstance(log.summary, str) and log.summary not in repeats and said else ""
 
 
+def doubts(logs: Sequence[ChatLog]) -> list[str]:
+    """The commonest of the notes that the table gives row by row."""
+    found = Counter(note for notes in outcomes.notes(logs) for note in notes)
+    return [f"In {counted(count, 'chat')}, {note}." for note, count in found.most_common(3)]
+
+
 def batch_lines(logs: Sequence[ChatLog]) -> list[str]:
-    reasons = Counter(log.stop_reason for log in logs)
-    unfinished = {
-        "error": "failed",
-        "blocked": "blocked",
-        "budget": "stopped by the budget",
-        "interrupted": "not finished",
-    }
-    trouble = [f"{reasons[reason]:,} {label}" for reason, label in unfinished.items() if reasons[reason]]  # type: ignore[index]
+    statuses = outcomes.count_statuses(logs)
+    counts = [f"{statuses[status]:,} {status}" for status in ("failed", "blocked", "not run") if statuses[status]]
+    passes = outcomes.Scoring(logs).passes(logs)
+    counts += [f"{passed:,} of {judged:,} passed {name}" for name, (passed, judged) in passes.items()]
     usages = [usage for log in logs for usage in log.usages]
     failures = [f"{log.label}: {log.detail}" for log in logs if log.detail]
-    passes = Counter(name for log in logs for name, value in log.scores.items() if value is True)
-    checks = dict.fromkeys(name for log in logs for name, value in log.scores.items() if isinstance(value, bool))
-    trouble += [f"{passes[name]:,} passed {name}" for name in checks]
-    return [" · ".join([counted(len(logs), "chat"), *trouble, *spending(usages)]), *failures[:3]]
+    return [" · ".join([counted(len(logs), "chat"), *counts, *spending(usages)]), *failures[:3], *doubts(logs)]

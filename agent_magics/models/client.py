@@ -82,6 +82,7 @@ class _Call:
             base_url, key = self._address_and_key()
             self._meter.admit(endpoint)
             sent, builder = Outgoing.of(self._request, endpoint), ReplyBuilder()
+            left_out = endpoint.left_out(sent.wire.lacks)
             self._activity.pieces, refused_before = builder.pieces, set(endpoint.refused)
             try:
                 reply, is_read_whole = self._attempt(builder, sent, base_url, key)
@@ -96,8 +97,8 @@ class _Call:
                     raise
                 self._activity.status = status
                 continue
-            for name in endpoint.options().keys() & sent.wire.lacks:
-                self._caller.notice(f"{endpoint.label}'s protocol ({sent.wire.name}) has no {name}, so it is left out.")
+            for name in left_out:
+                self._caller.notice(f"{endpoint.label} doesn't take {name}, so it is left out.")
             for note in builder.notes:
                 self._caller.notice(note)
             # In another kernel, a reply from the cache couldn't tell that the server had refused the pictures.

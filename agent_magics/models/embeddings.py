@@ -21,9 +21,10 @@ _SHORTEST = 50
 
 
 class Embedder:
-    def __init__(self, spec: str, caller: Caller) -> None:
+    def __init__(self, spec: str, caller: Caller, price: tuple[float, float] | None) -> None:
         entry = endpoints.entry_for(f"local:{EMBEDDER}" if spec == "local" else spec)
         self._endpoint, self._caller = endpoints.endpoint_for(entry), caller
+        self._endpoint.price_if_unknown = price
         self.is_free = self._endpoint.provider.free
         self.name = json.dumps(self._endpoint.identity())
         """Vectors can be compared only with those of the same name."""

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 import json
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -34,6 +34,7 @@ from agent_magics.settings import Settings
 
 Quirks: TypeAlias = set[str]
 """The parts of a request that a server has turned down: names of fields, REASONING, PICTURES, or "wire:NAME"."""
+_OTHER_NAMES = {"seed": "random_seed", "stop": "stop_sequences"}
 REASONING, PICTURES = "reasoning", "pictures"
 TOKEN_LIMITS = ("max_tokens", "max_completion_tokens")
 WIRE_NAMES = ("chat", "responses", "anthropic")
@@ -64,6 +65,10 @@ class Endpoint:
     """The setting `price`."""
     note: str = ""
     """What the person should know before its first request."""
+    varied: Collection[str] = ()
+    """The options that an experiment compares, so that no request may go without them."""
+    stands_in_for: str = ""
+    """The embedded model that was asked for, if that can't be had."""
     _refusal: str | None = None
 
     @property
@@ -124,6 +129,18 @@ class Endpoint:
         given = {**self.provider.defaults, **self.parameters}
         return {name: value for name, value in given.items() if name not in left_out}
 
+    def left_out(self, lacks: Collection[str] = ()) -> list[str]:
+        """The config's parameters that aren't sent. The wire `lacks` some. Raises UsageError if one is varied."""
+        sent = {REASONING, "extra_body", *self.options()} - {*lacks} - {*self.provider.refuses}
+        refused = self.refused.difference(TOKEN_LIMITS)  # the limit then goes by its other name
+        names = [name for name in self.parameters if name not in sent or {name, _OTHER_NAMES.get(name)} & refused]
+        for name in (name.replace("_", "-") for name in names if name in self.varied):
+            raise UsageError(
+                f"{self.label} doesn't take {name}, so --vary would compare it with itself. "
+                "Vary something else, or name another model."
+            )
+        return names
+
     def wires(self, *, has_tools: bool) -> list[str]:
         """The protocols that may still serve, best first. Never empty."""
         if self.wire:
@@ -144,7 +161,7 @@ class Endpoint:
         """Takes on what is known so far of the embedded model that will answer."""
         if note := servers.fallback_note(self.model):
             notice(note)
-            self.model = catalogue.FALLBACK
+            self.stands_in_for, self.model = self.label, catalogue.FALLBACK
         model, row = catalogue.MODELS.get(self.model, catalogue.MODELS[catalogue.DEFAULT]), PROVIDERS["local"]
         defaults = {**row.defaults, "max_tokens": model.reply_tokens}
         self.provider = replace(row, defaults=defaults, tools="native" if has_tools else row.tools)
@@ -198,7 +215,7 @@ def default_label(settings: Settings) -> str:
     return ", then ".join(endpoint_for(entry).label for entry in _default_entries(settings))
 
 
-def with_varied(model: ModelSettings, options: Mapping[str, Any]) -> ModelSettings:
+def _with_varied(model: ModelSettings, options: Mapping[str, Any]) -> ModelSettings:
     """Another model keeps only what suits any model, and so never gets the first one's key or address."""
     if spec := options.get("model"):
         first = {**model.shared, **(model.entries[0] if model.entries else {})}
@@ -207,12 +224,16 @@ def with_varied(model: ModelSettings, options: Mapping[str, Any]) -> ModelSettin
 
 
 def resolve(
-    model: ModelSettings, settings: Settings, notice: Callable[[str], None], quirks: dict[str, Quirks] | None = None
+    model: ModelSettings,
+    settings: Settings,
+    notice: Callable[[str], None],
+    quirks: dict[str, Quirks] | None = None,
+    varied: Mapping[str, Any] | None = None,
 ) -> Route:
-    """`quirks` outlives the route, and gathers what each endpoint turns down."""
+    """`quirks` outlives the route, and gathers what each endpoint turns down. `varied` has an experiment's options."""
     for note in config_files.notes_on_ignored():
         notice(note)
-    entries = _entries(model, settings, notice)
+    entries = _entries(_with_varied(model, varied) if varied else model, settings, notice)
     if not entries:
         raise UsageError(
             "The config list is empty; perhaps filter_dict matched no entry. "
@@ -220,7 +241,7 @@ def resolve(
         )
     endpoints = [endpoint_for(entry) for entry in entries]
     for endpoint in endpoints:
-        endpoint.price_if_unknown = settings.get("price")
+        endpoint.price_if_unknown, endpoint.varied = settings.get("price"), tuple(varied or ())
         if endpoint.provider.name == "local":
             endpoint.fit_embedded(notice)
         if quirks is not None:

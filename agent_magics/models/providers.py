@@ -9,6 +9,7 @@ from typing import Any, Literal
 
 from agent_magics.messages import SCRIPTED
 from agent_magics.models import reasoning
+from agent_magics.models.config import PARAMETERS
 
 DEFAULT_OPENAI_MODEL = "gpt-6-luna"
 
@@ -174,7 +175,7 @@ _ROWS = [
         token_limit="max_completion_tokens",
         json_mode="prompt",
     ),
-    Provider("colab", needs_key=False, free=True, json_mode="prompt", tools="prompt"),
+    Provider("colab", needs_key=False, free=True, json_mode="prompt", tools="prompt", refuses=tuple(PARAMETERS)),
     Provider(
         "local",
         needs_key=False,

@@ -84,7 +84,8 @@ def _refused_field(fault: Fault, sent: Outgoing) -> Refusal | None:
     named = {name for name in sent.fields if name in words or name.replace("_", "") in words}
 
     def noted(part: str) -> Refusal:
-        return Refusal([part], f"{endpoint.label} doesn't take {part}, so it is left out ({fault.summary(endpoint)}).")
+        """For an option of the user's. `Endpoint.left_out` names it in each cell; the reason is known only now."""
+        return Refusal([part], f"{endpoint.label} turned down {part} ({fault.summary(endpoint)}).")
 
     if not _IS_OUT_OF_RANGE.search(fault.detail) and (sampling := [name for name in _SAMPLING if name in named]):
         return noted(sampling[0])

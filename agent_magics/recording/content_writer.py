@@ -173,7 +173,7 @@ class ContentWriter:
             "cost": None if usage.cost is None else stored_number(usage.cost),
             "origin": usage.origin,
         }
-        return self._add(record | _if_any(verdicts=[*map(_verdict, reply.verdicts)]))
+        return self._add(record | _if_any(verdicts=[*map(_verdict, reply.verdicts)], notes=list(reply.notes)))
 
     def _code_run(self, run: CodeRun) -> str:
         if run.id in self._written:

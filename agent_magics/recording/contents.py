@@ -115,6 +115,7 @@ class Contents:
             request=self.text(row["request"]) if row["request"] else None,
             id=row["id"],
             verdicts=_verdicts(row),
+            notes=tuple(row.get("notes", ())),
         )
 
     def code_run(self, thing: str) -> CodeRun:

@@ -109,6 +109,7 @@ class Reply(TypedDict):
     cost: Amount | None
     origin: Origin
     verdicts: NotRequired[list[Verdict]]
+    notes: NotRequired[list[str]]
 
 
 class Shown(TypedDict):

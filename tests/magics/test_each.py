@@ -75,7 +75,7 @@ def test_an_interrupt_keeps_the_finished_rows(kernel, server):
     running = kernel.start(EACH + "--jobs 2\n{{item}}")
     kernel.until(lambda: server.count == 5 and "3 of 9" in str(kernel.shown()))
     kernel.manager.interrupt_kernel()
-    assert kernel.finish(running).traceback and "6 not finished" in running.text
+    assert kernel.finish(running).traceback and "6 not run" in running.text
     assert kernel.value("[chat.stop_reason for chat in last_chat]") == ["max_turns"] * 3 + ["interrupted"] * 6
     server.otherwise = "done"
     assert "not finished" not in kernel.run(EACH + "--jobs 2\n{{item}}").text and server.count == 5 + 6

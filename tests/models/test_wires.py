@@ -125,7 +125,7 @@ def test_cached_tokens_are_priced_as_such(kind, model):
 
 def test_what_a_protocol_lacks_is_left_out_with_a_note(responses, capsys):
     ask(agent("bot", responses.config(api_type="responses", seed=1)))
-    assert "has no seed" in capsys.readouterr().err
+    assert "doesn't take seed" in capsys.readouterr().err
 
 
 def test_an_unknown_wire_is_named():

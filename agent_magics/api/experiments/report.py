@@ -8,6 +8,7 @@ import statistics
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
+from agent_magics import outcomes
 from agent_magics.api import tables
 from agent_magics.api.experiments import intervals
 from agent_magics.api.experiments.intervals import Estimate
@@ -16,37 +17,13 @@ from agent_magics.display import frontend
 from agent_magics.display.reports import report_card
 from agent_magics.errors import UsageError, one_line, suggestion
 from agent_magics.messages import total_cost
-from agent_magics.trials import ERROR, REPEAT
+from agent_magics.trials import REPEAT
 
 if TYPE_CHECKING:
     import pandas
 
 Scores = dict[Hashable, list[float]]
 """By whatever varies independently: the item or, where there is only one item, the repeat."""
-
-
-def checks_of(logs: Sequence[ChatLog]) -> dict[str, bool]:
-    """Each score that can be summed up, with whether it is a pass. A check that failed on every chat counts as one."""
-    found: dict[str, list[Any]] = {}
-    for name, value in (score for log in logs for score in log.scores.items()):
-        found.setdefault(name, []).append(value)
-    checks = {
-        name: any(isinstance(one, bool) for one in values) and all(one in (0, 1) for one in values)
-        for name, values in found.items()
-        if all(isinstance(one, int | float) for one in values)
-    }
-    scored = sum(bool(log.scores) for log in logs)
-    broken = [name.removesuffix(ERROR) for name in found if name.endswith(ERROR) and len(found[name]) == scored]
-    return dict.fromkeys((name for name in broken if name + ERROR not in checks), True) | checks
-
-
-def _has_broken_check(log: ChatLog) -> bool:
-    return any(name.endswith(ERROR) and isinstance(value, str) for name, value in log.scores.items())
-
-
-def has_passed(log: ChatLog, checks: Mapping[str, bool]) -> bool:
-    passes = [log.scores[name] for name, is_pass in checks.items() if is_pass and name in log.scores]
-    return all(passes) and not (log.has_failed or _has_broken_check(log))
 
 
 class Report:
@@ -60,7 +37,8 @@ class Report:
     def __init__(self, logs: Sequence[ChatLog], failures: Any, by: Any, baseline: Any) -> None:
         if not logs:
             raise UsageError("There are no chats to report on.")
-        self.failures, self._logs, self._checks = failures, logs, checks_of(logs)
+        self.failures, self._logs, self._scoring = failures, logs, outcomes.Scoring(logs)
+        self._checks = self._scoring.checks
         frame = tables.chat_frame(logs)
         self._by = _by_columns(frame, by)
         groups = _groups(frame.table, self._by, logs)
@@ -68,9 +46,8 @@ class Report:
         rows = [self._row(key, members, None if base is None else groups[base]) for key, members in groups.items()]
         self.table: pandas.DataFrame = tables.frame(rows)
         names = {self._free(name): is_pass for name, is_pass in self._checks.items()}
-        is_all_live = not any(usage.origin in ("cached", "replayed") for log in logs for usage in log.usages)
         failed = [result.log for result in failures]
-        self._card = report_card(rows, self._by, names, self._figure_name, failed, base is not None, is_all_live)
+        self._card = report_card(rows, self._by, names, self._figure_name, failed, base is not None, logs)
         frontend.show(self._card)
         self._shown_in = frontend.current_cell()
 
@@ -79,11 +56,14 @@ class Report:
 
     def _row(self, key: tuple[Any, ...], logs: Sequence[ChatLog], base: Sequence[ChatLog] | None) -> dict[Any, Any]:
         ran = [log.seconds for log in logs if log.is_finished]
+        statuses = outcomes.count_statuses(logs)
         figures = {
-            "n": len(logs),
-            "errors": sum(log.has_failed for log in logs),
+            "n": len(logs) - statuses["not run"],
+            "errors": statuses["failed"],
+            "blocked": statuses["blocked"],
+            "not_run": statuses["not run"],
             "seconds": statistics.fmean(ran) if ran else math.nan,
-            "full_cost": total_cost([usage for log in logs for usage in log.usages]),
+            "full_cost": total_cost([usage for log in logs for usage in outcomes.own_usages(log)]),
         }
         row = dict(zip(self._by, key, strict=True))
         row |= {self._figure_name(name): value for name, value in figures.items()}
@@ -100,14 +80,12 @@ class Report:
         return f"chat_{name}" if name in (*self._by, *self._checks) else name
 
     def _scores(self, logs: Sequence[ChatLog], name: str) -> Scores:
-        """A chat that failed, or whose check did, counts as not passed. It has no number, so a mean leaves it out."""
         scores: Scores = {}
         is_one_item = len({self._items[log.id] for log in logs}) == 1
         for place, log in enumerate(logs):
-            value = None if log.has_failed else log.scores.get(name)
-            if value is not None or (self._checks[name] and (log.has_failed or _has_broken_check(log))):
+            if (value := self._scoring.scores(log).get(name)) is not None:
                 unit = self._items[log.id], log.trial.labels.get(REPEAT, place) if is_one_item else None
-                scores.setdefault(unit, []).append(float(value or 0))
+                scores.setdefault(unit, []).append(float(value))
         return scores
 
     @functools.cached_property
@@ -141,7 +119,8 @@ def _by_columns(frame: tables.ChatFrame, by: Any) -> list[Any]:
                 suggestion(str(name), map(str, known)) or f" The columns are: {one_line(', '.join(map(str, known)))}."
             )
             raise UsageError(f"There is no column {name!r:.60} to report by.{hint}")
-        columns.append(name if name in known else like[0])
+        is_figure = name in frame.figures.values()  # "model" means the varied one, where one was varied
+        columns.append(like[0] if len(like) == 1 and (is_figure or name not in known) else name)
     return list(dict.fromkeys(columns))
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import gc
 import itertools
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from agent_magics.api.calls import CallOptions, opened
@@ -14,6 +14,7 @@ from agent_magics.api.collecting import collecting
 from agent_magics.api.experiments.checks import as_check
 from agent_magics.api.experiments.plan import Plan
 from agent_magics.api.results import ChatResult, ChatResults
+from agent_magics.chat_log import ChatLog
 from agent_magics.engine.agents.agent import Agent
 from agent_magics.engine.chats.batch import Batch, ChatForRow
 from agent_magics.engine.chats.chat import Chat
@@ -21,6 +22,7 @@ from agent_magics.engine.chats.group_order import turn_order_for
 from agent_magics.engine.chats.preparation import check_ready
 from agent_magics.engine.runtime.context import RunContext
 from agent_magics.errors import UsageError
+from agent_magics.models import endpoints
 from agent_magics.sandbox import row_folders
 
 DEFAULT_JOBS = 8
@@ -39,6 +41,8 @@ def run_plan(plan: Plan, chat_for: ChatForRow, jobs: int | None, options: CallOp
         with opened() as outer, outer.entered(branch=replace(outer.branch, trial=row.trial)) as context:
             first = chat_for(context)[0]
             _check_agents(plan, first, len(rows))
+            if not context.replay:
+                _check_varied_options(context, plan, rows)
         if not (first.clear_history or first.continues):
             check_has_past(first, options)
     batch, results = Batch(rows, checked_chat, jobs or DEFAULT_JOBS), ChatResults()
@@ -64,6 +68,16 @@ def _check_agents(plan: Plan, chat: Chat, count: int) -> None:
     for factor in plan.factors:
         if factor.agent and factor.agent not in cast and not may_call_others:
             raise UsageError(f"--vary {factor.column}: {factor.agent.name} isn't in this chat. Name one of its agents.")
+
+
+def _check_varied_options(context: RunContext, plan: Plan, rows: Sequence[ChatLog]) -> None:
+    """Before anything is paid for. What only the server can tell fails the first chat that meets it."""
+    for agent in dict.fromkeys(factor.agent for factor in plan.factors if factor.agent):
+        model = agent.model_settings()
+        assert model
+        for varied in {repr(own := row.trial.models[agent.name]): own for row in rows}.values():
+            route = endpoints.resolve(model, context.run.settings, context.run.notice, agent.model_quirks, varied)
+            route.endpoints[0].left_out()
 
 
 def _say_size(context: RunContext, plan: Plan, chat: Chat, count: int) -> None:

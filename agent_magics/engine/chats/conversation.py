@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import time
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
@@ -54,7 +55,15 @@ class Conversation:
             if not was_finished or is_in_doubt(context, self.chat):
                 log.summary = summarise(context, self.chat, log.summary)
             if self.chat.checks:
-                score(context, self.chat)
+                self._score(context, was_finished)
+
+    def _score(self, context: RunContext, was_finished: bool) -> None:
+        """The checks have a log of their own, and their time is no part of the chat's."""
+        began = time.monotonic()
+        try:
+            score(context, self.chat)
+        finally:
+            self.log.seconds -= 0 if was_finished else time.monotonic() - began
 
     def _talk(self, context: RunContext) -> None:
         """Ends by raising ChatOver."""

@@ -118,13 +118,19 @@ def _replayed(query: ModelQuery, rest: Callable[[ModelQuery], Reply]) -> Reply:
 def _ask_route(query: ModelQuery) -> Reply:
     links: list[Link[ModelQuery, Completion]] = [_within_context, _cached, _guarded_before_cache, _within_budget]
     completion = pass_through(links, _live, query)
-    if query.request.pictures and not (endpoint := _route(query).endpoints[completion.endpoint_index]).sees:
+    name, endpoint, notes = query.agent.name, _route(query).endpoints[completion.endpoint_index], []
+    if stands_in_for := endpoint.stands_in_for or (completion.endpoint_index and _route(query).endpoints[0].label):
+        notes.append(f"{endpoint.label} answered in place of {stands_in_for}")
+    if completion.dropped:
+        notes.append(f"{name} didn't see the oldest messages, since the chat was too long")
+    if query.request.pictures and not endpoint.sees:
+        notes.append(f"{name} didn't see the pictures")
         query.context.run.notice(
-            f"{endpoint.label} can't see pictures, so {query.agent.name} is only told that one was sent. "
+            f"{endpoint.label} can't see pictures, so {name} is only told that one was sent. "
             "Name a model that sees, such as --model local:vision."
         )
     prompt, request = query.stored("prompt", completion.prompt), query.stored("request", completion.details)
-    return replace(completion.reply, prompt=prompt, request=request)
+    return replace(completion.reply, prompt=prompt, request=request, notes=tuple(notes))
 
 
 def _route(query: ModelQuery) -> endpoints.Route:
@@ -133,8 +139,7 @@ def _route(query: ModelQuery) -> endpoints.Route:
     assert model
     varied = query.context.branch.trial.models.get(agent.name, {})
     if (key := (agent, *varied.items())) not in run.routes or run.routes[key][0] != model:
-        wanted = endpoints.with_varied(model, varied)
-        run.routes[key] = model, endpoints.resolve(wanted, run.settings, run.notice, agent.model_quirks)
+        run.routes[key] = model, endpoints.resolve(model, run.settings, run.notice, agent.model_quirks, varied)
     route: endpoints.Route = run.routes[key][1]
     return route
 

@@ -148,7 +148,7 @@ def test_a_check_that_fails_costs_no_chat_and_passes_none(cell, returned, capsys
 def test_a_wrong_key_stops_only_its_own_model_at_once(cell, server, capsys):
     server.otherwise = lambda body: error(401) if body["model"] == "bad" else "Fine."
     results = cell(CHAT + "--repeat 50 --vary bot.model=bad,good --vary style --jobs 2\nGo.")
-    assert sum(one["model"] == "bad" for one in server.requests) <= 2 and len(results.failures) == 100
+    assert sum(one["model"] == "bad" for one in server.requests) <= 2 and len(results.failures) <= 2
     assert "No more chats with that model are started" in capsys.readouterr().err
 
 
