@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import base64
 import json
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import groupby, islice
@@ -65,10 +66,18 @@ def save(results: Sequence[Saved], path: Path) -> Path:
 
 
 def _recording(results: Sequence[Saved]) -> str:
+    from agent_magics.recording.packing import Unpacker
     from agent_magics.recording.writing import dump
 
     by_day = [dump([result.log for result in same], day) for day, same in groupby(results, lambda result: result.day)]
-    return json.dumps(by_day[0] if len(by_day) == 1 else by_day or dump([]), ensure_ascii=False, separators=(",", ":"))
+    text = json.dumps(by_day[0] if len(by_day) == 1 else by_day or dump([]), ensure_ascii=False, separators=(",", ":"))
+    size, unpacked = len(text.encode()), sum(Unpacker(recording).joined_length() for recording in by_day)
+    if (parts := math.ceil(max(size / limits.RECORDING_BYTES, unpacked / limits.UNPACKED_CHARS))) > 1:
+        raise UsageError(
+            "These chats are too large for one recording, which could then not be loaded. Nothing was written. "
+            f"Save them in parts, starting with results[:{math.ceil(len(results) / (parts + 1))}].save(...)."
+        )
+    return text
 
 
 def _refuse_to_replace_work(path: Path) -> None:

@@ -1,4 +1,4 @@
-"""Puts the chats of a format 2 recording together from its records."""
+"""Puts the chats of a recording together from its records."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Format 2, as `docs/recordings.md` describes it: a list of records. Released files must keep opening."""
+"""The records of formats 2 and 3, as `docs/recordings.md` describes them. Released files must keep opening."""
 
 from typing import Annotated, Literal, NotRequired, TypeAlias
 

@@ -19,6 +19,7 @@ from agent_magics.files import read_text
 from agent_magics.recording import FORMAT, MIME_TYPE, layout
 from agent_magics.recording.chats import read_chats
 from agent_magics.recording.contents import Contents
+from agent_magics.recording.packing import Unpacker
 from agent_magics.recording.writing import checksum
 
 _LAYOUT = TypeAdapter(layout.Recording)
@@ -43,20 +44,28 @@ def read(path: str | os.PathLike[str]) -> list[Recorded]:
             f"{path} is cut short, or isn't a notebook or a recording ({one_line(error, 80)}). Get a whole copy."
         ) from None
     if isinstance(content, dict) and "nbformat" in content:
-        content = recordings_in(parse_notebook(text, path))
+        is_current = content["nbformat"] == 4  # then nbformat, which is slow to import, isn't needed
+        with _damaged_notebook_explained(path):
+            content = recordings_in(content if is_current else parse_notebook(text, path))
     return parse(content if isinstance(content, list) else [content], str(path))
 
 
 def parse_notebook(text: str, path: Path) -> Any:
     import nbformat
 
+    with _damaged_notebook_explained(path), warnings.catch_warnings(action="ignore"):
+        recordings_in(notebook := nbformat.convert(nbformat.reader.reads(text), 4))
+    return notebook
+
+
+@contextlib.contextmanager
+def _damaged_notebook_explained(path: Path) -> Iterator[None]:
     try:
-        with warnings.catch_warnings(action="ignore"):
-            notebook = nbformat.convert(nbformat.reader.reads(text), 4)
-        recordings_in(notebook)
+        yield
+    except RecordingError:
+        raise
     except Exception as error:
         raise RecordingError(f"{path} is a damaged notebook ({one_line(error, 80)}). Get a whole copy.") from None
-    return notebook
 
 
 def recordings_in(notebook: Any) -> list[Any]:
@@ -71,10 +80,12 @@ def parse(recordings: Sequence[Any], origin: str, *, has_checksums: bool = True)
     with _damage_explained(origin):
         if has_checksums and any(recording.get("checksum") != checksum(recording) for recording in recordings):
             raise ValueError("its checksum doesn't match")
+        packed = {place: Unpacker(one) for place, one in enumerate(recordings) if one["format"] > 1}
+        if sum(one.joined_length() for one in packed.values()) > limits.UNPACKED_CHARS:
+            raise ValueError(f"it unpacks to more than {limits.UNPACKED_CHARS:,} characters")
         current = {
-            place: _LAYOUT.validate_python(recording, strict=True)
-            for place, recording in enumerate(recordings)
-            if recording["format"] == FORMAT
+            place: _LAYOUT.validate_python({**recordings[place], "records": one.records()}, strict=True)
+            for place, one in packed.items()
         }
         contents = Contents(record for recording in current.values() for record in recording["records"])
         lacking = _lacking_earlier(list(current.values()))

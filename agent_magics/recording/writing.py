@@ -15,6 +15,7 @@ from agent_magics.json_text import users_json
 from agent_magics.messages import Message
 from agent_magics.recording import FORMAT
 from agent_magics.recording.content_writer import ContentWriter, Stored, stored_number
+from agent_magics.recording.packing import pack
 
 if TYPE_CHECKING:
     from agent_magics.recording import layout
@@ -30,7 +31,8 @@ def dump(logs: Sequence[ChatLog], day: str | None = None, earlier: Stored | None
     writer = Writer(earlier or Stored(), limits.EMBEDDED_BYTES_PER_RESULT)
     for log in logs:
         writer.write(log)
-    recording = {**writer.header(day), "records": writer.records}
+    strings = pack(writer.records)
+    recording = {**writer.header(FORMAT, day), "records": writer.records, "strings": strings}
     return {**recording, "checksum": checksum(recording)}
 
 
@@ -44,8 +46,8 @@ class Writer:
         self._steps_written: dict[str, int] = {}
         self._ended: set[str] = set()
 
-    def header(self, day: str | None = None) -> dict[str, Any]:
-        return {"format": FORMAT, "id": self.id, "day": day or datetime.date.today().isoformat()}
+    def header(self, version: int, day: str | None = None) -> dict[str, Any]:
+        return {"format": version, "id": self.id, "day": day or datetime.date.today().isoformat()}
 
     def write(self, log: ChatLog) -> None:
         """Adds the records of whatever is new in the log."""

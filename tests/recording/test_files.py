@@ -99,7 +99,7 @@ DAMAGE = {
     "cut short": lambda text: text[: len(text) // 2],
     "checksum": lambda text: text.replace("Go.", "No."),
     "no format number": lambda text: "{}",
-    "Upgrade agent_magics": resigned(lambda recording: recording.update(format=3)),
+    "Upgrade agent_magics": resigned(lambda recording: recording.update(format=99)),
     "outside the work dir": resigned(lambda recording: first(recording, "code_run")["files"][0].update(name="../../x")),
     "would lie outside": resigned(lambda recording: first(recording, "code_run")["files"][0].update(name="C:\\x")),
     "circle": resigned(lambda recording: (text := first(recording, "text")).update(base=text["id"])),
