@@ -142,6 +142,9 @@ class Screen(Protocol):
     def ask(self, question: Question, log: ChatLog | None) -> Answer | None:
         """None if nobody is there. Raises RetryAsked, where the question allows that, or StartOver."""
 
+    def follow(self, recording_so_far: Callable[[], dict[str, Any]]) -> None:
+        """A screen that keeps recordings calls the function around each question, when a notebook may be saved."""
+
     def close(self, recording: Callable[[], dict[str, Any]] | None) -> None:
         """At the end of the outermost call. A screen that keeps recordings calls the function."""
 

@@ -7,9 +7,8 @@ import functools
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
 
-from agent_magics.api import listening, warm_up
+from agent_magics.api import cell_recordings, listening, warm_up
 from agent_magics.api.going_on import GoingOn, MagicCell, journal_of
 from agent_magics.api.interrupts import InterruptGuard
 from agent_magics.api.picture_tags import PictureTags
@@ -23,10 +22,8 @@ from agent_magics.engine.runtime.session import CellRun, Session
 from agent_magics.errors import StartOver
 from agent_magics.events import Screen
 from agent_magics.models.keys import protect_known_keys
-from agent_magics.recording.content_writer import Stored
 from agent_magics.recording.journal import CellKey
 from agent_magics.recording.journal_writer import JournalWriter
-from agent_magics.recording.writing import dump
 from agent_magics.sandbox.links import clear_up_after_killed_kernels
 
 
@@ -61,6 +58,8 @@ def opened(options: CallOptions = PLAIN_CALL, at_end: Callable[[], object] = lam
         return
     warm_up.finish()
     run = _new_run(the_session(), options)
+    if run.settings.get("record") == "full":
+        run.screen.follow(lambda: cell_recordings.standing_alone(run.logs))
     book = journal_of(run.session)
     writer = JournalWriter(book, options.cell.key if options.cell else CellKey(), run.notice) if book else None
     run.listeners = [*([writer] if writer else []), *run.listeners, *listening.listeners_for(run)]
@@ -108,20 +107,4 @@ def notebook_agents() -> list[Agent]:
 
 def _close_screen(run: Run) -> None:
     records = run.logs and run.settings.get("record") == "full"
-    run.screen.close(functools.partial(_recording, run) if records else None)
-
-
-def _recording(run: Run) -> dict[str, Any]:
-    """It refers to what the recordings of earlier cells hold, unless those cells have been run again."""
-    session, cell = run.session, run.cell.token
-    if not isinstance(cell, frontend.Cell):
-        return dump(run.logs)
-    stored = session.in_outputs = session.in_outputs or Stored()
-    runs = session.recorded_cells
-    is_rerun = cell.key in runs and runs[cell.key][0] is not cell and not session.is_batch_run
-    if is_rerun:  # its outputs are gone, and the recordings of later cells may need them
-        later = list(runs)[list(runs).index(cell.key) :]
-        stored.forget([recording for key in later for recording in runs.pop(key)[1]])
-    recording = dump(run.logs, earlier=stored)
-    runs.setdefault(cell.key, (cell, []))[1].append(recording["id"])
-    return recording
+    run.screen.close(functools.partial(cell_recordings.at_end_of, run) if records else None)

@@ -8,11 +8,11 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from agent_magics.api.cell_recordings import standing_alone
 from agent_magics.api.session import notify, the_session
 from agent_magics.chat_log import ChatLog
 from agent_magics.display import frontend
 from agent_magics.events import ChatEnded, ChatStarted, Notice, Screen, StepFinished
-from agent_magics.recording.writing import dump
 
 
 def show_again(logs: Sequence[ChatLog]) -> None:
@@ -23,7 +23,7 @@ def show_again(logs: Sequence[ChatLog]) -> None:
         for log in logs:
             _show(screen, replace(log, silent=False))
     finally:
-        screen.close(functools.partial(dump, logs) if session.settings.get("record") == "full" else None)
+        screen.close(functools.partial(standing_alone, logs) if session.settings.get("record") == "full" else None)
 
 
 def _show(screen: Screen, log: ChatLog) -> None:

@@ -58,7 +58,9 @@ def parser() -> argparse.ArgumentParser:
         "--answer", metavar="TEXT", action="append", default=[], help="the person's next answer; repeatable"
     )
     record.add_argument("--approve", action="store_true", help="approve every run of code and every tool call")
-    record.add_argument("--out", metavar="DIR", type=Path, help="where to write a copy with this run's outputs")
+    record.add_argument(
+        "--out", metavar="DIR", type=Path, help="where to write a folder to hand out: lesson, recording and data"
+    )
     record.set_defaults(replay="off", timeout=None, allow_errors=False)
 
     collect = commands.add_parser(

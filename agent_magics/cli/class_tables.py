@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from agent_magics import outcomes
 from agent_magics.api.tables import figures
 from agent_magics.chat_log import Answer, ChatLog, Exchange
 from agent_magics.cli.handouts import identity, twins
@@ -23,6 +24,7 @@ from agent_magics.redaction import clean
 
 CHAT_COLUMNS = ["notebook", "chat", "agents", "opening", "last_message", "messages", "summary", "stop_reason", "error"]
 CHAT_COLUMNS += ["turns", "calls", "tokens", "cost", "replayed", "human_input", "answers", "system_messages", "origin"]
+CHAT_COLUMNS += ["cell", "cell_id", "label", "note"]
 MESSAGE_COLUMNS = ["notebook", "chat", "message", "name", "recipient", "source", "depth", "content", "origin"]
 _LONGEST_CELL = 32_000  # Excel's limit is 32,767
 Row = dict[str, Any]
@@ -37,6 +39,8 @@ class Work:
     problem: str = ""
     handed_out: set[Hashable] = field(default_factory=set)
     """The runs that came with its lesson."""
+    cells: dict[str, Row] = field(default_factory=dict)
+    """By a chat's id, the number and the id of its cell."""
 
 
 def _origin(log: ChatLog, handed_out: Collection[Hashable]) -> str:
@@ -83,6 +87,19 @@ def _chat_row(log: ChatLog, origin: str) -> Row:
     }
 
 
+def _outcome_rows(logs: Sequence[ChatLog]) -> Iterator[Row]:
+    """Batch by batch, since a notebook's batches may have different checks."""
+    for _, same in itertools.groupby(logs, lambda log: (log.trial.table, log.title, tuple(log.trial.labels))):
+        scoring = outcomes.Scoring(batch := list(same))
+        for log, notes in zip(batch, outcomes.notes(batch), strict=True):
+            scores = {_score_column(name): value for name, value in scoring.scores(log).items()}
+            yield {"label": log.label or None, "note": "; ".join(notes) or None, **scores}
+
+
+def _score_column(name: str) -> str:
+    return str(_as_cell(f"score_{name}" if name in CHAT_COLUMNS else name))
+
+
 def _typed(answer: Answer) -> str:
     return answer.code or answer.text
 
@@ -104,9 +121,9 @@ def write_tables(works: Sequence[Work], out: Path) -> None:
     shared = twins({work.name: work.logs for work in works})
     for work in works:
         notebook = {"notebook": work.name.as_posix()}
-        for number, log in enumerate(work.logs, 1):
+        for number, (log, outcome) in enumerate(zip(work.logs, _outcome_rows(work.logs), strict=True), 1):
             place, origin = {**notebook, "chat": number}, _origin(log, work.handed_out)
-            row = _chat_row(log, origin)
+            row = _chat_row(log, origin) | work.cells.get(log.id, {}) | outcome
             if origin != "handout" and (others := [one for one in shared.get(identity(log), ()) if one != work.name]):
                 origin = row["origin"] = "handout"  # its answers stay, since they may be this student's
                 row["error"] = row["error"] or f"The same run is in {one_line(', '.join(map(Path.as_posix, others)))}."
@@ -114,7 +131,8 @@ def write_tables(works: Sequence[Work], out: Path) -> None:
             messages += (place | row for row in _message_rows(log, origin))
         if not work.logs:
             chats.append(notebook | {"error": work.problem or "The notebook holds no chats."})
-    _write(out, {"chats": _as_csv(chats, CHAT_COLUMNS), "messages": _as_csv(messages, MESSAGE_COLUMNS)})
+    with_scores = list(dict.fromkeys(itertools.chain(CHAT_COLUMNS, *chats)))
+    _write(out, {"chats": _as_csv(chats, with_scores), "messages": _as_csv(messages, MESSAGE_COLUMNS)})
     print(f"Wrote {out / 'chats.csv'}, with {len(chats)} rows, and {out / 'messages.csv'}, with {len(messages)}.")
 
 

@@ -38,10 +38,17 @@ def find_notebooks(given: Sequence[Path], out: Path | None) -> dict[Path, Path]:
 
 def work_in(notebook: Any, name: Path) -> Work:
     try:
-        logs = [log for recording in parse(recordings_in(notebook), str(name)) for log in recording.logs]
+        recordings = parse(recordings_in(notebook), str(name))
     except UsageError as error:
         return unreadable(name, error)
-    return Work(name, list({log.id: log for log in logs}.values()))  # show() stores a chat a second time
+    cells = [
+        {"cell": number, "cell_id": cell.get("id")}
+        for number, cell in enumerate(notebook["cells"], 1)
+        for _ in recordings_in({"cells": [cell]})
+    ]
+    found = [(log, cell) for recording, cell in zip(recordings, cells, strict=True) for log in recording.logs]
+    logs = {log.id: log for log, _ in found}  # show() stores a chat a second time
+    return Work(name, list(logs.values()), cells={log.id: cell for log, cell in reversed(found)})
 
 
 def unreadable(name: Path, error: UsageError) -> Work:
@@ -56,7 +63,7 @@ def _saved_work(path: Path, name: Path, handed_in: Collection[Path]) -> Work:
         work = work_in(notebook := read_notebook(path), name)
     except UsageError as error:
         return unreadable(name, error)
-    work.handed_out = handouts.lessons_runs(notebook, path, handed_in)
+    work.handed_out = handouts.marked_runs(notebook) | handouts.lessons_runs(notebook, path, handed_in)
     if not (work.logs or work.problem):
         print(printable(f"{name} holds no chats."), file=sys.stderr)
     return work
@@ -67,7 +74,7 @@ def read_notebook(path: Path) -> Any:
 
 
 def collect(given: Sequence[Path], out: Path, lessons: Sequence[Path]) -> bool:
-    named = {run for lesson in lessons for run in handouts.runs_in(lesson)}
+    named = handouts.bundled_runs() | {run for lesson in lessons for run in handouts.runs_in(lesson)}
     names = find_notebooks(given, None)
     handed_in = {path.resolve() for path in names}
     works = [_saved_work(path, name, handed_in) for path, name in names.items()]

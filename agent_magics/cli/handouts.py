@@ -11,10 +11,12 @@ from typing import Any
 
 from agent_magics.chat_log import ChatLog
 from agent_magics.errors import UsageError
-from agent_magics.files import lesson_recordings
+from agent_magics.files import lessons_folder
 from agent_magics.magics.line import split
 from agent_magics.recording.reading import read, recordings_in
 
+METADATA_KEY = "agent_magics"
+"""In a notebook's metadata, where `record --out` lists the runs that go out with it."""
 _REPLAY_LINE = re.compile(r"^\s*%agent_replay[ \t]+(.+)", re.M)
 
 
@@ -30,12 +32,25 @@ def runs_in(path: Path) -> frozenset[Hashable]:
     return frozenset(identity(log) for recording in read(path) for log in recording.logs)
 
 
+def bundled_runs() -> set[Hashable]:
+    """Those of the package's own lessons, in every edition."""
+    files = [*lessons_folder().glob("*.json"), *lessons_folder().glob("edition-*/*.json")]
+    return {run for file in files for run in runs_in(file)}
+
+
+def marked_runs(notebook: Any) -> set[Hashable]:
+    match notebook["metadata"].get(METADATA_KEY):
+        case {"handout": list(runs)}:
+            return {*map(str, runs)}
+    return set()
+
+
 def lessons_runs(notebook: Any, path: Path, handed_in: Collection[Path]) -> set[Hashable]:
     """Those in the recording that the notebook replays from its start, and in the teacher's notebook beside that."""
     found: set[Hashable] = set()
     for cell in notebook["cells"]:
         if cell["cell_type"] == "code" and (line := _REPLAY_LINE.search(cell["source"])):
-            folders = [*path.parents, Path.cwd(), lesson_recordings(1), lesson_recordings(2)]
+            folders = [*path.parents, Path.cwd()]
             with contextlib.suppress(UsageError, OSError):
                 name = " ".join(split(line[1].partition(" --")[0]))
                 files = {(folder / name).resolve() for folder in folders if (folder / name).is_file()}

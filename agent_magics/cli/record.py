@@ -10,6 +10,7 @@ from pathlib import Path
 from agent_magics.api.saving import Saved, save
 from agent_magics.api.session import APPROVE_VARIABLE
 from agent_magics.chat_log import ChatLog
+from agent_magics.cli import lesson_folder
 from agent_magics.cli.collect import read_notebook
 from agent_magics.cli.run import environment_for, has_consent_to_download, run_notebook
 from agent_magics.display.html import printable
@@ -21,7 +22,7 @@ from agent_magics.recording.reading import read, recordings_in
 def record(arguments: argparse.Namespace) -> bool:
     protect_known_keys()
     path: Path = arguments.notebook
-    has_outputs = bool(recordings_in(read_notebook(path)))
+    has_outputs = bool(recordings_in(notebook := read_notebook(path)))
     target = path.with_suffix(".json")
     _check_replaceable(target)
     if arguments.out and (arguments.out / path.name).resolve() == path.resolve():
@@ -29,6 +30,8 @@ def record(arguments: argparse.Namespace) -> bool:
     environment = environment_for(arguments) | ({APPROVE_VARIABLE: "yes"} if arguments.approve else {})
     if not has_consent_to_download(arguments):
         return False
+    if arguments.out:
+        lesson_folder.copy_data(notebook, path, arguments.out)
     work = asyncio.run(run_notebook(path.absolute(), Path(path.name), arguments, environment))
     problems = [
         f"Chat {number} ({log.title}) {problem}"
@@ -40,7 +43,11 @@ def record(arguments: argparse.Namespace) -> bool:
         print(printable("\n".join([*problems, f"{target} was not written."])), file=sys.stderr)
         return False
     save([Saved(log, log.day, ()) for log in work.logs], target)
-    print(f"Wrote {target}. To replay it, put this in the notebook's first cell: %agent_replay {target.name}")
+    if arguments.out:
+        lesson_folder.finish(arguments.out / path.name, target, work.logs)
+        print(f"Wrote {target}. The folder {arguments.out} replays it, and can be handed out as it is.")
+    else:
+        print(f"Wrote {target}. To replay it, put this in the notebook's first cell: %agent_replay {target.name}")
     used = {answer.text for log in work.logs for answer in log.answers}
     for text in (text for text in arguments.answer if text not in used):
         print(printable(f"No question was left for --answer {text!r:.60}. Check the order of the answers."))

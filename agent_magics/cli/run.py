@@ -8,6 +8,7 @@ import contextlib
 import json
 import os
 import re
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -28,7 +29,7 @@ from agent_magics.cli.class_tables import Work, write_tables
 from agent_magics.cli.collect import find_notebooks, read_notebook, unreadable, work_in
 from agent_magics.cli.kernels import ThisInterpreter, private_address
 from agent_magics.display.html import printable
-from agent_magics.display.live.transcript import REPEAT_TYPE
+from agent_magics.display.live.transcript import PASSING_TYPE, REPEAT_TYPE
 from agent_magics.errors import Stopped, UsageError, one_line
 from agent_magics.events import Activity
 from agent_magics.files import write_atomically
@@ -52,13 +53,23 @@ class _PrintingClient(NotebookClient):
     def say(self, text: str) -> None:
         text = clean(printable(re.sub(r"\x1b\[[0-9;]*m", "", text))).rstrip("\n")
         if text.strip():
+            _show_status("")
             print(textwrap.indent(text, self.prefix), end="\n" if self.prefix else "\n\n", flush=True)
 
     def process_message(self, msg: dict[str, Any], cell: Any, cell_index: int) -> Any:
-        content = msg["content"]
-        if REPEAT_TYPE not in content.get("data", {}):
-            self.say(content.get("text") or content.get("data", {}).get("text/plain") or "")
+        data = msg["content"].get("data", {})
+        if PASSING_TYPE in data:
+            _show_status(self.prefix + data.get("text/plain", ""))
+        elif REPEAT_TYPE not in data:
+            self.say(msg["content"].get("text") or data.get("text/plain") or "")
         return super().process_message(msg, cell, cell_index)
+
+
+def _show_status(text: str) -> None:
+    """On one line of a terminal, which the next status or message replaces."""
+    if sys.stderr.isatty():
+        width = shutil.get_terminal_size().columns - 1
+        print(f"\r{clean(printable(one_line(text)))[:width]:{width}}\r", end="", file=sys.stderr, flush=True)
 
 
 def environment_for(arguments: argparse.Namespace) -> dict[str, str]:
@@ -82,7 +93,7 @@ def environment_for(arguments: argparse.Namespace) -> dict[str, str]:
 def has_consent_to_download(arguments: argparse.Namespace) -> bool:
     """A kernel can't reach the person at this terminal, so a model that is sure to be needed is fetched from here."""
     name = embedded_name(arguments.model or "")
-    if name is not None and arguments.replay == "off" and sys.stdin and sys.stdin.isatty():
+    if name is not None and arguments.replay == "off":
         try:
             with opened() as context, context.run.busy(Activity(arguments.model, "")) as activity:
                 fetch_ahead(name, activity, context.run)

@@ -25,6 +25,7 @@ from agent_magics.messages import Message
 from agent_magics.redaction import clean
 
 _NESTED_MESSAGES_SHOWN = 8
+_SECONDS_BETWEEN_LOGGED_BARS = 30
 
 
 def is_silent(log: ChatLog | None) -> bool:
@@ -126,7 +127,9 @@ class TerminalScreen:
         if self._bar is None or self._bar.total != total:
             self._close_bar()
             label = printable(f"{activity.speaker} {activity.status}".strip())
-            self._bar = tqdm(desc=label, total=total, unit=activity.unit, unit_scale=activity.unit == "B", leave=False)
+            pace = 0.1 if sys.stderr.isatty() else _SECONDS_BETWEEN_LOGGED_BARS
+            scale = activity.unit == "B"
+            self._bar = tqdm(None, label, total, leave=False, unit=activity.unit, unit_scale=scale, mininterval=pace)
         self._bar.update(done - self._bar.n)
 
     def _close_bar(self) -> None:
@@ -142,6 +145,9 @@ class TerminalScreen:
         answer = type_answer(question)
         _write("\n")
         return answer
+
+    def follow(self, recording_so_far: Callable[[], dict[str, Any]]) -> None:
+        """A terminal keeps no recordings."""
 
     def close(self, recording: Callable[[], dict[str, Any]] | None) -> None:
         self._close_bar()

@@ -2,6 +2,7 @@
 
 import csv
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -147,3 +148,63 @@ def test_a_lesson_of_the_first_edition_finds_its_recording(cell):
     cell("%%agent guide --temperature 0\nYou are a travel guide. Answer in one short sentence.")
     reply = cell.ns["guide"].generate_reply([{"role": "user", "content": "Suggest one city to visit in Portugal."}])
     assert reply == load(lesson_recordings(1) / "01_first_agents.json")[0].summary
+
+
+def test_a_lessons_own_runs_are_handouts_whatever_the_student_replays(server):
+    write_notebook("quiz.ipynb", *LESSON[:3])
+    assert run("record", "quiz.ipynb", "--answer", "A piano.", "--out", "handout") == 0
+    Path("in").mkdir()
+    for name in "ab":
+        for lesson in (Path("handout/quiz.ipynb"), lessons_folder() / "02_person_in_the_loop.ipynb"):
+            text = re.sub(
+                r"%agent_replay [\w.]+( --edition \d)?", "%agent_replay off", lesson.read_text("utf-8"), count=1
+            )
+            Path("in", f"{name}-{lesson.name}").write_text(text, "utf-8")
+    assert run("collect", "in", "--out", "report") == 0
+    assert {(row["origin"], row["answers"], row["error"]) for row in table("report/chats.csv")} == {("handout", "", "")}
+
+
+def test_a_notebook_that_is_saved_while_a_reply_box_is_open_has_that_chat(kernel, server):
+    def collected(*outputs):
+        cells = [nbformat.v4.new_code_cell(id=f"c{place}") for place in range(len(outputs))]
+        for cell, shown in zip(cells, outputs, strict=True):
+            cell.outputs = [nbformat.v4.new_output("display_data", data) for data in shown]
+        nbformat.write(nbformat.v4.new_notebook(cells=cells), "work.ipynb")
+        assert run("collect", "work.ipynb", "--out", "report") == 0
+        columns = ("chat", "cell", "cell_id", "stop_reason", "answers")
+        return [tuple(row[name] for name in columns) for row in table("report/chats.csv")]
+
+    later = kernel.run("%agent bot\n%agent me --no-model", "%%initiate_chat me bot --max-turns 1\nLater.")
+    running = kernel.start("%%initiate_chat bot\nHello.")
+    kernel.send("My answer.")
+    kernel.until(lambda: server.count == 3 and kernel.widget(description="Send"))
+    second = ("2", "3", "c2", "max_turns", "")
+    assert collected([], running.outputs, later.outputs) == [("1", "2", "c1", "interrupted", "My answer."), second]
+    kernel.click("End chat")
+    assert len(kernel.finish(running).recordings) == 1
+    assert collected([], running.outputs, later.outputs) == [("1", "2", "c1", "human_exit", "My answer.\nexit"), second]
+
+
+def test_scores_have_columns(cell, server):
+    cell("%agent bot\n%agent me --no-model\nrows = [1, 2]")
+    cell("def marks(chat, item): return {'is_odd': item == 1, 'cost': item * 1.5, '=sum': 1}")
+    cell("%%initiate_chat me bot --max-turns 1 --each rows --check marks\n{{item}}").save("work.json")
+    assert run("collect", "work.json", "--out", "report") == 0
+    scores = [[row[name] for name in ("label", "is_odd", "score_cost", "'=sum")] for row in table("report/chats.csv")]
+    assert scores == [["Row 0", "True", "1.5", "1"], ["Row 1", "False", "3.0", "1"]]
+
+
+def test_the_folder_of_a_recorded_lesson_replays_by_itself(server, monkeypatch):
+    files = {"data/sales 1.csv": "a\n1", "data/.env": "K=1", "notes.txt": "Hi", "tools.py": "", "answers.txt": "42"}
+    for name, text in files.items():
+        Path(name).parent.mkdir(exist_ok=True)
+        Path(name).write_text(text)
+    set_up = "%load_ext agent_magics\nimport tools\nnotes = open('notes.txt').read()  # not 'answers.txt'"
+    agents = "%agent coder\n%agent runner --no-model --files data"
+    write_notebook("lesson.ipynb", set_up, agents, "%%initiate_chat runner coder --max-turns 2\n{{notes}}")
+    server.say(python("print(open('data/sales 1.csv').read())"))
+    assert run("record", "lesson.ipynb", "--out", "handout") == 0
+    monkeypatch.chdir(shutil.move("handout", Path("elsewhere").absolute()))
+    found = sorted(path.as_posix() for path in Path().rglob("*.*"))
+    assert found == ["data/sales 1.csv", "lesson.ipynb", "lesson.json", "notes.txt", "tools.py"]
+    assert run("run", "lesson.ipynb") == 0 and server.count == 2

@@ -114,3 +114,14 @@ def test_a_cell_reads_as_its_table_shows_it(cell, table, text):
     cell(f"import pandas, polars, pyarrow\nrows = {table}")
     assert said(cell(EACH + "\n<{{item.x}}> <{{item}}>")[0])[0] == f"<{text}> <x: {text}>"
     assert "0.100" not in said(cell("%%initiate_chat me bot --max-turns 1\n{{rows}}"))[0]
+
+
+@pytest.mark.kernel
+@pytest.mark.parametrize(("option", "rows"), [("", 200), ("--code", 30)])
+def test_fewer_run_at_a_time_where_open_files_are_limited(kernel, server, option, rows):
+    server.otherwise = {"text": python("import time; time.sleep(0.3)"), "delay": 0.2}
+    kernel.run("import resource\nresource.setrlimit(resource.RLIMIT_NOFILE, (256, 256))")
+    kernel.run(f"%agent me --no-model {option}\n%agent bot\nrows = range({rows})")
+    run = kernel.run("%%initiate_chat me bot --max-turns 2 --each rows --jobs 200\n{{item}}")
+    assert f"at a time, and not {rows}, since this computer limits open files" in run.text
+    assert kernel.value("[*{chat.error for chat in last_chat}]") == [None]

@@ -59,8 +59,8 @@ def items_of(source: Any, limit: int | None) -> Items:
     if len(values) > MOST_ITEMS:
         raise UsageError(f"--each takes up to {MOST_ITEMS:,} items. Split them into parts.")
     if not tables.is_pandas(source):
-        return Items(values, range(len(values)), _table(columns))
-    return Items(values, source.index, _table(source if is_table else source.to_frame(next(iter(columns)))))
+        return Items(values, range(len(values)), item_table(columns))
+    return Items(values, source.index, item_table(source if is_table else source.to_frame(next(iter(columns)))))
 
 
 def stand_in(value: Any) -> str:
@@ -78,7 +78,7 @@ def as_json(item: Any) -> str:
     return users_json({str(key): value if isinstance(value, is_plain) else stand_in(value) for key, value in columns})
 
 
-def _table(live: Any) -> ItemTable:
+def item_table(live: Any) -> ItemTable:
     """A column that can't be stored equal is stored as text, and named when it is read."""
     is_frame, columns, as_text = tables.is_pandas(live), [], []
     for label, column in live.items():

@@ -45,7 +45,8 @@ def run_plan(plan: Plan, chat_for: ChatForRow, jobs: int | None, options: CallOp
                 _check_varied_options(context, plan, rows)
         if not (first.clear_history or first.continues):
             check_has_past(first, options)
-    batch, results = Batch(rows, checked_chat, jobs or DEFAULT_JOBS), ChatResults()
+    runs_code = bool(first and any(agent.code for agent in turn_order_for(first).cast))
+    batch, results = Batch(rows, checked_chat, jobs or DEFAULT_JOBS, runs_code=runs_code), ChatResults()
 
     def build() -> ChatResults:
         results[:] = map(ChatResult, batch.logs, batch.checkpoints)

@@ -52,8 +52,14 @@ class Panel(WidgetSet):
         for widget in (self._added, self._passing):
             widget.send_state("children")
 
-    def finish(self, recording: dict[str, Any] | None) -> None:
+    def hold(self, recording: dict[str, Any]) -> None:
+        """A notebook doesn't save a panel."""
+
+    def start_anew(self) -> None:
         self.show_for_now(None)
+
+    def finish(self, recording: dict[str, Any] | None) -> None:
+        self.start_anew()
 
     def close(self) -> None:
         for _, own in self._later:

@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, ClassVar, Protocol
 
-from agent_magics.chat_log import Answer, ChatLog
+from agent_magics.chat_log import Answer, ChatLog, Exchange
 from agent_magics.display import cards, frontend
 from agent_magics.display.html import Card, notice_card
 from agent_magics.display.live.pump import Pump
@@ -48,6 +48,8 @@ class Page(Protocol):
     def flush(self) -> None: ...
     def show_for_now(self, thing: Any) -> None: ...
     def catch_up(self) -> None: ...
+    def start_anew(self) -> None: ...
+    def hold(self, recording: dict[str, Any]) -> None: ...
     def finish(self, recording: dict[str, Any] | None) -> None: ...
 
 
@@ -77,6 +79,14 @@ class NotebookScreen:
         self._next_draw = 0.0
         self._latest: Activity | None = None
         self._went_on = self._is_abandoned = False
+        self._recording_so_far: Callable[[], dict[str, Any]] | None = None
+
+    def follow(self, recording_so_far: Callable[[], dict[str, Any]]) -> None:
+        self._recording_so_far = recording_so_far
+
+    def _hold_recording(self) -> None:
+        if self._recording_so_far:
+            self._page.hold(self._recording_so_far())
 
     def show(self, notification: Notification) -> None:
         match notification:
@@ -85,6 +95,8 @@ class NotebookScreen:
             case StepFinished(log, Message() as message) if not (log.parent or log.silent):
                 self._page.outputs += message.source == "tool"  # it may have printed
                 self._add(cards.message_card(message), message.id)
+            case StepFinished(_, Exchange(outcome=Answer(by="person"))):
+                self._hold_recording()
             case MessageTakenBack(_, message) if message.id in self._cards:
                 self._page.remove(self._cards.pop(message.id))
             case ChatEnded(log) if not is_silent(log) and log.depth == 1 and log.items:
@@ -135,6 +147,8 @@ class NotebookScreen:
     def ask(self, question: Question, log: ChatLog | None) -> Answer | None:
         if not self._is_attended:
             return None
+        if log:
+            self._hold_recording()
         unseen = [cards.message_card(message) for message in to_be_seen(question, log, self._cards)]
         if unseen and log and log.parent:
             unseen.insert(0, cards.heading_card(log))
@@ -146,7 +160,7 @@ class NotebookScreen:
             answer = type_answer(question)
         finally:
             self._page.show_for_now(None)
-        self._page.finish(None)  # the typed line is an output too, and later cards belong below it
+        self._page.start_anew()  # the typed line is an output too, and later cards belong below it
         return answer
 
     def _ask_by_buttons(self, pump: Pump, question: Question, unseen: list[Card]) -> Answer | None:

@@ -29,6 +29,8 @@ REPEAT_TYPE = "application/vnd.agent-magics.repeat+json"
 
 Not in the metadata: when an update changes that, VS Code draws all of the cell's outputs again.
 """
+PASSING_TYPE = "application/vnd.agent-magics.passing+json"
+"""Marks an output that only tells of work under way, and is soon replaced."""
 NOT_SAVED = (
     "The page was reloaded while this cell ran, so the notebook won't save the messages since then. "
     "To keep them in it, run %agent_show in a new cell."
@@ -64,6 +66,7 @@ class Transcript:
         self._panel: Panel | None = None
         self._is_catching_up = False
         self._recordings: list[dict[str, Any] | None] = []
+        self._held_in, self._is_holding = "", False
 
     def add(self, card: Card) -> None:
         marked = card._replace(html=f'<div data-agent-card="{new_id()}">{card.html}</div>')
@@ -105,7 +108,7 @@ class Transcript:
             if self._panel:
                 self._panel.show_for_now(None)
             if thing or not (self._passing and _WIDGET_VIEW in self._passing):
-                self._pass(thing and thing.bundle())
+                self._pass(thing and {**thing.bundle(), PASSING_TYPE: {}})
             return
         from agent_magics.display.live.panel import Panel
 
@@ -132,16 +135,33 @@ class Transcript:
             self._is_catching_up, Transcript.cut_off = True, self
             self._panel.start_with([marked for _, marked in self._marked.values()])
 
-    def finish(self, recording: dict[str, Any] | None) -> None:
-        """Ends one call. Its recording gets an output of its own, which shows nothing."""
+    def hold(self, recording: dict[str, Any]) -> None:
+        """Keeps the recording of a call that is under way in an output that shows nothing, until `finish`."""
+        with interrupt_postponed():
+            self.flush()
+            is_new, self._held_in = not self._held_in, self._held_in or new_id()
+            self.outputs += is_new
+            self._display({**_BLANK, MIME_TYPE: recording}, display_id=self._held_in, update=not is_new)
+            self._is_holding = True
+
+    def start_anew(self) -> None:
+        """Later cards go below whatever is printed from now on."""
         self.show_for_now(None)
         self._pass(None)
-        if not self._folded:  # the next call's cards belong below whatever is printed in between
+        if not self._folded:
             del self._slots[len(self._filled) :]
+        self.outputs += 1
+
+    def finish(self, recording: dict[str, Any] | None) -> None:
+        """Ends one call. Its recording gets an output of its own, which shows nothing."""
+        self.start_anew()
         if recording:
             self._recordings.append(recording)
             self._display({**_BLANK, MIME_TYPE: recording})
-        self.outputs += 1 + bool(recording)
+            self.outputs += 1
+        if self._is_holding:
+            self._is_holding = False
+            self._display(_BLANK, display_id=self._held_in, update=True)
 
     def leftovers(self) -> list[Panel]:
         """At the end of the cell, the widgets to close. A reloaded page keeps them, since it has nothing else."""

@@ -13,6 +13,7 @@ from agent_magics.chat_log import ChatLog, Exchange
 from agent_magics.engine.chats.chat import Chat
 from agent_magics.engine.chats.checkpoints import Checkpoint
 from agent_magics.engine.chats.conversation import Conversation
+from agent_magics.engine.runtime import open_files
 from agent_magics.engine.runtime.branches import StateCopies
 from agent_magics.engine.runtime.context import RunContext
 from agent_magics.errors import BudgetError, one_line
@@ -26,9 +27,10 @@ _ROWS_TO_FORECAST = 10
 
 
 class Batch:
-    def __init__(self, rows: Sequence[ChatLog], chat_for: ChatForRow, jobs: int) -> None:
+    def __init__(self, rows: Sequence[ChatLog], chat_for: ChatForRow, jobs: int, *, runs_code: bool) -> None:
         """Each of the `rows` stands for a chat until that starts, and has its trial, item and label."""
         self.logs, self._chat_for, self._jobs = list(rows), chat_for, jobs
+        self._files_each = open_files.FOR_A_BLOCK if runs_code else open_files.FOR_A_CALL
         self.checkpoints: list[Checkpoint | None] = [None] * len(rows)
         self._prepared: dict[Hashable, Any] = {}
         self._failing_models: set[str] = set()
@@ -41,7 +43,7 @@ class Batch:
         try:
             with run.busy(Activity("", "Chats finished", progress=(0, total), unit="chat")) as progress:
                 rows = (functools.partial(self._row, context, row, progress) for row in range(total))
-                run.concurrently(rows, self._jobs)
+                run.concurrently(rows, min(self._jobs, total), self._files_each)
             self._note_mixed_models(context)
         finally:
             if not context.log:

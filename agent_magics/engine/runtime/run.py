@@ -11,7 +11,7 @@ from concurrent.futures import Future
 from typing import Any, TypeVar
 
 from agent_magics.chat_log import ChatLog
-from agent_magics.engine.runtime import scheduler
+from agent_magics.engine.runtime import open_files, scheduler
 from agent_magics.engine.runtime.session import CellRun, Session
 from agent_magics.events import Action, Activity, Listener, Notice, Notification, Question, Screen
 from agent_magics.redaction import clean
@@ -79,7 +79,15 @@ class Run:
         finally:
             private.owner = None
 
-    def concurrently(self, jobs: Iterable[Callable[[], None]], at_most: int) -> None:
+    def concurrently(
+        self, jobs: Iterable[Callable[[], None]], at_most: int, files_each: int = open_files.FOR_A_CALL
+    ) -> None:
+        if at_most > 1 and (room := open_files.room_for(at_most, files_each)) < at_most:
+            self.notice(
+                f"{room:,} run at a time, and not {at_most:,}, since this computer limits open files. "
+                "To raise that limit, run ulimit -n 4096 before you start Jupyter."
+            )
+            at_most = room
         if at_most > 1:
             scheduler.concurrently(jobs, at_most, self.poll_screen)
         else:

@@ -77,19 +77,19 @@ def fetch(model: Published, report: Report, download: Download | None = None) ->
     report(f"is waiting for {model.title} to download", None)
     with _explained(model):
         if not download.converts:
-            parts = [_download(part, None, report) for part in _gguf_parts(model)]
-            return parts[0]
+            return _Downloader(model, download.size, report).get(_gguf_parts(model), None)[0]
         with FileLock(_converted(model).with_suffix(".lock")):
-            return on_disk(model) or _download_and_convert(model, report)
+            return on_disk(model) or _download_and_convert(model, download, report)
 
 
-def _download_and_convert(model: Published, report: Report) -> Path:
+def _download_and_convert(model: Published, download: Download, report: Report) -> Path:
     """The sources go to a folder of our own, so that deleting them can't touch any that the user has fetched."""
     from agent_magics.models.local.convert import convert, convert_projector
 
     staging, draft = _staging(model), _converted(model).with_suffix(".part")
     projector = draft.with_name(projector_of(_converted(model).name))  # it counts only once the model is there too
-    sources = {file.file: _in_hub_cache(file) or _download(file, staging, report) for file in _sources(model)}
+    paths = _Downloader(model, download.size, report).get(_sources(model), staging)
+    sources = {file.file: path for file, path in zip(_sources(model), paths, strict=True)}
     try:
         convert(sources, draft, model.quantisation, lambda progress: report("is converting the model", progress))
         if model.has_projector:
@@ -152,16 +152,34 @@ def _size(file: HubFile) -> int:
     return huggingface_hub.get_hf_file_metadata(address, timeout=seconds).size or 0
 
 
-def _download(file: HubFile, folder: Path | None, report: Report) -> Path:
-    class Progress(tqdm):  # type: ignore[type-arg]
-        def __init__(self, *args: Any, **options: Any) -> None:
-            kept: dict[str, Any] = {name: options[name] for name in ("total", "initial") if name in options}
-            self._reported = 0.0
-            super().__init__(file=io.StringIO(), **kept)
+class _Downloader:
+    """Reports all the files of a model as one download."""
 
-        def display(self, *args: Any, **options: Any) -> None:
-            if self.total and time.monotonic() > self._reported + 0.1:
-                self._reported = time.monotonic()
-                report(f"is downloading {file.file}", (int(self.n), int(self.total)))
+    def __init__(self, model: Published, size: int, report: Report) -> None:
+        self._status, self._size, self._report = f"is downloading {model.title}", size, report
+        self._finished = self._current = 0
 
-    return Path(huggingface_hub.hf_hub_download(*file, local_dir=folder, tqdm_class=Progress))
+    def get(self, files: list[HubFile], folder: Path | None) -> list[Path]:
+        return [_in_hub_cache(file) or self._download(file, folder) for file in files]
+
+    def _download(self, file: HubFile, folder: Path | None) -> Path:
+        advance = self._advance
+
+        class Progress(tqdm):  # type: ignore[type-arg]
+            def __init__(self, *args: Any, **options: Any) -> None:
+                kept: dict[str, Any] = {name: options[name] for name in ("total", "initial") if name in options}
+                self._reported = 0.0
+                super().__init__(file=io.StringIO(), **kept)
+
+            def display(self, *args: Any, **options: Any) -> None:
+                if self.total and time.monotonic() > self._reported + 0.1:
+                    self._reported = time.monotonic()
+                    advance(int(self.n))
+
+        path = Path(huggingface_hub.hf_hub_download(*file, local_dir=folder, tqdm_class=Progress))
+        self._finished, self._current = self._finished + (path.stat().st_size if self._current else 0), 0
+        return path
+
+    def _advance(self, done: int) -> None:
+        self._current = max(self._current, done)
+        self._report(self._status, (min(self._finished + self._current, self._size), self._size))
