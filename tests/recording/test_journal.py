@@ -133,7 +133,7 @@ def test_forget_leaves_no_word_of_a_deleted_document(cell, server, monkeypatch, 
     monkeypatch.setenv("AGENT_MAGICS_CACHE", str(cache := tmp_path_factory.mktemp("replies")))
     (document := Path("diary.md")).write_text("The quokka is called Fred.")
     cell("%agent me --no-model\n%agent reader --docs diary.md")
-    server.say(call("search_documents", query="Fred"), "It is a quokka.")
+    server.say(call("search_docs", query="Fred"), "It is a quokka.")
     cell("%%initiate_chat me reader --max-turns 1\nWho is Fred?")
     document.unlink()
     holders = [path.parent.name for path in cache.rglob("*.sqlite3*") if b"quokka" in path.read_bytes()]
