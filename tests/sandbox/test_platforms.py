@@ -2,6 +2,8 @@
 
 import re
 import struct
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -63,3 +65,49 @@ def test_the_sandbox_uses_nothing_that_some_builds_of_python_lack():
     optional += r"copy_file_range|timerfd_\w+|CLONE_\w+|F_\w*SEALS?\w*)\("
     sources = Path(selftest.__file__).parents[1].rglob("*.py")
     assert [path.name for path in sources if re.search(optional, path.read_text(encoding="utf-8"))] == []
+
+
+# A filter that every later process inherits makes this kernel answer as an older one does.
+ON_AN_OLDER_KERNEL = """
+import os, sys, threading
+from agent_magics.sandbox.blocks import CodeBlock
+from agent_magics.sandbox.executor import Executor, Rules
+from agent_magics.sandbox.workdir import WorkDir
+from agent_magics.sandbox.worker import seccomp as s, syscalls
+layer, missing = sys.argv[1:]
+number, rule = {
+    "pidfd_open": (434, s._op(s._RETURN, s.ABSENT)),
+    "subreaper": (syscalls.number("prctl"), s._by_argument(0, [36], s.ABSENT, s.ALLOW)),
+}[missing]
+syscalls.call("prctl", 38, 1, 0, 0, 0)
+test = s._op(s._LOAD, 0) + s._op(s._IF_EQUAL, number, 0, len(rule) // 8)
+s.install(test + rule + s._op(s._RETURN, s.ALLOW), ask_warden=False)
+result = Executor(WorkDir()).run([CodeBlock("print(6 * 7); exit(3)", "python")], Rules(layer), threading.Event())
+print(result.exit_code, result.output.strip())
+"""
+linux_only = pytest.mark.skipif(sys.platform != "linux", reason="Needs Linux")
+
+
+def without(missing, layer):
+    command = [sys.executable, "-c", ON_AN_OLDER_KERNEL, layer, missing]
+    return subprocess.run(command, capture_output=True, text=True, check=True).stdout
+
+
+@linux_only
+def test_a_block_runs_on_a_kernel_with_no_pidfd_open(box):
+    assert without("pidfd_open", box.layer) == "3 42\n"
+
+
+@linux_only
+@pytest.mark.parametrize("missing", ["pidfd_open", "subreaper"])
+def test_an_unisolated_block_runs_on_an_older_kernel(missing):
+    assert without(missing, "off") == "3 42\n"
+
+
+@linux_only
+def test_layer_b_does_not_run_where_it_would_lose_sight_of_orphans():
+    assert "The sandbox could not start" in without("subreaper", "B")
+
+
+def test_the_end_of_an_orphan_is_not_taken_for_the_blocks(box):
+    assert box.run("(true &); sleep 0.3; echo done", language="sh").output == "done\n"

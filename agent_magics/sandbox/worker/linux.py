@@ -11,6 +11,7 @@ import struct
 
 from agent_magics.sandbox.policy import Policy
 from agent_magics.sandbox.worker import landlock, mounts, seccomp
+from agent_magics.sandbox.worker.child_exit import ChildExit
 from agent_magics.sandbox.worker.syscalls import MACHINE, MACHINES, call
 
 _NEW_MOUNTS, _NEW_IPC, _NEW_USER, _NEW_PIDS, _NEW_NETWORK = 0x20000, 1 << 27, 1 << 28, 1 << 29, 1 << 30
@@ -38,26 +39,35 @@ class Confinement:
         self._asks_warden = policy.layer == "B" and self._abi < landlock.SCOPES_SIGNALS
         self._handover = socket.socketpair() if self._asks_warden else None
         self.requests: list[int] = []
-        call("prctl", _ADOPT_ORPHANS, 1, 0, 0, 0)
+        try:
+            call("prctl", _ADOPT_ORPHANS, 1, 0, 0, 0)
+        except OSError:
+            if policy.layer == "B":  # A and C have a process 1 that adopts them, and "off" promises nothing
+                raise
         if policy.layer == "A":
             _become_own_user()
         if self._namespaced:
             call("unshare", _NEW_PIDS)
 
     def started(self, child: int) -> int:
-        """Returns a descriptor that becomes readable when the child has exited."""
+        """Returns a descriptor that becomes readable when the child may have exited."""
         if self._handover:
             ours, theirs = self._handover
             theirs.close()
             self.requests = socket.recv_fds(ours, 1, 1)[1]
-        return call("pidfd_open", child, 0)  # conda's and uv's builds of Python have no os.pidfd_open
+        self._exit = ChildExit(child)
+        return self._exit.descriptor
+
+    def has_exited(self) -> bool:
+        return self._exit.has_happened()
 
     def answer_request(self, child: int) -> None:
         seccomp.judge_signal(self.requests[0], child)
 
     def enter(self) -> None:
         policy = self._policy
-        call("prctl", _DIE_WITH_PARENT, signal.SIGKILL, 0, 0, 0)
+        if MACHINE in MACHINES:  # on any other processor, only "off" comes this far
+            call("prctl", _DIE_WITH_PARENT, signal.SIGKILL, 0, 0, 0)
         if policy.layer == "off":
             return
         readable, writable = policy.readable + _MACHINE_FACTS, policy.writable + mounts.DEVICES

@@ -53,6 +53,10 @@ class Confinement:
         self._exits.control([exit_event], 0)
         return self._exits.fileno()
 
+    def has_exited(self) -> bool:
+        """Asked once that descriptor is readable, which here can mean nothing else."""
+        return True
+
     def answer_request(self, child: int) -> None:
         """The profile decides everything, so the warden is never asked."""
 

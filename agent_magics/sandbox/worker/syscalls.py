@@ -27,7 +27,7 @@ _NUMBERS: dict[str, tuple[int, int | None]] = {
     "fanotify_init": (300, 262), "prlimit64": (302, 261), "open_by_handle_at": (304, 265),
     "setns": (308, 268), "process_vm_readv": (310, 270), "process_vm_writev": (311, 271),
     "sched_setattr": (314, 274), "seccomp": (317, 277), "bpf": (321, 280), "userfaultfd": (323, 282),
-    "pidfd_send_signal": (424, 424), "io_uring_setup": (425, 425), "pidfd_open": (434, 434), "clone3": (435, 435),
+    "pidfd_send_signal": (424, 424), "io_uring_setup": (425, 425), "clone3": (435, 435),
     "openat2": (437, 437), "pidfd_getfd": (438, 438), "mount_setattr": (442, 442),
     "landlock_create_ruleset": (444, 444), "landlock_add_rule": (445, 445),
     "landlock_restrict_self": (446, 446), "fchmodat2": (452, 452),

@@ -99,14 +99,14 @@ class Warden:
             self._obey()
             watched = [self._control.fileno(), exited, *self._confinement.requests]
             ready = select.select(watched, [], [], max(next_check - time.monotonic(), 0))[0]
-            if exited in ready:
+            if exited in ready and self._confinement.has_exited():
                 return "disk" if usage.disk_usage(self._policy.writable) > self._policy.disk_ceiling else ""
             if self._control.fileno() in ready:
                 self._commands = self._control.recv(64)
                 if not self._commands:
                     return ""
                 next_check = time.monotonic() + CHECK_SECONDS
-            elif ready:
+            elif any(request in ready for request in self._confinement.requests):
                 self._confinement.answer_request(self._child)
             if (now := time.monotonic()) >= next_check:
                 # The kernel's own forks keep the control socket open after its death.
