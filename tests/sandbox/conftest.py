@@ -9,7 +9,13 @@ from agent_magics.sandbox.selftest import isolation
 from agent_magics.sandbox.sharing import SharedValue
 from agent_magics.sandbox.workdir import WorkDir
 
-LAYERS = {"A": ("A", 99), "B": ("B", 99), "B-on-an-older-kernel": ("B", 2), "C": ("C", 99)}
+LAYERS = {
+    "A": ("A", 99),
+    "A-on-an-older-kernel": ("A", 1),
+    "B": ("B", 99),
+    "B-on-an-older-kernel": ("B", 2),
+    "C": ("C", 99),
+}
 
 
 class Box:
