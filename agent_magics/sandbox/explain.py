@@ -72,6 +72,8 @@ def access_blocked(output: str, network: bool) -> tuple[str, str]:
             "The sandbox has no network, so downloads and pip install fail. Use what is already here.",
             "The sandbox blocked the network. Allow it with --network, or %agent_config network=on.",
         )
+    if "Invalid cross-device link" in output:
+        return "The sandbox can't rename or link between these folders. Use shutil.move or shutil.copy.", ""
     missing = [quoted or bare for quoted, bare in _MISSING.findall(output)[:20]]
     if _DENIED.search(output) or any(path.startswith(("/", "~", "..")) for path in missing):
         return (

@@ -111,3 +111,18 @@ def test_layer_b_does_not_run_where_it_would_lose_sight_of_orphans():
 
 def test_the_end_of_an_orphan_is_not_taken_for_the_blocks(box):
     assert box.run("(true &); sleep 0.3; echo done", language="sh").output == "done\n"
+
+
+MOVE = "import os, shutil\nos.makedirs('d', exist_ok=True)\nopen('a', 'w').close()\n{}('a', 'd/a')"
+
+
+def test_a_file_is_renamed_into_another_folder(box):
+    box.run(MOVE.format("os.rename"))
+    assert (box.path / "d" / "a").exists()
+
+
+@pytest.mark.parametrize("box", ["B"], indirect=True)
+def test_with_only_landlock_1_the_model_is_told_a_way_to_move_that_works(box):
+    box.landlock_abi = 1
+    assert "Use shutil.move" in box.run(MOVE.format("os.rename")).output
+    assert box.run(MOVE.format("shutil.move")).exit_code == 0

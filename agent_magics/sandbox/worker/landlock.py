@@ -8,7 +8,7 @@ import struct
 
 from agent_magics.sandbox.worker.syscalls import call
 
-SCOPES_SIGNALS = 6
+MOVES_ACROSS_FOLDERS, SCOPES_SIGNALS = 2, 6
 _EXECUTE, _WRITE_FILE, _READ_FILE, _READ_FOLDER = 1, 2, 4, 8
 _MAKE_DEVICES = 1 << 6 | 1 << 11
 _TRUNCATE = 1 << 14

@@ -34,6 +34,8 @@ class Confinement:
         self._policy = policy
         self._namespaced = policy.layer in ("A", "C")
         self._abi = min(landlock.version(), policy.landlock_abi) if policy.layer in ("A", "B") else 0
+        if self._namespaced and self._abi < landlock.MOVES_ACROSS_FOLDERS:
+            self._abi = 0  # version 1 forbids every such move, and the mounts already hold the code to its folders
         if policy.layer == "B" and not self._abi:
             raise OSError("this kernel has no Landlock")
         self._asks_warden = policy.layer == "B" and self._abi < landlock.SCOPES_SIGNALS
