@@ -126,3 +126,20 @@ def test_with_only_landlock_1_the_model_is_told_a_way_to_move_that_works(box):
     box.landlock_abi = 1
     assert "Use shutil.move" in box.run(MOVE.format("os.rename")).output
     assert box.run(MOVE.format("shutil.move")).exit_code == 0
+
+
+def test_a_shell_writes_to_dev_stderr_in_order(box):
+    assert box.run("echo 1; echo 2 > /dev/stderr; echo 3", language="sh").output == "1\n2\n3\n"
+
+
+def test_python_writes_to_dev_stderr(box):
+    assert box.run("with open('/dev/stderr', 'w') as file: print('hi', file=file)").output == "hi\n"
+
+
+def test_the_last_line_of_a_long_output_arrives_though_a_child_still_runs(box):
+    assert box.run("sleep 600 & seq 200000", language="sh").output.endswith("199999\n200000\n")
+
+
+def test_the_macos_profile_opens_only_libomps_shared_memory(open_box):
+    profile = macos.sandbox_command(open_box.executor._policy(Rules("macOS")))[2]
+    assert re.findall(r"ipc-posix-shm\S* (.*)\)", profile) == ['(ipc-posix-name-prefix "/__KMP_REGISTERED_LIB_")']

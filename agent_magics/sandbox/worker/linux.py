@@ -10,7 +10,7 @@ import socket
 import struct
 
 from agent_magics.sandbox.policy import Policy
-from agent_magics.sandbox.worker import landlock, mounts, seccomp
+from agent_magics.sandbox.worker import landlock, mounts, seccomp, standard_error
 from agent_magics.sandbox.worker.child_exit import ChildExit
 from agent_magics.sandbox.worker.syscalls import MACHINE, MACHINES, call
 
@@ -73,10 +73,11 @@ class Confinement:
         if policy.layer == "off":
             return
         readable, writable = policy.readable + _MACHINE_FACTS, policy.writable + mounts.DEVICES
+        has_pipe = False
         if self._namespaced:
             call("unshare", _NEW_MOUNTS | _NEW_IPC | (0 if policy.network else _NEW_NETWORK))
-            mounts.enter_new_root(policy)
-            readable, writable = ["/"], writable + mounts.PRIVATE
+            has_pipe = mounts.enter_new_root(policy)
+            readable, writable = ["/"], writable + mounts.PRIVATE + ([standard_error.PATH] if has_pipe else [])
             call("prctl", _SECURE_BITS, _ROOT_IS_ORDINARY, 0, 0, 0)
         _limit_tasks(policy)
         call("prctl", _NO_NEW_PRIVILEGES, 1, 0, 0, 0)
@@ -90,7 +91,7 @@ class Confinement:
                 socket.send_fds(theirs, [b"."], [listener])
             os.close(listener)
         if self._namespaced:
-            _serve_as_init()
+            _serve_as_init(standard_error.Relay() if has_pipe else None)
 
 
 def _become_own_user() -> None:
@@ -116,10 +117,16 @@ def _kernel_version() -> tuple[int, ...]:
     return tuple(int(part) for part in os.uname().release.split(".")[:2])
 
 
-def _serve_as_init() -> None:
+def _serve_as_init(relay: standard_error.Relay | None) -> None:
     """Process 1 ignores most signals and must reap orphans, so the code runs in its child."""
     if runner := os.fork():
+        if relay:
+            relay.start()
         while (ended := os.wait())[0] != runner:
             pass
+        if relay:
+            relay.finish()
         exit_code = os.waitstatus_to_exitcode(ended[1])
         os._exit(exit_code if exit_code >= 0 else 128 - exit_code)
+    if relay:
+        relay.redirect()

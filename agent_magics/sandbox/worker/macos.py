@@ -9,9 +9,11 @@ import sys
 from agent_magics.sandbox.policy import Policy
 from agent_magics.sandbox.worker.launch import command
 
+# libomp, which PyTorch and scikit-learn load, aborts unless it can register itself in shared memory.
 _ALWAYS = """(version 1)
 (deny default)
 (allow process-fork process-exec ipc-posix-sem file-read-metadata)
+(allow ipc-posix-shm* (ipc-posix-name-prefix "/__KMP_REGISTERED_LIB_"))
 (allow signal process-info* (target same-sandbox))
 (allow sysctl-read (sysctl-name-prefix "hw.") (sysctl-name-prefix "machdep.cpu.") (sysctl-name-prefix "kern.os")
   (sysctl-name "kern.version" "kern.hostname" "kern.argmax" "kern.maxfilesperproc" "kern.usrstack64"

@@ -7,6 +7,7 @@ import os
 import struct
 
 from agent_magics.sandbox.policy import Policy
+from agent_magics.sandbox.worker import standard_error
 from agent_magics.sandbox.worker.syscalls import call
 
 DEVICES = ["/dev/null", "/dev/zero", "/dev/random", "/dev/urandom"]
@@ -15,7 +16,8 @@ _READ_ONLY, _NO_SUID, _NO_DEVICES, _NO_EXEC, _REMOUNT = 1, 2, 4, 8, 32
 _BIND, _RECURSIVE, _UNSHARED = 0x1000, 0x4000, 0x40000
 
 
-def enter_new_root(policy: Policy) -> None:
+def enter_new_root(policy: Policy) -> bool:
+    """Returns whether /dev/stderr is a named pipe, which needs a relay."""
     root = policy.new_root
     call("mount", None, "/", None, _RECURSIVE | _UNSHARED, None)
     call("mount", "none", root, "tmpfs", _NO_SUID, "size=1m,mode=755")
@@ -30,8 +32,8 @@ def enter_new_root(policy: Policy) -> None:
     for folder in ready - made:
         if folder.startswith(root + "/tmp/") and not folder.removeprefix(root).startswith(tuple(policy.writable)):
             os.chmod(folder, 0o555)  # a write beside the work dir should fail, not vanish
-    if policy.layer == "A":
-        _mount_proc(root)
+    has_proc = policy.layer == "A" and _mount_proc(root)
+    has_pipe = not has_proc and _make_pipe(root + standard_error.PATH)
     call("mount", None, root, None, _REMOUNT | _BIND | _READ_ONLY | _NO_SUID, None)
     os.chdir(root)
     if policy.layer == "A":
@@ -40,6 +42,15 @@ def enter_new_root(policy: Policy) -> None:
     else:
         os.chroot(".")
     os.chdir(policy.work_dir)
+    return has_pipe
+
+
+def _make_pipe(path: str) -> bool:
+    try:
+        os.mkfifo(path, 0o600)
+    except OSError:
+        return False  # little code needs it
+    return True
 
 
 def _make_folder(path: str, ready: set[str]) -> None:
@@ -80,11 +91,12 @@ def remount_read_only(target: str) -> None:
             call("mount", None, point, None, _REMOUNT | _BIND | _READ_ONLY | _NO_SUID | locked, None)
 
 
-def _mount_proc(root: str) -> None:
+def _mount_proc(root: str) -> bool:
     os.mkdir(root + "/proc")
     try:
         call("mount", "proc", root + "/proc", "proc", _READ_ONLY | _NO_SUID | _NO_DEVICES | _NO_EXEC, None)
     except PermissionError:
-        return  # containers that mask parts of /proc allow no new one; little code needs it
+        return False  # containers that mask parts of /proc allow no new one; little code needs it
     for name, target in (("fd", "fd"), ("stdin", "fd/0"), ("stdout", "fd/1"), ("stderr", "fd/2")):
         os.symlink(f"/proc/self/{target}", f"{root}/dev/{name}")
+    return True
