@@ -51,6 +51,12 @@ class ModelSettings:
     def tool_names(self) -> list[str]:
         return [tool_name(tool) for tool in self.tools]
 
+    @property
+    def forced_tools(self) -> list[str]:
+        """Those that a `tool_choice` names."""
+        choices = [one.get("tool_choice") for one in (self.shared, *(self.entries or ()))]
+        return [tool_name(choice) for choice in choices if isinstance(choice, Mapping) and "function" in choice]
+
     @functools.cached_property
     def chosen_options(self) -> dict[str, Any]:
         """Those that have been set, by their flags."""

@@ -11,6 +11,7 @@ from dataclasses import dataclass, replace
 from agent_magics.engine.doors import guards
 from agent_magics.engine.doors.chain import Link, from_kept_work, pass_through, recorded
 from agent_magics.engine.doors.query import Query
+from agent_magics.engine.tools.aliases import ask_with_portable_tools
 from agent_magics.errors import ModelError, UsageError
 from agent_magics.events import Activity
 from agent_magics.ids import new_id
@@ -40,7 +41,7 @@ class ModelQuery(Query):
 def ask_model(query: ModelQuery) -> Reply:
     own = query.agent.door_links.get("model", ())
     links: list[Link[ModelQuery, Reply]] = [_heard, _kept_if_usable, _traced, recorded, _guarded, *own]
-    reply = pass_through([*links, _counted, _replayed, _with_services], _ask_route, query)
+    reply = pass_through([*links, _counted, _replayed, _with_services, _portable], _ask_route, query)
     guards.end_if_blocked(query.agent, reply.verdicts)
     return reply
 
@@ -71,6 +72,12 @@ def _with_services(query: ModelQuery, rest: Callable[[ModelQuery], Reply]) -> Re
         return rest(query)
     served = [tool.schema for tool in query.agent.service_tools(query.context, query.tools) if tool.schema]
     return rest(replace(query, request=replace(query.request, tools=[*query.request.tools, *served])))
+
+
+def _portable(query: ModelQuery, rest: Callable[[ModelQuery], Reply]) -> Reply:
+    if not (query.request.tools and (model := query.agent.model_settings())):
+        return rest(query)
+    return ask_with_portable_tools(query.request, lambda sent: rest(replace(query, request=sent)), model.forced_tools)
 
 
 def _kept_if_usable(query: ModelQuery, rest: Callable[[ModelQuery], Reply]) -> Reply:
