@@ -21,7 +21,8 @@ from agent_magics.api.single_reply import reply_once
 from agent_magics.engine.agents.agent import Agent
 from agent_magics.engine.runtime.context import RunContext
 from agent_magics.engine.tools.mcp import service
-from agent_magics.engine.tools.mcp.servers import Server, servers_in
+from agent_magics.engine.tools.mcp.entry import Server
+from agent_magics.engine.tools.mcp.servers import servers_in
 from agent_magics.engine.tools.toolsets import Service, Tool, as_tool_name, schema_of_tool
 from agent_magics.errors import Interrupted, UsageError, suggestion
 from agent_magics.history import History, HistoryItem
@@ -66,7 +67,7 @@ class MCPClientBase:
     def __init__(self, name: str, entry: Mapping[str, Any], call_seconds: float | None = None) -> None:
         self.name, self._call_seconds = name, call_seconds
         self._entry, self._home = entry, Path.cwd()
-        self._tools: list[ListedTool] | None = None
+        self._tools: list[ListedTool] = []
 
     @property
     def _server(self) -> Server:
@@ -122,7 +123,8 @@ class MCPClientBase:
     ) -> MCPToolFunction:
         """One of the server's tools, to await or to register in a toolkit."""
         self._check_is_usable()
-        tools = {tool.name: tool for tool in self._tools or await self._list()}
+        is_known = any(tool.name == func_name for tool in self._tools)  # the server may have added it since
+        tools = {tool.name: tool for tool in (self._tools if is_known else await self._list())}
         if func_name not in tools:
             hint = suggestion(func_name, tools) or f" It has: {', '.join(tools)}."
             raise UsageError(f"The MCP server {self.name} has no tool {func_name!r:.70}.{hint}")
@@ -142,7 +144,8 @@ class MCPClientBase:
 def _as_listed(server: Server, tool: Any) -> ListedTool:
     own = service.as_tool(tool.name, server, tool)
     assert own.schema
-    return ListedTool(tool.name, tool.description or "", own.schema["function"]["parameters"], own.is_repeatable)
+    about = own.schema["function"]
+    return ListedTool(tool.name, about["description"], about["parameters"], own.is_repeatable)
 
 
 class MCPToolFunction:
@@ -229,9 +232,8 @@ class _HttpClient(MCPClientBase):
             raise UsageError(f'transport is "streamable_http" or "sse", not {transport!r:.40}.')
         ignore(type(self).__name__, unsupported)
         self.transport = transport
-        super().__init__(
-            name, {"url": url, "type": transport, "headers": headers, "timeout": timeout}, sse_read_timeout
-        )
+        entry = {"url": url, "type": transport, "headers": headers, "startup_timeout_sec": timeout}
+        super().__init__(name, entry, sse_read_timeout)
 
 
 class HttpStatelessClient(_HttpClient):

@@ -1,1 +1,1 @@
-"""The tools of MCP servers. Only `connection` imports the `mcp` package, and only once a chat goes live."""
+"""The tools of MCP servers. The `mcp` package is imported with `connection`, only once a chat goes live."""

@@ -1,41 +1,26 @@
-"""One MCP session. It belongs to the task that opened it, so one task on the background loop holds it open."""
+"""The requests to one MCP server, over as many sessions as it takes."""
 
 from __future__ import annotations
 
 import asyncio
 import contextlib
-import logging
-import os
-import shutil
-import sys
-import sysconfig
-import tempfile
-from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable, Mapping
 from typing import Any, Self, TypeVar
 
 import anyio
-import httpx2
 import mcp
-from mcp.client.sse import sse_client
-from mcp.client.streamable_http import streamable_http_client
 from mcp.shared.exceptions import ConnectionClosedError, MCPError, SessionNotFoundError
 from mcp.types import CallToolResult, Tool
 
-from agent_magics import limits
-from agent_magics.engine.tools.mcp.servers import Server
-from agent_magics.errors import one_line
+from agent_magics.engine.tools.mcp import program
+from agent_magics.engine.tools.mcp.entry import Server
+from agent_magics.engine.tools.mcp.session import Session
+from agent_magics.engine.tools.mcp.trouble import REFUSALS, ServerTrouble, of_status, quoted
 from agent_magics.models import background
-from agent_magics.models.addresses import is_loopback
 
 T = TypeVar("T")
-_MOST_PAGES, _SECONDS_TO_END = 200, 6
-# With no handler, the package's tracebacks would be printed into the cell.
-for _logger in ("mcp", "client"):
-    logging.getLogger(_logger).addHandler(logging.NullHandler())
-
-
-class ServerTrouble(Exception):
-    """Its text goes on from "The MCP server NAME"."""
+_MOST_PAGES, _SECONDS_TO_END, _SECONDS_TO_RECOVER = 200, 6, 5
+_ENDED = (ConnectionClosedError, SessionNotFoundError, anyio.ClosedResourceError, anyio.BrokenResourceError)
 
 
 class Connection:
@@ -43,7 +28,10 @@ class Connection:
 
     def __init__(self, server: Server) -> None:
         self._server = server
-        self._session: _Session | None = None
+        self._session: Session | None = None
+        self._earlier_changes = 0
+        self.restarts = 0
+        """How often a session that had been in use was replaced."""
 
     def __enter__(self) -> Self:
         return self
@@ -52,136 +40,92 @@ class Connection:
         if self._session:
             with contextlib.suppress(Exception):
                 background.submit(self._session.close()).result(_SECONDS_TO_END)
+            self._session = None
+
+    @property
+    def revision(self) -> int:
+        """It rises whenever the server's tools may have changed."""
+        return self._earlier_changes + (self._session.changes if self._session else 0)
+
+    async def end_if_edited(self) -> None:
+        """Or a server whose script was mended would go on giving the old results."""
+        session = self._session
+        if session and not session.requests and session.scripts_version != program.scripts_version(self._server):
+            await session.close()
 
     async def list_tools(self) -> list[Tool]:
-        was_open = self._session and self._session.client
+        earlier = self._session if self._session and self._session.client else None
         try:
-            return await self._ask(_all_tools, "list its tools")
+            return await self._ask(_all_tools, "list its tools", self._server.start_seconds)
         except ServerTrouble:
-            if not was_open:
+            if not earlier:
                 raise
-        return await self._ask(_all_tools, "list its tools")  # it had ended since it was last used
+        return await self._ask(_all_tools, "list its tools", self._server.start_seconds)  # it may have ended meanwhile
 
     async def call(self, tool: str, arguments: Mapping[str, Any], seconds: float | None = None) -> CallToolResult:
-        return await self._ask(lambda client: client.call_tool(tool, dict(arguments)), "answer", seconds)
-
-    async def _ask(self, request: Callable[[mcp.Client], Awaitable[T]], deed: str, seconds: float | None = None) -> T:
-        if not self._session or self._session.is_over:
-            self._session = _Session(self._server)
-        session, seconds = self._session, seconds or self._server.seconds
-        client = await session.opened()
         try:
+            limit = seconds or self._server.call_seconds
+            return await self._ask(lambda client: client.call_tool(tool, dict(arguments)), "answer", limit)
+        finally:
+            if self._session and self._session.may_change_tools:  # word of that can come later than the result
+                self._session.changes += 1
+
+    def _live_session(self) -> Session:
+        if self._session and self._session.is_over:
+            self.restarts += bool(self._session.client)
+            self._earlier_changes, self._session = self.revision + 1, None
+        self._session = self._session or Session(self._server)
+        return self._session
+
+    async def _ask(self, request: Callable[[mcp.Client], Awaitable[T]], deed: str, seconds: float) -> T:
+        """The mcp package tells the server of a request that is given up, after a timeout or Stop."""
+        session = self._live_session()
+        session.requests += 1
+        try:
+            client = await session.opened()
             async with asyncio.timeout(seconds):
                 return await request(client)
         except TimeoutError:
+            late = f"didn't {deed} within {seconds:g} seconds"
+            if await _is_responsive(client) or session.requests > 1:  # it may be busy with another chat's call
+                raise ServerTrouble(f"{late}, and was told to cancel. It may have done the work anyway") from None
             await session.close()
-            raise ServerTrouble(f"didn't {deed} within {seconds:g} seconds, and was stopped") from None
-        except (ConnectionClosedError, SessionNotFoundError, anyio.ClosedResourceError, anyio.BrokenResourceError):
+            raise ServerTrouble(f"{late}, and was stopped") from None
+        except (*_ENDED, MCPError, RuntimeError, ValueError) as error:
+            if session.status in REFUSALS:
+                raise of_status(self._server, session.status) from None
+            if not isinstance(error, _ENDED):
+                raise ServerTrouble(f"failed to {deed}: {quoted(error)}") from None
             await session.close()
             raise ServerTrouble(f"ended before it could {deed}{session.last_words}") from None
-        except (MCPError, RuntimeError, ValueError) as error:
-            raise ServerTrouble(f"failed to {deed}: {one_line(error)}") from None
+        finally:
+            session.requests -= 1
+
+
+async def _is_responsive(client: mcp.Client) -> bool:
+    try:
+        async with asyncio.timeout(_SECONDS_TO_RECOVER):
+            await client.list_tools()
+    except (*_ENDED, TimeoutError, MCPError, RuntimeError, ValueError):
+        return False
+    return True
 
 
 async def _all_tools(client: mcp.Client) -> list[Tool]:
-    tools: list[Tool] = []
-    cursor = None
+    """An empty cursor is a cursor. Some servers end with one, and then refuse it or start again."""
+    tools: dict[str, Tool] = {}
+    cursor: str | None = None
+    followed: set[str | None] = set()
     for _ in range(_MOST_PAGES):
-        page = await client.list_tools(cursor=cursor)
-        tools += page.tools
-        if not (cursor := page.next_cursor):
-            return tools
-    raise ServerTrouble(f"lists its tools on over {_MOST_PAGES} pages")
-
-
-class _Session:
-    def __init__(self, server: Server) -> None:
-        self._server = server
-        self.client: mcp.Client | None = None
-        self.is_over = False
-        self.last_words = self._problem = ""
-        self._is_settled = asyncio.Event()
-        self._scope = anyio.CancelScope()
-        self._task = asyncio.create_task(self._hold())
-
-    async def opened(self) -> mcp.Client:
         try:
-            async with asyncio.timeout(self._server.seconds):
-                await self._is_settled.wait()
-        except TimeoutError:
-            await self.close()
-            waited = f"didn't start within {self._server.seconds:g} seconds, and was stopped"
-            raise ServerTrouble(waited + self.last_words) from None
-        if self.is_over or not self.client:
-            raise ServerTrouble(f"{self._problem or 'was stopped'}{self.last_words}")
-        return self.client
-
-    async def close(self) -> None:
-        self.is_over = True
-        self._scope.cancel()
-        await asyncio.shield(self._task)
-
-    async def _hold(self) -> None:
-        with tempfile.TemporaryFile("w+", encoding="utf-8", errors="replace") as log:
-            try:
-                with self._scope:
-                    async with self._transport(log) as transport, mcp.Client(transport, cache=None) as self.client:
-                        self._is_settled.set()
-                        await anyio.sleep_forever()
-            except Exception as error:
-                self._problem = _cause(error)
-            finally:
-                log.seek(max(log.seek(0, os.SEEK_END) - 1000, 0))
-                said = [line for line in log.read().splitlines() if line.strip()]
-                self.last_words = f" (its last words: {one_line(said[-1])})" if said else ""
-                self.is_over = True
-                self._is_settled.set()
-
-    @contextlib.asynccontextmanager
-    async def _transport(self, log: Any) -> AsyncIterator[Any]:
-        server, headers = self._server, dict(self._server.headers)
-        if server.command:
-            command, *arguments = server.command
-            env = dict(server.env)
-            parameters = mcp.StdioServerParameters(
-                command=_program(command, server.folder, env), args=arguments, env=env, cwd=server.folder
-            )
-            yield mcp.stdio_client(parameters, log)
-            return
-
-        def http_client(**_: Any) -> httpx2.AsyncClient:
-            timeout = httpx2.Timeout(None, connect=10)
-            return httpx2.AsyncClient(headers=headers, timeout=timeout, trust_env=not is_loopback(server.url))
-
-        most = limits.PICTURE_FILE_BYTES
-        if server.is_sse:
-            yield sse_client(server.url, httpx_client_factory=http_client, max_sse_event_size=most)  # type: ignore[arg-type]
-            return
-        async with http_client() as http:
-            yield streamable_http_client(server.url, http_client=http, max_sse_event_size=most)
-
-
-def _program(command: str, folder: str, env: Mapping[str, str]) -> str:
-    """What `%pip install` has put beside the kernel's Python comes first. It is often not on PATH."""
-    places = [sysconfig.get_path("scripts"), os.path.dirname(sys.executable), os.environ.get("PATH", "")]
-    wanted = os.path.join(folder, command) if os.path.dirname(command) else command
-    if not os.path.isdir(folder):
-        raise ServerTrouble(f"can't start, because its folder {folder} isn't there")
-    if not (found := shutil.which(wanted, path=env.get("PATH") or os.pathsep.join(places))):
-        script = " To run a script, put python before it." if command.endswith(".py") else " Install it."
-        raise ServerTrouble(f"can't start, because there is no program {command!r:.100}.{script}".removesuffix("."))
-    return found
-
-
-def _cause(error: BaseException) -> str:
-    while isinstance(error, BaseExceptionGroup):
-        error = error.exceptions[0]
-    if isinstance(error, ServerTrouble):
-        return str(error)
-    if isinstance(error, ConnectionClosedError):
-        return "ended as soon as it had started"
-    if isinstance(error, httpx2.HTTPStatusError):  # its own text has the whole address, which may hold a secret
-        return f"answered with the status {error.response.status_code}"
-    if isinstance(error, httpx2.TransportError):
-        return f"can't be reached ({one_line(error, 100) or type(error).__name__})"
-    return f"can't start ({one_line(error, 200) or type(error).__name__})"
+            page = await client.list_tools(cursor=cursor)
+        except MCPError as error:
+            if cursor != "" or isinstance(error, _ENDED):
+                raise
+            return list(tools.values())
+        followed.add(cursor)
+        new = {tool.name: tool for tool in page.tools if tool.name not in tools}
+        tools |= new
+        if (cursor := page.next_cursor) is None or (cursor in followed and not new):
+            return list(tools.values())
+    raise ServerTrouble(f"lists its tools on over {_MOST_PAGES} pages")

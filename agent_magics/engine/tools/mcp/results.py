@@ -1,4 +1,4 @@
-"""What a model is given of an MCP tool's result."""
+"""What a model is given of an MCP tool's result. A link stays text: nothing is fetched or read from a file."""
 
 from __future__ import annotations
 
