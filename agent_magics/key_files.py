@@ -8,7 +8,7 @@ from pathlib import Path
 _NAMES = re.compile(
     r"\.env([._-].*)?|.*\.env(\.txt)?|env\.txt|\.envrc|.*oai_config_list.*|"
     r"[._]netrc|\.pypirc|\.npmrc|\.pgpass|\.git-credentials|id_(rsa|dsa|ecdsa|ed25519)|.*\.(pem|p12|pfx)|"
-    r"key_(openai|aoai)\.txt|"
+    r"key_(openai|aoai)\.txt|(\.?mcp|mcp[_-]config|(cline_)?mcp_settings|claude_desktop_config|\.claude)\.json|"
     r"(credentials|secrets?|client_secret.*|kaggle)\.(json|toml|ya?ml)|.*api[ _-]?keys?(\.(txt|json))?",
     re.I,
 )

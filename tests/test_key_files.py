@@ -13,6 +13,11 @@ def test_a_key_file_is_known_by_its_name(name):
     assert is_key_file(Path("project", name))
 
 
+@pytest.mark.parametrize("name", ["mcp.json", "claude_desktop_config.json", "cline_mcp_settings.json"])
+def test_a_config_of_mcp_servers_is_a_key_file_and_a_lesson_about_them_is_not(name):
+    assert is_key_file(Path(name)) and not is_key_file(Path("11_mcp.json"))
+
+
 @pytest.mark.parametrize("name", ["environment.md", "secrets of the sea.txt", "api_keys_explained.md", "id_rsa.pub"])
 def test_a_document_with_a_similar_name_is_no_key_file(name):
     assert not is_key_file(Path(name))
