@@ -15,12 +15,12 @@ from agent_magics.redaction import clean
 
 SUFFIXES = (".json", ".jsonc", ".toml")
 _EXAMPLE = '{"mcpServers": {"time": {"command": "mcp-server-time"}}}'
-_PLACES = ("mcpServers", "servers", "mcp_servers", "mcp.servers", "mcp")
+_PLACES = ("mcpServers", "servers", "mcp_servers", "mcp.servers")
 _ONLY_THESE = ("mcp.allowed", "allowMCPServers", "enabledMcpjsonServers")
 _NOT_THESE = ("mcp.excluded", "excludeMCPServers", "disabledMcpjsonServers", "disabledMcpServers")
 # A program's settings file holds much that doesn't concern its servers. These keys may.
 _MAY_RESTRICT = re.compile(
-    r"permissions?|sandbox|polic(y|ies)\w*|tools|admin|projects|"
+    r"permissions?|sandbox|polic(y|ies)\w*|tools|admin|projects|(en|dis)abled|"
     r"(allow|den[yi]|disable|enabled|exclude|include|block|core)\w*(mcp|server|tool)\w*",
     re.I,
 )
@@ -47,9 +47,7 @@ def workspace_of(path: Path, home: Path) -> Path:
 
 def entries(config: Any, where: str) -> dict[str, Mapping[str, Any]]:
     """Each server's entry by its name, less those that the config's own lists leave out."""
-    found = next((one for one in (_at(config, place) for place in _PLACES) if _is_table(one)), None)
-    if found is None:
-        raise UsageError(f"{where} names no MCP server. It should look like {_EXAMPLE}.")
+    found = _table(config, where)
     for key, value in config.items():
         if key not in (*_ONLY_THESE, *_NOT_THESE) and _MAY_RESTRICT.fullmatch(str(key)) and _says_something(key, value):
             raise UsageError(
@@ -71,12 +69,23 @@ def _at(config: Any, place: str) -> Any:
     return config
 
 
-def _is_table(value: Any) -> bool:
-    return isinstance(value, Mapping) and bool(value) and all(isinstance(entry, Mapping) for entry in value.values())
+def _table(config: Any, where: str) -> dict[str, Mapping[str, Any]]:
+    places = [place for place in _PLACES if _at(config, place)]
+    if len(places) > 1:
+        raise UsageError(f'{where} has servers under both "{places[0]}" and "{places[1]}". Put them all under one.')
+    table = _at(config, places[0] if places else "mcp")
+    if not (isinstance(table, Mapping) and any(isinstance(entry, Mapping) for entry in table.values())):
+        raise UsageError(f"{where} names no MCP server. It should look like {_EXAMPLE}.")
+    for name, entry in table.items():
+        if not (isinstance(entry, Mapping | None) or str(name).startswith(("_", "$", "//", "#"))):  # or a comment
+            raise UsageError(clean(f"In {where}, {name!r:.60} is no server. The file should look like {_EXAMPLE}."))
+    return {name: entry for name, entry in table.items() if isinstance(entry, Mapping)}
 
 
 def _says_something(key: str, value: Any) -> bool:
     """An empty list of what is allowed allows nothing."""
+    if key == "enabled":
+        return value is not True
     if key == "projects" and isinstance(value, Mapping):
         return any(_at(project, name) for project in value.values() for name in _NOT_THESE)
     if key == "tools" and isinstance(value, Mapping):

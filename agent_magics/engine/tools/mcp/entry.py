@@ -12,7 +12,8 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
-from agent_magics.engine.tools.mcp.variables import Variables, is_providers_key, mask, mask_arguments, read_env_file
+from agent_magics.engine.tools.mcp.masking import mask, mask_arguments
+from agent_magics.engine.tools.mcp.variables import Variables, is_providers_key, read_env_file
 from agent_magics.engine.tools.toolsets import as_tool_name
 from agent_magics.errors import UsageError, suggestion
 from agent_magics.redaction import clean
@@ -31,7 +32,7 @@ _APPLIED = (*_ON, *_OFF, *_URL, *_TYPE, *_ENV, *_HEADERS, *_ONLY_TOOLS, *_NOT_TO
 # These describe a server, or spare it another program's questions.
 _HARMLESS = re.compile(
     r"[_$/#].*|name|title|description|comment|note|icon|version|gallery|source|dev|watchPaths|required|"
-    r"autoApprove|alwaysAllow|trust"
+    r"extensionName|alwaysLoad|supports_parallel_tool_calls|autoApprove|alwaysAllow|trust"
 )
 _TRANSPORTS = {"stdio": "stdio", "local": "stdio", "sse": "sse", "http": "http", "streamablehttp": "http", "remote": ""}
 
@@ -65,6 +66,17 @@ class Server:
 def is_named(tool: str, pattern: str) -> bool:
     """By its server's name for it, or by the one on the cards."""
     return any(name == pattern or fnmatchcase(name, pattern) for name in (tool, as_tool_name(tool)))
+
+
+def mask_as_written(config: Any) -> None:
+    """Also in entries that are off or refused, since a tool may read the file."""
+    for key, value in config.items() if isinstance(config, Mapping) else ():
+        if key in (*_ENV, *_HEADERS) and isinstance(value, Mapping):
+            for name, text in value.items():
+                mask(str(name), str(text))
+        elif key in ("command", "args", *_URL):
+            mask_arguments([str(word) for word in (value if isinstance(value, list | tuple) else [value])])
+        mask_as_written(value)
 
 
 class Entry:
@@ -110,6 +122,8 @@ class Entry:
             if not (key in _APPLIED or _HARMLESS.fullmatch(str(key)) or self._is_idle(key, value)):
                 fix = suggestion(str(key), _APPLIED) or " Remove it, if the server may run without it."
                 raise self._wrong(f'has "{key!s:.60}", which can\'t be applied here.{fix}')
+        if isinstance(self._given.get("tools"), Mapping):
+            raise self._wrong('has settings under "tools", which can\'t be applied here. Use --confirm instead.')
 
     @staticmethod
     def _is_idle(key: str, value: Any) -> bool:
@@ -158,7 +172,7 @@ class Entry:
         urls = {self._filled(key, is_place=True).strip() for key in self._present(_URL)} - {""}
         if len(urls) > 1:
             raise self._wrong(f"has two addresses, in {' and '.join(self._present(_URL))}. Keep one.")
-        mask("", url := next(iter(urls), ""))
+        mask_arguments([url := next(iter(urls), "")])
         if url and not _is_web_address(url):
             raise self._wrong("has an address that can't be read. Write it as http://HOST:PORT/PATH.")
         return url
@@ -178,7 +192,7 @@ class Entry:
         env: dict[str, str | None] = {}
         if self._given.get("envFile"):
             for name, value in read_env_file(Path(self._path("envFile"))).items():
-                mask(name, value, is_suspect=True)
+                mask(name, value)
                 if is_providers_key(name):
                     self._notes.append(f"{name} in the envFile of {self._name} is a provider's key, and is left out.")
                 else:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import glob
+import itertools
 import json
 import os
 import sys
@@ -37,8 +39,12 @@ def parameters(server: Server) -> mcp.StdioServerParameters:
 
 
 def scripts_version(server: Server) -> list[tuple[int, int]]:
-    """It changes when a script that the command names is edited."""
-    paths = [os.path.join(server.folder, word) for word in server.command if word.lower().endswith(_SCRIPTS)]
+    """It changes when a script that the command names is edited, or a module in the server's folder after -m."""
+    names = [word for word in server.command if word.lower().endswith(_SCRIPTS)]
+    for module in (word.split(".")[0] for before, word in itertools.pairwise(server.command) if before == "-m"):
+        if module.isidentifier():
+            names += [f"{module}.py", *sorted(glob.glob(f"{module}/**/*.py", root_dir=server.folder, recursive=True))]
+    paths = [os.path.join(server.folder, name) for name in names]
     return [(status.st_mtime_ns, status.st_size) for status in map(os.stat, filter(os.path.isfile, paths))]
 
 

@@ -15,7 +15,7 @@ from agent_magics.parts import Picture, Text, ToolResult
 
 def as_tool_result(result: Any) -> ToolResult:
     parts = [_part(block) for block in result.content]
-    texts, fields = [part.text for part in parts if isinstance(part, Text)], result.structured_content
+    texts, fields = [block.text for block in result.content if block.type == "text"], result.structured_content
     if fields is not None and not _is_said_in(texts, fields):
         parts.append(Text(json.dumps(fields, ensure_ascii=False)))
     return replace(ToolResult.of("", "", parts), is_error=bool(result.is_error))

@@ -11,8 +11,7 @@ from typing import Any, TypeAlias
 from urllib.parse import urlsplit
 
 from agent_magics.engine.tools.mcp import config_file
-from agent_magics.engine.tools.mcp.entry import Entry, Server
-from agent_magics.engine.tools.mcp.variables import mask_arguments
+from agent_magics.engine.tools.mcp.entry import Entry, Server, mask_as_written
 from agent_magics.errors import UsageError, one_line
 from agent_magics.redaction import clean
 
@@ -34,7 +33,7 @@ def label(given: Given, home: Path) -> str:
     """Without reading any file, and without arguments, which may hold a secret."""
     if isinstance(given, str) and _is_file(given, home):
         return Path(given).name
-    return _own_name(_entry_of(given)) if isinstance(given, str) else ", ".join(_entries(given, "mcp"))
+    return ", ".join(_entries(_entry_of(given) if isinstance(given, str) else given, "mcp"))
 
 
 def servers_in(given: Given, home: Path) -> list[Server]:
@@ -50,6 +49,7 @@ def servers_in(given: Given, home: Path) -> list[Server]:
 
 
 def _entries(config: Any, where: str) -> dict[str, Mapping[str, Any]]:
+    mask_as_written(config)
     match config:
         case {"command": str() | [_, *_]} | {"url": str()} | {"httpUrl": str()} | {"serverUrl": str()}:
             return {_own_name(config): config}
@@ -81,7 +81,6 @@ def _own_name(entry: Mapping[str, Any]) -> str:
             raise UsageError("That MCP server's address can't be read. Write it as http://HOST:PORT/PATH.") from None
     parts = (entry.get("command") or "", entry.get("args") or ())
     whole = [str(word) for part in parts for word in (part if isinstance(part, list | tuple) else [part])]
-    mask_arguments(whole)
     words = [PureWindowsPath(clean(word)).name for word in whole]
     names = [re.sub(r"\.(py|m?js|exe|cmd)$|@.*", "", word) for word in words if "=" not in word]
     return one_line(next((name for name in names if not _LAUNCHERS.fullmatch(name)), words[0]), 60)

@@ -72,7 +72,18 @@ def _current_tools(context: RunContext, server: Server) -> list[Any]:
     """Listed once in a run, and again whenever they may have changed."""
     run, connection = context.run, _connection(context, server)
     run.once((server, "edited"), lambda: run.wait(background.submit(connection.end_if_edited())))
-    return run.once((server, connection.revision), lambda: tools_of(context, server))
+    latest: dict[Server, list[Any]] = run.once((McpTools, "latest"), dict)
+
+    def listed() -> list[Any]:
+        try:
+            latest[server] = tools_of(context, server)
+        except UsageError:
+            if server not in latest:
+                raise
+            run.notice(f"The MCP server {server.name} can't list its tools again, so its earlier ones are offered.")
+        return latest[server]
+
+    return run.once((server, connection.revision), listed)
 
 
 def _connection(context: RunContext, server: Server) -> Connection:

@@ -21,7 +21,7 @@ from mcp.types import ToolListChangedNotification
 from agent_magics import limits
 from agent_magics.engine.tools.mcp import program
 from agent_magics.engine.tools.mcp.entry import Server
-from agent_magics.engine.tools.mcp.trouble import ServerTrouble, of_status, quoted
+from agent_magics.engine.tools.mcp.trouble import REFUSALS, ServerTrouble, of_status, quoted
 from agent_magics.models.addresses import is_loopback
 
 _LOG_BYTES = 1 << 16
@@ -72,7 +72,8 @@ class Session:
                 with self._scope:
                     self._problem = await self._until_trouble(log, self._server.transport == "sse")
                     if not (self.client or self._server.transport) and self.status in _MAY_SPEAK_SSE:
-                        await self._until_trouble(log, True)  # the protocol's way to find an older server
+                        second = await self._until_trouble(log, True)  # the protocol's way to find an older server
+                        self._problem = second if self.status in REFUSALS else self._problem
             finally:
                 self.last_words = _last_words(log)
                 self.is_over = True
@@ -114,6 +115,9 @@ class Session:
         async def note_status(response: httpx2.Response) -> None:
             if is_sse or response.request.method == "POST":  # the other methods are optional
                 self.status = response.status_code
+            if is_sse and response.request.method == "POST" and response.is_error:  # the package would wait on
+                self._problem = of_status(server, self.status)
+                self._scope.cancel()
 
         def http_client(**_: Any) -> httpx2.AsyncClient:
             return httpx2.AsyncClient(

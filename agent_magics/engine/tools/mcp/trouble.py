@@ -24,7 +24,10 @@ def quoted(words: object, length: int = 300) -> str:
 
 def of_status(server: Server, status: int) -> ServerTrouble:
     if status not in REFUSALS:
-        return ServerTrouble(f"answered with the status {status}")
+        may_be_token = status == 400 and server.headers  # as some answer one of the wrong shape
+        return ServerTrouble(
+            f"answered with the status {status}", "Check its token and address." if may_be_token else ""
+        )
     if server.headers:
         names = " and ".join(name for name, _ in server.headers)
         fix = f"Check the token in its header {names}: it may be wrong, have expired or lack a right."

@@ -1,4 +1,4 @@
-"""Fills in the variables of a server's entry, and has the secrets among its values masked."""
+"""Fills in the variables of a server's entry."""
 
 from __future__ import annotations
 
@@ -6,60 +6,21 @@ import io
 import os
 import re
 from pathlib import Path
-from urllib.parse import unquote, urlsplit
 
 from agent_magics import limits
+from agent_magics.engine.tools.mcp.masking import ADDRESS, mask
 from agent_magics.errors import UsageError
 from agent_magics.files import read_text
 from agent_magics.models import keys
-from agent_magics.redaction import protect
+from agent_magics.models.config_files import CONFIG_LIST, file_of
 
-# ${...} anywhere, opencode's {env:...} and {file:...}, and Gemini CLI's $NAME as a whole value.
-_VARIABLE = re.compile(r"\$\{([^{}]*)\}|\{((?:env|file):[^{}]*)\}|(?:^|(?<=^Bearer ))\$([A-Z_][A-Z0-9_]*)$")
+# ${...} anywhere, opencode's {env:...} and {file:...}, and Gemini CLI's $NAME as a whole value or the start of a path.
+_VARIABLE = re.compile(r"\$\{([^{}]*)\}|\{((?:env|file):[^{}]*)\}|(?:^|(?<=^Bearer ))\$([A-Z_][A-Z0-9_]*)(?=/|$)")
 _OF_THE_ENVIRONMENT = re.compile(r"(?:env:)?(\w+)(?::-(.*))?", re.S)
-_SECRET = re.compile(r"key|token|secret|passw|credential|cookie|auth(?!or(?!iz))|(?<![a-z])(pat|pass|sig)$", re.I)
-_PUBLIC = re.compile(r"(^|_)(user|name|id|email|region|host|port|project|lang|model|dir|folder|file|path)$", re.I)
-_ADDRESS = re.compile(r"[a-z][\w+.-]*://\S+", re.I)
-
-
-def mask(name: str, value: str, is_suspect: bool = False) -> bool:
-    """Has a secret masked from now on, and says whether there was one. Paths stay, since a model needs them."""
-    if address := _ADDRESS.search(value):
-        return _mask_parts(address[0])
-    is_path = os.path.exists(value) or os.path.isdir(value.split(os.pathsep)[0])
-    if is_path or not (_SECRET.search(name) or (is_suspect and not _PUBLIC.search(name))):
-        return False
-    protect(value)
-    protect(re.sub(r"^\s*(bearer|basic|token)\s+", "", value, flags=re.I))
-    return True
-
-
-def mask_arguments(words: list[str]) -> None:
-    """Those after an option such as --token, and the secret parts of addresses."""
-    for before, word in zip(["", *words], words, strict=False):
-        named = re.fullmatch(r"([\w-]+)(?:=|: )(.*)", word, re.S)
-        is_value = before.startswith("-") and "=" not in before and not word.startswith("-")
-        mask(before if is_value else "", word)
-        if named:
-            mask(named[1], named[2])
-
-
-def _mask_parts(address: str) -> bool:
-    try:
-        parts = urlsplit(address)
-    except ValueError:
-        return bool(protect(address))
-    fields = [field.partition("=") for field in parts.query.split("&")]
-    found = [parts.password or "", *(value for name, _, value in fields if _SECRET.search(name))]
-    found += [piece for piece in parts.path.split("/") if re.fullmatch(r"(?=.*\d)[\w=-]{24,}", piece)]
-    for secret in found:
-        protect(secret)
-        protect(unquote(secret))
-    return any(found)
 
 
 def is_providers_key(variable: str) -> bool:
-    return variable.upper() in keys.KEY_VARIABLES  # Windows ignores the case
+    return variable.upper() in (*keys.KEY_VARIABLES, CONFIG_LIST)  # Windows ignores the case
 
 
 def read_env_file(path: Path) -> dict[str, str]:
@@ -68,9 +29,9 @@ def read_env_file(path: Path) -> dict[str, str]:
 
     bindings = list(parse_stream(io.StringIO(read_text(path, limits.CONFIG_BYTES))))
     if wrong := next((one for one in bindings if one.error), None):
-        raise UsageError(
-            f"{path} can't be read from line {wrong.original.line}. Write NAME=value, and close any quote."
-        )
+        typed = wrong.original.string
+        line = wrong.original.line + typed[: len(typed) - len(typed.lstrip())].count("\n")
+        raise UsageError(f"{path}, line {line} can't be read. Write NAME=value, and close any quote.")
     return {one.key: one.value for one in bindings if one.key and one.value is not None}
 
 
@@ -118,13 +79,13 @@ class Variables:
 
     def _note(self, variable: str, value: str, is_place: bool) -> None:
         """A .env file is found without being named, so it must not choose where the environment's secrets go."""
-        is_secret = mask(variable, value, is_suspect=True)
-        if os.environ.get(variable, "").strip():
+        is_secret = mask(variable, value)
+        if not (file := file_of(value)):
             self._secret_of_environment = variable if is_secret else self._secret_of_environment
-        elif is_place or _ADDRESS.search(value) or re.search(r"(^|_)(host|url|endpoint|proxy)$", variable, re.I):
-            self._place_from_file = variable
+        elif is_place or ADDRESS.search(value) or re.search(r"(^|_)(host|url|endpoint|proxy)$", variable, re.I):
+            self._place_from_file = f"{variable} in {file}"
         if (secret := self._secret_of_environment) and (place := self._place_from_file):
             raise UsageError(
-                f"The MCP server {self._server} would send {secret}, from your environment, to where {place} in "
-                f"{keys.dotenv_path()} says. If you trust that, set both in the environment, or both in that file."
+                f"The MCP server {self._server} would send {secret}, from your environment, to where {place} says. "
+                "If you trust that, set both in the environment, or both in that file."
             )
