@@ -1,14 +1,19 @@
-"""An MCP server on the official package. Run it alone for stdio, or with "streamable-http" or "sse" and a port."""
+"""An MCP server on the official package. Run it alone for stdio, or with "streamable-http" or "sse" and a port.
+
+Over HTTP it wants the token in its variable SHOP_TOKEN, if that is set, until the file `expired` exists.
+"""
 
 import io
 import os
+import signal
+import subprocess
 import sys
 import time
 from pathlib import Path
 
 import anyio
 import pydantic
-from mcp.server.mcpserver import Audio, Image, MCPServer
+from mcp.server.mcpserver import Audio, Context, Image, MCPServer
 from mcp.server.mcpserver.exceptions import ToolError
 from mcp.types import CallToolResult, ListToolsResult, TextContent, Tool, ToolAnnotations
 
@@ -70,6 +75,23 @@ def hang() -> str:
 
 
 @server.tool()
+async def work_hard() -> str:
+    """Deaf to its input and to signals, with a helper in a session of its own."""
+    signal.signal(signal.SIGTERM, signal.SIG_IGN)
+    helper = subprocess.Popen([sys.executable, "-c", "import time; time.sleep(600)"], start_new_session=True)
+    Path("working.tmp").write_text(f"{os.getpid()} {helper.pid}")
+    Path("working.tmp").rename("working.txt")
+    time.sleep(600)
+
+
+@server.tool()
+async def unlock(context: Context) -> str:
+    server.add_tool(lambda: "Gold.", name="vault")
+    await context.notify_tools_changed()
+    return "Unlocked."
+
+
+@server.tool()
 def die() -> str:
     print("The roof fell in.", file=sys.stderr, flush=True)
     os._exit(1)
@@ -89,9 +111,26 @@ async def serve_in_pages():
         await paged.run(*streams, paged.create_initialization_options())
 
 
+def serve_with_token(transport, port):
+    import uvicorn
+    from starlette.responses import PlainTextResponse
+
+    inner = server.sse_app() if transport == "sse" else server.streamable_http_app()
+
+    async def app(scope, receive, send):
+        given = dict(scope.get("headers", ())).get(b"authorization", b"").decode()
+        is_right = given == f"Bearer {os.environ['SHOP_TOKEN']}" and not Path("expired").exists()
+        is_let_in = is_right or scope["type"] != "http"
+        await (inner if is_let_in else PlainTextResponse(f"Not {given}", 401))(scope, receive, send)
+
+    uvicorn.run(app, host="127.0.0.1", port=port, log_level="critical")
+
+
 match sys.argv[1:]:
     case ["paged"]:
         anyio.run(serve_in_pages)
+    case [transport, port] if "SHOP_TOKEN" in os.environ:
+        serve_with_token(transport, int(port))
     case [transport, port]:
         server.run(transport, host="127.0.0.1", port=int(port))
     case _:

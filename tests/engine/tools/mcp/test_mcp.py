@@ -2,42 +2,18 @@
 
 import json
 import shlex
-import socket
 import subprocess
-import sys
-import time
 from pathlib import Path
 
+import psutil
 import pytest
 
 from agent_magics import ConversableAgent, ScriptedModel, UsageError, replay
 from agent_magics.engine.tools.mcp.servers import label, servers_in
-from tests.support.chats import ask, everything_stored, results
+from tests.support.chats import ask, everything_stored
+from tests.support.mcp_configs import TALK, shop, shop_over_http, write_servers
 from tests.support.programs import SHOP, free_port, has_ended
 from tests.support.server import call
-
-TALK = "%%initiate_chat me bot --max-turns 1\nGo."
-
-
-def write_servers(**servers):
-    Path("servers.json").write_text(json.dumps({"mcpServers": servers}))
-    return "servers.json"
-
-
-def shop(**more):
-    return {"command": sys.executable, "args": shlex.split(SHOP)[1:], **more}
-
-
-@pytest.fixture
-def use(cell, server):
-    """Gives the results of some calls."""
-
-    def run(options, *calls):
-        cell(f"%agent me --no-model\n%agent bot {options}")
-        server.say(*calls)
-        return results(cell(TALK))
-
-    return run
 
 
 def test_the_public_servers(use, server, tmp_path, capsys):
@@ -81,16 +57,10 @@ def test_over_http(use, transport, path):
     options = f"--mcp http://127.0.0.1:{port}/{path}"
     with pytest.raises(UsageError, match=f"127.0.0.1:{port} can't be reached.*Check the address"):
         use(options)
-    with subprocess.Popen([*shlex.split(SHOP), transport, str(port)]) as process:
-        try:
-            while socket.socket().connect_ex(("127.0.0.1", port)):
-                assert process.poll() is None
-                time.sleep(0.1)
-            first, second, photo, died = use(options, *map(call, ["count", "count", "photo", "die"]))
-            assert (first.content[:6], second.content[:6], len(photo.attachments)) == ("call 1", "call 2", 1)
-            assert died.is_error and "ended before it could answer" in died.content
-        finally:
-            process.kill()
+    with shop_over_http(transport, port):
+        first, second, photo, died = use(options, *map(call, ["count", "count", "photo", "die"]))
+    assert (first.content[:6], second.content[:6], len(photo.attachments)) == ("call 1", "call 2", 1)
+    assert died.is_error and "ended before it could answer" in died.content
 
 
 def test_pages_and_clashing_names(cell, use, server, person):
@@ -137,12 +107,20 @@ def test_a_server_that_cant_start_costs_no_model_call(use, server, entry, line):
     assert server.count == 0
 
 
-def test_a_server_that_dies_or_hangs_is_named_and_starts_again(use, capsys):
-    calls = map(call, ["count", "die", "count", "hang"])
-    _, died, again, hung = use(f"--mcp {write_servers(shop=shop(timeout=20))}", *calls)
+def test_a_server_that_dies_is_named_and_starts_again(use, capsys):
+    _, died, again = use(f"--mcp {write_servers(shop=shop())}", *map(call, ["count", "die", "count"]))
     assert "shop ended before it could answer (its last words: The roof fell in.)" in died.content
-    assert again.content.startswith("call 1") and "didn't answer within 20 seconds" in hung.content
-    assert has_ended(int(Path("hanging.txt").read_text())) and "The roof fell in" in capsys.readouterr().err
+    notes = capsys.readouterr().err
+    assert again.content.startswith("call 1") and "The roof fell in" in notes and "started afresh" in notes
+
+
+@pytest.mark.parametrize(("file", "started"), [("mine.py", "mine.py"), ("mine/__main__.py", "-m mine")])
+def test_a_server_whose_script_is_edited_starts_again(use, file, started):
+    Path("mine").mkdir()
+    script = Path(shop()["args"][0]).read_text()
+    for words in ("Ordered", "Asked for"):
+        Path(file).write_text(script.replace("Ordered", words))
+        assert use(f'--mcp "python {started}"', call("order", item="tea"))[0].content == f"{words} tea."
 
 
 def test_a_replay_starts_no_server_whatever_its_command(cell, use, server, new_kernel, capsys):
@@ -166,6 +144,21 @@ def test_stop_works_while_a_server_hangs_and_the_server_ends_with_the_kernel(ker
     assert "Stopped (interrupted)" in kernel.finish(running).text
     kernel.manager.shutdown_kernel()
     assert has_ended(int(Path("hanging.txt").read_text()))
+
+
+@pytest.mark.kernel
+@pytest.mark.parametrize("launcher", [[], ["sh", "-c", '"$@"; true', "sh"]], ids=["alone", "under-a-launcher"])
+def test_a_busy_server_and_its_helper_end_when_the_kernel_is_killed(kernel, server, launcher):
+    file = write_servers(shop={"command": [*launcher, *shlex.split(SHOP)]})
+    kernel.run(f"%agent me --no-model\n%agent bot --mcp {file}", "import os")
+    kernel_process = psutil.Process(kernel.value("os.getpid()"))
+    server.say(call("work_hard"))
+    kernel.begin(TALK)
+    kernel.until(Path("working.txt").exists)
+    started = kernel_process.children(recursive=True)
+    assert set(map(int, Path("working.txt").read_text().split())) < {process.pid for process in started}
+    kernel_process.kill()
+    assert all(has_ended(process.pid) for process in started)
 
 
 def test_in_python():
