@@ -2,23 +2,41 @@
 
 from __future__ import annotations
 
+import codecs
+import contextlib
 import os
 import uuid
+from collections.abc import Iterator
 from pathlib import Path
+from typing import BinaryIO
 
 from agent_magics.errors import MissingFileError, UsageError
 
 
-def read_bytes(path: Path, limit: int, error: type[UsageError] = UsageError) -> bytes:
+@contextlib.contextmanager
+def opened(path: Path, limit: int, error: type[UsageError] = UsageError, name: str = "") -> Iterator[BinaryIO]:
+    """A file that is over the limit is refused unread. Messages call it by `name`, if one is given."""
+    name = name or str(path)
     try:
         with path.open("rb") as file:
-            data = file.read(limit + 1)
+            if os.fstat(file.fileno()).st_size > limit:
+                raise error(_over_limit(name, limit))
+            yield file
     except FileNotFoundError:
-        raise MissingFileError(f"There is no file “{path}”. Check the name and the folder.") from None
+        raise MissingFileError(f"There is no file “{name}”. Check the name and the folder.") from None
     except OSError as problem:
-        raise error(f"Can't read {path}: {problem.strerror}.") from None
-    if len(data) > limit:
-        raise error(f"{path} is over the limit of {limit:,} bytes. Check that it is the right file.")
+        raise error(f"Can't read {name}: {problem.strerror or problem}.") from None
+
+
+def _over_limit(name: Path | str, limit: int) -> str:
+    return f"{name} is over the limit of {limit:,} bytes. Check that it is the right file."
+
+
+def read_bytes(path: Path, limit: int, error: type[UsageError] = UsageError) -> bytes:
+    with opened(path, limit, error) as file:
+        data = file.read(limit + 1)
+    if len(data) > limit:  # a pipe has no size to check beforehand
+        raise error(_over_limit(path, limit))
     return data
 
 
@@ -27,8 +45,10 @@ def read_text(path: Path, limit: int, error: type[UsageError] = UsageError) -> s
 
 
 def as_text(data: bytes, path: Path | str, error: type[UsageError] = UsageError) -> str:
+    """UTF-8, or UTF-16 with its mark, as Windows' PowerShell and Excel write it."""
+    encoding = "utf-16" if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "utf-8-sig"
     try:
-        text = data.decode("utf-8-sig")
+        text = data.decode(encoding)
     except UnicodeDecodeError as problem:
         line = data.count(b"\n", 0, problem.start) + 1
         raise error(f"{path}, line {line}: the text isn't UTF-8. Save the file as UTF-8.") from None
