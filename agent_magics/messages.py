@@ -6,6 +6,7 @@ import json
 import re
 from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass, field, replace
+from itertools import zip_longest
 from typing import Any, Literal, NamedTuple, TypeAlias
 
 from agent_magics.content import Content, read_content
@@ -29,6 +30,8 @@ Source: TypeAlias = Literal["opening", "model", "human", "code", "tool", "nested
 """A "given" message is one that a program put into a history."""
 Origin: TypeAlias = Literal["live", "cached", "replayed"]
 ATTACHED = "Attached"
+PICTURE_NAME = "Picture"
+"""Among attached documents, the source of a text that names a picture. They are in the pictures' order."""
 SCRIPTED = "scripted"
 """The model's name in the usage of a ScriptedModel's reply."""
 _CLOSING_STOP_WORD = re.compile(
@@ -289,13 +292,15 @@ class Message:
 
         Args:
             pictures: They follow its own content.
-            carried: Texts that are set apart, each with its source.
+            carried: Texts that are set apart, each with its source. The names of pictures go before those pictures.
         """
         if not (pictures or carried):
             return self.with_new_id()
         others = [part for part in self.parts if not isinstance(part, Text | Picture)]
-        added = carryover_text(carried := (*self.carried, *carried))
-        parts = (*self.own_content, *pictures, *([Text(added)] if added else []), *others)
+        names = [Text(f"\nThe picture {one.text}:\n") for one in carried if one.source == PICTURE_NAME]
+        named: list[Part] = [part for pair in zip_longest(names, pictures) for part in pair if part]
+        added = carryover_text(carried := (*self.carried, *(one for one in carried if one.source != PICTURE_NAME)))
+        parts = (*self.own_content, *named, *([Text(added)] if added else []), *others)
         return self.with_new_id(content=None, parts=parts, carried=carried)
 
     @property

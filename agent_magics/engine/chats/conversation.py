@@ -19,6 +19,7 @@ from agent_magics.engine.chats.retry import take_back
 from agent_magics.engine.chats.scoring import score
 from agent_magics.engine.chats.summary import is_in_doubt, last_words, summarise
 from agent_magics.engine.chats.unfinished import keep_replaced_inputs
+from agent_magics.engine.doors import earlier_wording
 from agent_magics.engine.doors.person import ask_person
 from agent_magics.engine.runtime.context import ChatOver, RunContext
 from agent_magics.engine.turns.steps import take_turn
@@ -115,7 +116,8 @@ class Conversation:
             if answer is None or answer.text.strip() == EXIT:
                 raise ChatOver("human_exit" if answer else "no_human")
             opening = Message(name, answer.text).with_added(*answer.attached)
-        opening = opening.with_added(chat.attached.pictures, (*chat.attached.documents, *chat.carryover))
+        carried = (*chat.attached.documents, *chat.carryover)
+        opening = earlier_wording.with_attached(context, opening, chat.attached.pictures, carried)
         limits.check_message(opening.content or "")
         return opening
 

@@ -8,15 +8,15 @@ from __future__ import annotations
 
 import contextlib
 import json
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from agent_magics import tables, value_text
 from agent_magics.engine.runtime.context import RunContext
 from agent_magics.fences import well_formed
-from agent_magics.messages import Reply
-from agent_magics.parts import ToolCall
+from agent_magics.messages import PICTURE_NAME, Carried, Message, Reply
+from agent_magics.parts import Picture, ToolCall
 from agent_magics.redaction import clean
 from agent_magics.sandbox.blocks import CodeBlock
 
@@ -72,6 +72,18 @@ def blocks(context: RunContext, text: str, found: list[CodeBlock]) -> list[CodeB
     if not outcomes or "ran" in outcomes or well_formed(text) == text:
         return found
     return [replace(block, closed=False) for block in found] if "refused" in outcomes else []
+
+
+def with_attached(
+    context: RunContext, opening: Message, pictures: Sequence[Picture], carried: Sequence[Carried]
+) -> Message:
+    """Attached pictures used to go without their names."""
+    current, wording = opening.with_added(pictures, carried), _recorded(context)
+    if not (wording and pictures) or wording.holds(current.content or ""):
+        return current
+    earlier = opening.with_added(pictures, [one for one in carried if one.source != PICTURE_NAME])
+    is_recorded = all(map(wording.holds, [earlier.content or "", *(one.fingerprint for one in pictures)]))
+    return earlier if is_recorded else current
 
 
 def table_text(replay: Replay | None, value: Any, current: str) -> str:
