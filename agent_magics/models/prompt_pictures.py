@@ -53,6 +53,13 @@ def placed(messages: Sequence[dict[str, Any]], pictures: Mapping[str, Picture], 
         message["content"] = list(_blocks(text)) if _MARK.search(text) else text
 
 
+def note_on_left_out(pictures: Mapping[str, Picture], speaker: str) -> str:
+    """For the person, whose cards show all of the pictures. Empty if all are sent."""
+    most = limits.PICTURES_IN_PROMPT
+    note = f"This chat has over {most} pictures, and {speaker} is sent only the last {most}. Put fewer in one chat."
+    return note if len(pictures) > most else ""
+
+
 def _blocks(text: str) -> Iterator[dict[str, Any]]:
     for place, piece in enumerate(_MARK.split(text)):
         if place % 2:

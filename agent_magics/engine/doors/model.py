@@ -17,6 +17,7 @@ from agent_magics.messages import Reply, Verdict
 from agent_magics.models import cache, client, endpoints
 from agent_magics.models.client import Completion
 from agent_magics.models.prompt import Request
+from agent_magics.models.prompt_pictures import note_on_left_out
 
 _STATUS = {"reply": "is writing", "summary": "is summarising", "speaker": "is choosing the next speaker"}
 
@@ -108,6 +109,8 @@ def _ask_route(query: ModelQuery) -> Reply:
             f"{endpoint.label} can't see pictures, so {query.agent.name} is only told that one was sent. "
             "Name a model that sees, such as --model local:vision."
         )
+    elif note := note_on_left_out(query.request.pictures, query.agent.name):
+        query.context.run.notice(note)
     prompt, request = query.stored("prompt", completion.prompt), query.stored("request", completion.details)
     return replace(completion.reply, prompt=prompt, request=request)
 
