@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
+import contextlib
 import hashlib
 import io
 import sys
-from collections.abc import Iterator
+import warnings
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
-from agent_magics import extras, limits
+from agent_magics import extras, limits, picture_scaling
 from agent_magics.errors import UsageError, one_line
 from agent_magics.files import read_bytes
 from agent_magics.parts import Picture
@@ -17,6 +19,8 @@ from agent_magics.parts import Picture
 SUFFIXES = (".png", ".jpg", ".jpeg", ".gif", ".webp", ".bmp", ".tif", ".tiff", ".heic", ".avif")
 _FORMATS = ("PNG", "JPEG", "GIF", "WEBP", "BMP", "TIFF")
 _HARMLESS_FIELDS = {"dpi", "Software"}  # any other may hold a place, a name or a turn
+_PHOTO_FORMATS = ("JPEG", "MPO", "PNG")
+_KIND_OF_PAGE, _IS_PREVIEW = 254, 1  # a TIFF's tag, and its bit for a small copy of another page
 _DOWNLOAD_SECONDS = 30
 
 
@@ -46,7 +50,10 @@ def from_value(value: Any) -> Picture:
         figure.savefig(drawn, format="png", dpi=dpi, bbox_inches="tight")
         return from_bytes(drawn.getvalue(), "The figure", _digest(*_plotted(figure)))
     if _is_a(value, "PIL.Image", "Image"):
-        return _fitted(value, _digest(repr((value.size, value.getpalette())).encode(), value.tobytes()))
+        digest = hashlib.sha256(repr((value.size, value.getpalette())).encode() + b"\0")
+        for strip in picture_scaling.strips(value):
+            digest.update(strip.tobytes())
+        return picture_scaling.fitted(value, digest.hexdigest()[:32])
     return from_bytes(value.data, "The image")
 
 
@@ -72,46 +79,71 @@ def from_address(address: str) -> Picture:
 
 
 def from_bytes(data: bytes, name: str, fingerprint: str = "") -> Picture:
+    """For a place that takes one picture."""
+    with _opened(data, name) as image:
+        if len(pages := _page_places(image, name)) > 1:
+            raise UsageError(f"{name} has {len(pages)} pages, and only one picture fits here. Send it with --attach.")
+        return _page(image, pages[0], data, name, fingerprint or _digest(data))
+
+
+def pages_of(data: bytes, name: str, notice: Callable[[str], None]) -> list[Picture]:
+    """Every page of a TIFF, or the one picture of another file."""
+    with _opened(data, name) as image:
+        if image.format not in ("TIFF", "MPO") and getattr(image, "is_animated", False):
+            notice(f"{name} is an animation, and only its first frame is sent. Save any other as a picture.")
+        whole = _digest(data)
+        return [
+            _page(image, place, data, name, _digest(f"{whole} {place}".encode()) if place else whole)
+            for place in _page_places(image, name)
+        ]
+
+
+@contextlib.contextmanager
+def _opened(data: bytes, name: str) -> Iterator[Any]:
     extras.require("docs", "A picture", "PIL")
     from PIL import Image
 
     if len(data) > limits.PICTURE_FILE_BYTES:
         raise UsageError(f"{name} is over the limit of {limits.PICTURE_FILE_BYTES:,} bytes. Save it smaller.")
-    fingerprint = fingerprint or _digest(data)
     try:
-        with Image.open(io.BytesIO(data), formats=_FORMATS) as image:
-            image.load()
-            is_plain = image.format == "PNG" and image.info.keys() <= _HARMLESS_FIELDS and _is_opaque(image)
-            if is_plain and max(image.size) <= limits.PICTURE_PIXELS and len(data) <= limits.PICTURE_BYTES:
-                return Picture("image/png", data, fingerprint)
-            return _fitted(image, fingerprint)
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", module=r"PIL\.")  # on sizes that we limit, and on notes that we drop
+            with Image.open(io.BytesIO(data), formats=_FORMATS) as image:
+                yield image
+    except UsageError:
+        raise
     except Image.DecompressionBombError:
         raise UsageError(f"{name} has too many pixels to open. Save it smaller.") from None
-    except (OSError, ValueError, SyntaxError):
+    except (OSError, ValueError, SyntaxError, EOFError, TypeError):
         raise UsageError(f"{name} is damaged, or is none of {', '.join(_FORMATS)}. Save it as PNG or JPEG.") from None
+
+
+def _page_places(image: Any, name: str) -> list[int]:
+    from PIL import ImageSequence
+
+    places = []
+    for place, _ in enumerate(ImageSequence.Iterator(image) if image.format == "TIFF" else ()):
+        if place == limits.PICTURE_PAGES:
+            raise UsageError(f"{name} has over {limits.PICTURE_PAGES} pages. Split it.")
+        places += [] if image.tag_v2.get(_KIND_OF_PAGE, 0) & _IS_PREVIEW else [place]
+    return places or [0]
+
+
+def _page(image: Any, place: int, data: bytes, name: str, fingerprint: str) -> Picture:
+    image.seek(place)
+    most = limits.PHOTO_FILE_PIXELS if image.format in _PHOTO_FORMATS else limits.PICTURE_FILE_PIXELS
+    if image.width * image.height > most:
+        raise UsageError(f"{name} has over {most:,} pixels, the limit for a {image.format} file. Save it smaller.")
+    image.draft(None, (limits.PICTURE_PIXELS,) * 2)  # a JPEG can be decoded at a fraction of its size
+    image.load()
+    is_small = max(image.size) <= limits.PICTURE_PIXELS and len(data) <= limits.PICTURE_BYTES
+    if is_small and image.format == "PNG" and image.info.keys() <= _HARMLESS_FIELDS and _is_opaque(image):
+        return Picture("image/png", data, fingerprint)
+    return picture_scaling.fitted(image, fingerprint)
 
 
 def _is_opaque(image: Any) -> bool:
     return bool(image.mode == "RGB" or (image.mode == "RGBA" and image.getextrema()[3][0] == 255))
-
-
-def _fitted(image: Any, fingerprint: str) -> Picture:
-    from PIL import Image, ImageOps
-
-    is_photo, image = image.format in ("JPEG", "MPO"), ImageOps.exif_transpose(image)
-    if image.mode.startswith(("I", "F")):  # more than 8 bits, which converting would clip to white
-        low, high = (image := image.convert("F")).getextrema()
-        image = image.point(lambda level: (level - low) * (255 / (high - low or 1))).convert("L")
-    image = image.convert("RGBA")
-    image.thumbnail((limits.PICTURE_PIXELS,) * 2, Image.Resampling.LANCZOS)
-    # Servers drop transparency, which would leave dark lines on black.
-    flat = Image.new("RGB", image.size, "white")
-    flat.paste(image, mask=image)
-    for kind, quality in (("PNG", 0), ("JPEG", 85), ("JPEG", 60), ("JPEG", 20))[is_photo:]:
-        flat.save(saved := io.BytesIO(), kind, quality=quality)
-        if saved.tell() <= limits.PICTURE_BYTES:
-            break
-    return Picture(f"image/{kind.lower()}", saved.getvalue(), fingerprint)
 
 
 def _digest(*pieces: bytes) -> str:
