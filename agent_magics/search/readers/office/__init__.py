@@ -1,0 +1,1 @@
+"""Word, Excel and PowerPoint files, which are zip archives of XML parts."""
