@@ -2,15 +2,19 @@
 
 from __future__ import annotations
 
+import io
 import os
 from collections.abc import Callable, Iterable
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 from agent_magics import limits, pictures
 from agent_magics.errors import UsageError
-from agent_magics.files import read_bytes
-from agent_magics.messages import ATTACHED, Attached, Carried
+from agent_magics.files import opened
+from agent_magics.key_files import is_key_file
+from agent_magics.messages import ATTACHED, PICTURE_NAME, Attached, Carried
+from agent_magics.search.labels import named_apart
+from agent_magics.search.readers.source import Source, for_attaching
 from agent_magics.search.reading import read_document
 
 
@@ -19,24 +23,42 @@ def from_paths(paths: Any, notice: Callable[[str], None]) -> Attached:
     listed = list(paths) if isinstance(paths, list | tuple) else [paths]
     if not all(isinstance(one, str | os.PathLike) for one in listed):
         raise UsageError(f"attach takes the paths of files, not {paths!r:.60}. A figure goes in the message's list.")
-    files = (Path(one).expanduser() for one in listed)
-    return from_files(((file.name, read_bytes(file, limits.DOCUMENT_BYTES)) for file in files), notice)
+    each = []
+    for name, path in named_apart({Path(one).expanduser(): 1 for one in listed}).items():
+        with opened(path, limits.PICTURE_FILE_BYTES if _is_picture(path) else limits.DOCUMENT_BYTES) as file:
+            each.append(_attached(name, path, file, notice))
+    return joined(each)
 
 
-def from_files(files: Iterable[tuple[str, bytes]], notice: Callable[[str], None]) -> Attached:
-    """Each is a name with its content."""
-    seen, documents = [], []
-    for name, data in files:
-        if name.lower().endswith(pictures.SUFFIXES):
-            seen.append(pictures.from_bytes(data, name))
-            continue
-        document = read_document(name, data)
-        if len(document.text) > limits.INSERTED_CHARS:
-            raise UsageError(
-                f"{name} has over {limits.INSERTED_CHARS:,} characters, which is too long to attach. "
-                "Let an agent search it with --docs, or give it to generated code with --files."
-            )
-        if document.gap:
-            notice(document.gap)
-        documents.append(Carried(ATTACHED, f"The file {name}:\n{document.text}"))
-    return Attached(tuple(seen), tuple(documents))
+def from_upload(name: str, data: bytes, notice: Callable[[str], None]) -> Attached:
+    return _attached(name, Path(name), io.BytesIO(data), notice)
+
+
+def joined(each: Iterable[Attached]) -> Attached:
+    listed = list(each)
+    return Attached(
+        tuple(picture for one in listed for picture in one.pictures),
+        tuple(document for one in listed for document in one.documents),
+    )
+
+
+def _is_picture(path: Path) -> bool:
+    return path.suffix.lower() in pictures.SUFFIXES
+
+
+def _attached(name: str, path: Path, file: BinaryIO, notice: Callable[[str], None]) -> Attached:
+    if is_key_file(path):
+        raise UsageError(
+            f"{name} is named like a file of keys, so it is never sent to a model. "
+            "Copy the part that you need, without any key, to a file with another name."
+        )
+    if _is_picture(path):
+        pages = pictures.pages_of(file.read(limits.PICTURE_FILE_BYTES + 1), name, notice)
+        names = [f"{name}, page {number}" if pages[1:] else name for number in range(1, len(pages) + 1)]
+        return Attached(tuple(pages), tuple(Carried(PICTURE_NAME, one) for one in names))
+    source = Source(name, file, for_attaching())
+    document = read_document(source, path.suffix)
+    source.expect(len(text := document.text))
+    if document.gap:
+        notice(document.gap)
+    return Attached((), (Carried(ATTACHED, f"The file {name}:\n{text}"),))

@@ -1,4 +1,4 @@
-"""Finds the documents in the files and folders that a user names, and cuts each into passages."""
+"""Finds the documents in the files and folders that a user names, and reads each as passages."""
 
 from __future__ import annotations
 
@@ -7,25 +7,27 @@ import functools
 import glob
 import hashlib
 import os
-from collections.abc import Iterator, Mapping, Sequence
+import threading
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from agent_magics import extras, limits
-from agent_magics.errors import UsageError
-from agent_magics.files import read_bytes
+from agent_magics import limits
+from agent_magics.errors import MissingFileError, UsageError
+from agent_magics.files import opened, read_bytes
+from agent_magics.key_files import is_key_file
 from agent_magics.parts import Passage
 from agent_magics.redaction import clean
-from agent_magics.search.reading import READERS, Unreadable, read_document
+from agent_magics.search import labels, passages
+from agent_magics.search.readers.source import Source, Unreadable, for_search
+from agent_magics.search.reading import READERS, read_document
 
-PASSAGE_BYTES = 1000
-"""Bytes follow a model's tokens in any script, as characters don't."""
 _NOT_DOCUMENTS = (".", "~$", "__pycache__", "__MACOSX", "node_modules", "Thumbs.db", "desktop.ini")
 
 
 class Found(NamedTuple):
-    documents: dict[str, Path]
-    """By the names that their passages give."""
+    documents: dict[Path, int]
+    """Each with how many of the last parts of its path name it."""
     others: list[str]
     """Files of a kind that can't be searched."""
     problems: list[str]
@@ -39,22 +41,29 @@ def find(given: str, home: Path) -> Found | None:
         if os.path.exists(path)
         else [home / one for one in glob.glob(os.path.expanduser(given), root_dir=home, recursive=True)]
     )
-    found = Found({}, [], [])
+    found, seen, is_one = Found({}, [], []), set(), len(roots) == 1
     for root in sorted(roots):
-        for file in _files_under(root, found.problems):
-            name = clean(file.relative_to(root.parent if file == root or roots[1:] else root).as_posix())
-            if file.is_file() and (file == path or file.suffix.lower() in READERS):
-                found.documents[name if name not in found.documents else clean(file.as_posix())] = file
-            else:
-                found.others.append(name)
-            if len(found.documents) + len(found.others) > limits.DOCUMENTS:
+        for file in (file for file in _files_under(root, found.problems) if file not in seen):
+            seen.add(file)
+            if len(seen) > limits.DOCUMENTS:
                 raise UsageError(f"{given} holds over {limits.DOCUMENTS:,} files. Give --docs a smaller folder.")
+            name = file.relative_to(root if is_one and file != root else root.parent)
+            is_file = os.path.isfile(file)
+            if is_file and is_key_file(file):
+                found.problems.append(
+                    f"{clean(name.as_posix())} is named like a file of keys, so it is never searched. "
+                    "If it holds no secret, rename it."
+                )
+            elif is_file and (file == path or file.suffix.lower() in READERS):
+                found.documents[file] = len(name.parts)
+            else:
+                found.others.append(clean(name.as_posix()))
     return found if roots else None
 
 
 def _files_under(root: Path, problems: list[str]) -> Iterator[Path]:
     def refused(error: OSError) -> None:
-        problems.append(f"Can't read {error.filename}: {error.strerror}.")
+        problems.append(f"Can't read the folder {Path(error.filename).name}: {error.strerror}.")
 
     if not root.is_dir():
         yield root
@@ -67,15 +76,16 @@ def _files_under(root: Path, problems: list[str]) -> Iterator[Path]:
         yield from (Path(folder, name) for name in sorted(names) if not name.startswith(_NOT_DOCUMENTS))
 
 
-def named_apart(found: Mapping[str, Found]) -> dict[str, Path]:
-    """All documents, each only once. Where two have one name, the later goes by its path as it was given."""
-    names: dict[Path, str] = {}
-    taken: set[str] = set()
-    for given, one in found.items():
-        for name, file in one.documents.items():
-            longer = Path(given).as_posix() if Path(given).name == file.name else f"{Path(given).as_posix()}/{name}"
-            taken.add(names.setdefault(file, next(one for one in (name, longer, str(file)) if one not in taken)))
-    return {clean(name): file for file, name in names.items()}
+def named_apart(found: Iterable[Found]) -> dict[str, Path]:
+    """All documents, each only once, by the names that their passages give."""
+    first: dict[str, tuple[Path, int]] = {}
+    for file, depth in (document for one in found for document in one.documents.items()):
+        first.setdefault(os.path.realpath(file), (file, depth))
+    return labels.named_apart(dict(first.values()))
+
+
+def digests(files: Iterable[Path], cancelled: threading.Event) -> list[str]:
+    return [digest(file) for file in files if not cancelled.is_set()]
 
 
 def digest(file: Path) -> str:
@@ -88,29 +98,24 @@ def digest(file: Path) -> str:
 
 @functools.lru_cache(maxsize=limits.DOCUMENTS)
 def _digest(file: Path, *version: int) -> str:
-    data = read_bytes(file, limits.DOCUMENT_BYTES)
     if file.suffix.lower() == ".ipynb":  # its outputs change whenever it is run, and aren't searched
-        data = read_document(file.name, data).text.encode()
+        with opened(file, limits.DOCUMENT_BYTES) as stream:
+            data = read_document(Source(file.name, stream, for_search())).text.encode()
+    else:
+        data = read_bytes(file, limits.DOCUMENT_BYTES)
     return hashlib.sha256(data.replace(b"\r\n", b"\n")).hexdigest()[:32]
 
 
-def fingerprint(found: Found) -> str:
-    return hashlib.sha256("".join(sorted(map(digest, found.documents.values()))).encode()).hexdigest()[:32]
+def fingerprint(found: Found, cancelled: threading.Event) -> str:
+    return hashlib.sha256("".join(sorted(digests(found.documents, cancelled))).encode()).hexdigest()[:32]
 
 
-def passages_of(name: str, file: Path) -> tuple[Sequence[tuple[Passage, str]], str]:
-    """Each passage with the text by which it is found, and a sentence on whatever couldn't be read."""
-    extras.require("docs", "--docs", "semantic_text_splitter")
-    from semantic_text_splitter import TextSplitter
-
+def passages_of(name: str, file: Path, cancelled: threading.Event) -> tuple[Sequence[tuple[Passage, str]], str]:
+    """Each passage with the text by which it is found, and sentences on whatever wasn't read."""
     try:
-        document = read_document(name, read_bytes(file, limits.DOCUMENT_BYTES, Unreadable))
-    except Unreadable as problem:
+        with opened(file, limits.DOCUMENT_BYTES, Unreadable, name) as stream:
+            source = Source(name, stream, for_search(), cancelled)
+            document = read_document(source, file.suffix)
+    except (Unreadable, MissingFileError) as problem:
         return [], str(problem)
-    passages = []
-    for place, text in document.sections:
-        chars = PASSAGE_BYTES * len(text) // len(text.encode())
-        source, heading = ", ".join(filter(None, [name, place])), "" if file.suffix.lower() == ".pdf" else place
-        for piece in TextSplitter(chars, overlap=chars // 8).chunks(text):
-            passages.append((Passage(source, piece), f"{Path(name).stem}\n{heading}\n{piece}"))
-    return passages, document.gap
+    return [one for section in document.sections for one in passages.cut(name, section, source.check)], document.gap

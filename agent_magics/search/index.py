@@ -3,21 +3,20 @@
 from __future__ import annotations
 
 import array
-import re
 import sqlite3
 import unicodedata
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple, Self
 
 from agent_magics.parts import Passage
-from agent_magics.scripts import UNSPACED
+from agent_magics.search.words import searchable
 
 if TYPE_CHECKING:
     import numpy
 
-FORMAT = 1
+FORMAT = 2
 """Part of the file's name. An index is made from its documents, so one of another format is simply made again."""
 _TABLES = """
 CREATE TABLE IF NOT EXISTS documents (name TEXT PRIMARY KEY, digest TEXT, problem TEXT);
@@ -32,7 +31,8 @@ CREATE TRIGGER IF NOT EXISTS forget AFTER DELETE ON passages BEGIN
     DELETE FROM vectors WHERE passage = old.id;
 END;
 """
-_UNSPACED_RUN = re.compile(rf"[{UNSPACED}](?:\n?[{UNSPACED}])*")
+# A write-ahead log needs shared memory, which computers that share a folder over NFS don't have.
+_SETTINGS = "PRAGMA journal_mode = DELETE; PRAGMA synchronous = NORMAL; PRAGMA secure_delete = ON;"
 _BUSY_SECONDS, _MOST_TERMS, _CANDIDATES = 30, 200, 100
 _RANK_OFFSET = 60  # the usual constant of reciprocal rank fusion
 
@@ -49,19 +49,10 @@ class Meanings(NamedTuple):
     """A row of length 1 for each passage."""
 
 
-def _spaced(text: str) -> str:
-    """Where a script has no spaces, each character and each pair of neighbours counts as a word."""
-
-    def pairs(found: re.Match[str]) -> str:
-        run = found[0].replace("\n", "")
-        return " ".join(["", *run, *(run[place : place + 2] for place in range(len(run) - 1)), ""])
-
-    return text if text.isascii() else _UNSPACED_RUN.sub(pairs, unicodedata.normalize("NFKC", text))
-
-
 def _any_word_of(query: str) -> str:
     """Each word is quoted, so nothing in a query is taken for an operator."""
-    words = "".join(char if unicodedata.category(char)[0] in "LNM" else " " for char in _spaced(query[:5000])).split()
+    text = searchable(query[:5000])
+    words = "".join(char if unicodedata.category(char)[0] in "LNM" else " " for char in text).split()
     return " OR ".join(f'"{word}"' for word in words[:_MOST_TERMS])
 
 
@@ -70,7 +61,7 @@ class Index:
         """With no path it lasts as long as this object. Several kernels may share a file."""
         self._database = sqlite3.connect(path or ":memory:", timeout=_BUSY_SECONDS, check_same_thread=False)
         try:
-            self._database.executescript(f"PRAGMA synchronous = NORMAL; PRAGMA journal_mode = WAL; {_TABLES}")
+            self._database.executescript(f"{_SETTINGS} BEGIN; {_TABLES} COMMIT;")
         except sqlite3.Error:
             self._database.close()
             raise
@@ -87,21 +78,34 @@ class Index:
     def is_empty(self) -> bool:
         return not self._database.execute("SELECT 1 FROM passages LIMIT 1").fetchone()
 
-    def put(self, name: str, entry: Entry, passages: Sequence[tuple[Passage, str]]) -> None:
+    def put(self, name: str, entry: Entry, passages: Iterable[tuple[Passage, str]]) -> None:
         """In place of the document's earlier passages. Each comes with the text by which it is found."""
+        self.put_all([(name, entry, passages)])
+
+    def put_all(self, documents: Sequence[tuple[str, Entry, Iterable[tuple[Passage, str]]]]) -> None:
+        """In one transaction, since each waits for the disk."""
         with self._database as database:
-            database.execute("DELETE FROM passages WHERE document = ?", (name,))
-            database.execute("REPLACE INTO documents VALUES (?, ?, ?)", (name, *entry))
-            for passage, searched in passages:
-                row = database.execute(
-                    "INSERT INTO passages VALUES (NULL, ?, ?, ?)", (name, passage.source, passage.text)
-                )
-                database.execute("INSERT INTO words (rowid, text) VALUES (?, ?)", (row.lastrowid, _spaced(searched)))
+            self._delete([name for name, _, _ in documents])
+            for name, entry, passages in documents:
+                database.execute("INSERT INTO documents VALUES (?, ?, ?)", (name, *entry))
+                for passage, searched in passages:
+                    row = database.execute(
+                        "INSERT INTO passages VALUES (NULL, ?, ?, ?)", (name, passage.source, passage.text)
+                    )
+                    words = row.lastrowid, searchable(searched)
+                    database.execute("INSERT INTO words (rowid, text) VALUES (?, ?)", words)
 
     def remove(self, names: Collection[str]) -> None:
-        with self._database as database:
-            database.executemany("DELETE FROM passages WHERE document = ?", zip(names))
-            database.executemany("DELETE FROM documents WHERE name = ?", zip(names))
+        """Nothing of their text stays in the file."""
+        if names:
+            with self._database:
+                self._delete(names)
+
+    def _delete(self, names: Collection[str]) -> None:
+        self._database.executemany("DELETE FROM documents WHERE name = ?", zip(names))
+        if self._database.executemany("DELETE FROM passages WHERE document = ?", zip(names)).rowcount > 0:
+            # FTS5 only marks words as deleted, until its lists are merged.
+            self._database.execute("INSERT INTO words (words) VALUES ('optimize')")
 
     def without_vectors(self, model: str) -> list[tuple[int, Passage]]:
         missing = "id NOT IN (SELECT passage FROM vectors WHERE model = ?)"

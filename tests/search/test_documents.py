@@ -39,20 +39,9 @@ def shelf():
 
 
 @pytest.fixture
-def search(cell, server):
-    def run(query, docs="shelf"):
-        cell(f"%agent me --no-model\n%agent bot --docs {docs}")
-        server.script.clear()
-        server.say(call("search_docs", query=query))
-        return results(cell(TALK))[0]
-
-    return run
-
-
-@pytest.fixture
 def read(monkeypatch):
     names, passages_of = [], documents.passages_of
-    monkeypatch.setattr(documents, "passages_of", lambda name, file: names.append(name) or passages_of(name, file))
+    monkeypatch.setattr(documents, "passages_of", lambda name, *rest: names.append(name) or passages_of(name, *rest))
     return names
 
 
@@ -117,7 +106,7 @@ def test_every_file_that_is_left_out_is_named_in_each_run(shelf, search, capsys)
     for _ in range(2):
         assert len(search("otter badger").passages) == 2
         note = capsys.readouterr().err
-        for line in ("scan.pdf is scanned", "half.pdf has only a picture on page 2", "locked.pdf is encrypted"):
+        for line in ("scan.pdf is scanned", "half.pdf has little but a picture on page 2", "locked.pdf is encrypted"):
             assert line in note
         assert all(name in note for name in files)
 
@@ -135,7 +124,7 @@ def test_patterns_namesakes_and_a_link_in_a_circle(shelf, search):
     shutil.copytree(shelf, "annex")
     (shelf / "loop").symlink_to(shelf.absolute())
     sources = {one.source.partition(",")[0] for one in search("noon", "shelf,annex/*.md,shelf/hours.md").passages}
-    assert len(sources) == 2 and "hours.md" in sources
+    assert sources == {"shelf/hours.md", "annex/hours.md"}
 
 
 def test_a_long_text_is_cut_into_passages_that_fit_a_small_model(search):

@@ -10,7 +10,7 @@ from agent_magics import attachments
 from agent_magics.display import html
 from agent_magics.display.live.widgets import WidgetSet
 from agent_magics.errors import UsageError
-from agent_magics.messages import NOTHING_ATTACHED, Attached
+from agent_magics.messages import Attached
 
 
 class Attaching:
@@ -25,8 +25,7 @@ class Attaching:
 
     @property
     def attached(self) -> Attached:
-        files = list(self._waiting.values())
-        return Attached(*(sum(kind, ()) for kind in zip(*files, strict=True))) if files else NOTHING_ATTACHED
+        return attachments.joined(self._waiting.values())
 
     def _take(self, change: Any) -> None:
         notes: list[str] = []
@@ -35,8 +34,8 @@ class Attaching:
             uploads = [{"name": name, **upload} for name, upload in uploads.items()]
         for upload in uploads:
             try:
-                file = upload["name"], bytes(upload["content"])
-                self._waiting[upload["name"]] = attachments.from_files([file], notes.append)
+                name, data = upload["name"], bytes(upload["content"])
+                self._waiting[name] = attachments.from_upload(name, data, notes.append)
             except UsageError as error:
                 notes.append(str(error))
         self._show(notes)

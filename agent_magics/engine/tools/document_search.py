@@ -6,7 +6,9 @@ import contextlib
 import functools
 import hashlib
 import sqlite3
-from collections.abc import Collection, Mapping, Sequence
+import threading
+import time
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -28,6 +30,7 @@ _DESCRIPTION = (
 )
 _NONE_FOUND = "No passage has any of these words. Try other words, or say that the documents don't tell."
 _MOST_NAMED = 20
+_SECONDS_BETWEEN_SAVES = 1.0
 
 
 class DocumentSearch(Service):
@@ -44,8 +47,8 @@ class DocumentSearch(Service):
         return [text_tool(self.names[0], _DESCRIPTION, "query", "The words to look for.", self._search)]
 
     def inputs(self, context: RunContext) -> Mapping[str, str]:
-        def work_out(cancelled: object) -> dict[str, str]:
-            return {given: documents.fingerprint(one) for given, one in found.items() if one.documents}
+        def work_out(cancelled: threading.Event) -> dict[str, str]:
+            return {given: documents.fingerprint(one, cancelled) for given, one in found.items() if one.documents}
 
         found, run = self._found(context.run), context.run
         return run.once(("fingerprints", self._key), lambda: run.wait(in_thread(work_out)))
@@ -68,9 +71,14 @@ class DocumentSearch(Service):
 
     def _updated_index(self, context: RunContext) -> Index:
         run, found = context.run, self._found(context.run)
+        files, path = documents.named_apart(found.values()), self._index_path(run)
+        if path:
+            _delete_older_formats(path)
         if missing := [given for given in self._paths if given not in found]:
+            if path and path.exists():  # what was deleted leaves the index all the same
+                with contextlib.suppress(sqlite3.Error), Index(path) as index:
+                    index.remove(index.entries().keys() - files.keys())
             raise MissingFileError(f"--docs names “{missing[0]}”, which isn't there. Check the name and the folder.")
-        files, path = documents.named_apart(found), self._index_path(run)
         try:
             index = _update(context, run.session.keep_open((self._key, path), lambda: _open(path)), files)
         except (sqlite3.Error, OSError) as error:
@@ -105,23 +113,36 @@ def _open(path: Path | None) -> Index:
     return Index(path)
 
 
+def _delete_older_formats(path: Path) -> None:
+    """Nothing would ever take a deleted document's text out of them."""
+    for older in range(1, FORMAT):
+        for file in path.parent.glob(f"{path.name.partition('-')[0]}-{older}.sqlite3*"):
+            with contextlib.suppress(OSError):
+                file.unlink()
+
+
 def _update(context: RunContext, index: Index, files: Mapping[str, Path]) -> Index:
     """Files are read on another thread, so that Stop works in the middle of a long one."""
     run, known = context.run, index.entries()
-    digests = run.wait(in_thread(lambda _: {name: documents.digest(file) for name, file in files.items()}))
-    changed = [
-        name for name, digest in digests.items() if not (digest and name in known and known[name].digest == digest)
-    ]
-    index.remove(known.keys() - files.keys())
+    digests = dict(zip(files, run.wait(in_thread(functools.partial(documents.digests, files.values()))), strict=True))
+    current = {name for name, entry in known.items() if entry.digest and entry.digest == digests.get(name)}
+    index.remove(known.keys() - current)
+    changed = [name for name in files if name not in current]
     activity = Activity("", "Indexing documents", context.log, progress=(0, len(changed)), unit="file")
+    unsaved, saved_at = [], time.monotonic()
     with run.busy(activity) if changed else contextlib.nullcontext():
         for done, name in enumerate(changed, 1):
-            passages, problem = run.wait(in_thread(functools.partial(_read, name, files[name])))
-            index.put(name, Entry(digests[name], problem), passages)
+            passages, problem = run.wait(in_thread(functools.partial(documents.passages_of, name, files[name])))
+            unsaved.append((name, Entry(digests[name], problem), _heeding_stop(run, passages)))
+            if done == len(changed) or time.monotonic() - saved_at > _SECONDS_BETWEEN_SAVES:
+                index.put_all(unsaved)
+                unsaved, saved_at = [], time.monotonic()
             activity.progress = done, len(changed)
             run.poll_screen()
     return index
 
 
-def _read(name: str, file: Path, cancelled: object) -> tuple[Sequence[tuple[Passage, str]], str]:
-    return documents.passages_of(name, file)
+def _heeding_stop(run: Run, passages: Iterable[tuple[Passage, str]]) -> Iterator[tuple[Passage, str]]:
+    for passage in passages:
+        run.poll_screen()
+        yield passage
