@@ -71,15 +71,16 @@ def _check_size(reader: Any, source: Source) -> None:
     """Unpacking is quick and parsing is slow, so a file that is too large is refused before any page is parsed."""
     unpacked = chars = 0
     seen: set[int] = set()
-    for stream in (stream for page in reader.pages for stream in _drawings(page, seen)):
-        data = stream.get_data()
-        if (unpacked := unpacked + len(data)) > limits.UNPACKED_BYTES:
+    streams = [stream for page in reader.pages for stream in _drawings(page, seen)]
+    for stream in streams:
+        source.check()
+        if (unpacked := unpacked + len(stream.get_data())) > limits.UNPACKED_BYTES:
             raise Unreadable(f"{source.name} unpacks to over {limits.UNPACKED_BYTES:,} bytes. Split it.")
-        if not _INLINE_PICTURE.search(data):
+    for stream in streams if unpacked > source.allowance.chars else ():
+        if not _INLINE_PICTURE.search(data := stream.get_data()):
             for found in _STRING.finditer(_ESCAPE.sub(b".", data)):
                 chars += len(found[1] or b"") + len(found[2] or b"") // 2
                 source.expect(chars // 2)  # a character takes at most two bytes
-        source.check()
 
 
 def _drawings(owner: Any, seen: set[int]) -> Iterator[Any]:

@@ -12,13 +12,26 @@ from agent_magics.search.readers.source import Source
 
 _SHOWS_TEXT = (b"Tj", b"TJ", b"'", b'"')
 # Raised and lowered text is smaller than the text before it, and off its line by a share of that text's height.
-_SMALLER, _LEAST_SHIFT, _MOST_SHIFT = 0.9, 0.08, 0.7
+# Small print that is centred in a table's cell is raised too, but by less.
+_SMALLER, _LEAST_RAISED, _LEAST_LOWERED, _MOST_SHIFT = 0.9, 0.2, 0.08, 0.7
+_LONGEST_SHIFTED = 12  # anything longer is a label or a table's cell in small print
 
 
 class _Piece(NamedTuple):
     text: str
-    size: float
-    height: float
+    size: float = 0.0
+    height: float = 0.0
+    left: float = 0.0
+    end: tuple[float, float] = (0.0, 0.0)
+    """It ends somewhere between these, since pypdf doesn't tell how wide letters are."""
+
+    def sign_for(self, piece: _Piece) -> str:
+        """^ or _ if the piece is raised or lowered at the end of this one."""
+        shift = (piece.height - self.height) / (self.size or 1)
+        is_beside = self.end[0] <= piece.left <= self.end[1]
+        is_small = piece.size < self.size * _SMALLER and len(piece.text.strip()) <= _LONGEST_SHIFTED
+        sign = "^" if shift > _LEAST_RAISED else "_" if shift < -_LEAST_LOWERED else ""
+        return sign if is_beside and is_small and abs(shift) < _MOST_SHIFT else ""
 
 
 class PageText:
@@ -30,8 +43,9 @@ class PageText:
         self._scales = [1.0]
         self._pieces: list[_Piece] = []
         self._rise = 0.0
-        self._start: tuple[float, float] | None = None
-        """The scale and the height on the page of the text that pypdf is gathering."""
+        self._start: tuple[float, float, float] | None = None
+        """The scale, the height and the left end of the text that pypdf is gathering."""
+        self._end, self._size = (0.0, 0.0), 0.0
         plain = page.extract_text(
             visitor_operand_before=self._before, visitor_operand_after=self._after, visitor_text=self._take
         )
@@ -42,6 +56,8 @@ class PageText:
         self._source.check()
         if operator == b"Ts" and operands:
             self._rise = float(operands[0])
+        elif operator == b"Tf" and len(operands) == 2:
+            self._size = abs(float(operands[1]))
         elif operator in (b"Do", b"INLINE IMAGE"):
             area = _area(page) * self._scales[-1]
             drawn = entry(self._objects[-1], operands[0]) if operator == b"Do" and operands else None
@@ -55,26 +71,32 @@ class PageText:
         if operator == b"Do":
             self._objects.pop()
             self._scales.pop()
-        elif operator in _SHOWS_TEXT and self._start is None:
+        elif operator in _SHOWS_TEXT and operands:
             scale = math.hypot(line[2], line[3]) * math.hypot(page[2], page[3])
-            self._start = scale, line[4] * page[1] + line[5] * page[3] + page[5] + self._rise * scale
+            height = line[4] * page[1] + line[5] * page[3] + page[5] + self._rise * scale
+            left = line[4] * page[0] + line[5] * page[2] + page[4]
+            shown = operands[-1] if isinstance(operands[-1], list) else operands[-1:]
+            # No letter is wider than the font's size. A number moves the text back, in thousandths of that.
+            width = sum(len(one) if isinstance(one, str | bytes) else -float(one) / 1000 for one in shown)
+            goes_on = left == self._end[0]  # text that follows with no move is given the same place
+            self._end = left, (max(self._end[1], left) if goes_on else left) + width * self._size * scale
+            self._start = self._start or (scale, height, left)
 
     def _take(self, text: str, page: object, line: object, font: object, size: float) -> None:
-        scale, height = self._start or (0.0, 0.0)
-        self._pieces += [_Piece(text, abs(size) * scale, height)] if text else []
+        scale, height, left = self._start or (0.0, 0.0, 0.0)
+        self._pieces += [_Piece(text, abs(size) * scale, height, left, self._end)] if text else []
         self._start = None
 
     def _marked(self) -> str:
         runs: list[tuple[str, str]] = []
-        base = _Piece("", 0, 0)
+        base = _Piece("")
         for piece in self._pieces:
-            shift = (piece.height - base.height) / (base.size or 1)
             if not piece.text.strip():
                 sign = runs[-1][0] if runs and "\n" not in piece.text else ""
-            elif piece.size < base.size * _SMALLER and _LEAST_SHIFT < abs(shift) < _MOST_SHIFT:
-                sign = "^" if shift > 0 else "_"
+            elif sign := base.sign_for(piece):
+                base = base._replace(end=(base.end[0], max(base.end[1], piece.end[1])))
             else:
-                sign, base = "", piece
+                base = piece
             if sign and runs[-1][0] == sign:
                 runs[-1] = sign, runs[-1][1] + piece.text
             else:

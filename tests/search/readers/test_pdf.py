@@ -61,11 +61,20 @@ def test_a_link():
         (b"(H) Tj /F1 8 Tf -2 Ts (2) Tj /F1 12 Tf 0 Ts (O) Tj", "H_2O"),
         (b"(Large) Tj /F1 8 Tf ( small) Tj", "Large small"),
         (b"(Large) Tj /F1 8 Tf 0 -14 Td (below) Tj", "Large\nbelow"),
+        (b"(10) Tj /F1 8 Tf 13.4 4 Td (-) Tj /F1 8 Tf 2.7 0 Td (23) Tj", "10^-23"),
     ],
 )
 def test_raised_and_lowered_text(operators, text):
     write_packed_pdf("a.pdf", b"BT /F1 12 Tf 50 700 Td " + operators + b" ET")
     assert read("a.pdf").sections[0].text == text
+
+
+@pytest.mark.parametrize(
+    "cell", [b"-40 4 Td (Tea)", b"200 4 Td (Tea)", b"28 1.3 Td (Tea)", b"24 4 Td (Tea with milk and sugar)"]
+)
+def test_small_print_in_another_cell_is_no_power(cell):
+    write_packed_pdf("a.pdf", b"BT /F1 12 Tf 9 700 Td (Paid in all) Tj 80 0 Td (2.18) Tj /F1 8 Tf " + cell + b" Tj ET")
+    assert "^" not in read("a.pdf").text
 
 
 @pytest.mark.parametrize(("width", "is_noted"), [(210, True), (20, False)])
