@@ -1,4 +1,8 @@
-"""Web pages. Nothing that a page links to or embeds is opened."""
+"""Web pages. Nothing that a page links to or embeds is opened.
+
+lxml parses them, but the text is made here: markdownify, html2text and inscriptis slide values out of their columns
+beside merged cells and flatten fractions, and html-to-markdown drops deeply nested text in silence.
+"""
 
 from __future__ import annotations
 
@@ -31,8 +35,9 @@ _MATHS = {
 }
 _REWRITTEN = {
     *("a", "sup", "sub", "s", "del", "strike", "pre", "ol", "ul", "li", "table", "tr", "td", "th", "option"),
-    *("msqrt", "mrow", "mtd", "mtr", *_MATHS, *_LEVELS),
+    *("code", "kbd", "samp", "msqrt", "mrow", "mtd", "mtr", *_MATHS, *_LEVELS),
 }
+_WHOLE_ADDRESS = re.compile(r"\w+:|//")  # any other leads nowhere without the page's own
 _SHIFT_IN_STYLE = re.compile(r"vertical-align\s*:\s*(super|sub)")
 # Control characters, which no page's text keeps, mark a heading until the page is cut into sections.
 _HEADING = re.compile("\x01([1-6])([^\x01\x02]*)\x02")
@@ -112,12 +117,14 @@ class _Page:
     def _as_text(self, element: _Element, text: str) -> str:
         match tag := element.tag:
             case "a":
-                is_inline = "\x01" not in text
-                return notation.link(text, element.attributes.get("href", "").strip()) if is_inline else text
+                address = element.attributes.get("href", "").strip()
+                return notation.link(text, address) if _WHOLE_ADDRESS.match(address) and "\x01" not in text else text
             case "sup" | "sub":
                 return notation.shifted(text, "^" if tag == "sup" else "_")
             case "s" | "del" | "strike":
                 return notation.struck(text)
+            case "code" | "kbd" | "samp" if text.strip() and not self._by_tag["pre"]:
+                return text.replace(text.strip(), f"`{text.strip()}`", 1)
             case "pre":
                 return "\n\n" + fenced(text.strip("\n")) + "\n\n"
             case "ol" | "ul":
@@ -143,10 +150,12 @@ class _Page:
     def _item(self, item: _Element, text: str) -> str:
         label, lists = "-", self._by_tag["list"]
         if lists and (numbered := lists[-1]).tag == "ol":
-            number = item.integer("value", numbered.number)
-            counts_down = "reversed" in numbered.attributes and "start" in numbered.attributes
+            number, counts_down = item.integer("value", numbered.number), "reversed" in numbered.attributes
             numbered.number = number + (-1 if counts_down else 1)
-            label = notation.numeral(number, numbered.attributes.get("type", "1")) + "."
+            if counts_down and "start" not in numbered.attributes:
+                self._source.leave_out("has a list that counts down, whose numbers are not read.")
+            else:
+                label = notation.numeral(number, numbered.attributes.get("type", "1")) + "."
         return f"\n{label} " + re.sub(r"\n+", "\n  ", text.strip()) if text.strip() else ""
 
     def _cell(self, cell: _Element, text: str) -> str:
@@ -162,8 +171,8 @@ class _Page:
         texts = [cell.text for row in rows for cell in row]
         if len(texts) == 1 or (len(rows) < 4 and any("\x01" in text or "\n| --- |" in text for text in texts)):
             return "\n\n".join(texts)
-        plain = ([cell._replace(text=_without_marks(cell.text)) for cell in row] for row in rows if row)
-        return tables.as_markdown(tables.laid_out(plain, self._source))
+        plain = ([cell._replace(text=_without_marks(cell.text)) for cell in row] for row in rows)
+        return tables.as_markdown([row for row in tables.laid_out(plain, self._source) if row])
 
 
 def _without_marks(text: str) -> str:

@@ -20,6 +20,10 @@ from tests.support.documents import read
         ('<img alt="A cat" src="data:image/png;base64,AAAA">', "[picture: A cat]"),
         ('<input type="checkbox" checked>Tea <input type="hidden" value="token">', "[x] Tea"),
         ("<pre>if a:\n    b</pre>", "```\nif a:\n    b\n```"),
+        ('<a href="/wiki/Tea">Tea</a>', "Tea"),
+        ("<kbd>ctrl</kbd><kbd>K</kbd>", "`ctrl``K`"),
+        ("<pre><code>a</code></pre>", "```\na\n```"),
+        ("<ol reversed start=2><li>Tea<li>Milk</ol>", "2. Tea\n1. Milk"),
         ("<p># no heading</p>", "# no heading"),
         ("<html><body>Before</body></html><p>After", "Before\n\nAfter"),
         pytest.param("<div>" * 3000 + "Deep", "Deep", id="deep"),
@@ -33,6 +37,17 @@ def test_markup_that_carries_meaning(page, text):
 def test_values_keep_their_columns_beside_merged_cells():
     page = "<table><tr><th>A<th>B<th>C<tr><td rowspan=2>x<td colspan=2>both<tr><td>8<td>9</table>"
     assert read("a.html", page).text.splitlines()[2:] == ["| x | both | both |", "| x | 8 | 9 |"]
+
+
+def test_a_row_that_is_all_merged_cells_ends_them():
+    page = "<table><tr><td rowspan=2>a<td rowspan=2>b<tr><tr><td>c<td>d</table>"
+    assert read("a.html", page).text.splitlines()[-1] == "| c | d |"
+
+
+def test_a_list_that_counts_down_from_its_length_gets_a_note_and_no_wrong_numbers():
+    document = read("a.html", "<ol reversed><li>Tea<li>Milk</ol>")
+    assert document.text == "- Tea\n- Milk"
+    assert "counts down" in document.gap
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "windows-1252"])
