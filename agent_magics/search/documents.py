@@ -41,23 +41,25 @@ def find(given: str, home: Path) -> Found | None:
         if os.path.exists(path)
         else [home / one for one in glob.glob(os.path.expanduser(given), root_dir=home, recursive=True)]
     )
-    found, seen, is_one = Found({}, [], []), set(), len(roots) == 1
+    found = Found({}, [], [])
+    root_of: dict[Path, Path] = {}
     for root in sorted(roots):
-        for file in (file for file in _files_under(root, found.problems) if file not in seen):
-            seen.add(file)
-            if len(seen) > limits.DOCUMENTS:
+        for file in _files_under(root, found.problems):
+            root_of.setdefault(file, root)
+            if len(root_of) > limits.DOCUMENTS:
                 raise UsageError(f"{given} holds over {limits.DOCUMENTS:,} files. Give --docs a smaller folder.")
-            name = file.relative_to(root if is_one and file != root else root.parent)
-            is_file = os.path.isfile(file)
-            if is_file and is_key_file(file):
-                found.problems.append(
-                    f"{clean(name.as_posix())} is named like a file of keys, so it is never searched. "
-                    "If it holds no secret, rename it."
-                )
-            elif is_file and (file == path or file.suffix.lower() in READERS):
-                found.documents[file] = len(name.parts)
-            else:
-                found.others.append(clean(name.as_posix()))
+    for file, root in root_of.items():
+        name = file.relative_to(root if len(roots) == 1 and file != root else root.parent)
+        is_file = os.path.isfile(file)
+        if is_file and is_key_file(file):
+            found.problems.append(
+                f"{clean(name.as_posix())} is named like a file of keys, so it is never searched. "
+                "If it holds no secret, rename it."
+            )
+        elif is_file and (file == path or file.suffix.lower() in READERS):
+            found.documents[file] = len(name.parts)
+        else:
+            found.others.append(clean(name.as_posix()))
     return found if roots else None
 
 

@@ -50,6 +50,14 @@ def test_a_long_word_file_is_too_long_to_attach():
         attach("a.docx")
 
 
+def test_a_long_office_file_is_refused_before_its_end_is_parsed():
+    WRITERS["a.xlsx"]("a.xlsx")
+    rows = b"<row><c><v>1</v></c></row>" * limits.INSERTED_CHARS
+    rewrite_part("a.xlsx", PARTS["a.xlsx"], lambda xml: b"<worksheet><sheetData>" + rows + b"<<")
+    with pytest.raises(UsageError, match="too long to attach"):
+        attach("a.xlsx")
+
+
 def test_merged_cells_count_towards_the_limit():
     Path("a.html").write_text("<table><tr><td colspan=1000 rowspan=0>word<td>end" + "<tr><td>x" * 1000)
     with pytest.raises(UsageError, match="too long to attach"):

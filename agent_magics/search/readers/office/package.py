@@ -14,6 +14,7 @@ from agent_magics.search.readers.source import Source, Unreadable
 
 _OLD_CONTAINER = b"\xd0\xcf\x11\xe0"
 _PIECE_BYTES = 100_000
+_SPACE_AROUND = {"t": 0, "v": len(" | ")}  # the elements that hold text, and a cell's value
 NOTHING = Element("")
 """Stands for a part or an element that a file lacks."""
 
@@ -67,11 +68,19 @@ class Package:
         parser.StartElementHandler = lambda tag, given: builder.start(
             short(tag), {short(key): value for key, value in given.items()} if given else given
         )
-        parser.EndElementHandler = builder.end
+        chars = 0
+
+        def end(tag: str) -> None:
+            nonlocal chars
+            element = builder.end(tag)
+            if element.text and element.tag in _SPACE_AROUND:
+                chars += len(element.text) + _SPACE_AROUND[element.tag]
+
+        parser.EndElementHandler = end
         parser.CharacterDataHandler = builder.data
         with self._archive.open(entry) as file:
             while piece := file.read(_PIECE_BYTES):
-                self.source.check()
+                self.source.expect(chars // 2)  # a text box is stored twice, and a number with more digits
                 parser.Parse(piece)
         parser.Parse(b"", True)
         return builder.close()
