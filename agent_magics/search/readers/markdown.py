@@ -24,7 +24,10 @@ def read(source: Source) -> list[Section]:
 
 def read_notebook(source: Source) -> list[Section]:
     """Its text and code, without outputs."""
-    cells = [(cell["cell_type"], "".join(cell["source"])) for cell in json.loads(source.text())["cells"]]
+    stored = json.loads(source.text())["cells"]
+    if any(cell.get("outputs") for cell in stored):
+        source.leave_out("has outputs, which are not read. If you need them, export it as HTML.")
+    cells = [(cell["cell_type"], "".join(cell["source"])) for cell in stored]
     markdown = "\n\n".join(text if kind == "markdown" else fenced(text, "") for kind, text in cells if text.strip())
     return _under_headings(markdown, source)
 

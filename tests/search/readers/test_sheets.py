@@ -6,6 +6,7 @@ import openpyxl
 import pytest
 import xlsxwriter
 from openpyxl.comments import Comment
+from openpyxl.styles import Font
 from openpyxl.utils.datetime import MAC_EPOCH
 
 from tests.support.documents import passage_with, read
@@ -96,6 +97,21 @@ def test_a_merged_cell_is_in_each_of_its_rows(book):
 def test_a_cell_in_the_far_corner_adds_one_row_and_one_column(book):
     book.active["XFD1048576"] = "far"
     assert last_row(book) == "|  |  | far |"
+
+
+def test_a_cell_that_is_struck_out(book):
+    book.active.append(["Tea", 1])
+    book.active["B2"].font = Font(strike=True)
+    assert last_row(book) == "| Tea | ~~1~~ |"
+
+
+@pytest.mark.parametrize(
+    ("looks", "text"), [({"font_script": 1}, "5^m"), ({"font_strikeout": 1}, "5~~m~~"), ({"font_name": "Symbol"}, "5μ")]
+)
+def test_looks_of_a_part_of_a_cell(looks, text):
+    with xlsxwriter.Workbook("a.xlsx") as book:
+        book.add_worksheet().write_rich_string("A1", "5", book.add_format(looks), "m")
+    assert f"| {text} |" in read("a.xlsx").text
 
 
 def test_comments_and_links(book):

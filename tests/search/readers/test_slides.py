@@ -80,6 +80,13 @@ def test_a_power_and_a_link(show, slide):
     assert saved(show).sections[0].text == "10^3 see (https://example.org)"
 
 
+def test_a_letter_in_the_font_symbol(show, slide):
+    paragraph = slide.shapes.add_textbox(*BOX).text_frame.paragraphs[0]
+    prefix, unit = paragraph.add_run(), paragraph.add_run()
+    prefix.text, prefix.font.name, unit.text = "5 m", "Symbol", "g"
+    assert saved(show).sections[0].text == "5 μg"
+
+
 def test_a_hidden_slide_is_left_out_with_a_note(show, slide):
     add_slide(show, "Answers").element.set("show", "0")
     assert "Answers" not in saved(show).text

@@ -30,6 +30,12 @@ def test_a_pasted_pictures_data_is_left_out(name, text):
     assert read(name, text).text == "![A cat](data left out)"
 
 
+@pytest.mark.parametrize("outputs", [[], [{"output_type": "stream", "text": "3"}]])
+def test_a_notebooks_outputs_get_a_note(outputs):
+    document = read("a.ipynb", json.dumps({"cells": [{"cell_type": "code", "source": "1 + 2", "outputs": outputs}]}))
+    assert ("has outputs, which are not read" in document.gap) == bool(outputs)
+
+
 def test_the_line_after_a_pasted_picture_stays():
     assert read("a.md", f"[cat]: data:image/png;base64,{'A' * 400}\nKeep this.").text.endswith("\nKeep this.")
 

@@ -4,7 +4,9 @@ from pathlib import Path
 
 import docx
 import pytest
-from docx.opc.constants import RELATIONSHIP_TYPE
+from docx.opc.constants import CONTENT_TYPE, RELATIONSHIP_TYPE
+from docx.opc.packuri import PackURI
+from docx.opc.part import Part
 from docx.oxml import parse_xml
 from docx.oxml.ns import nsdecls
 
@@ -76,6 +78,8 @@ CHECKED = "<w:ffData><w:checkBox><w:checked/></w:checkBox></w:ffData>"
         (f"<w:del><w:r><w:delText>20</w:delText></w:r></w:del><w:ins>{run('30')}</w:ins>", "30"),
         (f"<w:sdt><w:sdtContent>{run('Ada')}</w:sdtContent></w:sdt>", "Ada"),
         (run("5 ") + '<w:r><w:sym w:font="Symbol" w:char="F06D"/></w:r>' + run("g"), "5 μg"),
+        (run("5 ") + run("m", '<w:rFonts w:ascii="Symbol"/>') + run("g"), "5 μg"),
+        (run("5 \uf06d", '<w:rFonts w:ascii="Symbol"/>') + run("g"), "5 μg"),
         (f'<w:r><w:fldChar w:fldCharType="begin">{CHECKED}</w:fldChar></w:r>{run(" Yes")}', "[x] Yes"),
     ],
 )
@@ -175,6 +179,24 @@ def test_a_link_that_is_a_field_keeps_its_address(saved):
 def test_a_comment_stands_at_its_place(document, saved):
     document.add_comment(document.add_paragraph("Ten days").runs, "Too few")
     assert saved().text == "Ten days [comment: Too few]"
+
+
+@pytest.mark.parametrize(
+    ("rule", "label"),
+    [
+        ("", "footnote 2"),
+        ('<w:numFmt w:val="upperRoman"/>', "footnote II"),
+        ('<w:numRestart w:val="eachPage"/>', "footnote"),
+    ],
+)
+def test_a_footnote_stands_at_its_place_with_its_number_if_that_is_known(document, saved, rule, label):
+    notes = "".join(f'<w:footnote w:id="{key}"><w:p>{run(f"Note {key}")}</w:p></w:footnote>' for key in (7, 4))
+    xml = f"<w:footnotes {nsdecls('w')}>{notes}</w:footnotes>".encode()
+    part = Part(PackURI("/word/footnotes.xml"), CONTENT_TYPE.WML_FOOTNOTES, xml)
+    document.part.relate_to(part, RELATIONSHIP_TYPE.FOOTNOTES)
+    document.element.body.sectPr.append(element("footnotePr", rule))
+    text = saved(*(f'{run("Text")}<w:r><w:footnoteReference w:id="{key}"/></w:r>' for key in (7, 4))).text
+    assert text.endswith(f"Text [{label}: Note 4]")
 
 
 def test_hidden_text_is_left_out(saved):

@@ -6,7 +6,7 @@ import itertools
 from xml.etree.ElementTree import Element
 
 from agent_magics.search.readers import notation, tables
-from agent_magics.search.readers.office import cell_formats, equations
+from agent_magics.search.readers.office import cell_formats, equations, symbols
 from agent_magics.search.readers.office.package import NOTHING, Part, child, chosen
 
 EMBEDDED = "has objects from other programs in it, which are not read. Save them as files of their own."
@@ -44,7 +44,8 @@ def _runs(paragraph: Element, part: Part) -> str:
             return _runs(chosen(run), part)
         if run.tag == "m":
             return "".join(map(equations.as_text, run))
-        return "\n" if run.tag == "br" else run.findtext("t", "")
+        fonts = (child(run, "rPr", tag).get("typeface", "") for tag in ("latin", "sym"))
+        return "\n" if run.tag == "br" else symbols.as_shown(run.findtext("t", ""), *fonts)
 
     pieces = []
     for (sign, is_struck, address), runs in itertools.groupby(paragraph, looks):

@@ -1,4 +1,8 @@
-"""Excel files: each sheet as tables, with its comments, links, text boxes and charts."""
+"""Excel files: each sheet as tables, with its comments, links, text boxes and charts.
+
+openpyxl only interprets formats here: loading a workbook makes an object of each cell that a merged range covers, with
+no limit, and its read-only mode doesn't tell what is merged or hidden.
+"""
 
 from __future__ import annotations
 
@@ -9,8 +13,8 @@ from collections.abc import Iterator
 from xml.etree.ElementTree import Element
 
 from agent_magics.search.readers import notation, tables
-from agent_magics.search.readers.office import cell_formats, drawings
-from agent_magics.search.readers.office.package import NOTHING, Package, Part, child, is_on, value
+from agent_magics.search.readers.office import cell_formats, drawings, symbols
+from agent_magics.search.readers.office.package import NOTHING, Package, Part, child, is_on, is_set, value
 from agent_magics.search.readers.sections import Section
 from agent_magics.search.readers.source import Source
 
@@ -47,6 +51,8 @@ class _Book:
         numbers = [int(one.get("numFmtId", 0)) for one in child(styles, "cellXfs")]
         codes = {number: own.get(number) or cell_formats.built_in(number) for number in set(numbers)}
         self._formats = {str(place): codes[number] for place, number in enumerate(numbers)}
+        fonts = {str(place) for place, font in enumerate(child(styles, "fonts")) if is_set(font, "strike")}
+        self._struck = {str(place) for place, one in enumerate(child(styles, "cellXfs")) if one.get("fontId") in fonts}
         # Programs that can't calculate store 0 for each formula, and ask Excel to calculate on opening.
         self._has_stand_ins = is_on(child(part.root, "calcPr").get("fullCalcOnLoad"))
 
@@ -61,6 +67,7 @@ class _Book:
             for cell in row.findall("c"):
                 column = _places(cell.get("r", ""))[0][1] if "r" in cell.attrib else column + 1
                 if (text := self._text(cell, name)).strip():
+                    text = notation.struck(text) if cell.get("s") in self._struck and "~~" not in text else text
                     cells.setdefault(row_number, {})[column] = self._source.count(text)
         _add_links_and_comments(cells, sheet)
         _fill_merged(cells, sheet)
@@ -96,11 +103,14 @@ class _Book:
 
 
 def _rich_text(element: Element) -> str:
-    runs = (
-        notation.shifted(run.findtext("t", ""), _SIGNS.get(value(run, "rPr", "vertAlign"), ""))
-        for run in element.findall("r")
-    )
+    runs = map(_run, element.findall("r"))
     return _ESCAPED.sub(lambda found: chr(int(found[1], 16)), element.findtext("t", "") + "".join(runs))
+
+
+def _run(run: Element) -> str:
+    text = symbols.as_shown(run.findtext("t", ""), value(run, "rPr", "rFont"))
+    text = notation.shifted(text, _SIGNS.get(value(run, "rPr", "vertAlign"), ""))
+    return notation.struck(text) if is_set(run, "rPr", "strike") else text
 
 
 def _places(reference: str) -> list[tuple[int, int]]:

@@ -1,4 +1,7 @@
-"""PowerPoint files: each slide's shapes, tables and charts, with the speaker's notes."""
+"""PowerPoint files: each slide's shapes, tables and charts, with the speaker's notes.
+
+They are read here because python-pptx, and markitdown with it, reads 10³ as 103 and skips any shape with an equation.
+"""
 
 from __future__ import annotations
 

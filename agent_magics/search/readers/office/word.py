@@ -1,4 +1,8 @@
-"""Word files, in sections by their headings and pages."""
+"""Word files, in sections by their headings and pages.
+
+They are read here because mammoth, markitdown, python-docx and docx2python each lose equations and the numbers of
+headings, and only python-docx knows where pages end.
+"""
 
 from __future__ import annotations
 

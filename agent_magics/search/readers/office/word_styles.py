@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from xml.etree.ElementTree import Element
 
 from agent_magics.search.readers import notation
-from agent_magics.search.readers.office.package import NOTHING, Part, child, is_set, value
+from agent_magics.search.readers.office.package import NOTHING, Part, child, is_on, is_set, value
 
 _NUMERALS = {"lowerLetter": "a", "upperLetter": "A", "lowerRoman": "i", "upperRoman": "I", "decimalZero": "01"}
 _HEADING_NAME = re.compile(r"heading ?([1-9])")
@@ -62,6 +62,21 @@ class Numbering:
         self._counts: dict[Element, dict[int, int]] = defaultdict(dict)
         """By scheme, since the lists of one scheme go on from each other."""
         self._started: set[tuple[Element, int]] = set()
+        self._notes: Counter[str] = Counter()
+        self._note_rules = {kind: list(document.root.iter(f"{kind}Pr")) for kind in ("footnote", "endnote")}
+
+    def note_label(self, kind: str, reference: Element) -> str:
+        """Such as "footnote 3". It has no number if the file counts its notes in a way of its own."""
+        styles = {value(rule, "numFmt") for rule in self._note_rules[kind]} - {""}
+        style = styles.pop() if styles else "decimal" if kind == "footnote" else "lowerRoman"
+        restarts = any(
+            value(rule, "numRestart") not in ("", "continuous") or value(rule, "numStart") not in ("", "1")
+            for rule in self._note_rules[kind]
+        )
+        if styles or restarts or style not in ("decimal", *_NUMERALS) or is_on(reference.get("customMarkFollows")):
+            return kind
+        self._notes[kind] += 1
+        return f"{kind} {notation.numeral(self._notes[kind], _NUMERALS.get(style, '1'))}"
 
     def label(self, paragraph: Element) -> str:
         """What stands before the paragraph's text, with its indent. Each paragraph is to be asked for once."""

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from xml.etree.ElementTree import Element
 
 from agent_magics.search.readers import notation, tables
-from agent_magics.search.readers.office import drawings, equations
+from agent_magics.search.readers.office import drawings, equations, symbols
 from agent_magics.search.readers.office.package import NOTHING, Part, child, chosen, is_set, value
 from agent_magics.search.readers.office.word_styles import Numbering, Styles
 
@@ -21,12 +21,6 @@ _SIGNS = {"superscript": "^", "subscript": "_"}
 _NOTES = {"footnoteReference": "footnote", "endnoteReference": "endnote", "commentReference": "comment"}
 _SKIPPED = {"del", "moveFrom", "pPr", "rPr", "sdtPr", "sdtEndPr", "rt", "sectPr"}
 _LINK_FIELD = re.compile(r'\s*HYPERLINK\s+"([^"]*)"')
-_BOXES = {"F0FE": "[x]", "F0FD": "[x]", "F0FC": "✓", "F0FB": "✗", "F0A8": "[ ]", "F06F": "[ ]", "F0E0": "→"}
-_SYMBOL_FONT = {
-    **dict(enumerate("ΑΒΧΔΕΦΓΗΙϑΚΛΜΝΟΠΘΡΣΤΥςΩΞΨΖ", ord("A"))),
-    **dict(enumerate("αβχδεφγηιϕκλμνοπθρστυϖωξψζ", ord("a"))),
-    **dict(zip(b"\x2d\xa3\xa5\xac\xae\xb0\xb1\xb3\xb4\xb7\xb8\xb9\xbb\xd6", "−≤∞←→°±≥×•÷≠≈√", strict=True)),
-}
 
 
 class Table(NamedTuple):
@@ -102,19 +96,20 @@ class Writer:
                 yield _Piece(notation.link(self._joined(element), self._source.count(address)))
 
     def _run(self, run: Element) -> Iterator[_Piece]:
-        sign, is_struck = "", False
+        sign, is_struck, font = "", False, ""
         if run.find("rPr") is not None:
-            vanish, strike, double, shift = (
-                self._styles.setting(run, "rPr", tag) for tag in ("vanish", "strike", "dstrike", "vertAlign")
+            vanish, strike, double, shift, fonts = (
+                self._styles.setting(run, "rPr", tag) for tag in ("vanish", "strike", "dstrike", "vertAlign", "rFonts")
             )
             if is_set(vanish):
                 if run.findtext("t", "").strip():
                     self._source.leave_out("has hidden text, which is not read. Unhide any that you need.")
                 return
             sign, is_struck = _SIGNS.get(value(shift), ""), is_set(strike) or is_set(double)
+            font = fonts.get("ascii", "")
         for element in run:
             if element.tag == "t":
-                yield _Piece(self._source.count(element.text or ""), sign, is_struck)
+                yield _Piece(self._source.count(symbols.as_shown(element.text or "", font)), sign, is_struck)
             else:
                 yield _Piece(self._special(element))
 
@@ -123,7 +118,7 @@ class Writer:
             case "br":
                 return TYPED_BREAK if element.get("type") == "page" else "\n"
             case "sym":
-                return _symbol(element.get("font", ""), element.get("char", "0"))
+                return symbols.as_shown(chr(int(element.get("char", "20"), 16)), element.get("font", ""))
             case "instrText" if self._fields:
                 self._fields[-1] += element.text or ""
             case "fldChar":
@@ -137,7 +132,7 @@ class Writer:
                 return "[object]"
             case "drawing" | "pict":
                 return self._drawing(element)
-        return self._note(_NOTES[tag], element.get("id")) if tag in _NOTES else _CHARACTERS.get(tag, "")
+        return self._note(_NOTES[tag], element) if tag in _NOTES else _CHARACTERS.get(tag, "")
 
     def _field_mark(self, mark: Element) -> str:
         if mark.get("fldCharType") == "begin":
@@ -158,14 +153,15 @@ class Writer:
         has_picture = any(one.tag in ("blip", "imagedata") for one in drawing.iter())
         return notation.picture(child(drawing, "*", "docPr").get("descr", "")) if has_picture else ""
 
-    def _note(self, kind: str, key: str | None) -> str:
+    def _note(self, kind: str, reference: Element) -> str:
         """It stands where it is referred to, so that a passage holds it with its sentence."""
         if not (part := self._part.related(f"{kind}s")):
             return ""
         if kind not in self._notes:
             self._notes[kind] = {one.get("id"): one for one in part.root}
-        text = Writer(part, self._styles, self._numbering).text(self._notes[kind].get(key, NOTHING))
-        return f" [{kind}: {' '.join(without_breaks(text).split())}]"
+        label = kind if kind == "comment" else self._numbering.note_label(kind, reference)
+        text = Writer(part, self._styles, self._numbering).text(self._notes[kind].get(reference.get("id"), NOTHING))
+        return f" [{label}: {' '.join(without_breaks(text).split())}]"
 
     def _table(self, table: Element) -> Table:
         found = Table([], [])
@@ -196,11 +192,3 @@ def _goes_on(about: Element, merge: str) -> bool:
 
 def _address_in(instruction: str) -> str:
     return found[1] if (found := _LINK_FIELD.match(instruction)) else ""
-
-
-def _symbol(font: str, code: str) -> str:
-    """Symbol fonts have codes of their own."""
-    number = int(code, 16)
-    if font == "Symbol":
-        return _SYMBOL_FONT.get(number & 0xFF, "[symbol]")
-    return _BOXES.get(code.upper(), "[symbol]") if font.startswith("Wingdings") or number >= 0xF000 else chr(number)
