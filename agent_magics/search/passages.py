@@ -14,8 +14,8 @@ from agent_magics.search.readers.sections import Section
 
 PASSAGE_BYTES = 1000
 """Bytes follow a model's tokens in any script, as characters don't."""
-_STRETCH_CHARS = 20_000
-"""The splitter's time grows with the square of a line's length, so it is given this much at a time."""
+_STRETCH = 5
+"""The splitter's time grows with the square of a line's length, so it gets this many passages' worth at a time."""
 _LONGEST_ROW = 4000
 _DASHES = re.compile(r"\n(?=[^\n]*\|)(?=[^\n]*-)[-:| \t]++(?=\n)")
 _ROWS = re.compile(r"(?:\n[^\n|]*+\|[^\n]*+)*+")
@@ -48,7 +48,7 @@ def _pieces(section: Section, chars: int) -> Iterator[tuple[int, int, str]]:
         if end - start <= chars // 2 and not section.column_names:
             continue  # the splitter keeps so short a table whole, with the text around it
         yield from _prose(text, done, start, chars)
-        yield from _rows(text, body, end, text[start:body].strip("\n"), chars)
+        yield from _rows(text, body, end, text[start:body].strip("\n"), chars, bool(section.column_names))
         done = end
     yield from _prose(text, done, len(text), chars)
 
@@ -69,18 +69,30 @@ def _tables(section: Section) -> Iterator[tuple[int, int, int]]:
             yield start, body, end
 
 
-def _rows(text: str, start: int, end: int, names: str, chars: int) -> Iterator[tuple[int, int, str]]:
-    """A row stays whole, unless it is very long."""
+def _rows(text: str, start: int, end: int, names: str, chars: int, is_quoted: bool) -> Iterator[tuple[int, int, str]]:
+    """A row stays whole, unless it is very long. With `is_quoted`, a value in quotes may have line breaks."""
     room = max(chars - len(names), chars // 2)
     while (start := start + 1) < end:  # past the line break
         stop = end if end - start <= room else text.rfind("\n", start, start + room + 1)
         if stop < 0:
             stop = found if (found := text.find("\n", start, end)) >= 0 else end
+        if is_quoted:
+            stop = _past_quotes(text, start, stop, min(start + _LONGEST_ROW, end))
         if stop - start > _LONGEST_ROW:
             yield from ((first, last, names) for first, last, _ in _prose(text, start, stop, room))
         elif text[start:stop].strip():
             yield start, stop, names
         start = stop
+
+
+def _past_quotes(text: str, start: int, stop: int, end: int) -> int:
+    """The first end of a line, from `stop` on, that is outside quotes. A stray quote leaves `stop` as it is."""
+    place, quotes = stop, text.count('"', start, stop)
+    while quotes % 2:
+        if (following := text.find("\n", place + 1, end)) < 0:
+            return stop
+        place, quotes = following, quotes + text.count('"', place, following)
+    return place
 
 
 def _prose(text: str, start: int, end: int, chars: int) -> Iterator[tuple[int, int, str]]:
@@ -89,7 +101,7 @@ def _prose(text: str, start: int, end: int, chars: int) -> Iterator[tuple[int, i
 
     splitter = TextSplitter(chars, overlap=chars // 8)
     while start < end:
-        stop = min(start + _STRETCH_CHARS, end)
+        stop = min(start + _STRETCH * chars, end)
         pieces = splitter.chunk_indices(text[start:stop])
         # The last piece may have been cut short, so the next stretch starts with it.
         following = start + pieces.pop()[0] if stop < end and len(pieces) > 1 else stop

@@ -1,5 +1,7 @@
 """How documents are cut into passages, and by which spellings those are found."""
 
+import csv
+import io
 from pathlib import Path
 
 import pytest
@@ -18,11 +20,12 @@ def lines(start, separator, end):
     [
         ("a.csv", lines("", ",", ""), "Item,Price,Stock"),
         ("a.csv", "Report, May\n\n" + lines("", ";", ""), "Item;Price;Stock"),
+        ("a.csv", "Goods,Numbers,\n" + lines("", ",", ""), "Item,Price,Stock"),
         ("a.tsv", lines("", "\t", ""), "Item\tPrice\tStock"),
         ("a.md", "Intro\n\n" + lines("| ", " | ", " |").replace("\n", "\n|-|:-|-|\n", 1), "| Item | Price | Stock |"),
         ("a.html", f"<table>{lines('<tr><td>', '<td>', '')}</table>", "| Item | Price | Stock |"),
     ],
-    ids=["csv", "title", "tsv", "markdown", "html"],
+    ids=["csv", "title", "groups", "tsv", "markdown", "html"],
 )
 def test_a_late_row_has_the_names_of_its_columns(name, text, names):
     Path(name).write_text(text)
@@ -37,6 +40,13 @@ def test_a_late_row_in_word_has_the_names_of_its_columns():
 def test_each_row_of_a_table_is_in_one_passage():
     Path("a.csv").write_text(lines("", ",", ""))
     assert [row.split(",") for one in passages("a.csv") for row in one.text.splitlines()[1:]] == ROWS[1:]
+
+
+def test_a_row_with_line_breaks_in_a_value_is_not_cut():
+    rows = [[str(number), 'I said "no",\n' * (number % 7) + "twice", "3"] for number in range(300)]
+    with open("a.csv", "w", newline="") as file:
+        csv.writer(file).writerows([["Pupil", "Answer", "Mark"], *rows])
+    assert [row for one in passages("a.csv") for row in list(csv.reader(io.StringIO(one.text)))[1:]] == rows
 
 
 @pytest.mark.parametrize("name", ["a.txt", "a.csv", "a.md"])

@@ -23,5 +23,13 @@ def read_separated(source: Source) -> list[Section]:
     separator = max("\t;,|", key=lambda sign: sum(sign in line for line in lines))
     reader = csv.reader(lines, delimiter=separator)
     rows = [(row, reader.line_num) for row in reader]
-    end = rows[tables.row_of_names([row for row, _ in rows])][1] if rows else 0
+    end = rows[_last_row_of_names([row for row, _ in rows])][1] if rows else 0
     return [Section("", text, column_names="".join(lines[:end]).strip())]
+
+
+def _last_row_of_names(rows: list[list[str]]) -> int:
+    """A row with gaps only groups the columns, if the next has a word for each of them."""
+    place = tables.row_of_names(rows)
+    row, following = rows[place], rows[place + 1] if rows[place + 1 :] else []
+    is_all_words = all(any(map(str.isalpha, cell)) for cell in following)
+    return place + (is_all_words and len(following) > sum(bool(cell.strip()) for cell in row))
