@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import posixpath
 import zipfile
+from collections.abc import Callable
 from typing import NamedTuple
 from urllib.parse import unquote
 from xml.etree.ElementTree import Element, TreeBuilder
@@ -55,8 +56,11 @@ class Package:
     def has(self, name: str) -> bool:
         return name.lower() in self._entries
 
-    def parse(self, name: str) -> Element:
-        """Names lose their namespaces, which differ between editions of the format."""
+    def parse(self, name: str, take_row: Callable[[Element], None] | None = None) -> Element:
+        """Names lose their namespaces, which differ between editions of the format.
+
+        `take_row` gets each row of a sheet as it ends, and the tree doesn't keep it.
+        """
         entry = self._entries[name.lower()]
         if entry.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
             raise ValueError("it is packed in an unusual way")  # which zipfile would unpack without a limit
@@ -75,6 +79,9 @@ class Package:
             element = builder.end(tag)
             if element.text and element.tag in _SPACE_AROUND:
                 chars += len(element.text) + _SPACE_AROUND[element.tag]
+            elif take_row and element.tag == "row":
+                take_row(element)
+                element.clear()
 
         parser.EndElementHandler = end
         parser.CharacterDataHandler = builder.data

@@ -59,8 +59,9 @@ class _Book:
     def cells(self, sheet: Part, name: str) -> Cells:
         cells: Cells = {}
         hidden_rows, row_number = set(), 0
-        for row in child(sheet.root, "sheetData"):
-            self._source.check()
+
+        def take(row: Element) -> None:
+            nonlocal row_number
             row_number, column = int(row.get("r", row_number + 1)), 0
             if is_on(row.get("hidden")):
                 hidden_rows.add(row_number)
@@ -69,6 +70,8 @@ class _Book:
                 if (text := self._text(cell, name)).strip():
                     text = notation.struck(text) if cell.get("s") in self._struck and "~~" not in text else text
                     cells.setdefault(row_number, {})[column] = self._source.count(text)
+
+        sheet.root = sheet.package.parse(sheet.name, take)
         _add_links_and_comments(cells, sheet)
         _fill_merged(cells, sheet)
         spans = (one for one in child(sheet.root, "cols") if is_on(one.get("hidden")))
