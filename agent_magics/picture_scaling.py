@@ -25,7 +25,7 @@ def fitted(image: Any, fingerprint: str) -> Picture:
     from PIL import Image, ImageOps
 
     image.load()  # which turns a TIFF upright, and so may change its size
-    factor = max(max(image.size) // (2 * limits.PICTURE_PIXELS), 1)
+    factor = max(max(image.size) * 2 // (3 * limits.PICTURE_PIXELS), 1)  # smoother scaling does the last third
     # Servers drop transparency, which would leave dark lines on black.
     flat, top = Image.new("RGB", (math.ceil(image.width / factor), math.ceil(image.height / factor)), "white"), 0
     span = _span(image) if image.mode.startswith(("I", "F")) else None

@@ -132,8 +132,14 @@ def _page_places(image: Any, name: str) -> list[int]:
 def _page(image: Any, place: int, data: bytes, name: str, fingerprint: str) -> Picture:
     image.seek(place)
     most = limits.PHOTO_FILE_PIXELS if image.format in _PHOTO_FORMATS else limits.PICTURE_FILE_PIXELS
+    kind = image.format
+    if kind == "WEBP":
+        most = limits.WEBP_FILE_PIXELS
+    elif image.info.get("progressive"):  # its decoder holds two bytes for each sample, whatever size is asked for
+        samples = [across * down for _, across, down, _ in image.layer]
+        most, kind = min(most, 2 * most * max(samples) // sum(samples)), "progressive JPEG"
     if image.width * image.height > most:
-        raise UsageError(f"{name} has over {most:,} pixels, the limit for a {image.format} file. Save it smaller.")
+        raise UsageError(f"{name} has over {most:,} pixels, the limit for this {kind} file. Save it smaller.")
     image.draft(None, (limits.PICTURE_PIXELS,) * 2)  # a JPEG can be decoded at a fraction of its size
     image.load()
     is_small = max(image.size) <= limits.PICTURE_PIXELS and len(data) <= limits.PICTURE_BYTES

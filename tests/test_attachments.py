@@ -110,6 +110,15 @@ def test_a_photo_of_108_megapixels_raises_no_warning():
         assert attached("a.jpg")[0].size == (1568, 1176)
 
 
+def test_a_progressive_jpeg_in_full_colour_has_a_lower_limit(monkeypatch):
+    monkeypatch.setattr(limits, "PHOTO_FILE_PIXELS", 66)
+    plain("red").save("usual.jpg", progressive=True)
+    plain("red").save("full.jpg", progressive=True, subsampling=0)
+    assert attached("usual.jpg")[0].size == (8, 8)
+    with pytest.raises(UsageError, match="over 44 pixels, the limit for this progressive JPEG"):
+        attached("full.jpg")
+
+
 def test_a_picture_with_too_many_pixels_is_refused():
     PIL.Image.new("1", (12000, 11000)).save("a.png")
     with pytest.raises(UsageError, match=f"over {limits.PHOTO_FILE_PIXELS:,} pixels"):
