@@ -1,7 +1,7 @@
 """Web pages. Nothing that a page links to or embeds is opened.
 
-lxml parses them, but the text is made here: markdownify, html2text and inscriptis slide values out of their columns
-beside merged cells and flatten fractions, and html-to-markdown drops deeply nested text in silence.
+lxml parses them, but the text is made here, because markdownify can't refuse a long page before it has built the whole
+tree, at 100 times the file's size, and the lighter converters misplace merged cells or drop deeply nested text.
 """
 
 from __future__ import annotations
