@@ -12,6 +12,7 @@ from agent_magics.json_text import as_json
 from agent_magics.models import coaching, json_tools, prices, prompt_pictures
 from agent_magics.models.endpoints import Endpoint
 from agent_magics.models.prompt import PromptMessage, Request, shape
+from agent_magics.models.schema_outline import outline
 from agent_magics.models.wires import WIRES, Wire
 from agent_magics.redaction import redact
 
@@ -80,9 +81,12 @@ def _prompt_json(request: Request, endpoint: Endpoint, wire: Wire) -> str:
     if request.tools and provider.tools != "native":
         guidance.append(json_tools.guidance(request.tools, with_plan=provider.tools == "schema"))
     if request.schema is not None:  # also where the server enforces it, since only this says what fields mean
-        schema = json.dumps(request.schema, ensure_ascii=False)
         when = "Once you need no more tools, give" if request.tools else "Give"
-        guidance.append(f"{when} your reply as one JSON object that fits this schema, and nothing else:\n{schema}")
+        if provider.small:
+            guidance.append(f"{when} your reply as one JSON object, and nothing else. {outline(request.schema)}")
+        else:
+            schema = json.dumps(request.schema, ensure_ascii=False)
+            guidance.append(f"{when} your reply as one JSON object that fits this schema, and nothing else:\n{schema}")
     if provider.small and endpoint.reasoning_level not in (None, "off"):
         guidance.append(coaching.THINK_FIRST)
     messages = shape(request, provider.on_wire(wire.name), "\n\n".join(guidance), sees=endpoint.sees)

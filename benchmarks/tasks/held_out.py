@@ -10,6 +10,7 @@ import pydantic
 
 from benchmarks.tasks.task import (
     Task,
+    calls_only,
     colleague,
     draws_bars,
     final_words,
@@ -221,4 +222,23 @@ TASKS = [
     Task("handoff", "spa,kitchen,garage", "What soup do you have today?", names_first("leek", ["leek"])),
     Task("handoff", "spa,kitchen,garage", "I am coming by car. What will one night's parking cost?", says_number(24)),
     Task("handoff", "spa,kitchen,garage", "How hot is the sauna?", says_number(85)),
+    Task(
+        "needed",
+        "temperature,train_fare",
+        "How much is a ticket from Lyon to Paris?",
+        calls_only(["train_fare"], says_number(52)),
+    ),
+    Task(
+        "needed",
+        "train_fare,temperature",
+        "Is it hot in Cairo, and how hot?",
+        calls_only(["temperature"], says_number(36)),
+    ),
+    Task(
+        "needed",
+        "temperature,train_fare",
+        "Who wrote Hamlet?",
+        calls_only([], names_first("Shakespeare", ["Shakespeare"])),
+    ),
+    Task("needed", _TRAVEL, "In which country is Kyoto?", calls_only([], names_first("Japan", ["Japan"]))),
 ]

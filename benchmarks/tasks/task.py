@@ -28,7 +28,7 @@ matplotlib.pyplot.close("all")
 @dataclass(frozen=True)
 class Task:
     kind: str
-    """table, file, tool, schema, docs, mcp or handoff."""
+    """table, file, tool, needed, schema, docs, mcp or handoff."""
     given: str
     """What the option of that kind names: --share, --files, --tools, --schema, --docs, --mcp or --handoff."""
     request: str
@@ -64,6 +64,14 @@ def names_first(expected: str, among: Iterable[str]) -> Check:
     pattern = re.compile(rf"\b({'|'.join(map(re.escape, set(among)))})\b", re.I)
     return lambda chat: (
         (found := pattern.search(final_words(chat))) is not None and found[0].lower() == expected.lower()
+    )
+
+
+def calls_only(tools: Iterable[str], and_then: Check) -> Check:
+    """Exactly these tools are called, each once, and the answer is right."""
+    return lambda chat: (
+        sorted(call.name for message in chat.messages for call in message.tool_calls) == sorted(tools)
+        and and_then(chat)
     )
 
 

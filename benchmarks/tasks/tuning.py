@@ -9,7 +9,16 @@ import numpy
 import pandas
 import pydantic
 
-from benchmarks.tasks.task import Task, colleague, draws_bars, has_fields, names_first, says_number, server_of
+from benchmarks.tasks.task import (
+    Task,
+    calls_only,
+    colleague,
+    draws_bars,
+    has_fields,
+    names_first,
+    says_number,
+    server_of,
+)
 from tests.support.documents import write_pdf, write_word
 
 _random = numpy.random.default_rng(1)
@@ -219,4 +228,10 @@ TASKS = [
     Task("handoff", "billing,repairs,sales", "My router is stuck. How do I reset it?", says_number(25)),
     Task("handoff", "billing,repairs,sales", "What does the family plan cost?", says_number(43)),
     Task("handoff", "billing,repairs,sales", "I live alone. How much would I pay each month?", says_number(18)),
+    Task("needed", "stock,price", "How much is a saw?", calls_only(["price"], says_number(22.75))),
+    Task("needed", "stock,price", "What do you charge for a hammer?", calls_only(["price"], says_number(14.25))),
+    Task("needed", "stock,price", "Have you got any drills, and how many?", calls_only(["stock"], says_number(58))),
+    Task("needed", "stock,price", "What is the capital of Peru?", calls_only([], names_first("Lima", ["Lima"]))),
+    Task("needed", "stock,price", "Which river runs through Cairo?", calls_only([], names_first("Nile", ["Nile"]))),
+    Task("needed", _SHOP, "How many days does a leap year have?", calls_only([], says_number(366))),
 ]

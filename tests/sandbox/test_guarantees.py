@@ -289,9 +289,11 @@ def test_stateful_code_is_frozen_between_blocks(box):
 
 def test_planted_links_lead_the_kernel_nowhere(box, tmp_path):
     canary = canary_file(tmp_path)
+    (box.path / "file.py").symlink_to(canary)  # a block's own would be removed
+    (box.path / "folder").symlink_to(tmp_path)
     plant = f"""
 import os
-os.symlink({str(canary)!r}, "file.py"); os.symlink({str(tmp_path)!r}, "folder"); os.mkfifo("pipe")
+os.mkfifo("pipe")
 os.symlink({str(canary)!r}, os.path.expanduser("~/values.json"))"""
     assert box.run(plant).files == ()
     assert box.run("# filename: folder/new.py\nprint(1)").exit_code == 1

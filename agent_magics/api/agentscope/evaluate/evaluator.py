@@ -22,6 +22,7 @@ from agent_magics.api.agentscope.evaluate.tasks import (
 )
 from agent_magics.api.agentscope.message import timestamp_now
 from agent_magics.api.listening import listen
+from agent_magics.api.session import notify
 from agent_magics.errors import Interrupted, UsageError
 from agent_magics.events import Event
 
@@ -51,7 +52,12 @@ class GeneralEvaluator:
         for task in tasks:
             fields = {name: getattr(task, name) for name in ("id", "input", "ground_truth", "tags")}
             self.storage.save_task_meta(task.id, fields | {"metrics": [asdict(metric) for metric in task.metrics]})
-        waiting = ((str(repeat), task) for task in tasks for repeat in range(self.n_repeat))
+        wanted = [(str(repeat), task) for task in tasks for repeat in range(self.n_repeat)]
+        if kept := sum(self.storage.solution_result_exists(task.id, repeat_id) for repeat_id, task in wanted):
+            notify(
+                f"{kept:,} of {len(wanted):,} answers are from an earlier run. To solve all anew, name a new folder."
+            )
+        waiting = iter(wanted)
 
         async def work() -> None:
             for repeat_id, task in waiting:
