@@ -1,4 +1,4 @@
-"""The text of one page of a PDF, with its powers marked, and how much of the page is pictures."""
+"""The text of one page of a PDF, with its powers marked and tables lined up, and how much of it is pictures."""
 
 from __future__ import annotations
 
@@ -15,6 +15,7 @@ _SHOWS_TEXT = (b"Tj", b"TJ", b"'", b'"')
 # Small print that is centred in a table's cell is raised too, but by less.
 _SMALLER, _LEAST_RAISED, _LEAST_LOWERED, _MOST_SHIFT = 0.9, 0.2, 0.08, 0.7
 _LONGEST_SHIFTED = 12  # anything longer is a label or a table's cell in small print
+_FEWEST_TABLE_GAPS = 3
 
 
 class _Piece(NamedTuple):
@@ -45,12 +46,15 @@ class PageText:
         self._rise = 0.0
         self._start: tuple[float, float, float] | None = None
         """The scale, the height and the left end of the text that pypdf is gathering."""
-        self._end, self._size = (0.0, 0.0), 0.0
+        self._end, self._size, self._height = (0.0, 0.0), 0.0, 0.0
+        self._gaps = 0
+        """How often text starts well clear of the text before it on its line, as a table's cell does."""
         plain = page.extract_text(
             visitor_operand_before=self._before, visitor_operand_after=self._after, visitor_text=self._take
         )
         is_whole = "".join("".join(piece.text for piece in self._pieces).split()) == "".join(plain.split())
-        self.text: str = source.count(self._marked() if is_whole else plain)
+        text = self._marked() if is_whole else plain
+        self.text: str = source.count(_lined_up(text, page) if self._gaps >= _FEWEST_TABLE_GAPS else text)
 
     def _before(self, operator: bytes, operands: Sequence[Any], page: Sequence[float], line: Sequence[float]) -> None:
         self._source.check()
@@ -78,6 +82,9 @@ class PageText:
             shown = operands[-1] if isinstance(operands[-1], list) else operands[-1:]
             # No letter is wider than the font's size. A number moves the text back, in thousandths of that.
             width = sum(len(one) if isinstance(one, str | bytes) else -float(one) / 1000 for one in shown)
+            self._gaps += height == self._height and left > self._end[1]
+            self._gaps += sum(not isinstance(one, str | bytes) and one < -1000 for one in shown)
+            self._height = height
             goes_on = left == self._end[0]  # text that follows with no move is given the same place
             self._end = left, (max(self._end[1], left) if goes_on else left) + width * self._size * scale
             self._start = self._start or (scale, height, left)
@@ -102,6 +109,22 @@ class PageText:
             else:
                 runs.append((sign, piece.text))
         return "".join(notation.shifted(text, sign) for sign, text in runs)
+
+
+def _lined_up(text: str, page: Any) -> str:
+    """Spaces each row of a table as it is drawn, so that the values after an empty cell stay in their columns.
+
+    pypdf's layout isn't used whole, since it mixes up columns of prose and doesn't mark powers.
+    """
+    drawn: dict[str, list[str]] = {}
+    for row in page.extract_text(extraction_mode="layout").splitlines():
+        drawn.setdefault("".join(row.split()), []).append(row)
+    lines = []
+    for line in text.split("\n"):
+        rows = drawn.get("".join(line.split()))
+        row = rows.pop(0) if rows else ""
+        lines.append(row if "   " in row.strip() else line)
+    return "\n".join(lines)
 
 
 def _area(matrix: Sequence[float]) -> float:

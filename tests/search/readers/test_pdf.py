@@ -86,3 +86,23 @@ def test_a_scan_with_a_typed_stamp_gets_a_note_and_a_logo_does_not(width, is_not
     pdf.cell(text="Received by the county court on 3 March 2024, case 24-0117")
     pdf.output("a.pdf")
     assert ("picture on page 1. If that is a scan" in read("a.pdf").gap) == is_noted
+
+
+def test_the_values_after_a_tables_empty_cell_stay_in_their_columns():
+    pdf = fpdf.FPDF()
+    pdf.set_font("helvetica")
+    pdf.add_page()
+    with pdf.table([["Region", "May", "June"], ["North", "", "30"], ["South", "20", ""]], text_align="LEFT"):
+        pass
+    pdf.output("a.pdf")
+    _, names, north, south = filter(None, read("a.pdf").text.splitlines())
+    assert north.index("30") == pytest.approx(names.index("June"), abs=2)
+    assert south.index("20") == pytest.approx(names.index("May"), abs=2)
+    assert names.index("June") - names.index("May") > 5
+
+
+def test_a_page_of_two_columns_is_read_column_by_column():
+    lines = [(left, 700 - 14 * row, f"{side} {row}") for left, side in [(50, "left"), (350, "right")] for row in (1, 2)]
+    cells = [(left, 500, "cell") for left in (50, 150, 250, 350)]
+    write_packed_pdf("a.pdf", "".join(f"BT /F1 12 Tf {x} {y} Td ({it}) Tj ET\n" for x, y, it in lines + cells).encode())
+    assert read("a.pdf").text.split()[2:10] == ["left", "1", "left", "2", "right", "1", "right", "2"]
