@@ -108,7 +108,7 @@ def test_recorded_files_overwrite_nothing_and_values_come_back(cell, server, tmp
     assert (tmp_path / "w" / "a").read_text() == "mine" and "already in the work dir" in capsys.readouterr().err
 
 
-@pytest.mark.parametrize("version", [1, 2])
+@pytest.mark.parametrize("version", [1, 2, 3])
 def test_a_stored_recording_of_each_format_opens_and_replays(cell, server, version):
     path = Path(__file__).parents[1] / "data" / f"recording-format-{version}.json"
     loaded = dict(zip(("code", "nested", "person", "tools"), agent_magics.load(path), strict=True))

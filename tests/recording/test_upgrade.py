@@ -1,6 +1,6 @@
-"""The released code itself records chats and fills a cache, and today's code opens, replays and hits them.
+"""Each release's own code records chats and fills a cache, and today's code opens, replays and hits them.
 
-`.ci/run` installs the release in the folder that RELEASED_PACKAGE names. `test_released.py` needs no such folder.
+`.ci/run` installs the releases in the folder that RELEASES names. `test_released.py` needs no such folder.
 """
 
 import json
@@ -17,8 +17,9 @@ from tests.support.patterns import AGENTS, PATTERNS, play
 pytestmark = [
     pytest.mark.kernel,
     pytest.mark.slow,
-    pytest.mark.skipif("RELEASED_PACKAGE" not in os.environ, reason="Needs the release"),
+    pytest.mark.skipif("RELEASES" not in os.environ, reason="Needs the releases"),
 ]
+FORMAT_OF_RELEASE = {"7f2d4c4": 1, "b9c49fa": 2}
 FACTS = """{
     "said": [message.content for message in last_chat.messages],
     "prompts": {str(i): last_chat.prompt(i) for i, message in enumerate(last_chat.messages) if message.reply},
@@ -26,19 +27,24 @@ FACTS = """{
 }"""
 
 
+@pytest.fixture(params=FORMAT_OF_RELEASE)
+def release(request):
+    return request.param
+
+
 @pytest.fixture(params=PATTERNS)
-def released(request, server, monkeypatch):
+def released(request, release, server, monkeypatch):
     """The pattern's name, and what the release says of its chat."""
     cells, script = PATTERNS[request.param]
     server.say(*script)
     with monkeypatch.context() as patch:
-        patch.setenv("PYTHONPATH", os.environ["RELEASED_PACKAGE"])
+        patch.setenv("PYTHONPATH", str(Path(os.environ["RELEASES"], release)))
         patch.setenv("AGENT_MAGICS_CACHE", "cache")
         with Kernel() as kernel:
             kernel.run("%load_ext agent_magics", AGENTS)
             recordings = [recording for source in cells for recording in kernel.run(source, attended=False).recordings]
             facts = kernel.value(FACTS)
-    assert {recording["format"] for recording in recordings} == {1}
+    assert {recording["format"] for recording in recordings} == {FORMAT_OF_RELEASE[release]}
     Path("released.json").write_text(json.dumps(recordings))
     return request.param, facts
 
