@@ -29,16 +29,13 @@ def guidance(tools: Tools, with_plan: bool) -> str:
             lines.append(f"    where $defs is {json.dumps(parameters['$defs'])}")
     plan = '"plan": TEXT, ' if with_plan else ""
     lines += [
-        f"- {_NO_TOOL}: For general knowledge, small talk and all else that no tool above is about, "
-        "and once you have all that the answer needs.",
+        f"- {_NO_TOOL}: When you have all that the answer needs, or no tool above could help.",
         f'To use a tool, answer only with {{{plan}"tool": NAME, "arguments": {{...}}}}.',
         "Use one at a time, for one thing at a time, and as often as you need. Never guess what a tool can tell you.",
         f'To reply, answer only with {{{plan}"tool": "{_NO_TOOL}", "reply": TEXT}}.',
     ]
     if with_plan:
-        lines.append(
-            "The plan says in one short sentence what the user asks for, and which tool gives just that, if any does."
-        )
+        lines.append("The plan says in one short sentence what is still missing, if anything, and which tool gives it.")
     return "\n".join(lines)
 
 

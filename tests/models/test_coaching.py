@@ -96,3 +96,15 @@ def test_a_title_line_is_not_taken_for_the_columns(tmp_path):
 def test_any_value_has_a_short_preview(value):
     [preview] = Inputs([], {"data": value}).previews()
     assert "`data`" in preview.facts and len(preview.facts) < 3000
+
+
+def test_only_the_embedded_model_is_told_a_schema_in_words(embedded, server):
+    server.otherwise = lambda body: '{"team": "billing"}'
+    embedded("import pydantic, typing\nclass Ticket(pydantic.BaseModel): team: typing.Literal['shipping', 'billing']")
+    chat = "%agent me --no-model\n%agent rater --schema Ticket"
+    embedded(chat)
+    embedded("%%initiate_chat me rater --max-turns 1\nGo.")
+    assert '"team": "billing"\n    "team": "shipping"' in server.seen() and '"enum"' not in server.seen()
+    embedded("%agent_config model=m")
+    embedded("%%initiate_chat me rater --max-turns 1\nGo.")
+    assert '"enum": ["shipping", "billing"]' in server.seen()
