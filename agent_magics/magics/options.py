@@ -92,7 +92,7 @@ _AGENT = [
     Option(
         "--docs",
         "A,B",
-        "Files and folders that it can search: PDF, Word, Markdown, text, HTML and notebooks",
+        "Files and folders that it can search: PDF, Word, Excel, PowerPoint, HTML, text and notebooks",
         are_paths=True,
     ),
     Option("--memory", "FILE", "Keep notes in FILE, which outlive the kernel", _filled),

@@ -68,9 +68,11 @@ def test_marks_and_calls_are_summed_up(evaluate, n_workers):
     assert Path("out/ox/1/logging.txt").read_text() == "bot: ox\n"
 
 
-def test_a_second_run_solves_only_what_is_new(evaluate, server):
+def test_a_second_run_solves_only_what_is_new_and_says_so(evaluate, server, capsys):
     evaluate("ox")
+    assert "earlier run" not in capsys.readouterr().out
     assert evaluate("ox", "hen")["total_stats"]["llm"] == {"m": 4} and server.count == 4
+    assert "2 of 4 answers are from an earlier run" in capsys.readouterr().out
 
 
 @pytest.mark.parametrize(("ids", "cause"), [(["ox", "ox"], "same id"), (["../ox"], "outside save_dir")])
