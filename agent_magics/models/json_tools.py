@@ -11,8 +11,6 @@ from agent_magics.models.prompt import Request
 
 Tools = Sequence[Mapping[str, Any]]
 _PLAN_CHARS = 240
-_NO_TOOL = "none"
-"""Offered like a tool. Once a small model has written "tool", it would otherwise have to name one."""
 
 
 def guidance(tools: Tools, with_plan: bool) -> str:
@@ -29,10 +27,9 @@ def guidance(tools: Tools, with_plan: bool) -> str:
             lines.append(f"    where $defs is {json.dumps(parameters['$defs'])}")
     plan = '"plan": TEXT, ' if with_plan else ""
     lines += [
-        f"- {_NO_TOOL}: When you have all that the answer needs, or no tool above could help.",
-        f'To use a tool, answer only with {{{plan}"tool": NAME, "arguments": {{...}}}}.',
+        f'To use one, answer only with {{{plan}"tool": NAME, "arguments": {{...}}}}.',
         "Use one at a time, for one thing at a time, and as often as you need. Never guess what a tool can tell you.",
-        f'To reply, answer only with {{{plan}"tool": "{_NO_TOOL}", "reply": TEXT}}.',
+        f'When you need no tool, or have all that the answer needs, answer only with {{{plan}"reply": TEXT}}.',
     ]
     if with_plan:
         lines.append("The plan says in one short sentence what is still missing, if anything, and which tool gives it.")
@@ -49,8 +46,9 @@ def schema(request: Request, tool_choice: Any) -> dict[str, Any]:
         choices.append(_record(tool={"const": tool["function"]["name"]}, arguments=arguments))
     reply = dict(request.schema or {"type": "string"})
     definitions |= reply.pop("$defs", {})
-    replying = _record(tool={"const": _NO_TOOL}, reply=reply)
-    allowed = {"required": choices, "none": [replying]}.get(str(tool_choice), [*choices, replying])
+    allowed = {"required": choices, "none": [_record(reply=reply)]}.get(
+        str(tool_choice), [*choices, _record(reply=reply)]
+    )
     return {"anyOf": allowed, "$defs": definitions}
 
 
@@ -68,11 +66,10 @@ def read(content: str) -> tuple[str, dict[str, Any] | None]:
             answer = json.loads(text + ending, strict=False)
         except (ValueError, RecursionError):
             continue
-        is_reply = isinstance(answer, dict) and "reply" in answer and answer.get("tool") in (None, _NO_TOOL)
-        if isinstance(answer, dict) and isinstance(answer.get("tool"), str) and not is_reply:
+        if isinstance(answer, dict) and isinstance(answer.get("tool"), str):
             arguments = json.dumps(answer.get("arguments", {}), ensure_ascii=False)
             return "", {"name": answer["tool"], "arguments": arguments}
-        if is_reply:
+        if isinstance(answer, dict) and "reply" in answer:
             reply = answer["reply"]
             return reply if isinstance(reply, str) else json.dumps(reply, ensure_ascii=False), None
     return content, None
