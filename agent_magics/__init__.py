@@ -12,4 +12,4 @@ __all__.remove("coding")
 
 
 def load_ipython_extension(shell: object) -> None:
-    importlib.import_module("agent_magics.magics").register(shell)
+    importlib.import_module("agent_magics.commands.magics").register(shell)

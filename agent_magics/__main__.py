@@ -1,5 +1,5 @@
 import sys
 
-from agent_magics.cli import main
+from agent_magics.commands.cli import main
 
 sys.exit(main())

@@ -19,7 +19,7 @@ import openpyxl
 import PIL.Image
 import pptx
 
-from agent_magics import limits
+from agent_magics.core import limits
 from tests.support.documents import write_packed_pdf, write_pdf, write_word
 from tests.support.server import Server
 

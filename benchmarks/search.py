@@ -18,7 +18,7 @@ import Stemmer
 
 from agent_magics import configure
 from agent_magics.api.calls import opened
-from agent_magics.engine.tools.document_search import DocumentSearch
+from agent_magics.tools.document_search import DocumentSearch
 from tests.support.documents import write_pdf
 
 REPOSITORY = "https://github.com/oussbenk/cranfield-trec-dataset"

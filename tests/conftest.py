@@ -10,9 +10,9 @@ import pytest
 
 import agent_magics
 from agent_magics.api import session
-from agent_magics.engine.runtime.session import Session
 from agent_magics.models import client
 from agent_magics.models.keys import KEY_VARIABLES
+from agent_magics.runtime.session import Session
 from tests.support.kernel import Kernel
 from tests.support.programs import installed
 from tests.support.server import Server

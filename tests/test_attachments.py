@@ -8,9 +8,11 @@ import numpy
 import PIL.Image
 import pytest
 
-from agent_magics import UsageError, attachments, limits, load, pictures, replay
+from agent_magics import UsageError, load, replay
+from agent_magics.core import limits, pictures
+from agent_magics.core.messages import Attached
 from agent_magics.display.cards import message_card
-from agent_magics.messages import Attached
+from agent_magics.tools.search import attachments
 
 TALK = "%%initiate_chat me bot --max-turns 1"
 

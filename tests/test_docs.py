@@ -7,11 +7,11 @@ import pytest
 from opentelemetry import trace
 
 import agent_magics
-from agent_magics.fences import find_fences
-from agent_magics.json_text import as_json
-from agent_magics.magics.options import MAGICS, SECTION
+from agent_magics.commands.magics.options import MAGICS, SECTION
+from agent_magics.core.fences import find_fences
+from agent_magics.core.json_text import as_json
+from agent_magics.core.settings import SETTINGS
 from agent_magics.models.providers import PROVIDERS
-from agent_magics.settings import SETTINGS
 from tests.support.server import call, text_of
 from tools import api_page, magics_page
 

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from agent_magics import UsageError
-from agent_magics.files import as_text, read_bytes
+from agent_magics.core.files import as_text, read_bytes
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-16-le", "utf-16-be"])

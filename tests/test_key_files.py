@@ -2,7 +2,7 @@ from pathlib import Path
 
 import pytest
 
-from agent_magics.key_files import is_key_file
+from agent_magics.core.key_files import is_key_file
 
 
 @pytest.mark.parametrize(

@@ -6,8 +6,8 @@ import nbformat
 import pytest
 
 from agent_magics import load
-from agent_magics.cli import main
-from agent_magics.files import lessons_folder
+from agent_magics.commands.cli import main
+from agent_magics.core.files import lessons_folder
 
 LESSONS = sorted(lessons_folder().glob("*.ipynb"))
 

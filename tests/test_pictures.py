@@ -19,10 +19,10 @@ from agent_magics import (
     ReActAgent,
     UsageError,
     configure,
-    limits,
     load,
     replay,
 )
+from agent_magics.core import limits
 from tests.support.chats import python, said
 from tests.support.server import Server, call, error
 from tests.support.wire_servers import AnthropicServer, ResponsesServer

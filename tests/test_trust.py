@@ -7,18 +7,10 @@ from pathlib import Path
 import PIL.Image
 import pytest
 
-from agent_magics import (
-    Msg,
-    OpenAIChatFormatter,
-    OpenAIChatModel,
-    ReActAgent,
-    Toolkit,
-    ToolResponse,
-    load,
-    pictures,
-)
-from agent_magics.api.autogen.contrib.multimodal import MultimodalConversableAgent
-from agent_magics.api.autogen.contrib.retrieval import RetrieveUserProxyAgent
+from agent_magics import Msg, OpenAIChatFormatter, OpenAIChatModel, ReActAgent, Toolkit, ToolResponse, load
+from agent_magics.compat.autogen.contrib.multimodal import MultimodalConversableAgent
+from agent_magics.compat.autogen.contrib.retrieval import RetrieveUserProxyAgent
+from agent_magics.core import pictures
 from tests.support.chats import results
 from tests.support.server import call
 

@@ -21,17 +21,17 @@ exist. [Python](python.md) explains how the parts fit together, with examples th
 """
 # A name goes under the first heading that lists the start of its module's name.
 SECTIONS = {
-    "Running code": ("api.autogen.code", "sandbox"),
-    "Agents and chats": ("api.autogen", "engine"),
-    "Results and messages": ("api.results", "api.stored_chats", "messages"),
-    "Errors": ("errors",),
-    "AgentScope's names": ("api.agentscope",),
+    "Running code": ("compat.autogen.code", "sandbox"),
+    "Agents and chats": ("compat.autogen", "agents", "api.agent", "api.described", "api.experiments", "api.llm"),
+    "Results and messages": ("api.results", "api.stored_chats", "core.messages"),
+    "Errors": ("core.errors",),
+    "AgentScope's names": ("compat.agentscope",),
     "Settings, models and other helpers": ("",),
 }
 ORDER = ("Agents and chats", "Results and messages", "Settings, models and other helpers", "Running code", "Errors")
 # Members that only the package's own parts use. The same goes for all that `Agent` itself defines.
 INTERNAL = {
-    *("take_definition", "model_settings", "with_new_id", "with_added", "own_content", "own_text", "seat"),
+    *("take_definition", "model_settings", "with_new_id", "with_added", "own_content", "own_text", "slot"),
     *("as_tool_result", "as_toolset", "wraps_calls_of", "within_limit", "has_limit"),
 }
 PUBLIC = {name: getattr(module, name) for module in (coding, agent_magics) for name in module.__all__}

@@ -6,10 +6,10 @@ Each option links to the section of the manual that explains it, so run this aft
 import re
 from pathlib import Path
 
-from agent_magics.cli import parser
-from agent_magics.fences import find_fences
-from agent_magics.magics.options import MAGICS
-from agent_magics.settings import SETTINGS
+from agent_magics.commands.cli import parser
+from agent_magics.commands.magics.options import MAGICS
+from agent_magics.core.fences import find_fences
+from agent_magics.core.settings import SETTINGS
 
 DOCS = Path(__file__).parent.parent / "docs"
 PAGE = DOCS / "magics.md"
@@ -23,6 +23,7 @@ SETTING_GUIDES = {
     "embedder": "documents.md#by-words-and-by-meaning",
     "cache": "models.md#the-cache",
     "budget": "models.md#money",
+    "price": "models.md#money",
     "max_calls": "models.md#money",
     "network": "sandbox.md#allowing-the-network",
     "sandbox": "sandbox.md#what-the-sandbox-stops",

@@ -12,7 +12,7 @@ from pathlib import Path
 
 import nbformat
 
-from agent_magics.cli import main
+from agent_magics.commands.cli import main
 
 LESSONS = Path(__file__).parent.parent / "notebooks"
 

@@ -11,8 +11,8 @@ from typing import Any, TypeVar
 from weakref import WeakKeyDictionary
 
 from agent_magics.api.calls import opened
-from agent_magics.engine.runtime.context import RunContext, current_context, side_by_side
-from agent_magics.errors import Stopped
+from agent_magics.core.errors import Stopped
+from agent_magics.runtime.context import RunContext, current_context, side_by_side
 
 T = TypeVar("T")
 AT_ONCE = 32

@@ -8,23 +8,23 @@ from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
+from agent_magics.agents.agent import Agent
 from agent_magics.api import cell_recordings, listening, warm_up
-from agent_magics.api.going_on import GoingOn, MagicCell, journal_of
 from agent_magics.api.interrupts import InterruptGuard
 from agent_magics.api.picture_tags import PictureTags
+from agent_magics.api.resume import MagicCell, Resume, journal_of
 from agent_magics.api.session import current_replay, the_session
-from agent_magics.display import frontend
-from agent_magics.engine.agents.agent import Agent
-from agent_magics.engine.runtime.branches import Branch
-from agent_magics.engine.runtime.context import RunContext, current_context
-from agent_magics.engine.runtime.run import Run
-from agent_magics.engine.runtime.session import CellRun, Session
-from agent_magics.errors import StartOver
-from agent_magics.events import Screen
+from agent_magics.core.errors import StartOver
+from agent_magics.core.events import Screen
+from agent_magics.display import frontend, screens
 from agent_magics.models.keys import protect_known_keys
-from agent_magics.recording.journal import CellKey
-from agent_magics.recording.journal_writer import JournalWriter
+from agent_magics.runtime.branches import Branch
+from agent_magics.runtime.context import RunContext, current_context
+from agent_magics.runtime.run import Run
+from agent_magics.runtime.session import CellRun, Session
 from agent_magics.sandbox.links import clear_up_after_killed_kernels
+from agent_magics.storage.journal import CellKey
+from agent_magics.storage.journal_writer import JournalWriter
 
 
 @dataclass(frozen=True)
@@ -64,10 +64,10 @@ def opened(options: CallOptions = PLAIN_CALL, at_end: Callable[[], object] = lam
     writer = JournalWriter(book, options.cell.key if options.cell else CellKey(), run.notice) if book else None
     run.listeners = [*([writer] if writer else []), *run.listeners, *listening.listeners_for(run)]
     run.listeners.append(PictureTags(run.session))
-    going_on = options.cell and GoingOn(run, options.cell, writer, fresh=options.fresh)
-    branch = Branch(deque(options.answers), options.fresh, find_unfinished=going_on.find if going_on else None)
+    resume = options.cell and Resume(run, options.cell, writer, fresh=options.fresh)
+    branch = Branch(deque(options.answers), options.fresh, find_unfinished=resume.find if resume else None)
     has_raised, is_given_up = True, False
-    with InterruptGuard(can_go_on=bool(going_on and going_on.is_possible)) as guard, run.closing as closing:
+    with InterruptGuard(can_go_on=bool(resume and resume.is_possible)) as guard, run.closing as closing:
         closing.callback(_close_screen, run)
         try:
             with RunContext(run, branch).entered() as context:
@@ -81,8 +81,8 @@ def opened(options: CallOptions = PLAIN_CALL, at_end: Callable[[], object] = lam
             is_finished = is_given_up or (not has_raised and all(log.is_finished for log in run.logs))
             if writer:
                 closing.callback(writer.close, is_finished=is_finished)
-            if going_on:
-                closing.callback(going_on.close, is_finished=is_finished)
+            if resume:
+                closing.callback(resume.close, is_finished=is_finished)
             at_end()
 
 
@@ -96,7 +96,7 @@ def _new_run(session: Session, options: CallOptions) -> Run:
     cell = session.cell if token else CellRun()
     if options.budget is not None:
         cell.spending.budget = options.budget
-    return Run(session, cell, options.screen or frontend.open_screen(session.settings), notebook_agents)
+    return Run(session, cell, options.screen or screens.open_screen(session.settings), notebook_agents)
 
 
 def notebook_agents() -> list[Agent]:

@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-from agent_magics.api.experiments.sent_columns import with_sent_columns
-from agent_magics.chat_log import ChatLog
+from agent_magics.api.reports.sent_columns import with_sent_columns
+from agent_magics.core.chat_log import ChatLog
 from agent_magics.display import frontend
-from agent_magics.engine.runtime.run import Run
-from agent_magics.recording.content_writer import Stored
-from agent_magics.recording.writing import dump
+from agent_magics.runtime.run import Run
+from agent_magics.storage.content_writer import Stored
+from agent_magics.storage.writing import dump
 
 
 def standing_alone(logs: Sequence[ChatLog]) -> dict[str, Any]:

@@ -7,14 +7,14 @@ from typing import Any
 
 from agent_magics.api.calls import PLAIN_CALL, CallOptions
 from agent_magics.api.collecting import collecting
-from agent_magics.api.going_on import has_unfinished
 from agent_magics.api.results import ChatResult, ChatResults
+from agent_magics.api.resume import has_unfinished
 from agent_magics.api.session import current_replay, the_session
-from agent_magics.engine.chats import sequence
-from agent_magics.engine.chats.chat import Chat
-from agent_magics.engine.chats.conversation import Conversation
-from agent_magics.engine.chats.group_order import turn_order_for
-from agent_magics.engine.chats.sequence import QueuedChat
+from agent_magics.chats import sequence
+from agent_magics.chats.chat import Chat
+from agent_magics.chats.conversation import Conversation
+from agent_magics.chats.group_order import turn_order_for
+from agent_magics.chats.sequence import QueuedChat
 
 
 def run_chat(queued: QueuedChat, options: CallOptions = PLAIN_CALL) -> ChatResult:

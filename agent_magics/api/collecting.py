@@ -7,9 +7,9 @@ from contextlib import contextmanager
 from typing import Any
 
 from agent_magics.api.calls import CallOptions, opened
+from agent_magics.core.errors import BudgetError, SandboxError, Stopped
 from agent_magics.display import frontend
-from agent_magics.engine.runtime.context import RunContext, current_context
-from agent_magics.errors import BudgetError, SandboxError, Stopped
+from agent_magics.runtime.context import RunContext, current_context
 
 
 @contextmanager

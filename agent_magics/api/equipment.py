@@ -8,9 +8,9 @@ import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
-from agent_magics.engine.agents.agent import Agent, Guard
-from agent_magics.engine.tools.toolsets import Service, Tool, as_tool_name
-from agent_magics.errors import UsageError, suggestion
+from agent_magics.agents.agent import Agent, Guard
+from agent_magics.core.errors import UsageError, suggestion
+from agent_magics.tools.toolsets import LazyToolset, Tool, as_tool_name
 
 
 def listed(given: Any) -> list[Any]:
@@ -29,7 +29,7 @@ def add_agent_tool(agent: Agent, helper: Agent, name: str | None) -> None:
 
 
 def _agent_tool(name: str, caller: str, helper: Agent) -> Tool:
-    from agent_magics.engine.chats.agent_tools import agent_tool
+    from agent_magics.chats.agent_tools import agent_tool
 
     return agent_tool(name, caller, helper)
 
@@ -78,20 +78,22 @@ def _paths(given: Iterable[Any], option: str) -> list[str]:
     return [os.fspath(one) for one in given]
 
 
-def services_for(mcp: Any, docs: Any, memory: Any) -> Sequence[Service]:
+def lazy_toolsets_for(mcp: Any, docs: Any, memory: Any) -> Sequence[LazyToolset]:
     """Nothing is started or read until a chat goes live."""
-    services: list[Service] = []
+    lazy_toolsets: list[LazyToolset] = []
     if docs:
-        from agent_magics.engine.tools.document_search import DocumentSearch
+        from agent_magics.tools.document_search import DocumentSearch
 
-        services.append(DocumentSearch(_paths(listed(docs), "docs")))
+        lazy_toolsets.append(DocumentSearch(_paths(listed(docs), "docs")))
     if memory:
-        from agent_magics.engine.tools.notes import Notes
-        from agent_magics.search.memory import Memory
+        from agent_magics.tools.notes import Notes
+        from agent_magics.tools.search.memory import Memory
 
-        services.append(Notes(memory if isinstance(memory, Memory) else Memory(*_paths([memory], "memory"))))
+        lazy_toolsets.append(Notes(memory if isinstance(memory, Memory) else Memory(*_paths([memory], "memory"))))
     if mcp:
-        from agent_magics.engine.tools.mcp.service import McpTools
+        from agent_magics.tools.mcp.toolset import McpTools
 
-        services.append(McpTools([one if isinstance(one, Mapping) else _paths([one], "mcp")[0] for one in listed(mcp)]))
-    return services
+        lazy_toolsets.append(
+            McpTools([one if isinstance(one, Mapping) else _paths([one], "mcp")[0] for one in listed(mcp)])
+        )
+    return lazy_toolsets

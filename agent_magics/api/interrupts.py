@@ -8,8 +8,8 @@ import threading
 import time
 from typing import Any
 
+from agent_magics.core.errors import Interrupted
 from agent_magics.display import frontend
-from agent_magics.errors import Interrupted
 
 _SECONDS_TO_UNWIND = 1.0
 

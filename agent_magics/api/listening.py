@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from agent_magics.api.session import the_session
-from agent_magics.engine.runtime.run import Run
-from agent_magics.errors import UsageError, one_line
-from agent_magics.events import Event, Listener, Notification
+from agent_magics.core.errors import UsageError, one_line
+from agent_magics.core.events import Event, Listener, Notification
+from agent_magics.runtime.run import Run
 
 
 class Listening:

@@ -11,10 +11,10 @@ import json
 import re
 from collections.abc import Iterator
 
-from agent_magics.chat_log import AS_TOOL, Answer, ChatLog, Exchange
-from agent_magics.engine.runtime.session import Session
-from agent_magics.events import ChatStarted, Notification, StepFinished
-from agent_magics.messages import Message, Reply
+from agent_magics.core.chat_log import AS_TOOL, Answer, CallRecord, ChatLog
+from agent_magics.core.events import ChatStarted, Notification, StepFinished
+from agent_magics.core.messages import Message, Reply
+from agent_magics.runtime.session import Session
 
 TAG = re.compile(r"""<img\s+(?:src\s*=\s*)?(?:"([^"<>]+)"[^<>]*|'([^'<>]+)'[^<>]*|([^<>"']+))>""")
 USERS_SOURCES = ("opening", "human", "given")
@@ -58,9 +58,9 @@ class PictureTags:
         match news:
             case ChatStarted(log) if log.continues or log.fork_of:
                 self._continued(log)
-            case StepFinished(_, Exchange(outcome=Answer() as answer)):
+            case StepFinished(_, CallRecord(outcome=Answer() as answer)):
                 (self.written_by_others if answer.by == "recorded" else self.typed)(answer.text)
-            case StepFinished(_, Exchange(outcome=Reply() as reply)):
+            case StepFinished(_, CallRecord(outcome=Reply() as reply)):
                 self.written_by_others(reply.content, *(call.arguments for call in reply.tool_calls))
             case StepFinished(log, Message() as message):
                 self.written_by_others(*(carried.text for carried in message.carried))

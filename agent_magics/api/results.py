@@ -9,26 +9,27 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, SupportsIndex, overload
 
-from agent_magics.api import saving, showing, tables
+from agent_magics.agents.agent import Agent
+from agent_magics.agents.workspace import fetched_variables
+from agent_magics.api import saving, showing
 from agent_magics.api.calls import CallOptions, notebook_agents
 from agent_magics.api.collecting import collecting
-from agent_magics.api.experiments.report import Report
+from agent_magics.api.reports import tables
+from agent_magics.api.reports.report import Report
 from agent_magics.api.usage import cost_of
-from agent_magics.chat_log import ChatLog, StopReason
+from agent_magics.chats.checkpoints import Checkpoint
+from agent_magics.chats.conversation import Conversation
+from agent_magics.chats.forks import Edit, Fork, run_fork
+from agent_magics.chats.participants import chat_like
+from agent_magics.core.chat_log import ChatLog, StopReason
+from agent_magics.core.errors import EARLIER_CELL_GONE, UsageError, one_line
+from agent_magics.core.events import Screen
+from agent_magics.core.messages import Message
+from agent_magics.core.outcomes import Scoring
+from agent_magics.core.tables import is_pandas
+from agent_magics.core.text_deltas import bases_first
 from agent_magics.display import words
-from agent_magics.engine.agents.agent import Agent
-from agent_magics.engine.agents.workspace import fetched_variables
-from agent_magics.engine.chats.checkpoints import Checkpoint
-from agent_magics.engine.chats.conversation import Conversation
-from agent_magics.engine.chats.forks import Edit, Fork, run_fork
-from agent_magics.engine.chats.participants import chat_like
-from agent_magics.errors import EARLIER_CELL_GONE, UsageError, one_line
-from agent_magics.events import Screen
-from agent_magics.messages import Message
-from agent_magics.outcomes import Scoring
 from agent_magics.sandbox.workdir import WorkDir
-from agent_magics.tables import is_pandas
-from agent_magics.text_deltas import bases_first
 
 if TYPE_CHECKING:
     import pandas

@@ -11,14 +11,14 @@ from itertools import groupby, islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from agent_magics import limits
-from agent_magics.chat_log import ChatLog
-from agent_magics.engine.agents.workspace import Workspace
-from agent_magics.errors import UsageError
-from agent_magics.files import write_atomically
-from agent_magics.recording.replay import query_parts
-from agent_magics.redaction import holds_key, redact
+from agent_magics.agents.workspace import Workspace
+from agent_magics.core import limits
+from agent_magics.core.chat_log import ChatLog
+from agent_magics.core.errors import UsageError
+from agent_magics.core.files import write_atomically
+from agent_magics.core.redaction import holds_key, redact
 from agent_magics.sandbox.worker.values import encode
+from agent_magics.storage.replay import query_parts
 
 
 class Saved(NamedTuple):
@@ -66,8 +66,8 @@ def save(results: Sequence[Saved], path: Path) -> Path:
 
 
 def _recording(results: Sequence[Saved]) -> str:
-    from agent_magics.recording.packing import Unpacker
-    from agent_magics.recording.writing import dump
+    from agent_magics.storage.packing import Unpacker
+    from agent_magics.storage.writing import dump
 
     by_day = [dump([result.log for result in same], day) for day, same in groupby(results, lambda result: result.day)]
     text = json.dumps(by_day[0] if len(by_day) == 1 else by_day or dump([]), ensure_ascii=False, separators=(",", ":"))
@@ -104,7 +104,11 @@ def _set_up(result: Saved) -> Iterator[str]:
 
 def _input_names(log: ChatLog) -> list[str]:
     """Each query starts with a fingerprint of every shared variable and file."""
-    queries = (exchange.query for exchange in log.exchanges if exchange.kind != "tool" and exchange.query.is_whole)
+    queries = (
+        call_record.query
+        for call_record in log.call_records
+        if call_record.kind != "tool" and call_record.query.is_whole
+    )
     names = (name for query in islice(queries, 4) for name in query_parts(query.text())["inputs"])
     return list(dict.fromkeys(names))
 

@@ -7,13 +7,13 @@ import os
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
+from agent_magics.core.files import lesson_recordings
 from agent_magics.display import frontend
-from agent_magics.engine.runtime.context import current_context
-from agent_magics.engine.runtime.session import Session
-from agent_magics.files import lesson_recordings
+from agent_magics.runtime.context import current_context
+from agent_magics.runtime.session import Session
 
 if TYPE_CHECKING:
-    from agent_magics.recording.replay import Replay
+    from agent_magics.storage.replay import Replay
 
 # How `agent-magics run` reaches the kernels that it starts.
 REPLAY_VARIABLE, ANSWERS_VARIABLE = "AGENT_MAGICS_REPLAY", "AGENT_MAGICS_ANSWERS"
@@ -52,8 +52,8 @@ def replay(path: str | os.PathLike[str] | None, edition: int = 1) -> Replay | No
     if source == "off":
         _session.replay = None
         return None
-    from agent_magics.recording.reading import read
-    from agent_magics.recording.replay import Replay
+    from agent_magics.storage.reading import read
+    from agent_magics.storage.replay import Replay
 
     # On Colab a lesson is opened alone, without the recording that lies beside it.
     bundled = lesson_recordings(edition) / source

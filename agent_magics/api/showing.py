@@ -10,15 +10,15 @@ from typing import Any
 
 from agent_magics.api.cell_recordings import standing_alone
 from agent_magics.api.session import notify, the_session
-from agent_magics.chat_log import ChatLog
-from agent_magics.display import frontend
-from agent_magics.events import ChatEnded, ChatStarted, Notice, Screen, StepFinished
+from agent_magics.core.chat_log import ChatLog
+from agent_magics.core.events import ChatEnded, ChatStarted, Notice, Screen, StepFinished
+from agent_magics.display import frontend, screens
 
 
 def show_again(logs: Sequence[ChatLog]) -> None:
     """Shows finished chats as if they had just run here, with a recording that stands alone."""
     session = the_session()
-    screen = frontend.open_screen(session.settings)
+    screen = screens.open_screen(session.settings)
     try:
         for log in logs:
             _show(screen, replace(log, silent=False))

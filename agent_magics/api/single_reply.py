@@ -5,14 +5,14 @@ from __future__ import annotations
 import functools
 from collections.abc import Sequence
 
+from agent_magics.agents.agent import Agent, BuiltInStep, ReplyStep
+from agent_magics.agents.turns.code_step import run_and_report
+from agent_magics.agents.turns.turn import ChatRules, Turn
 from agent_magics.api.calls import opened
-from agent_magics.engine.agents.agent import Agent, BuiltInStep, ReplyStep
-from agent_magics.engine.chats.single_reply import reply_alone
-from agent_magics.engine.turns.code_step import run_and_report
-from agent_magics.engine.turns.turn import ChatRules, Turn
-from agent_magics.errors import SandboxError, Stopped
-from agent_magics.history import History, HistoryItem
-from agent_magics.messages import CodeRun, Message
+from agent_magics.chats.single_reply import reply_alone
+from agent_magics.core.errors import SandboxError, Stopped
+from agent_magics.core.history import History, HistoryItem
+from agent_magics.core.messages import CodeRun, Message
 from agent_magics.sandbox.blocks import CodeBlock
 
 

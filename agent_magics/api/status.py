@@ -6,16 +6,16 @@ import functools
 import math
 from collections.abc import Callable
 
-from agent_magics import settings
 from agent_magics.api.session import current_replay, the_session
+from agent_magics.core import settings
+from agent_magics.core.errors import AgentMagicsError
+from agent_magics.core.redaction import clean
 from agent_magics.display.html import Card, table
-from agent_magics.errors import AgentMagicsError
-from agent_magics.models import cache, endpoints, key_rule
+from agent_magics.models import endpoints, key_rule
 from agent_magics.models.config import ModelSettings
 from agent_magics.models.config_files import file_of
-from agent_magics.recording import journal
-from agent_magics.redaction import clean
 from agent_magics.sandbox.selftest import isolation
+from agent_magics.storage import cache, journal
 
 
 def _setting(key: str) -> str:

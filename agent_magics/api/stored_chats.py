@@ -6,12 +6,12 @@ import os
 from collections.abc import Collection
 from typing import Any
 
-from agent_magics.api.going_on import journal_of
 from agent_magics.api.picture_tags import PictureTags
 from agent_magics.api.results import ChatResult, ChatResults
+from agent_magics.api.resume import journal_of
 from agent_magics.api.session import notify, the_session
-from agent_magics.chat_log import ChatLog
-from agent_magics.errors import UsageError
+from agent_magics.core.chat_log import ChatLog
+from agent_magics.core.errors import UsageError
 
 
 def load(path: str | os.PathLike[str]) -> ChatResults:
@@ -23,7 +23,7 @@ def load(path: str | os.PathLike[str]) -> ChatResults:
     Example:
         >>> [chat] = load("chat.json")
     """
-    from agent_magics.recording.reading import read
+    from agent_magics.storage.reading import read
 
     results = [ChatResult(log, day=recording.day) for recording in read(path) for log in recording.logs]
     earlier: dict[str, ChatResult] = {}

@@ -10,9 +10,9 @@ from collections.abc import Mapping
 from typing import Any
 
 from agent_magics import __version__
-from agent_magics.errors import UsageError
-from agent_magics.events import Event
-from agent_magics.messages import Reply
+from agent_magics.core.errors import UsageError
+from agent_magics.core.events import Event
+from agent_magics.core.messages import Reply
 from agent_magics.models.providers import telemetry_name
 
 try:

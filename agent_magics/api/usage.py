@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-from agent_magics.messages import Usage, paid, total_cost
+from agent_magics.core.messages import Usage, paid, total_cost
 
 
 def usage_by_model(usages: Sequence[Usage]) -> dict[str, Any]:

@@ -11,7 +11,7 @@ from typing import Any
 _MODULES = (
     "openai",
     "agent_magics.models.transport",
-    "agent_magics.magics.chats",
+    "agent_magics.commands.magics.chats",
     "agent_magics.display.live.screen",
     "agent_magics.display.live.controls",
     "agent_magics.display.live.transcript",

@@ -5,17 +5,17 @@ from __future__ import annotations
 import json
 from collections.abc import Sequence
 
-from agent_magics.chat_log import ChatLog
+from agent_magics.core.chat_log import ChatLog
+from agent_magics.core.errors import one_line
+from agent_magics.core.events import Activity, Question
+from agent_magics.core.messages import SCRIPTED, Message
+from agent_magics.core.parts import Passage, Text, ToolResult, pictures_in
+from agent_magics.core.redaction import clean
 from agent_magics.display import html, words
 from agent_magics.display.code_results import code_result
 from agent_magics.display.html import AMBER, GREY, RED, Card, escape, printable
 from agent_magics.display.markdown import rendering
 from agent_magics.display.markdown.highlighting import highlighted
-from agent_magics.errors import one_line
-from agent_magics.events import Activity, Question
-from agent_magics.messages import SCRIPTED, Message
-from agent_magics.parts import Passage, Text, ToolResult, pictures_in
-from agent_magics.redaction import clean
 
 _STREAMED_TAIL = 3000
 _LONG_TASK_LINES = 25

@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from agent_magics.messages import Shown
+from agent_magics.core.messages import Shown
 from agent_magics.sandbox.worker.showing import PLOTLY, VEGA_LITE
 
 CHART_TYPES = (PLOTLY, VEGA_LITE)

@@ -7,12 +7,12 @@ import re
 from collections.abc import Iterator
 from pathlib import PurePosixPath
 
+from agent_magics.core.messages import CodeRun, Shown
+from agent_magics.core.parts import File
 from agent_magics.display import html, words
 from agent_magics.display.charts import CHART_TYPES, EMBEDDED_PICTURE, UnsafeChart, safe_spec
 from agent_magics.display.html import AMBER, GREEN, RED, Card, escape
 from agent_magics.display.markdown import rendering
-from agent_magics.messages import CodeRun, Shown
-from agent_magics.parts import File
 from agent_magics.sandbox.explain import last_states
 from agent_magics.sandbox.worker.showing import FIGURE_END, FIGURE_START, MADE_FILE
 

@@ -5,17 +5,11 @@ from __future__ import annotations
 import contextlib
 import os
 import sys
-import threading
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from agent_magics.events import Screen
-from agent_magics.ids import new_id
-from agent_magics.settings import Settings
-
-if TYPE_CHECKING:
-    from agent_magics.display.live.transcript import Transcript
+from agent_magics.core.ids import new_id
 
 
 @dataclass(eq=False)
@@ -24,7 +18,8 @@ class Cell:
 
     key: str = field(default_factory=new_id)
     """The same each time that it runs: the front end's id for it or, failing that, its text."""
-    transcript: Transcript | None = None
+    transcript: Any = None
+    """The `Transcript` that holds its cards, once it has any."""
     is_busy: bool = False
     """Whether its code is running, so that a widget's message is part of this run and not the start of another."""
     code_for_next: dict[str, None] = field(default_factory=dict)
@@ -90,12 +85,6 @@ def same_cell() -> Iterator[None]:
         cell.is_busy = was_busy
 
 
-def _count_output(message: dict[str, Any]) -> dict[str, Any]:
-    if _cell.transcript and not _cell.transcript.is_sending and message["header"]["msg_type"] == "display_data":
-        _cell.transcript.outputs += 1
-    return message
-
-
 def current_cell() -> Cell | None:
     ipython = shell()
     if ipython is None:
@@ -125,26 +114,6 @@ def is_busy() -> bool:
 def cell_id_in(metadata: dict[str, Any]) -> str | None:
     found = metadata.get("cellId") or metadata.get("colab", {}).get("cell_id")
     return str(found) if found else None
-
-
-def open_screen(settings: Settings) -> Screen:
-    cell = current_cell()
-    if not (cell and kernel()):
-        from agent_magics.display.terminal import TerminalScreen
-
-        return TerminalScreen(is_attended=not is_forked_child())
-    from agent_magics.display.live.screen import NotebookScreen
-    from agent_magics.display.live.transcript import Transcript
-
-    if threading.current_thread() is not threading.main_thread():
-        return NotebookScreen(kernel(), Transcript(), settings, is_attended=False)
-    if cell.transcript is None:
-        cell.transcript = Transcript()
-        if hasattr(publisher := shell().display_pub, "register_hook"):
-            publisher.unregister_hook(_count_output)
-            publisher.register_hook(_count_output)
-    is_attended = bool(kernel().get_parent("shell").get("content", {}).get("allow_stdin"))
-    return NotebookScreen(kernel(), cell.transcript, settings, is_attended=is_attended)
 
 
 def show(card: Any) -> None:

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 if TYPE_CHECKING:
-    from agent_magics.parts import Picture
+    from agent_magics.core.parts import Picture
 
 GREY, TINT, RED, AMBER, GREEN = "#848b94", "rgba(128,128,128,0.09)", "#e5534b", "#c08400", "#2e9e5b"
 LINE = "1px solid rgba(128,128,128,0.3)"

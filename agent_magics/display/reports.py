@@ -7,10 +7,10 @@ import math
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from agent_magics.chat_log import ChatLog
+from agent_magics.core.chat_log import ChatLog
+from agent_magics.core.errors import one_line
 from agent_magics.display import cards, html, words
 from agent_magics.display.html import GREY, Card, escape
-from agent_magics.errors import one_line
 
 Row = Mapping[Any, Any]
 _MOST_FAILURES, _MOST_PLOTTED, _BLUE = 5, 60, "#3d86e8"

@@ -6,10 +6,8 @@ import sys
 from collections.abc import Callable, Container, Sequence
 from typing import Any
 
-from agent_magics.chat_log import Answer, ChatLog
-from agent_magics.display import words
-from agent_magics.display.html import printable
-from agent_magics.events import (
+from agent_magics.core.chat_log import Answer, ChatLog
+from agent_magics.core.events import (
     DECLINE,
     EXIT,
     Activity,
@@ -21,8 +19,10 @@ from agent_magics.events import (
     Question,
     StepFinished,
 )
-from agent_magics.messages import Message
-from agent_magics.redaction import clean
+from agent_magics.core.messages import Message
+from agent_magics.core.redaction import clean
+from agent_magics.display import words
+from agent_magics.display.html import printable
 
 _NESTED_MESSAGES_SHOWN = 8
 _SECONDS_BETWEEN_LOGGED_BARS = 30

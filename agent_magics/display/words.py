@@ -5,15 +5,15 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Sequence
 
-from agent_magics import outcomes
-from agent_magics.chat_log import AS_TOOL, ChatLog
+from agent_magics.core import outcomes
+from agent_magics.core.chat_log import AS_TOOL, ChatLog
+from agent_magics.core.errors import one_line
+from agent_magics.core.events import Activity
+from agent_magics.core.messages import SCRIPTED, Message, Usage, paid, total_cost, without_stop_word
+from agent_magics.core.parts import File
+from agent_magics.core.redaction import redact_unfinished
 from agent_magics.display.html import printable
-from agent_magics.errors import one_line
-from agent_magics.events import Activity
-from agent_magics.messages import SCRIPTED, Message, Usage, paid, total_cost, without_stop_word
 from agent_magics.models.reply_builder import split_reasoning
-from agent_magics.parts import File
-from agent_magics.redaction import redact_unfinished
 
 WHY_STOPPED = {
     "max_turns": "Reached the turn limit",

@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-from agent_magics.chat_log import ChatLog
+from agent_magics.core.chat_log import ChatLog
+from agent_magics.core.fences import PYTHON, SHELL
+from agent_magics.core.messages import CodeRun
 from agent_magics.display import frontend
-from agent_magics.fences import PYTHON, SHELL
-from agent_magics.messages import CodeRun
 from agent_magics.sandbox.blocks import CodeBlock, find_blocks
 from agent_magics.sandbox.workdir import is_inside_name
 

@@ -7,7 +7,7 @@ import ipaddress
 import re
 from urllib.parse import urlsplit
 
-from agent_magics.errors import UsageError
+from agent_magics.core.errors import UsageError
 from agent_magics.models.config_files import file_of, from_file
 from agent_magics.models.providers import Provider
 

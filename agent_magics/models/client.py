@@ -7,16 +7,15 @@ import random
 from dataclasses import replace
 from typing import NamedTuple, Protocol
 
-from agent_magics.errors import ModelError, UsageError
-from agent_magics.events import Activity, Caller
-from agent_magics.messages import Reply, Usage
+from agent_magics.core.errors import ModelError, UsageError
+from agent_magics.core.events import Activity, Caller
+from agent_magics.core.messages import Reply, Usage
 from agent_magics.models import background, colab, ollama, prices, refusals, transport
-from agent_magics.models.cache import Cached
-from agent_magics.models.endpoints import PICTURES, Endpoint, Route
-from agent_magics.models.faults import LONGEST_PAUSE, Fault
+from agent_magics.models.endpoints import PICTURES, Endpoint, FallbackChain
 from agent_magics.models.local.servers import running_server
 from agent_magics.models.outgoing import Outgoing
 from agent_magics.models.prompt import Request, drop_more
+from agent_magics.models.provider_errors import LONGEST_PAUSE, ProviderError
 from agent_magics.models.reply_builder import ReplyBuilder
 
 FIRST_PAUSE = 0.5
@@ -45,18 +44,18 @@ class Meter(Protocol):
         """After an attempt that gave no reply, but may be billed."""
 
 
-def as_if_sent(cached: Cached, route: Route, request: Request) -> Completion:
+def as_if_sent(reply: Reply, index: int, dropped: int, route: FallbackChain, request: Request) -> Completion:
     """A cached reply, with the request that it stands for."""
-    sent = Outgoing.of(replace(request, dropped=cached.dropped), route.endpoints[cached.endpoint_index])
-    return Completion(*cached, sent.prompt, sent.details)
+    sent = Outgoing.of(replace(request, dropped=dropped), route.endpoints[index])
+    return Completion(reply, index, dropped, sent.prompt, sent.details)
 
 
-def complete(route: Route, request: Request, activity: Activity, caller: Caller, meter: Meter) -> Completion:
+def complete(route: FallbackChain, request: Request, activity: Activity, caller: Caller, meter: Meter) -> Completion:
     endpoints = route.endpoints
     for index, endpoint in enumerate(endpoints):
         try:
             return _Call(endpoint, request, activity, caller, meter).until_answered(index, endpoint is endpoints[-1])
-        except Fault as fault:
+        except ProviderError as fault:
             if fault.kind == "filter" or endpoint is endpoints[-1]:
                 failure = ModelError(fault.explain(endpoint))
                 failure.is_lasting = fault.kind not in ("filter", "overflow", "invalid", "passing", "silent", "rate")
@@ -86,7 +85,7 @@ class _Call:
             self._activity.pieces, refused_before = builder.pieces, set(endpoint.refused)
             try:
                 reply, is_read_whole = self._attempt(builder, sent, base_url, key)
-            except Fault as fault:
+            except ProviderError as fault:
                 self._activity.pieces = []
                 fault.reconsider_for(endpoint)
                 # A call that ran beside this one may have found out already what the server refuses.
@@ -155,18 +154,18 @@ class _Call:
         fit = ollama.fit(ollama.least_tokens(prompt), read, endpoint.context_tokens)
         if fit != "whole" and drop_more(self._request) is not None:
             self._caller.notice(f"This chat has outgrown the context that Ollama gives {endpoint.label}. {ollama.FIX}")
-            raise Fault("overflow", "its context is full")
+            raise ProviderError("overflow", "its context is full")
         if fit == "cut":
             self._caller.notice(f"{endpoint.label} read only a part of this message, which is too long. {ollama.FIX}")
         return fit != "cut"
 
-    def _trim(self, fault: Fault) -> bool:
+    def _trim(self, fault: ProviderError) -> bool:
         if fault.kind != "overflow" or (dropped := drop_more(self._request)) is None:
             return False
         self._request = replace(self._request, dropped=dropped)
         return True
 
-    def _adapt(self, fault: Fault, sent: Outgoing) -> bool:
+    def _adapt(self, fault: ProviderError, sent: Outgoing) -> bool:
         refusal = refusals.refused_part(fault, sent)
         if refusal:
             self._endpoint.refused.update(refusal.parts)
@@ -174,7 +173,7 @@ class _Call:
                 self._caller.notice(refusal.note)
         return refusal is not None
 
-    def _pause(self, fault: Fault, is_last_resort: bool) -> bool:
+    def _pause(self, fault: ProviderError, is_last_resort: bool) -> bool:
         endpoint, most = self._endpoint, self._endpoint.max_retries
         if most is None:  # with another model to turn to, nobody should wait a minute
             is_patient = fault.kind == "rate" and is_last_resort and self._waited < RATE_LIMIT_SECONDS

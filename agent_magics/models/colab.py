@@ -8,8 +8,8 @@ import threading
 from collections.abc import Callable
 from concurrent.futures import Future
 
-from agent_magics.errors import ModelError, UsageError, one_line
-from agent_magics.models.faults import Fault
+from agent_magics.core.errors import ModelError, UsageError, one_line
+from agent_magics.models.provider_errors import ProviderError
 from agent_magics.models.reply_builder import ReplyBuilder
 from agent_magics.models.transport import fault_from
 
@@ -55,6 +55,6 @@ async def unless_silent(reading: Future[None], builder: ReplyBuilder, seconds: f
             if (await asyncio.wait([done], timeout=seconds))[0]:
                 return done.result()
             if builder.size == size:
-                raise Fault.silence(seconds)
+                raise ProviderError.silence(seconds)
     finally:
         reading.cancel()

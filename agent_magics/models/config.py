@@ -7,10 +7,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal, TypeAlias
 
-from agent_magics.errors import UsageError
+from agent_magics.core.errors import UsageError
+from agent_magics.core.redaction import SECRET_NAME
 from agent_magics.models import reasoning
 from agent_magics.models.config_files import as_key
-from agent_magics.redaction import SECRET_NAME
 
 LlmConfig: TypeAlias = Mapping[str, Any] | Sequence[Mapping[str, Any]] | Literal[False] | None
 PARAMETERS = {

@@ -9,10 +9,10 @@ import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
-from agent_magics import limits
-from agent_magics.errors import UsageError
-from agent_magics.files import read_text
-from agent_magics.redaction import SECRET_NAME, Secret, protect
+from agent_magics.core import limits
+from agent_magics.core.errors import UsageError
+from agent_magics.core.files import read_text
+from agent_magics.core.redaction import SECRET_NAME, Secret, protect
 
 DOTENV, CONFIG_LIST = ".env", "OAI_CONFIG_LIST"
 _CURLY_QUOTES = "“”‘’"

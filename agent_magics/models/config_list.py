@@ -8,9 +8,9 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from agent_magics import limits
-from agent_magics.errors import MissingFileError, UsageError
-from agent_magics.files import read_text
+from agent_magics.core import limits
+from agent_magics.core.errors import MissingFileError, UsageError
+from agent_magics.core.files import read_text
 from agent_magics.models import keys
 from agent_magics.models.config import ADDRESS_KEYS, masked
 from agent_magics.models.config_files import CONFIG_LIST, default_config_list, file_of, from_file

@@ -7,13 +7,13 @@ import json
 from collections.abc import Sequence
 from typing import Any
 
-from agent_magics.errors import ModelError
-from agent_magics.events import Activity, Caller
-from agent_magics.messages import Usage
+from agent_magics.core.errors import ModelError
+from agent_magics.core.events import Activity, Caller
+from agent_magics.core.messages import Usage
 from agent_magics.models import background, client, endpoints, prices, transport
-from agent_magics.models.faults import LONGEST_PAUSE, Fault
 from agent_magics.models.local.catalogue import EMBEDDER
 from agent_magics.models.local.servers import running_server
+from agent_magics.models.provider_errors import LONGEST_PAUSE, ProviderError
 
 BATCH = 10
 """The most texts that every provider takes in one request."""
@@ -34,7 +34,7 @@ class Embedder:
         while True:
             try:
                 return self._read(self._ask(texts, activity), texts)
-            except Fault as fault:
+            except ProviderError as fault:
                 longest = max(map(len, texts))
                 if (fault.kind == "overflow" or "too large" in fault.detail) and longest > _SHORTEST:
                     texts = [text[: longest * 3 // 4] for text in texts]  # a text's start stands for it
@@ -67,6 +67,6 @@ class Embedder:
         except (LookupError, TypeError, ValueError, AttributeError):
             vectors = []
         if len(vectors) != len(texts) or len({len(vector) for vector in vectors}) > 1 or not vectors[0]:
-            raise Fault("invalid", "its answer has no vector for each text")
+            raise ProviderError("invalid", "its answer has no vector for each text")
         usage = Usage(endpoint.label, tokens, 0, prices.cost(endpoint, endpoint.model, counts))
         return vectors, prices.with_stand_in(usage, endpoint, lambda: (prices.estimated_tokens(texts), 0))

@@ -10,8 +10,9 @@ from pathlib import Path
 from typing import Any, TypeAlias
 from urllib.parse import urlsplit
 
-from agent_magics.errors import UsageError, suggestion
-from agent_magics.events import Caller
+from agent_magics.core.errors import UsageError, suggestion
+from agent_magics.core.events import Caller
+from agent_magics.core.settings import Settings
 from agent_magics.models import config_files, key_rule, keys, reasoning
 from agent_magics.models.addresses import base_url as read_address
 from agent_magics.models.config import ADDRESS_KEYS, PARAMETERS, ModelSettings, is_secret
@@ -30,9 +31,8 @@ from agent_magics.models.providers import (
     Provider,
 )
 from agent_magics.models.scripted import Script
-from agent_magics.settings import Settings
 
-Quirks: TypeAlias = set[str]
+Unsupported: TypeAlias = set[str]
 """The parts of a request that a server has turned down: names of fields, REASONING, PICTURES, or "wire:NAME"."""
 _OTHER_NAMES = {"seed": "random_seed", "stop": "stop_sequences"}
 REASONING, PICTURES = "reasoning", "pictures"
@@ -58,7 +58,7 @@ class Endpoint:
     wire: str | None = None
     """If the config names one."""
     script: Script | None = None
-    refused: Quirks = field(default_factory=set)
+    refused: Unsupported = field(default_factory=set)
     context_tokens: int | None = None
     """None until the server has been asked, and 0 if it didn't say."""
     price_if_unknown: tuple[float, float] | None = None
@@ -141,7 +141,7 @@ class Endpoint:
             )
         return names
 
-    def wires(self, *, has_tools: bool) -> list[str]:
+    def protocols(self, *, has_tools: bool) -> list[str]:
         """The protocols that may still serve, best first. Never empty."""
         if self.wire:
             return [self.wire]
@@ -168,7 +168,7 @@ class Endpoint:
 
 
 @dataclass(frozen=True)
-class Route:
+class FallbackChain:
     endpoints: list[Endpoint]
     cache_seed: Any
     """None turns the cache off."""
@@ -227,9 +227,9 @@ def resolve(
     model: ModelSettings,
     settings: Settings,
     notice: Callable[[str], None],
-    quirks: dict[str, Quirks] | None = None,
+    unsupported: dict[str, Unsupported] | None = None,
     varied: Mapping[str, Any] | None = None,
-) -> Route:
+) -> FallbackChain:
     """`quirks` outlives the route, and gathers what each endpoint turns down. `varied` has an experiment's options."""
     for note in config_files.notes_on_ignored():
         notice(note)
@@ -244,9 +244,11 @@ def resolve(
         endpoint.price_if_unknown, endpoint.varied = settings.get("price"), tuple(varied or ())
         if endpoint.provider.name == "local":
             endpoint.fit_embedded(notice)
-        if quirks is not None:
-            endpoint.refused = quirks.setdefault(json.dumps([endpoint.identity(), endpoint.wire], default=str), set())
-    return Route(endpoints, entries[0].get("cache_seed", 0))
+        if unsupported is not None:
+            endpoint.refused = unsupported.setdefault(
+                json.dumps([endpoint.identity(), endpoint.wire], default=str), set()
+            )
+    return FallbackChain(endpoints, entries[0].get("cache_seed", 0))
 
 
 def _entries(model: ModelSettings, settings: Settings, notice: Callable[[str], None]) -> list[dict[str, Any]]:

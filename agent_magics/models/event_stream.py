@@ -9,8 +9,8 @@ import json
 from collections.abc import Iterator
 from typing import Any
 
-from agent_magics import limits
-from agent_magics.models.faults import Fault
+from agent_magics.core import limits
+from agent_magics.models.provider_errors import ProviderError
 
 MOST_EVENT_CHARS = 8 * limits.MESSAGE_CHARS
 """One event may hold a whole reply, in which JSON spells a character with up to six."""
@@ -19,7 +19,7 @@ _LAST = "[DONE]"
 
 def check_size(chars: int) -> None:
     if chars > MOST_EVENT_CHARS:
-        raise Fault("invalid", f"one piece of its reply passed {MOST_EVENT_CHARS:,} characters; set max_tokens")
+        raise ProviderError("invalid", f"one piece of its reply passed {MOST_EVENT_CHARS:,} characters; set max_tokens")
 
 
 class EventReader:

@@ -9,10 +9,10 @@ from collections.abc import Sequence
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from agent_magics.errors import UsageError
-from agent_magics.events import Caller
-from agent_magics.files import write_atomically
-from agent_magics.models import cache
+from agent_magics.core.errors import UsageError
+from agent_magics.core.events import Caller
+from agent_magics.core.files import write_atomically
+from agent_magics.core.settings import usual_cache_folder
 from agent_magics.models.addresses import without_password
 from agent_magics.models.config_files import file_of
 from agent_magics.models.keys import Found
@@ -44,7 +44,7 @@ def check_keys(keys: Sequence[Found], address: str, provider: Provider, caller: 
 
 
 def allowed_file() -> Path:
-    return cache.usual_folder() / "allowed-addresses.json"
+    return usual_cache_folder() / "allowed-addresses.json"
 
 
 def _digest(key: str, address: str) -> str:

@@ -10,13 +10,13 @@ from pathlib import Path
 from types import ModuleType
 from typing import NamedTuple
 
-from agent_magics import limits
-from agent_magics.errors import UsageError
-from agent_magics.files import read_text
+from agent_magics.core import limits
+from agent_magics.core.errors import UsageError
+from agent_magics.core.files import read_text
+from agent_magics.core.redaction import SECRET_NAME, protect, protect_keys_in
 from agent_magics.models import config_files
 from agent_magics.models.config_files import as_key, file_of
 from agent_magics.models.providers import PROVIDERS, Provider
-from agent_magics.redaction import SECRET_NAME, protect, protect_keys_in
 
 KEY_VARIABLES = [name for provider in PROVIDERS.values() for name in provider.keys]
 _silent_colabs: set[ModuleType] = set()

@@ -6,8 +6,8 @@ import json
 import re
 from typing import Any, Literal
 
+from agent_magics.core.scripts import SPACED_LETTER, UNSPACED
 from agent_magics.models.prompt_pictures import text_of
-from agent_magics.scripts import SPACED_LETTER, UNSPACED
 
 FINGERPRINT = "fp_ollama"
 FIX = "Start Ollama with a longer context, as in: OLLAMA_CONTEXT_LENGTH=16384 ollama serve"

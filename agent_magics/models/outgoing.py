@@ -8,13 +8,13 @@ from typing import Any
 
 from pydantic_core import to_json
 
-from agent_magics.json_text import as_json
-from agent_magics.models import coaching, json_tools, prices, prompt_pictures
+from agent_magics.core.json_text import as_json
+from agent_magics.core.redaction import redact
+from agent_magics.models import json_tools, prices, prompt_pictures, small_model_prompts
 from agent_magics.models.endpoints import Endpoint
 from agent_magics.models.prompt import PromptMessage, Request, shape
+from agent_magics.models.protocols import PROTOCOLS, WireProtocol
 from agent_magics.models.schema_outline import outline
-from agent_magics.models.wires import WIRES, Wire
-from agent_magics.redaction import redact
 
 SYSTEM_ROLE = "the system role"
 """May stand in `Endpoint.refused`, beside the names of fields."""
@@ -27,7 +27,7 @@ _NO_SETTINGS = ("tools", "response_format", "stream", "stream_options")
 class Outgoing:
     request: Request
     endpoint: Endpoint
-    wire: Wire
+    wire: WireProtocol
     prompt: str
     """The messages, as JSON, in the one shape from which every wire starts."""
     fields: dict[str, Any]
@@ -38,7 +38,7 @@ class Outgoing:
         # Where a schema would shut tools out, they come first. A reply that must be corrected gets the schema alone.
         if request.is_correction and provider.tools == "native" and not provider.schema_beside_tools:
             request = replace(request, tools=())
-        wire = WIRES[endpoint.wires(has_tools=bool(request.tools))[0]]
+        wire = PROTOCOLS[endpoint.protocols(has_tools=bool(request.tools))[0]]
         fields = wire.fields(request, endpoint) | endpoint.parameters.get("extra_body", {})
         fields = {name: value for name, value in fields.items() if name not in endpoint.refused}
         return cls(request, endpoint, wire, _prompt_json(request, endpoint, wire), fields)
@@ -76,7 +76,7 @@ def _signed(message: PromptMessage) -> str:
     return f"the reasoning before {message['tool_calls'][0]['id']}"
 
 
-def _prompt_json(request: Request, endpoint: Endpoint, wire: Wire) -> str:
+def _prompt_json(request: Request, endpoint: Endpoint, wire: WireProtocol) -> str:
     provider, guidance = endpoint.provider, []
     if request.tools and provider.tools != "native":
         guidance.append(json_tools.guidance(request.tools, with_plan=provider.tools == "schema"))
@@ -88,7 +88,7 @@ def _prompt_json(request: Request, endpoint: Endpoint, wire: Wire) -> str:
             schema = json.dumps(request.schema, ensure_ascii=False)
             guidance.append(f"{when} your reply as one JSON object that fits this schema, and nothing else:\n{schema}")
     if provider.small and endpoint.reasoning_level not in (None, "off"):
-        guidance.append(coaching.THINK_FIRST)
+        guidance.append(small_model_prompts.THINK_FIRST)
     messages = shape(request, provider.on_wire(wire.name), "\n\n".join(guidance), sees=endpoint.sees)
     for message in messages if endpoint.refused else ():
         for name in _SIGNED if "tool_calls" in message and _signed(message) in endpoint.refused else ():

@@ -12,7 +12,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-from agent_magics.messages import Usage
+from agent_magics.core.messages import Usage
 from agent_magics.models.endpoints import Endpoint
 
 STAND_IN_PRICE = (0.015, 0.075)

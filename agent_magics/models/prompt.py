@@ -15,13 +15,13 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, TypeAlias
 
-from agent_magics.history import HistoryItem
-from agent_magics.json_text import decode_arguments
-from agent_magics.messages import Preview
-from agent_magics.models import coaching, prompt_pictures
+from agent_magics.core.history import HistoryItem
+from agent_magics.core.json_text import decode_arguments
+from agent_magics.core.messages import Preview
+from agent_magics.core.parts import Picture, ToolCall, ToolResult, pictures_in
+from agent_magics.models import prompt_pictures, small_model_prompts
 from agent_magics.models.prompt_pictures import marked_text, marks
 from agent_magics.models.providers import Provider
-from agent_magics.parts import Picture, ToolCall, ToolResult, pictures_in
 
 PromptMessage: TypeAlias = dict[str, Any]
 Style: TypeAlias = Literal["pair", "named", "folded"]
@@ -39,7 +39,7 @@ class Request:
     style: Style = "pair"
     """Whether the others' messages carry their names, and whether all are folded into one."""
     closing: str = ""
-    briefing: str = ""
+    data_description: str = ""
     """What the partner's sandbox holds."""
     previews: Callable[[], Sequence[Preview]] = tuple
     """The same with some of the data's values, for the embedded model. The cache's key leaves it out."""
@@ -86,15 +86,21 @@ def drop_more(request: Request) -> int | None:
 
 def writes_code(request: Request, provider: Provider) -> bool:
     """Whether this is a small model under the built-in system message for solving tasks."""
-    return provider.small and coaching.FINISH_RULE in request.system
+    return provider.small and small_model_prompts.FINISH_RULE in request.system
 
 
 def shape(request: Request, provider: Provider, guidance: str = "", *, sees: bool = True) -> list[PromptMessage]:
     system, items = request.system, _kept(request)
     is_coached = writes_code(request, provider)
-    briefing, previews = ("", request.previews()) if provider.small else (request.briefing, ())
-    prompt = _Prompt([coaching.system_message(system, bool(previews)) if is_coached else system, briefing, guidance])
-    for role, text in coaching.first_look(previews, is_coached):
+    data_description, previews = ("", request.previews()) if provider.small else (request.data_description, ())
+    prompt = _Prompt(
+        [
+            small_model_prompts.system_message(system, bool(previews)) if is_coached else system,
+            data_description,
+            guidance,
+        ]
+    )
+    for role, text in small_model_prompts.first_look(previews, is_coached):
         prompt.say(role, text)
     index = 0
     while index < len(items) and items[index].role == "system" and not items[index].message.name:
@@ -110,8 +116,8 @@ def shape(request: Request, provider: Provider, guidance: str = "", *, sees: boo
     _add_history(prompt, items[index:], request, provider)
     if provider.tools == "schema" and items and items[-1].role == "tool" and request.speaker is not None:
         has_found = any(result.passages for result in items[-1].message.tool_results)
-        advice = coaching.FROM_PASSAGES if has_found else coaching.MORE_TOOLS
-        prompt.say("user", advice if request.tools else coaching.NO_MORE_TOOLS)
+        advice = small_model_prompts.FROM_PASSAGES if has_found else small_model_prompts.MORE_TOOLS
+        prompt.say("user", advice if request.tools else small_model_prompts.NO_MORE_TOOLS)
     prompt.say("user", request.closing)
     messages = prompt.finished()
     if request.tools and provider.message_defaults:
@@ -142,7 +148,7 @@ def _add_history(prompt: _Prompt, items: Sequence[HistoryItem], request: Request
                 prompt.add_to_last(reasoning_content=message.reasoning)
             continue
         if is_coached:
-            text = coaching.with_advice(message, text)
+            text = small_model_prompts.with_advice(message, text)
         if named:
             prompt.say("user", f"{_name(item)}: {text}" if text.strip() and not message.tool_results else text)
         else:

@@ -13,9 +13,9 @@ from typing import Any
 
 from pydantic_core import to_json
 
-from agent_magics import limits
-from agent_magics.messages import Message
-from agent_magics.parts import Part, Picture, Text, pictures_in
+from agent_magics.core import limits
+from agent_magics.core.messages import Message
+from agent_magics.core.parts import Part, Picture, Text, pictures_in
 
 SCHEME = "picture:"
 NOT_SEEN = "(A picture was sent here, but you can't see pictures.)"

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
-from agent_magics.messages import SCRIPTED
+from agent_magics.core.messages import SCRIPTED
 from agent_magics.models import reasoning
 from agent_magics.models.config import PARAMETERS
 

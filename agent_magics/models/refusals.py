@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 from agent_magics.models import reasoning
 from agent_magics.models.endpoints import PICTURES, REASONING, TOKEN_LIMITS
-from agent_magics.models.faults import Fault
 from agent_magics.models.outgoing import SYSTEM_ROLE, Outgoing
+from agent_magics.models.provider_errors import ProviderError
 
 # A chat can do without these, so an error that names one is enough, whatever else it says.
 _SAMPLING = (
@@ -40,7 +40,7 @@ class Refusal(NamedTuple):
     note: str = ""
 
 
-def refused_part(fault: Fault, sent: Outgoing) -> Refusal | None:
+def refused_part(fault: ProviderError, sent: Outgoing) -> Refusal | None:
     """None if sending less, or by another wire, wouldn't help."""
     endpoint = sent.endpoint
     if _needs_other_wire(fault, sent):
@@ -61,25 +61,25 @@ def refused_part(fault: Fault, sent: Outgoing) -> Refusal | None:
     return None
 
 
-def _says_model_is_blind(fault: Fault) -> bool:
+def _says_model_is_blind(fault: ProviderError) -> bool:
     """llama.cpp and Ollama report that as their own failure, and OpenRouter as a missing model."""
     is_refusal = fault.kind in ("invalid", "model", "passing") and fault.status in (400, 404, 415, 422, 500)
     return is_refusal and bool(_IS_BLIND.search(fault.detail)) and not _BLAMES_THESE_PICTURES.search(fault.detail)
 
 
-def _needs_other_wire(fault: Fault, sent: Outgoing) -> bool:
+def _needs_other_wire(fault: ProviderError, sent: Outgoing) -> bool:
     endpoint = sent.endpoint
-    wires = endpoint.wires(has_tools=bool(sent.request.tools))
+    protocols = endpoint.protocols(has_tools=bool(sent.request.tools))
     if sent.wire.name == "chat":
         is_our_effort = "reasoning_effort" in sent.fields.keys() - endpoint.parameters.keys() and sent.request.tools
         must_think = is_our_effort and endpoint.provider.has_responses and "reasoning_effort" in fault.detail
         is_asked = bool(must_think or _WANTS_RESPONSES.search(fault.detail))
-        return "responses" in wires and fault.status in (400, 404) and is_asked
+        return "responses" in protocols and fault.status in (400, 404) and is_asked
     is_gateway = endpoint.base_url != endpoint.provider.base_url  # which may serve nothing but chat completions
-    return "chat" in wires and is_gateway and fault.status in (404, 405) and "model" not in fault.detail.lower()
+    return "chat" in protocols and is_gateway and fault.status in (404, 405) and "model" not in fault.detail.lower()
 
 
-def _refused_field(fault: Fault, sent: Outgoing) -> Refusal | None:
+def _refused_field(fault: ProviderError, sent: Outgoing) -> Refusal | None:
     endpoint, words = sent.endpoint, set(re.findall(r"\w+", f"{fault.detail} {fault.field}".lower()))
     named = {name for name in sent.fields if name in words or name.replace("_", "") in words}
 

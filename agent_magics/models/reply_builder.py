@@ -7,17 +7,17 @@ import json
 import re
 from typing import Any, Literal
 
-from agent_magics import limits
-from agent_magics.fences import find_fences
-from agent_magics.messages import Reply, Usage
+from agent_magics.core import limits
+from agent_magics.core.fences import find_fences
+from agent_magics.core.messages import Reply, Usage
+from agent_magics.core.parts import ToolCall
+from agent_magics.core.redaction import clean
 from agent_magics.models import json_tools, prices, text_calls
 from agent_magics.models.endpoints import Endpoint
-from agent_magics.models.faults import Fault
 from agent_magics.models.prompt import Request
+from agent_magics.models.provider_errors import ProviderError
 from agent_magics.models.providers import Provider
 from agent_magics.models.streamed_calls import PartialCall, without_repeats
-from agent_magics.parts import ToolCall
-from agent_magics.redaction import clean
 
 _THINK = "(think|thought|thinking)"
 _THINKING = re.compile(rf"\s*<{_THINK}>(.*?)(?:</\1>\s*|\Z)", re.S)
@@ -86,7 +86,7 @@ class ReplyBuilder:
             pieces.append(text)
             self.size += len(text)
             if self.size > limits.MESSAGE_CHARS:
-                raise Fault("invalid", f"the reply passed {limits.MESSAGE_CHARS:,} characters; set max_tokens")
+                raise ProviderError("invalid", f"the reply passed {limits.MESSAGE_CHARS:,} characters; set max_tokens")
 
     @property
     def _ending(self) -> str | None:
@@ -112,9 +112,9 @@ class ReplyBuilder:
 
     def reply(self, request: Request, endpoint: Endpoint, wire: str) -> Reply:
         if self._ending == "filter":
-            raise Fault("filter", f"its content filter stopped the reply: {self.finish}")
+            raise ProviderError("filter", f"its content filter stopped the reply: {self.finish}")
         if self._ending == "broken":
-            raise Fault("passing", f"the reply broke off: {self.finish}")
+            raise ProviderError("passing", f"the reply broke off: {self.finish}")
         if self._ending is None:
             self.notes.append(f"{endpoint.label} ended a reply with {self.finish!r:.60}, so it may not be whole.")
         thought, content = split_reasoning("".join(self.pieces))

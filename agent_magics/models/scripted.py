@@ -6,9 +6,9 @@ import json
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 
-from agent_magics.errors import ModelError, UsageError
-from agent_magics.json_text import as_json
-from agent_magics.messages import SCRIPTED
+from agent_magics.core.errors import ModelError, UsageError
+from agent_magics.core.json_text import as_json
+from agent_magics.core.messages import SCRIPTED
 
 
 class Script:

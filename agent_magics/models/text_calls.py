@@ -7,7 +7,7 @@ import re
 from collections.abc import Collection
 from typing import Any
 
-from agent_magics import json_text
+from agent_magics.core import json_text
 
 _WRAPPING = re.compile(r"\s*(?:</?(?:tool_call|function_call|tools)>|\[TOOL_CALLS\]|<\|python_tag\|>|```\w*|[,;])?\s*")
 _ARGUMENTS = ("arguments", "parameters", "args")

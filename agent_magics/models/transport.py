@@ -14,15 +14,15 @@ from typing import TYPE_CHECKING, Any
 from urllib.parse import quote, urlsplit
 from urllib.request import getproxies
 
-from agent_magics.errors import UsageError
+from agent_magics.core.errors import UsageError
 from agent_magics.models import background, key_rule
 from agent_magics.models.addresses import is_loopback
 from agent_magics.models.endpoints import Endpoint
 from agent_magics.models.event_stream import EventReader, check_size
-from agent_magics.models.faults import Fault
 from agent_magics.models.outgoing import Outgoing
+from agent_magics.models.protocols import PROTOCOLS, WireProtocol
+from agent_magics.models.provider_errors import ProviderError
 from agent_magics.models.reply_builder import ReplyBuilder
-from agent_magics.models.wires import WIRES, Wire
 
 if TYPE_CHECKING:
     import openai
@@ -66,7 +66,7 @@ def warm_up_module() -> None:
     _http_client(goes_direct=False)
 
 
-def _address_and_options(endpoint: Endpoint, wire: Wire, base_url: str, key: str) -> tuple[str, Any]:
+def _address_and_options(endpoint: Endpoint, wire: WireProtocol, base_url: str, key: str) -> tuple[str, Any]:
     import openai
 
     own = {name: openai.Omit() if value is None else value for name, value in wire.headers(key).items()}
@@ -124,17 +124,19 @@ async def stream(sent: Outgoing, base_url: str, key: str, builder: ReplyBuilder)
                     wire.read(await _read_whole(chunks.response), builder)
                 else:
                     await _read_events(chunks.response, reader, sent, builder, silence)
-    except Fault:
+    except ProviderError:
         raise
     except Exception as error:
         builder.may_be_billed = not _was_turned_away(error)
         if not reader.is_done:
-            raise (Fault.silence(endpoint.timeout) if isinstance(error, TimeoutError) else fault_from(error)) from None
+            raise (
+                ProviderError.silence(endpoint.timeout) if isinstance(error, TimeoutError) else fault_from(error)
+            ) from None
     if reader.is_done and builder.size:  # some servers name no reason for the end
         builder.finish = builder.finish or "stop"
     wire.finish(sent.fields, builder)
     if not builder.finish:
-        raise Fault("passing", "the reply was cut off")
+        raise ProviderError("passing", "the reply was cut off")
 
 
 async def _read_whole(response: Any) -> Any:
@@ -154,7 +156,7 @@ async def _read_events(
     async for text in response.aiter_text():
         for event in (events := list(reader.events(text))):
             if event.get("error"):  # a gateway reports its own failure in this way on any wire
-                raise Fault.from_error(None, event["error"])
+                raise ProviderError.from_error(None, event["error"])
             sent.wire.read(event, builder)
         if events and now() + seconds * 0.9 > (silence.when() or 0):
             silence.reschedule(now() + seconds * 1.1)
@@ -164,7 +166,7 @@ async def _read_events(
 
 async def get_json(endpoint: Endpoint, address: str, key: str) -> Any:
     """None if the server doesn't answer that."""
-    base_url, options = _address_and_options(endpoint, WIRES["chat"], endpoint.base_url, key)
+    base_url, options = _address_and_options(endpoint, PROTOCOLS["chat"], endpoint.base_url, key)
     try:
         async with asyncio.timeout(_CONNECT_SECONDS):
             return await _client(os.getpid(), base_url).get(address, cast_to=object, options=options)
@@ -174,13 +176,13 @@ async def get_json(endpoint: Endpoint, address: str, key: str) -> Any:
 
 async def post_json(endpoint: Endpoint, base_url: str, key: str, path: str, body: Any) -> Any:
     """Raises a Fault."""
-    base_url, options = _address_and_options(endpoint, WIRES["chat"], base_url, key)
+    base_url, options = _address_and_options(endpoint, PROTOCOLS["chat"], base_url, key)
     try:
         async with asyncio.timeout(endpoint.timeout):
             address = _full_address(base_url, path)
             return await _client(os.getpid(), base_url).post(address, cast_to=object, body=body, options=options)
     except TimeoutError:
-        raise Fault.silence(endpoint.timeout) from None
+        raise ProviderError.silence(endpoint.timeout) from None
     except Exception as error:
         raise fault_from(error) from None
 
@@ -203,27 +205,31 @@ def _was_turned_away(error: Exception) -> bool:
     )
 
 
-def _connection_fault(error: Exception) -> Fault:
+def _connection_fault(error: Exception) -> ProviderError:
     causes = list(_causes(error))
     for cause in reversed(causes):
         if isinstance(cause, ssl.SSLCertVerificationError):
-            return Fault("certificate", f"its certificate isn't trusted: {getattr(cause, 'verify_message', cause)}")
+            return ProviderError(
+                "certificate", f"its certificate isn't trusted: {getattr(cause, 'verify_message', cause)}"
+            )
         if isinstance(cause, ssl.SSLError) and not isinstance(cause, ssl.SSLEOFError | ssl.SSLZeroReturnError):
-            return Fault("tls", f"no secure connection: {getattr(cause, 'reason', 'TLS failed')}")
+            return ProviderError("tls", f"no secure connection: {getattr(cause, 'reason', 'TLS failed')}")
         if "Proxy" in type(cause).__name__:  # the two HTTP libraries have no such class in common
             status = re.match(r"\d{3}\b", str(cause))  # the rest may quote the proxy's password
-            return Fault("proxy", f"the proxy answered {status[0]}" if status else "no connection to the proxy")
+            return ProviderError("proxy", f"the proxy answered {status[0]}" if status else "no connection to the proxy")
     is_unknown_host = any(isinstance(cause, socket.gaierror) for cause in causes)
-    return Fault("unreachable", "no connection: its host's name isn't found" if is_unknown_host else "no connection")
+    return ProviderError(
+        "unreachable", "no connection: its host's name isn't found" if is_unknown_host else "no connection"
+    )
 
 
-def fault_from(error: Exception) -> Fault:
+def fault_from(error: Exception) -> ProviderError:
     import openai
 
     if isinstance(error, openai.APIStatusError):
-        return Fault.from_error(error.status_code, error.body, error.response.headers)
+        return ProviderError.from_error(error.status_code, error.body, error.response.headers)
     if isinstance(error, openai.APIConnectionError):
         return _connection_fault(error)
     if isinstance(error, openai.APIError):
-        return Fault.from_error(None, error.body or error.message)
-    return Fault("passing", f"the reply broke off or was garbled: {type(error).__name__}")
+        return ProviderError.from_error(None, error.body or error.message)
+    return ProviderError("passing", f"the reply broke off or was garbled: {type(error).__name__}")

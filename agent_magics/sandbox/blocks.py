@@ -7,7 +7,7 @@ import re
 from collections.abc import Collection
 from dataclasses import dataclass, field
 
-from agent_magics.fences import PYTHON, SHELL, find_fences, is_python, parse_python
+from agent_magics.core.fences import PYTHON, SHELL, find_fences, is_python, parse_python
 
 # Programs that we can't run are reported to the model. Any other tag marks data or prose, and is skipped.
 FOREIGN = {

@@ -7,7 +7,7 @@ import importlib.util
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from agent_magics import tables
+from agent_magics.core import tables
 
 _ROWS_AT_ONCE = 1 << 17
 

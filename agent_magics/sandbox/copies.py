@@ -13,8 +13,8 @@ from pathlib import Path
 
 import platformdirs
 
-from agent_magics.errors import UsageError
-from agent_magics.files import write_atomically
+from agent_magics.core.errors import UsageError
+from agent_magics.core.files import write_atomically
 from agent_magics.sandbox.workdir import WorkDir
 
 FORMAT = 1

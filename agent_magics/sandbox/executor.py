@@ -11,10 +11,10 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from agent_magics.errors import one_line
-from agent_magics.fences import PYTHON, SHELL
-from agent_magics.messages import CodeRun
-from agent_magics.redaction import clean, without_assigned_keys
+from agent_magics.core.errors import one_line
+from agent_magics.core.fences import PYTHON, SHELL
+from agent_magics.core.messages import CodeRun
+from agent_magics.core.redaction import clean, without_assigned_keys
 from agent_magics.sandbox import explain, links
 from agent_magics.sandbox.blocks import CodeBlock, as_plain_python, assigned, overwritten
 from agent_magics.sandbox.policy import MIB, OUTPUT_CHARS, Limits, Policy
@@ -23,7 +23,7 @@ from agent_magics.sandbox.scratch import KIT, Scratch
 from agent_magics.sandbox.session import Outcome, Session
 from agent_magics.sandbox.sharing import Progress, SharedValue
 from agent_magics.sandbox.shown import FILE_NAME, TOO_MUCH, collect_shown
-from agent_magics.sandbox.spare import spare_of
+from agent_magics.sandbox.warm_worker import warm_worker_of
 from agent_magics.sandbox.workdir import WorkDir
 from agent_magics.sandbox.worker.usage import UNKNOWN, disk_usage
 from agent_magics.sandbox.worker.values import MOST_BYTES
@@ -80,7 +80,7 @@ class Executor:
 
     def get_ready(self, rules: Rules) -> None:
         """For a block with no data libraries. One that has them takes far longer than its confinement."""
-        spare_of(os.getpid()).make(self._policy(rules), preloaded=False)
+        warm_worker_of(os.getpid()).make(self._policy(rules), preloaded=False)
 
     def run(
         self,
@@ -186,7 +186,7 @@ class Executor:
         # What pip installed must win over the server's preloaded copies.
         preloaded = wants_libraries and not self._scratch.has_installed_packages()
         policy = self._policy(rules)
-        session = Session(spare_of(os.getpid()).take(policy, preloaded), rules.limits.output, policy.disk_ceiling)
+        session = Session(warm_worker_of(os.getpid()).take(policy, preloaded), rules.limits.output, policy.disk_ceiling)
         if keeps:
             self._kept = rules, session
         return session

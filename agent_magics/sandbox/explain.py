@@ -60,7 +60,7 @@ def limit_reached(outcome: Outcome, limits: Limits, timeout: float) -> tuple[str
         "processes": f"Stopped at the limit of {limits.processes} processes. Start fewer.",
         "disk": f"Stopped at the disk limit of {limits.disk // MIB} MiB. Delete files, and write less.",
         "output": f"Stopped at the output limit of {limits.output // MIB} MiB. Print less.",
-        "warden": "The process that watches the code was killed. Try again.",
+        "supervisor": "The process that watches the code was killed. Try again.",
     }
     return for_model.get(limit, ""), "--timeout gives each block more time." if limit == "time" else ""
 

@@ -15,7 +15,7 @@ from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from agent_magics.errors import one_line
+from agent_magics.core.errors import one_line
 
 CHARS_READ = 200_000
 _ROWS_LOOKED_AT, _MOST_PARTS, _MOST_COLUMNS = 30, 20, 60

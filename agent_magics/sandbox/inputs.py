@@ -9,10 +9,10 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from agent_magics import tables
-from agent_magics.errors import MissingFileError, UsageError, one_line
-from agent_magics.key_files import is_key_file
-from agent_magics.messages import Preview
+from agent_magics.core import tables
+from agent_magics.core.errors import MissingFileError, UsageError, one_line
+from agent_magics.core.key_files import is_key_file
+from agent_magics.core.messages import Preview
 from agent_magics.sandbox import previews
 from agent_magics.sandbox.copies import copy_files
 from agent_magics.sandbox.file_layouts import describe_file, write_ahead_log
@@ -40,7 +40,7 @@ class Inputs:
         wanted = {name: path for name, path in self.files.items() if name not in leave_out}
         copy_files(wanted, work_dir, goes_on=goes_on)
 
-    def briefing(self) -> str:
+    def data_description(self) -> str:
         """What the partner is told."""
         lines = [
             f"The variable `{name}` is already loaded ({_describe(value)})." for name, value in self.variables.items()

@@ -14,8 +14,8 @@ from pathlib import Path
 
 import platformdirs
 
-from agent_magics.files import write_atomically
-from agent_magics.ids import new_id
+from agent_magics.core.files import write_atomically
+from agent_magics.core.ids import new_id
 
 FORMAT = 1
 

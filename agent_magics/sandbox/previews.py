@@ -10,9 +10,9 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from agent_magics import tables
-from agent_magics.errors import one_line
-from agent_magics.messages import Preview
+from agent_magics.core import tables
+from agent_magics.core.errors import one_line
+from agent_magics.core.messages import Preview
 from agent_magics.sandbox.file_layouts import CHARS_READ, csv_layout, start_of
 
 MOST_COLUMNS = 40

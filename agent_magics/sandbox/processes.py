@@ -17,7 +17,7 @@ from typing import IO, Protocol
 
 import psutil
 
-from agent_magics.errors import SandboxError
+from agent_magics.core.errors import SandboxError
 from agent_magics.sandbox.policy import Policy
 from agent_magics.sandbox.readable import installed
 from agent_magics.sandbox.scratch import KIT, base_environment, font_cache
@@ -149,7 +149,7 @@ class Forked:
             try:
                 exit_code, limit = json.loads(reports.readline())
             except (OSError, ValueError):
-                return 128 + signal.SIGKILL, "warden"
+                return 128 + signal.SIGKILL, "supervisor"
         return exit_code, limit
 
 

@@ -8,8 +8,8 @@ import shutil
 from collections.abc import Iterator
 from pathlib import Path
 
-from agent_magics.errors import UsageError
-from agent_magics.key_files import is_key_file
+from agent_magics.core.errors import UsageError
+from agent_magics.core.key_files import is_key_file
 from agent_magics.sandbox.workdir import WorkDir
 
 MARK = ".agent-magics-row"

@@ -10,7 +10,7 @@ import sys
 import threading
 from typing import NamedTuple
 
-from agent_magics.errors import one_line
+from agent_magics.core.errors import one_line
 from agent_magics.sandbox.blocks import CodeBlock
 from agent_magics.sandbox.executor import Executor, Rules
 from agent_magics.sandbox.policy import MIB, Limits
@@ -61,13 +61,13 @@ class Isolation(NamedTuple):
 @functools.cache
 def isolation(wanted: str = "auto") -> Isolation:
     here = {"linux": ["A", "B", "C"], "darwin": ["macOS"]}.get(sys.platform, [])
-    faults = []
+    provider_errors = []
     for layer in here:
         if wanted in ("auto", layer):
             if not (fault := probe(layer)):
                 return Isolation(layer)
-            faults.append(f"{layer}: {fault}")
-    return Isolation(None, "; ".join(faults) or f"no such sandbox on {sys.platform}")
+            provider_errors.append(f"{layer}: {fault}")
+    return Isolation(None, "; ".join(provider_errors) or f"no such sandbox on {sys.platform}")
 
 
 def probe(layer: str) -> str:

@@ -13,8 +13,8 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, BinaryIO
 
-from agent_magics import tables
-from agent_magics.errors import UsageError, one_line
+from agent_magics.core import tables
+from agent_magics.core.errors import UsageError, one_line
 from agent_magics.sandbox.column_hash import hash_in_columns
 from agent_magics.sandbox.workdir import temporary_folder
 

@@ -7,9 +7,9 @@ import contextlib
 import json
 from collections.abc import Callable
 
-from agent_magics import limits
-from agent_magics.messages import Shown
-from agent_magics.redaction import holds_key
+from agent_magics.core import limits
+from agent_magics.core.messages import Shown
+from agent_magics.core.redaction import holds_key
 from agent_magics.sandbox.workdir import WorkDir
 from agent_magics.sandbox.worker.showing import MEDIA_TYPES
 

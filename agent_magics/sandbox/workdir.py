@@ -13,10 +13,10 @@ from collections.abc import Collection, Iterator
 from pathlib import Path, PurePosixPath, PureWindowsPath
 from typing import BinaryIO, TypeAlias
 
-from agent_magics import limits
-from agent_magics.errors import SandboxError, UsageError
-from agent_magics.parts import File
-from agent_magics.redaction import clean, holds_key
+from agent_magics.core import limits
+from agent_magics.core.errors import SandboxError, UsageError
+from agent_magics.core.parts import File
+from agent_magics.core.redaction import clean, holds_key
 from agent_magics.sandbox.worker.removal import remove_tree
 
 Snapshot: TypeAlias = dict[str, tuple[int, int]]

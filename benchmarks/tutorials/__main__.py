@@ -14,8 +14,8 @@ from nbclient import NotebookClient
 from nbclient.exceptions import CellExecutionError, CellTimeoutError, DeadKernelError
 
 from agent_magics.api.session import ANSWERS_VARIABLE
-from agent_magics.cli.kernels import ThisInterpreter, private_address
-from agent_magics.errors import one_line
+from agent_magics.commands.cli.kernels import ThisInterpreter, private_address
+from agent_magics.core.errors import one_line
 from agent_magics.models.keys import KEY_VARIABLES
 from benchmarks.tutorials.library import LIBRARIES
 from benchmarks.tutorials.model import reply_to

@@ -10,9 +10,9 @@ from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanE
 
 from agent_magics import ModelError, configure, listen
 from agent_magics.api.session import the_session
-from agent_magics.engine.tools.schemas import describe
-from agent_magics.engine.tools.toolsets import Tool, Toolset
-from agent_magics.parts import ToolResult
+from agent_magics.core.parts import ToolResult
+from agent_magics.tools.schemas import describe
+from agent_magics.tools.toolsets import Tool, Toolset
 from tests.support.chats import ask, said
 from tests.support.patterns import PATTERNS, play
 from tests.support.server import call, error

@@ -9,7 +9,7 @@ import re
 import pytest
 
 from agent_magics import Message, Msg, OpenAIChatModel, ReActAgent, UsageError, load
-from agent_magics.parts import Picture, Text, ToolCall
+from agent_magics.core.parts import Picture, Text, ToolCall
 from tests.support.chats import python, said
 from tests.support.server import error
 

@@ -2,10 +2,10 @@ import json
 
 import pytest
 
+from agent_magics.core.messages import Shown
 from agent_magics.display.charts import UnsafeChart, safe_spec
 from agent_magics.display.html import Card
 from agent_magics.display.live import transcript
-from agent_magics.messages import Shown
 from agent_magics.sandbox.worker.showing import PLOTLY, VEGA_LITE
 
 UNSAFE = [

@@ -7,9 +7,9 @@ import sys
 import pytest
 
 from agent_magics import UsageError
+from agent_magics.core.messages import CodeRun, Message, Shown
 from agent_magics.display import cards
 from agent_magics.display.markdown.rendering import render
-from agent_magics.messages import CodeRun, Message, Shown
 from tests.support.chats import python
 
 

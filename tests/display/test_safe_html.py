@@ -5,12 +5,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
-from agent_magics.chat_log import ChatLog
+from agent_magics.core.chat_log import ChatLog
+from agent_magics.core.messages import Carried, CodeRun, Message, Reply, Shown, Usage
+from agent_magics.core.parts import File, ToolCall, ToolResult
 from agent_magics.display import cards
 from agent_magics.display.exports import document as exports
 from agent_magics.display.markdown import rendering as markdown
-from agent_magics.messages import Carried, CodeRun, Message, Reply, Shown, Usage
-from agent_magics.parts import File, ToolCall, ToolResult
 from agent_magics.sandbox.worker.showing import MEDIA_TYPES
 
 PIECES = [

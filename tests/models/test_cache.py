@@ -8,8 +8,8 @@ import pytest
 
 from agent_magics import configure
 from agent_magics.api.session import the_session
-from agent_magics.messages import Reply, Usage
-from agent_magics.models import cache
+from agent_magics.core.messages import Reply, Usage
+from agent_magics.storage import cache
 from tests.support.chats import ask, said
 from tests.support.kernel import Kernel
 

@@ -25,6 +25,7 @@ def load(tmp_path, data, **options):
         CLEAN.strip("[]\n"),
         CLEAN.replace('"', "'"),
         CLEAN.replace(" ", "\xa0"),
+        CLEAN.encode("utf-16"),
     ],
 )
 def test_a_list_as_people_save_it(tmp_path, text):
@@ -37,7 +38,6 @@ def test_a_list_as_people_save_it(tmp_path, text):
         (CLEAN.replace('"a",', '"a"'), "line 4.*commas"),
         (CLEAN.replace('"a"', "“a”"), "line 3.*curly quotes"),
         (CLEAN.replace('"a",', '"a",\n"model": "b",'), "line 4.*model twice"),
-        (CLEAN.encode("utf-16"), "line 1.*Save the file as UTF-8"),
         (CLEAN.encode("utf-16-le"), "line 1.*Save the file as UTF-8"),
         (CLEAN.replace('"a"', '"é"').encode("cp1252"), "line 3.*UTF-8"),
         (f"```json\n{CLEAN}\n```", "line 1.*Remove the lines that start with ```"),
@@ -80,8 +80,9 @@ def test_a_name_that_windows_extended(tmp_path):
         "GROQ_API_KEY=abc\xa0\n",
     ],
 )
-def test_a_dotenv_as_people_save_it(tmp_path, text):
-    (tmp_path / ".env").write_bytes(text.encode())
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
+def test_a_dotenv_as_people_save_it(tmp_path, text, encoding):
+    (tmp_path / ".env").write_bytes((text.lstrip("\ufeff") if encoding == "utf-16" else text).encode(encoding))
     assert keys.find("GROQ_API_KEY").value == "abc"
 
 
@@ -91,7 +92,7 @@ def test_a_dotenv_as_people_save_it(tmp_path, text):
         (b'A=1\n\nGROQ_API_KEY="abc\n', "line 3.*close any quote"),
         (b"GROQ_API_KEY: abc", "line 1.*NAME=value"),
         ("GROQ_API_KEY=“abc”".encode(), "line 1.*curly"),
-        ("GROQ_API_KEY=abc".encode("utf-16"), "line 1.*UTF-8"),
+        ("GROQ_API_KEY=abc".encode("utf-16-le"), "line 1.*UTF-8"),
     ],
 )
 def test_an_unreadable_dotenv_names_the_line_and_the_fix(tmp_path, data, cause):

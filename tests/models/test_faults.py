@@ -32,11 +32,13 @@ KINDS = ["reply", "summary", "speaker", "nested"]
 def chat(bot, plain, server):
     """A chat in which the call of the given kind is the second, after one that says "Good."."""
 
-    def run(kind, *faults):
-        config = {"timeout": 0.5 if any("delay" in fault or "stall" in fault.values() for fault in faults) else 60}
+    def run(kind, *provider_errors):
+        config = {
+            "timeout": 0.5 if any("delay" in fault or "stall" in fault.values() for fault in provider_errors) else 60
+        }
         config["max_retries"] = 1
         ask(bot("warm-up"))  # so that importing the client isn't taken for a timeout
-        server.say("Good.", *faults)
+        server.say("Good.", *provider_errors)
         server.otherwise = "bob"
         ann, bob, options = bot("ann", config), bot("bob", config), {"max_turns": 2}
         if kind == "summary":
@@ -53,13 +55,13 @@ def chat(bot, plain, server):
     return run
 
 
-def failure_of(chat, kind, *faults, capsys):
+def failure_of(chat, kind, *provider_errors, capsys):
     """Its one line, once it is checked that nothing was lost."""
     if kind == "summary":
-        result, line = chat(kind, *faults), capsys.readouterr().err.splitlines()[-1]
+        result, line = chat(kind, *provider_errors), capsys.readouterr().err.splitlines()[-1]
     else:
         with pytest.raises(ModelError) as failure:
-            chat(kind, *faults)
+            chat(kind, *provider_errors)
         result, line = failure.value.result, str(failure.value)
         assert result.stop_reason == "error"
     assert [entry["content"] for entry in result.chat_history] == ["Go.", "Good."] and "\n" not in line

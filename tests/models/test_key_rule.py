@@ -16,7 +16,7 @@ from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanE
 
 from agent_magics import AgentMagicsError, UsageError, config_list_from_json, configure
 from agent_magics.api import tracing
-from agent_magics.api.autogen.config_helpers import config_list_from_dotenv, config_list_openai_aoai
+from agent_magics.compat.autogen.config_helpers import config_list_from_dotenv, config_list_openai_aoai
 from agent_magics.models import key_rule, keys
 from agent_magics.models.providers import API_TYPES, PROVIDERS
 from tests.support.chats import ask, endpoint_of, everything_stored, results

@@ -2,7 +2,7 @@ import pytest
 
 import agent_magics
 from agent_magics import UsageError
-from agent_magics.redaction import protect, redact_unfinished
+from agent_magics.core.redaction import protect, redact_unfinished
 from tests.support.chats import ask, python
 from tests.support.server import Server, call, error
 

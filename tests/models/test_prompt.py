@@ -4,10 +4,10 @@ import json
 from hypothesis import given
 from hypothesis import strategies as st
 
-from agent_magics.api.autogen.dicts import as_item
+from agent_magics.api.message_dicts import as_item
+from agent_magics.core.text_deltas import TextSeries
 from agent_magics.models.prompt import Request, drop_more, shape
 from agent_magics.models.providers import PROVIDERS
-from agent_magics.text_deltas import TextSeries
 from tests.support.server import fault_in_prompt
 
 TEXTS = st.sampled_from(["", " \n", None]) | st.integers(0, 10**6).map("<{}>".format)

@@ -10,8 +10,8 @@ import pytest
 from agent_magics import ModelError, UsageError, configure, load, register_function
 from agent_magics.models.outgoing import Outgoing
 from agent_magics.models.prompt import Request
+from agent_magics.models.protocols import PROTOCOLS
 from agent_magics.models.reply_builder import ReplyBuilder
-from agent_magics.models.wires import WIRES
 from tests.support import provider_checks
 from tests.support.chats import ask, endpoint_of
 from tests.support.provider_checks import agent
@@ -148,7 +148,7 @@ def test_an_unknown_wire_is_named():
 )
 def test_each_model_gets_the_wire_that_it_needs(model, more, plain, with_tools):
     endpoint = endpoint_of({"model": model, **more})
-    assert [endpoint.wires(has_tools=has_tools)[0] for has_tools in (False, True)] == [plain, with_tools]
+    assert [endpoint.protocols(has_tools=has_tools)[0] for has_tools in (False, True)] == [plain, with_tools]
 
 
 def test_a_model_that_asks_for_responses_gets_it_from_then_on(responses):
@@ -238,5 +238,5 @@ def listed(value):
     ],
 )
 def test_an_answer_that_comes_whole_is_read(name, whole):
-    WIRES[name].read(whole, builder := ReplyBuilder())
+    PROTOCOLS[name].read(whole, builder := ReplyBuilder())
     assert builder.pieces == ["Hello."] and builder.finish and builder.has_known_end

@@ -8,7 +8,7 @@ import sys
 import pytest
 
 from agent_magics import configure
-from agent_magics.files import lessons_folder
+from agent_magics.core.files import lessons_folder
 from agent_magics.sandbox.selftest import isolation
 from tests.support.chats import ask, python, said
 from tests.support.provider_checks import agent

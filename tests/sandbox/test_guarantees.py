@@ -15,7 +15,7 @@ from pathlib import Path
 import psutil
 import pytest
 
-from agent_magics.errors import UsageError
+from agent_magics.core.errors import UsageError
 from agent_magics.sandbox.inputs import Inputs
 from agent_magics.sandbox.workdir import WorkDir
 

@@ -71,12 +71,12 @@ def test_a_recording_that_knew_a_large_table_by_its_text_still_replays(cell, mon
     assert cell(TALK).messages[1].replayed
 
 
-def briefing(name):
-    return Inputs([name], {}).briefing()
+def data_description(name):
+    return Inputs([name], {}).data_description()
 
 
 def test_a_workbook_parquet_and_sqlite():
-    with pandas.ExcelWriter("book.xlsx") as book:
+    with pandas.ExcelWriter("book.xlsx", engine="openpyxl") as book:
         TABLE.to_excel(book, sheet_name="Plain", index=False)
         TABLE.to_excel(book, sheet_name="Titled", index=False, startrow=2)
         book.sheets["Titled"]["A1"] = "Weather"
@@ -86,12 +86,12 @@ def test_a_workbook_parquet_and_sqlite():
         TABLE.to_sql("the weather", database, index=False)
     Path("cut.xlsx").write_text("no")
     files = os.listdir()
-    assert "'Plain', with the columns 'city', 'rain'" in briefing("book.xlsx")
-    assert "'Titled', to be read with skiprows=2, with the columns 'city', 'rain'" in briefing("book.xlsx")
-    assert "city (String), rain (Int64)" in briefing("table.parquet")
-    assert "the weather, with the columns city TEXT, rain INTEGER" in briefing("a #1.data")
-    assert "layout can't be read" in briefing("cut.xlsx") and os.listdir() == files
-    assert not any("Oslo" in briefing(name) for name in files)
+    assert "'Plain', with the columns 'city', 'rain'" in data_description("book.xlsx")
+    assert "'Titled', to be read with skiprows=2, with the columns 'city', 'rain'" in data_description("book.xlsx")
+    assert "city (String), rain (Int64)" in data_description("table.parquet")
+    assert "the weather, with the columns city TEXT, rain INTEGER" in data_description("a #1.data")
+    assert "layout can't be read" in data_description("cut.xlsx") and os.listdir() == files
+    assert not any("Oslo" in data_description(name) for name in files)
 
 
 @pytest.mark.parametrize(
@@ -100,7 +100,7 @@ def test_a_workbook_parquet_and_sqlite():
 @pytest.mark.parametrize("separator", [",", ";", "\t"])
 def test_a_csv_with_a_title(above, separator):
     Path("t.csv").write_text(above + TABLE.assign(sun=1).to_csv(index=False, sep=separator), newline="")
-    assert briefing("t.csv").endswith(f"Its header is: {separator.join(['city', 'rain', 'sun'])}")
+    assert data_description("t.csv").endswith(f"Its header is: {separator.join(['city', 'rain', 'sun'])}")
     exec(Inputs(["t.csv"], {}).previews()[0].code, read := {})
     assert read["df"].equals(TABLE.assign(sun=1))
 
@@ -121,13 +121,15 @@ def test_a_csv_with_a_title(above, separator):
 )
 def test_a_real_header_is_never_skipped(text):
     Path("t.csv").write_text(text)
-    assert f"first line is: {text.splitlines()[0]}" in briefing("t.csv") and text.split()[-1] not in briefing("t.csv")
+    assert f"first line is: {text.splitlines()[0]}" in data_description("t.csv") and text.split()[
+        -1
+    ] not in data_description("t.csv")
 
 
 def test_a_title_as_wide_as_the_table_and_one_that_may_be_a_header():
     Path("wide.csv").write_text("Sales, 2024\n\nregion,total\nNorth,5\nSouth,6")
     Path("words.csv").write_text("Pairs\nleft,right\nup,down")
-    assert "skiprows=2" in briefing("wide.csv") and "may be a title" in briefing("words.csv")
+    assert "skiprows=2" in data_description("wide.csv") and "may be a title" in data_description("words.csv")
 
 
 def test_a_name_with_a_comma_and_a_database_that_is_open(cell):

@@ -41,7 +41,7 @@ def verdict(code, architecture, number, first_argument=0):
 
 
 def test_the_filter_for_aarch64():
-    code, arm = seccomp.program(namespaced=False, network=False, ask_warden=False, machine="aarch64"), 0xC00000B7
+    code, arm = seccomp.program(namespaced=False, network=False, ask_supervisor=False, machine="aarch64"), 0xC00000B7
     assert verdict(code, arm, 63) == seccomp.ALLOW  # read
     assert verdict(code, arm, 198, 2) == verdict(code, arm, 117) == seccomp.DENY  # socket, ptrace
     assert verdict(code, 0x40000028, 63) == seccomp.KILL  # a 32-bit call
@@ -81,7 +81,7 @@ number, rule = {
 }[missing]
 syscalls.call("prctl", 38, 1, 0, 0, 0)
 test = s._op(s._LOAD, 0) + s._op(s._IF_EQUAL, number, 0, len(rule) // 8)
-s.install(test + rule + s._op(s._RETURN, s.ALLOW), ask_warden=False)
+s.install(test + rule + s._op(s._RETURN, s.ALLOW), ask_supervisor=False)
 result = Executor(WorkDir()).run([CodeBlock("print(6 * 7); exit(3)", "python")], Rules(layer), threading.Event())
 print(result.exit_code, result.output.strip())
 """

@@ -9,7 +9,7 @@ import numpy
 import pandas
 import pytest
 
-from agent_magics.sandbox import spare
+from agent_magics.sandbox import warm_worker
 from agent_magics.sandbox.worker import values
 
 
@@ -133,7 +133,7 @@ def test_stateful_keeps_variables_through_errors_but_not_timeouts(box):
 
 
 def test_a_system_that_cannot_fork_still_runs_code(open_box, monkeypatch):
-    monkeypatch.setattr(spare, "CAN_FORK", False)
+    monkeypatch.setattr(warm_worker, "CAN_FORK", False)
     assert open_box.run("x = 2", "print(x)", stateful=True).output == "2\n"
     assert open_box.run("print('a')\nwhile True: pass", timeout=1).exit_code == 124
 

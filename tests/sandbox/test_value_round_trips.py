@@ -12,7 +12,8 @@ import polars
 import pyarrow
 import pytest
 
-from agent_magics import UsageError, limits, load, replay
+from agent_magics import UsageError, load, replay
+from agent_magics.core import limits
 from agent_magics.sandbox.worker.values import decode, encode
 from tests.support.chats import python, said
 from tests.support.sample_values import assert_equal, frames, other_values, pandas_columns, polars_columns

@@ -2,8 +2,8 @@
 
 import asyncio
 
-from agent_magics.api.agentscope.message import Msg
-from agent_magics.api.agentscope.tool import Toolkit, ToolResponse
+from agent_magics.compat.agentscope.message import Msg
+from agent_magics.compat.agentscope.tool import Toolkit, ToolResponse
 
 
 def text(words, **options):

@@ -10,9 +10,9 @@ import PIL.Image
 import pypdf
 from pypdf.generic import DecodedStreamObject
 
-from agent_magics.search.documents import passages_of
-from agent_magics.search.readers.source import Source, for_search
-from agent_magics.search.reading import read_document
+from agent_magics.tools.search.documents import passages_of
+from agent_magics.tools.search.readers.source import Source, for_search
+from agent_magics.tools.search.reading import read_document
 
 
 def read(name, text=None):

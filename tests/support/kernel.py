@@ -7,8 +7,8 @@ import subprocess
 import time
 from dataclasses import dataclass, field
 
-from agent_magics.cli.kernels import ThisInterpreter, private_address
-from agent_magics.recording import MIME_TYPE
+from agent_magics.commands.cli.kernels import ThisInterpreter, private_address
+from agent_magics.storage import MIME_TYPE
 
 WIDGET = "application/vnd.jupyter.widget-view+json"
 

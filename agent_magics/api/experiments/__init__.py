@@ -1,1 +1,1 @@
-"""Batches of chats: their items, what is varied, their checks and their report."""
+"""Batches of chats: what is varied, their checks, and running them."""

@@ -10,14 +10,14 @@ from collections.abc import Callable, Mapping
 from numbers import Real
 from typing import Any
 
+from agent_magics.agents.agent import Agent
 from agent_magics.api.results import ChatResult
-from agent_magics.chat_log import ChatLog
-from agent_magics.engine.agents.agent import Agent
-from agent_magics.engine.chats.scoring import judge
-from agent_magics.engine.runtime.context import RunContext
-from agent_magics.errors import BudgetError, Interrupted, UsageError, one_line
-from agent_magics.redaction import clean
-from agent_magics.trials import ERROR, ITEM
+from agent_magics.chats.scoring import judge
+from agent_magics.core.chat_log import ChatLog
+from agent_magics.core.errors import BudgetError, Interrupted, UsageError, one_line
+from agent_magics.core.redaction import clean
+from agent_magics.core.trials import ERROR, ITEM
+from agent_magics.runtime.context import RunContext
 
 Check = Callable[[RunContext, ChatLog], Mapping[str, Any]]
 

@@ -10,16 +10,16 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from agent_magics import limits, tables
-from agent_magics.api.experiments.items import Items, as_json, stand_in
+from agent_magics.agents.agent import Agent
+from agent_magics.api.items import Items, as_json, stand_in
 from agent_magics.api.session import the_session
-from agent_magics.chat_log import ChatLog
-from agent_magics.engine.agents.agent import Agent
-from agent_magics.errors import UsageError, one_line, suggestion
+from agent_magics.core import limits, tables
+from agent_magics.core.chat_log import ChatLog
+from agent_magics.core.errors import UsageError, one_line, suggestion
+from agent_magics.core.redaction import clean
+from agent_magics.core.trials import ITEM, REPEAT, VARIED_OPTIONS, Trial
 from agent_magics.models import reasoning
 from agent_magics.models.endpoints import entry_for
-from agent_magics.redaction import clean
-from agent_magics.trials import ITEM, REPEAT, VARIED_OPTIONS, Trial
 
 
 @dataclass(frozen=True)
@@ -107,13 +107,13 @@ class Plan:
     checks: Mapping[str, Any] = field(default_factory=dict)
     """Functions and agents, by their columns' names."""
 
-    def check_against(self, cast: Sequence[Agent]) -> None:
+    def check_against(self, participants: Sequence[Agent]) -> None:
         if len({(one.agent, one.option or one.column) for one in self.factors}) < len(self.factors):
             raise UsageError("--vary names the same thing twice. Give all of its values at once, with commas.")
         for factor in self.factors:
-            if factor.agent and sum(agent.name == factor.agent.name for agent in cast) > 1:
+            if factor.agent and sum(agent.name == factor.agent.name for agent in participants) > 1:
                 raise UsageError(f"--vary {factor.column}: two agents are named {factor.agent.name}. Rename one.")
-            if factor.agent and factor.agent in self.checks.values() and factor.agent not in cast:
+            if factor.agent and factor.agent in self.checks.values() and factor.agent not in participants:
                 raise UsageError(f"--vary {factor.column}: a judge must stay the same. Vary an agent of the chat.")
 
     def rows(self) -> list[ChatLog]:

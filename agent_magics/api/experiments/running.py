@@ -8,21 +8,21 @@ import itertools
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
+from agent_magics.agents.agent import Agent
 from agent_magics.api.calls import CallOptions, opened
 from agent_magics.api.chats import check_has_past
 from agent_magics.api.collecting import collecting
 from agent_magics.api.experiments.checks import as_check
 from agent_magics.api.experiments.plan import Plan
 from agent_magics.api.results import ChatResult, ChatResults
-from agent_magics.chat_log import ChatLog
-from agent_magics.engine.agents.agent import Agent
-from agent_magics.engine.chats.batch import Batch, ChatForRow
-from agent_magics.engine.chats.chat import Chat
-from agent_magics.engine.chats.group_order import turn_order_for
-from agent_magics.engine.chats.preparation import check_ready
-from agent_magics.engine.runtime.context import RunContext
-from agent_magics.errors import UsageError
+from agent_magics.chats.batch import Batch, ChatForRow
+from agent_magics.chats.chat import Chat
+from agent_magics.chats.group_order import turn_order_for
+from agent_magics.chats.preparation import check_ready
+from agent_magics.core.chat_log import ChatLog
+from agent_magics.core.errors import UsageError
 from agent_magics.models import endpoints
+from agent_magics.runtime.context import RunContext
 from agent_magics.sandbox import row_folders
 
 DEFAULT_JOBS = 8
@@ -45,7 +45,7 @@ def run_plan(plan: Plan, chat_for: ChatForRow, jobs: int | None, options: CallOp
                 _check_varied_options(context, plan, rows)
         if not (first.clear_history or first.continues):
             check_has_past(first, options)
-    runs_code = bool(first and any(agent.code for agent in turn_order_for(first).cast))
+    runs_code = bool(first and any(agent.code for agent in turn_order_for(first).participants))
     batch, results = Batch(rows, checked_chat, jobs or DEFAULT_JOBS, runs_code=runs_code), ChatResults()
 
     def build() -> ChatResults:
@@ -60,14 +60,14 @@ def run_plan(plan: Plan, chat_for: ChatForRow, jobs: int | None, options: CallOp
 
 
 def _check_agents(plan: Plan, chat: Chat, count: int) -> None:
-    cast = turn_order_for(chat).cast
-    plan.check_against(cast)
-    check_ready([*cast, *(judge for judge in plan.checks.values() if isinstance(judge, Agent))])
-    for folder in {agent.code.work_dir for agent in cast if agent.code and agent.code.work_dir}:
+    participants = turn_order_for(chat).participants
+    plan.check_against(participants)
+    check_ready([*participants, *(judge for judge in plan.checks.values() if isinstance(judge, Agent))])
+    for folder in {agent.code.work_dir for agent in participants if agent.code and agent.code.work_dir}:
         row_folders.check_room(folder, count)
-    may_call_others = any(agent.may_start_chats for agent in cast)
+    may_call_others = any(agent.may_start_chats for agent in participants)
     for factor in plan.factors:
-        if factor.agent and factor.agent not in cast and not may_call_others:
+        if factor.agent and factor.agent not in participants and not may_call_others:
             raise UsageError(f"--vary {factor.column}: {factor.agent.name} isn't in this chat. Name one of its agents.")
 
 
@@ -77,7 +77,9 @@ def _check_varied_options(context: RunContext, plan: Plan, rows: Sequence[ChatLo
         model = agent.model_settings()
         assert model
         for varied in {repr(own := row.trial.models[agent.name]): own for row in rows}.values():
-            route = endpoints.resolve(model, context.run.settings, context.run.notice, agent.model_quirks, varied)
+            route = endpoints.resolve(
+                model, context.run.settings, context.run.notice, agent.unsupported_parameters, varied
+            )
             route.endpoints[0].left_out()
 
 

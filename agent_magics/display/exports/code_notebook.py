@@ -7,12 +7,12 @@ import json
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from agent_magics.chat_log import ChatLog
+from agent_magics.core.chat_log import ChatLog
+from agent_magics.core.fences import PYTHON
 from agent_magics.display import words
 from agent_magics.display.exports.document import ending, message_parts
 from agent_magics.display.markdown.rewriting import code_block, literal
 from agent_magics.display.working_code import WARNING, judged_blocks, saving_code
-from agent_magics.fences import PYTHON
 
 
 def as_notebook(logs: Sequence[ChatLog], set_up: Sequence[str]) -> str:

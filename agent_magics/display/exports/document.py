@@ -5,12 +5,12 @@ from __future__ import annotations
 import json
 from collections.abc import Iterator, Sequence
 
-from agent_magics.chat_log import ChatLog
+from agent_magics.core.chat_log import ChatLog
+from agent_magics.core.messages import CodeRun, Message, Shown
+from agent_magics.core.parts import Picture, Text, pictures_in
 from agent_magics.display import code_results, words
 from agent_magics.display.charts import CHART_TYPES
 from agent_magics.display.markdown.rewriting import as_typed, code_block, literal, rewritten
-from agent_magics.messages import CodeRun, Message, Shown
-from agent_magics.parts import Picture, Text, pictures_in
 
 
 def as_markdown(logs: Sequence[ChatLog]) -> str:

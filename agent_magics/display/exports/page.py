@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from agent_magics.chat_log import ChatLog
+from agent_magics.core.chat_log import ChatLog
 from agent_magics.display import cards, words
 from agent_magics.display.html import escape
 

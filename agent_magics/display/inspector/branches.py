@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol
 
-from agent_magics.chat_log import ChatLog
+from agent_magics.core.chat_log import ChatLog
 
 
 class Inspected(Protocol):

@@ -6,17 +6,17 @@ import functools
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from agent_magics.chat_log import ChatLog
+from agent_magics.chats.forks import Edit
+from agent_magics.core.chat_log import ChatLog
+from agent_magics.core.errors import one_line
+from agent_magics.core.messages import Message
+from agent_magics.core.redaction import clean
 from agent_magics.display import cards, html
 from agent_magics.display.html import Card, notice_card
 from agent_magics.display.inspector.branches import Branch, Inspected
 from agent_magics.display.live.panel import Panel
 from agent_magics.display.live.widgets import WidgetSet
 from agent_magics.display.requests import request_card
-from agent_magics.engine.chats.forks import Edit
-from agent_magics.errors import one_line
-from agent_magics.messages import Message
-from agent_magics.redaction import clean
 
 PAGE = 30
 MakeFork = Callable[[Any, int, Edit | None, Panel], object]

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from agent_magics.chat_log import ChatLog
+from agent_magics.core.chat_log import ChatLog
+from agent_magics.core.errors import one_line
+from agent_magics.core.messages import Message
 from agent_magics.display import html
 from agent_magics.display.html import GREY, escape
-from agent_magics.errors import one_line
-from agent_magics.messages import Message
 
 MOST_MESSAGES = 300
 _COLUMN, _ROW, _MARGIN, _CAPTION = 96, 26, 30, 330

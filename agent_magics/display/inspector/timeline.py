@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from agent_magics.chat_log import ChatLog, Exchange
+from agent_magics.core.chat_log import CallRecord, ChatLog
+from agent_magics.core.messages import Reply
+from agent_magics.core.parts import ToolResult
 from agent_magics.display import html, words
 from agent_magics.display.html import CELL, escape
-from agent_magics.messages import Reply
-from agent_magics.parts import ToolResult
 
 _DEEDS = {
     "reply": "model call",
@@ -27,7 +27,7 @@ _DEEDS = {
 def timeline(log: ChatLog) -> str:
     """A fork shows only its own calls."""
     steps = log.all_steps(with_inherited=False)
-    calls = [step for step in steps if isinstance(step, Exchange) and step.kind in _DEEDS]
+    calls = [step for step in steps if isinstance(step, CallRecord) and step.kind in _DEEDS]
     calls.sort(key=lambda call: call.started)
     if not calls:
         return html.block(html.quiet("This chat made no calls."))
@@ -46,7 +46,7 @@ def timeline(log: ChatLog) -> str:
     )
 
 
-def _starts(calls: list[Exchange]) -> Iterator[float]:
+def _starts(calls: list[CallRecord]) -> Iterator[float]:
     """Without long gaps in which nothing ran, as before a chat went on."""
     skipped = busy_until = calls[0].started
     for call in calls:
@@ -55,7 +55,7 @@ def _starts(calls: list[Exchange]) -> Iterator[float]:
         yield call.started - skipped
 
 
-def _row(call: Exchange, start: float, length: float) -> list[str]:
+def _row(call: CallRecord, start: float, length: float) -> list[str]:
     outcome = call.outcome
     deed = f"tool {outcome.name}" if isinstance(outcome, ToolResult) else _DEEDS[call.kind]
     if isinstance(outcome, Reply):

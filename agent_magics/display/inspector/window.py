@@ -10,12 +10,12 @@ from typing import Any
 
 import ipywidgets
 
+from agent_magics.core.errors import UsageError, one_line
 from agent_magics.display import html, words
 from agent_magics.display.inspector import speakers, timeline
 from agent_magics.display.inspector.branches import Inspected
 from agent_magics.display.inspector.messages import MakeFork, MessageList
 from agent_magics.display.live.widgets import WidgetSet
-from agent_magics.errors import UsageError, one_line
 
 _MESSAGES, _TIMELINE, _SPEAKERS = "Messages", "Timeline", "Who spoke to whom"
 _MOST_LISTED = 2000

@@ -6,11 +6,11 @@ from typing import Any
 
 import ipywidgets
 
-from agent_magics import attachments
+from agent_magics.core.errors import UsageError
+from agent_magics.core.messages import Attached
 from agent_magics.display import html
 from agent_magics.display.live.widgets import WidgetSet
-from agent_magics.errors import UsageError
-from agent_magics.messages import Attached
+from agent_magics.tools.search import attachments
 
 
 class Attaching:

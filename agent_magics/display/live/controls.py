@@ -9,19 +9,19 @@ import threading
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from agent_magics.chat_log import Answer
+from agent_magics.core.chat_log import Answer
+from agent_magics.core.errors import RetryAsked, StartOver
+from agent_magics.core.events import DECLINE, EXIT, Question
+from agent_magics.core.fences import fenced
+from agent_magics.core.ids import new_id
+from agent_magics.core.json_text import decode_arguments
+from agent_magics.core.messages import NOTHING_ATTACHED, Attached
 from agent_magics.display import html
 from agent_magics.display.html import Card, printable
 from agent_magics.display.live.attaching import Attaching
 from agent_magics.display.live.widgets import WidgetSet
 from agent_magics.display.requests import request_card
 from agent_magics.display.working_code import is_runnable, to_new_cell
-from agent_magics.errors import RetryAsked, StartOver
-from agent_magics.events import DECLINE, EXIT, Question
-from agent_magics.fences import fenced
-from agent_magics.ids import new_id
-from agent_magics.json_text import decode_arguments
-from agent_magics.messages import NOTHING_ATTACHED, Attached
 from agent_magics.sandbox.blocks import find_blocks
 
 _MOST_ROWS = 24
@@ -84,8 +84,8 @@ class AnswerBox(WidgetSet):
         if question.empty_means:
             style = "danger" if question.warning else "success" if acts else ""
             # Like Enter at a prompt: with text in the box it sends that, and approves nothing.
-            going_on = self._choice(question.empty_means, style, lambda: self._typed_answer() or self._approval())
-            buttons.insert(0 if acts else len(buttons), going_on)
+            resume = self._choice(question.empty_means, style, lambda: self._typed_answer() or self._approval())
+            buttons.insert(0 if acts else len(buttons), resume)
         return [*buttons, self._choice(question.exit_means, "", lambda: Answer(EXIT, "person"))]
 
     def _choice(self, label: str, style: str, answer: Callable[[], Answer | None], classes: str = "") -> Any:

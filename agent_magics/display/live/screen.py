@@ -6,13 +6,9 @@ import time
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, ClassVar, Protocol
 
-from agent_magics.chat_log import Answer, ChatLog, Exchange
-from agent_magics.display import cards, frontend
-from agent_magics.display.html import Card, notice_card
-from agent_magics.display.live.pump import Pump
-from agent_magics.display.terminal import is_silent, to_be_seen, type_answer
-from agent_magics.errors import RetryAsked, StartOver, Stopped
-from agent_magics.events import (
+from agent_magics.core.chat_log import Answer, CallRecord, ChatLog
+from agent_magics.core.errors import RetryAsked, StartOver, Stopped
+from agent_magics.core.events import (
     Activity,
     BatchEnded,
     ChatEnded,
@@ -21,12 +17,16 @@ from agent_magics.events import (
     Notice,
     Notification,
     Question,
+    Resumed,
     StepFinished,
-    WentOn,
 )
-from agent_magics.messages import Attached, Message
-from agent_magics.redaction import clean
-from agent_magics.settings import Settings
+from agent_magics.core.messages import Attached, Message
+from agent_magics.core.redaction import clean
+from agent_magics.core.settings import Settings
+from agent_magics.display import cards, frontend
+from agent_magics.display.html import Card, notice_card
+from agent_magics.display.live.pump import Pump
+from agent_magics.display.terminal import is_silent, to_be_seen, type_answer
 
 if TYPE_CHECKING:
     from agent_magics.display.live.controls import AnswerBox, Streaming
@@ -95,7 +95,7 @@ class NotebookScreen:
             case StepFinished(log, Message() as message) if not (log.parent or log.silent):
                 self._page.outputs += message.source == "tool"  # it may have printed
                 self._add(cards.message_card(message), message.id)
-            case StepFinished(_, Exchange(outcome=Answer(by="person"))):
+            case StepFinished(_, CallRecord(outcome=Answer(by="person"))):
                 self._hold_recording()
             case MessageTakenBack(_, message) if message.id in self._cards:
                 self._page.remove(self._cards.pop(message.id))
@@ -105,7 +105,7 @@ class NotebookScreen:
                 self._add(cards.footer_card(log))
             case Notice(text):
                 self._add(notice_card(text))
-            case WentOn():
+            case Resumed():
                 self._went_on = True
             case BatchEnded(logs):
                 self._add(cards.batch_card(logs))

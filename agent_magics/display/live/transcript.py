@@ -15,10 +15,10 @@ from typing import TYPE_CHECKING, Any, ClassVar, TypeAlias
 
 from IPython.display import display
 
+from agent_magics.core.ids import new_id
 from agent_magics.display.html import Card, notice_card
 from agent_magics.display.live.pump import interrupt_postponed
-from agent_magics.ids import new_id
-from agent_magics.recording import MIME_TYPE
+from agent_magics.storage import MIME_TYPE
 
 if TYPE_CHECKING:
     from agent_magics.display.live.panel import Panel

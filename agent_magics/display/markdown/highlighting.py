@@ -5,8 +5,8 @@ from __future__ import annotations
 import functools
 from typing import Any
 
+from agent_magics.core.fences import PYTHON, SHELL, is_python
 from agent_magics.display.html import GREY, PRE, escape, printable
-from agent_magics.fences import PYTHON, SHELL, is_python
 
 
 def highlighted(code: str, language: str) -> str:

@@ -11,8 +11,8 @@ from markdown_it.rules_block import StateBlock, table
 from markdown_it.rules_inline import StateInline
 from markdown_it.token import Token
 
+from agent_magics.core.fences import Fence, find_fences, well_formed
 from agent_magics.display.html import printable
-from agent_magics.fences import Fence, find_fences, well_formed
 
 LONGEST_PARSED = 40_000
 _ENVIRONMENTS = r"(?:align(?:ed)?|equation|gather(?:ed)?|multline|split|cases|array|[pbvBV]?matrix)\*?"

@@ -7,9 +7,9 @@ import textwrap
 
 from markdown_it.tree import SyntaxTreeNode
 
+from agent_magics.core.fences import fenced
 from agent_magics.display.html import printable
 from agent_magics.display.markdown.parsing import LONGEST_PARSED, parse, prose_and_code
-from agent_magics.fences import fenced
 
 _MARKUP = re.compile(r"[\\`*\[\]<>$~|]|(?<![^\W_])_|_(?![^\W_])|&(?=#?\w+;)|!$|^[#+=-]|(?<=\d)[.)](?= |$)")
 _IN_MATHS = {"<": r"\lt ", "|": r"\vert ", "![": "! [", "](": "] (", "]:": "] :"}

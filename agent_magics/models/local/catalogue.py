@@ -7,7 +7,7 @@ import re
 from pathlib import Path
 from typing import NamedTuple
 
-from agent_magics.errors import MissingFileError, UsageError, suggestion
+from agent_magics.core.errors import MissingFileError, UsageError, suggestion
 
 DEFAULT, FALLBACK, VISION, EMBEDDER = "", "medium", "vision", "embedder"
 _HUB_FILE = re.compile(r"(?P<repository>\w[\w.-]*/\w[\w.-]*)/(?P<file>(?:\w[^/\\]*/)*\w[^/\\]*)")

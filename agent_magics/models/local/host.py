@@ -18,7 +18,7 @@ from typing import Any
 
 import psutil
 
-from agent_magics.errors import AgentMagicsError, ModelError
+from agent_magics.core.errors import AgentMagicsError, ModelError
 from agent_magics.models.local import room
 from agent_magics.models.local.catalogue import (
     COMPACT_DEFAULT,

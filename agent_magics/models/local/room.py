@@ -9,7 +9,7 @@ from pathlib import Path
 
 import psutil
 
-from agent_magics.errors import ModelError
+from agent_magics.core.errors import ModelError
 
 _CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
 _SPARE_DISK = 200_000_000

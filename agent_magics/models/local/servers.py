@@ -15,8 +15,8 @@ from concurrent.futures import Future
 from pathlib import Path
 from typing import NamedTuple
 
-from agent_magics.errors import ModelError, Stopped, UsageError, one_line
-from agent_magics.events import Activity, Caller
+from agent_magics.core.errors import ModelError, Stopped, UsageError, one_line
+from agent_magics.core.events import Activity, Caller
 from agent_magics.models.local.catalogue import DEFAULT, EMBEDDER, FALLBACK, checked_name
 
 _OTHER_MODELS = "To use another model: %agent_config override=SPEC"

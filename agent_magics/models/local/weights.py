@@ -16,7 +16,7 @@ from filelock import FileLock
 from huggingface_hub.errors import EntryNotFoundError, HfHubHTTPError
 from tqdm import tqdm
 
-from agent_magics.errors import ModelError, one_line
+from agent_magics.core.errors import ModelError, one_line
 from agent_magics.models.local import room
 from agent_magics.models.local.catalogue import HubFile, Published, projector_of
 

@@ -24,7 +24,7 @@ _THREADS_PER_PROCESS = 8
 
 if MACHINE in MACHINES:  # assembled once in the server, not for each block
     for _namespaced in (True, False):
-        seccomp.program(namespaced=_namespaced, network=False, ask_warden=False)
+        seccomp.program(namespaced=_namespaced, network=False, ask_supervisor=False)
 
 
 class Confinement:
@@ -38,8 +38,8 @@ class Confinement:
             self._abi = 0  # version 1 forbids every such move, and the mounts already hold the code to its folders
         if policy.layer == "B" and not self._abi:
             raise OSError("this kernel has no Landlock")
-        self._asks_warden = policy.layer == "B" and self._abi < landlock.SCOPES_SIGNALS
-        self._handover = socket.socketpair() if self._asks_warden else None
+        self._asks_supervisor = policy.layer == "B" and self._abi < landlock.SCOPES_SIGNALS
+        self._handover = socket.socketpair() if self._asks_supervisor else None
         self.requests: list[int] = []
         try:
             call("prctl", _ADOPT_ORPHANS, 1, 0, 0, 0)
@@ -84,8 +84,10 @@ class Confinement:
         call("capset", struct.pack("Ii", 0x20080522, 0), bytes(24))
         if self._abi:
             landlock.restrict(self._abi, readable, writable)
-        code = seccomp.program(namespaced=self._namespaced, network=policy.network, ask_warden=self._asks_warden)
-        listener = seccomp.install(code, ask_warden=self._asks_warden)
+        code = seccomp.program(
+            namespaced=self._namespaced, network=policy.network, ask_supervisor=self._asks_supervisor
+        )
+        listener = seccomp.install(code, ask_supervisor=self._asks_supervisor)
         if self._handover:
             with self._handover[0], self._handover[1] as theirs:
                 socket.send_fds(theirs, [b"."], [listener])

@@ -47,7 +47,7 @@ def _each(names: str, verdict: int) -> dict[str, bytes]:
 
 
 @functools.cache
-def program(*, namespaced: bool, network: bool, ask_warden: bool, machine: str = syscalls.MACHINE) -> bytes:
+def program(*, namespaced: bool, network: bool, ask_supervisor: bool, machine: str = syscalls.MACHINE) -> bytes:
     families: list[int] = [socket.AF_INET, socket.AF_INET6] if network or namespaced else []
     if namespaced and not network:  # only then are all the unix sockets in reach its own
         families.append(socket.AF_UNIX)
@@ -66,7 +66,7 @@ def program(*, namespaced: bool, network: bool, ask_warden: bool, machine: str =
         for name, flags in (("open", 1), ("openat", 2)):  # older Landlock lets a reader truncate
             truncating = [os.O_TRUNC, os.O_TRUNC | os.O_ACCMODE]
             rules[name] = _by_argument(flags, truncating, DENY, ALLOW, mask=os.O_TRUNC | os.O_ACCMODE)
-    if ask_warden:
+    if ask_supervisor:
         rules |= _each(" ".join(SIGNALS), ASK_WARDEN) | _each("pidfd_send_signal", ABSENT)
         rules["fcntl"] = _by_argument(1, _SET_OWNER_FCNTLS, DENY, ALLOW)
 
@@ -78,12 +78,12 @@ def program(*, namespaced: bool, network: bool, ask_warden: bool, machine: str =
     return code + _op(_RETURN, ALLOW)
 
 
-def install(code: bytes, *, ask_warden: bool) -> int:
+def install(code: bytes, *, ask_supervisor: bool) -> int:
     """With `ask_warden`, returns the descriptor on which the warden is asked."""
     instructions = ctypes.create_string_buffer(code)
     description = struct.pack("HP", len(code) // 8, ctypes.addressof(instructions))
     set_filter, new_listener = 1, 8
-    return syscalls.call("seccomp", set_filter, new_listener if ask_warden else 0, description)
+    return syscalls.call("seccomp", set_filter, new_listener if ask_supervisor else 0, description)
 
 
 def judge_signal(listener: int, group: int) -> None:

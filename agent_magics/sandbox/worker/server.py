@@ -39,7 +39,7 @@ def _preload() -> None:
 def main() -> None:
     setup = json.loads(sys.argv[1])
     sys.path[:] = runner.after_standard_library(setup["search_path"])
-    from agent_magics.sandbox.worker import warden
+    from agent_magics.sandbox.worker import supervisor
 
     if setup["preload"]:
         _preload()
@@ -57,7 +57,7 @@ def main() -> None:
         if os.fork() == 0:
             kernel.detach()
             signal.signal(signal.SIGCHLD, signal.SIG_DFL)
-            warden.guard(*descriptors)
+            supervisor.guard(*descriptors)
         for descriptor in descriptors:
             os.close(descriptor)
     _clean_up_after(setup["kernel_pid"], setup["temporary_root"])

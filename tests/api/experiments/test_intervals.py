@@ -5,7 +5,7 @@ import pytest
 import statsmodels.api
 from scipy import stats
 
-from agent_magics.api.experiments import intervals
+from agent_magics.api.reports import intervals
 
 
 @pytest.mark.parametrize("degrees", [1, 2, 3, 4, 9, 30, 499, 500, 501, 10_000])

@@ -1,0 +1,219 @@
+"""What an agent is: settings, and what it remembers."""
+
+from __future__ import annotations
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Collection
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeAlias
+
+from agent_magics.core.history import History, HistoryItem
+from agent_magics.core.messages import Message, Usage, Verdict
+from agent_magics.core.text_deltas import TextSeries
+from agent_magics.runtime.context import RunContext, Stateful
+from agent_magics.tools.toolsets import LazyToolset, Tool, ToolList, Toolset
+
+if TYPE_CHECKING:
+    from agent_magics.agents.code_options import CodeOptions
+    from agent_magics.agents.workspace import Workspace
+    from agent_magics.models.config import ModelSettings
+    from agent_magics.models.endpoints import Unsupported
+
+ReplyStep: TypeAlias = Callable[[Any], Message | None]
+"""Takes the Turn, and gives its message, or None to leave that to the next step."""
+BuiltInStep: TypeAlias = Literal["stop", "tools", "code", "model"]
+Door: TypeAlias = Literal["model", "executor", "person", "tool"]
+HumanMode: TypeAlias = Literal["NEVER", "ALWAYS", "TERMINATE"]
+DEFAULT_REPLY_LIMIT = 100
+ALL_TOOLS = "all"
+
+
+class Guard(NamedTuple):
+    name: str
+    function: Callable[[str], object]
+
+
+@dataclass
+class AgentState:
+    """All of an agent that a chat changes. Each dict and set is by partner."""
+
+    system_message: str
+    is_template: bool = False
+    """Whether the system message is filled anew at each chat's start."""
+    workspace: Workspace | None = None
+    histories: defaultdict[Any, History] = field(default_factory=lambda: defaultdict(History))
+    auto_replies: Counter[Any] = field(default_factory=Counter)
+    dropped: dict[Any, tuple[int, str]] = field(default_factory=dict)
+    """How many old messages no longer fit the model, and the last of those."""
+    texts: dict[Any, TextSeries] = field(default_factory=dict)
+    """Its latest queries and prompts, against which the next ones are stored."""
+    answers_unasked: set[Any] = field(default_factory=set)
+    """The partners whose `send` resumes a chat."""
+    verdicts: defaultdict[Any, dict[Any, Verdict]] = field(default_factory=lambda: defaultdict(dict))
+    """On the texts that it has heard, so that its guards check each only once."""
+
+    def copy(self) -> AgentState:
+        return replace(
+            self,
+            histories=defaultdict(History, {partner: History(past.items) for partner, past in self.histories.items()}),
+            auto_replies=Counter(self.auto_replies),
+            dropped=dict(self.dropped),
+            texts={partner: TextSeries(dict(series.latest)) for partner, series in self.texts.items()},
+            answers_unasked=set(self.answers_unasked),
+            verdicts=defaultdict(dict, {partner: dict(known) for partner, known in self.verdicts.items()}),
+        )
+
+    def merge(self, changed: AgentState, before: AgentState) -> None:
+        for name in ("system_message", "is_template", "workspace"):
+            if getattr(changed, name) is not getattr(before, name):
+                setattr(self, name, getattr(changed, name))
+        for partner, history in changed.histories.items():
+            self.histories[partner].merge(history)
+        self.auto_replies |= changed.auto_replies
+        self.dropped |= changed.dropped
+        self.texts |= changed.texts
+        self.verdicts |= changed.verdicts
+        self.answers_unasked |= changed.answers_unasked
+
+    def forget(self, partner: Agent) -> None:
+        """With a new History, so that a list of the old messages that a user holds stays as it is."""
+        self.histories[partner] = History(is_rewritten=True)
+        self.dropped.pop(partner, None)
+        self.texts.pop(partner, None)
+        self.verdicts.pop(partner, None)
+
+
+class Agent(Stateful[AgentState]):
+    """Anything that can take part in a chat. Define one with `%%agent`, or as a `ConversableAgent`.
+
+    Args:
+        name: Its name in a chat.
+        system_message: What its model is told first.
+        model: Its model, from `agent_magics.models.config.parse`.
+
+    Example:
+        >>> isinstance(ConversableAgent("ann"), Agent)
+        True
+    """
+
+    def __init__(self, name: str, system_message: str = "", model: ModelSettings | None = None) -> None:
+        self.name = name
+        self.description = ""
+        self._state = AgentState(system_message)
+        self._model_settings = model
+        self.unsupported_parameters: dict[str, Unsupported] = {}
+        """What its servers have turned out not to take, so that it needn't find that out again."""
+        self.fill_system_message: Callable[[], str] | None = None
+        self.as_written = ""
+        """The line and the body of the `%%agent` that defined it."""
+        self.human_input_mode: HumanMode = "NEVER"
+        self.stop_predicate: Callable[[HistoryItem], object] | None = None
+        self.stop_phrases: tuple[str, ...] = ()
+        self.reply_limits: dict[Agent | None, int] = {}
+        """By partner, and under None for all."""
+        self.code: CodeOptions | None = None
+        self.sees_figures = False
+        self.toolsets: list[Toolset] = []
+        self.agent_tools: dict[str, Callable[[], Tool]] = {}
+        """The agents that are its tools, by the tools' names."""
+        self.lazy_toolsets: list[LazyToolset] = []
+        self.handoffs: dict[str, Callable[[], Agent]] = {}
+        """Finds each agent that it may pass the chat to, by the name of the tool that does so."""
+        self.confirmed_tools: tuple[str, ...] = ()
+        self.guards: list[Guard] = []
+        self.input_guards: list[Guard] = []
+        self.own_tool_rounds = 0
+        """If above 0, it runs its model's tool calls itself, this many times in a turn at most."""
+        self.steps: list[ReplyStep | BuiltInStep] = ["stop", "tools", "code", "model"]
+        self.door_links: dict[Door, list[Callable[..., Any]]] = {}
+        """Its own links in each door's chain."""
+        self.usages: list[Usage] = []
+
+    def for_one_call(self, name: str, system_message: str, model: ModelSettings) -> Agent:
+        """An agent with these settings, which shares with this one what it learns about its model's limits.
+
+        Args:
+            name: Its name.
+            system_message: What its model is told first.
+            model: Its model.
+        """
+        twin = Agent(name, system_message, model)
+        twin.unsupported_parameters, twin._state.dropped, twin._state.texts = (
+            self.unsupported_parameters,
+            self.state.dropped,
+            self.state.texts,
+        )
+        return twin
+
+    def model_settings(self) -> ModelSettings | None:
+        """None if it has no model."""
+        return self._model_settings
+
+    def available_tools(self, context: RunContext) -> list[Tool]:
+        """Those that its model is offered, and those that it runs, apart from its services' and its handoffs.
+
+        Args:
+            context: The run, whose session keeps its toolsets open.
+        """
+        for toolset in (one for one in self.toolsets if not isinstance(one, ToolList)):
+            context.run.session.keep_open(id(toolset), lambda: toolset)  # noqa: B023 - called at once
+        listed = [tool for toolset in self.toolsets for tool in toolset.tools()]
+        return [*listed, *(describe() for describe in self.agent_tools.values())]
+
+    def lazy_tools(self, context: RunContext, taken: Collection[str]) -> list[Tool]:
+        """Opens its services, and gives their tools.
+
+        Args:
+            context: The run, whose session keeps them open.
+            taken: The names of its other tools.
+        """
+        taken = {*taken, *(name for service in self.lazy_toolsets for name in service.names)}
+        return [tool for service in self.lazy_toolsets for tool in service.tools(context, taken)]
+
+    @property
+    def may_start_chats(self) -> bool:
+        """Whether a tool or a custom reply of its own could bring in an agent that isn't in its chat."""
+        return bool(self.own_tool_rounds or any(map(callable, self.own_steps())))
+
+    def reply_limit(self, partner: Agent | None, at_least: int = 0) -> int:
+        """How many replies in a row it gives without a person.
+
+        Args:
+            partner: To whom.
+            at_least: The chat's own length, which raises the default limit.
+        """
+        return self.reply_limits.get(partner, self.reply_limits.get(None, max(DEFAULT_REPLY_LIMIT, at_least)))
+
+    def fallback_reply(self) -> Message | None:
+        """What it says when none of its steps has anything to say. None ends the chat."""
+        return Message(self.name, "", "auto")
+
+    def answer_for_person(self) -> Callable[[str], str] | None:
+        """A function that answers in the person's place, if there is one."""
+        return None
+
+    def own_steps(self) -> list[ReplyStep | BuiltInStep]:
+        """The steps of its turn, in order."""
+        return self.steps
+
+    def reading_of(self, context: RunContext, history: History) -> History:
+        """What its steps read in one turn. It may differ from what it remembers, by being shorter, for example.
+
+        Args:
+            context: The run.
+            history: What it remembers of this conversation.
+        """
+        return history
+
+    def as_sent(self, context: RunContext, message: Message, partner: Agent) -> Message:
+        """The message in the form in which the others get it.
+
+        Args:
+            context: The run.
+            message: What it is about to say in a chat.
+            partner: To whom.
+        """
+        return message
+
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__} {self.name!r}>"

@@ -1,0 +1,48 @@
+"""Who may hand a chat to whom, and who holds a member's place in it now."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import TypeAlias
+
+from agent_magics.agents.agent import Agent
+from agent_magics.agents.group import Manager
+from agent_magics.core.errors import UsageError
+from agent_magics.core.history import HistoryItem
+
+Team: TypeAlias = Mapping[Agent, Mapping[str, Agent]]
+"""Each agent that hands off or is handed to, with its targets by the names of their tools."""
+
+
+def team_of(members: Iterable[Agent]) -> Team:
+    team: dict[Agent, dict[str, Agent]] = {}
+    waiting = [member for member in members if member.handoffs]
+    while waiting:
+        if (agent := waiting.pop(0)) in team:
+            continue
+        if isinstance(agent, Manager):
+            raise UsageError(f"{agent.name} manages a group, so it can't be handed a chat. Make it a tool instead.")
+        if any(other.name == agent.name for other in team):
+            raise UsageError(f"Two agents that hand off to each other are named {agent.name!r:.60}. Rename one.")
+        team[agent] = {tool: find() for tool, find in agent.handoffs.items()}
+        waiting += team[agent].values()
+    return team
+
+
+def active_agent_in(slot: Agent, history: Sequence[HistoryItem], team: Team) -> Agent:
+    """The history alone says so, and thus forks, replays and chats that go on all agree."""
+    if slot not in team:
+        return slot
+    name = next((item.message.handoff for item in reversed(history) if item.message.handoff), slot.name)
+    return next((agent for agent in team if agent.name == name), slot)
+
+
+def run_code_for(stand_in: Agent, agent: Agent) -> None:
+    """Whoever chats with an agent alone runs its code, or that of one that it hands off to, under that one's guards."""
+    coders = [one for one in dict.fromkeys([agent, *team_of([agent])]) if one.code]
+    if coders[1:]:
+        raise UsageError(
+            f"{coders[0].name} and {coders[1].name} hand off to each other, and both have code options. "
+            "Put those on one agent that runs all the code, as in: %agent me --user --code"
+        )
+    stand_in.code, stand_in.guards = (coders[0].code, coders[0].guards) if coders else (None, [])

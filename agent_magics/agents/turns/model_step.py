@@ -1,0 +1,178 @@
+"""The step in which an agent's model speaks."""
+
+from __future__ import annotations
+
+import itertools
+import re
+from collections.abc import Collection
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+from agent_magics.agents import prompts
+from agent_magics.agents.agent import Agent
+from agent_magics.agents.effects import earlier_wording
+from agent_magics.agents.effects.model import ModelQuery, ask_model
+from agent_magics.agents.turns.figures import with_figures
+from agent_magics.agents.turns.handoffs import HandedOff, with_handoffs_in_words
+from agent_magics.agents.turns.stop_step import approve_own_tools
+from agent_magics.agents.turns.tool_step import tool_step, tools_of
+from agent_magics.agents.turns.turn import Turn
+from agent_magics.core.errors import ModelError
+from agent_magics.core.fences import fenced_lines
+from agent_magics.core.history import HistoryItem
+from agent_magics.core.json_text import as_json
+from agent_magics.core.messages import Message, Reply
+from agent_magics.core.redaction import clean
+from agent_magics.core.scripts import UNSPACED
+from agent_magics.models.prompt import Request
+
+if TYPE_CHECKING:
+    from agent_magics.agents.reply_schema import ReplySchema
+
+
+def model_step(turn: Turn) -> Message | None:
+    """An agent that runs its own tools stays in this step until its model answers in words."""
+    agent = turn.agent
+    if not agent.model_settings():
+        return None
+    while True:
+        if turn.is_under_way and turn.received_calls and (results := approve_own_tools(turn) or tool_step(turn)):
+            turn.set_aside(results)
+            if results.handoff and turn.rules.team:
+                raise HandedOff
+        is_out_of_rounds = 0 < agent.own_tool_rounds <= _rounds_so_far(turn)
+        message = turn.as_edited(_speak(turn, with_tools=not is_out_of_rounds))
+        turn.regenerate = False
+        if is_out_of_rounds:
+            return replace(message, content=message.content or "", tool_calls=(), parts=())
+        if not (message.tool_calls and agent.own_tool_rounds):
+            return message
+        turn.set_aside(message)
+
+
+def _rounds_so_far(turn: Turn) -> int:
+    asides = itertools.takewhile(
+        lambda item: item.message.aside and not item.message.handoff, reversed(turn.history.items)
+    )
+    return sum(bool(item.message.tool_results) for item in asides)
+
+
+def _speak(turn: Turn, with_tools: bool) -> Message:
+    agent, rules, schema = turn.agent, turn.rules, schema_of(turn.agent)
+    query = _query(turn, with_tools, schema)
+    reply = ask_model(query)
+    metadata: dict[str, Any] = {}
+    if any(verdict.action == "replaced" and not verdict.is_input for verdict in reply.verdicts):
+        schema = None if schema and schema.problem_with(reply.content or "") else schema  # no model can mend that
+    is_unfit = schema and schema.problem_with(reply.content or "")
+    accepted = is_unfit and earlier_wording.accepted_fields(turn.context, reply)
+    if accepted and schema and not schema.problem_with(as_json(accepted)):
+        metadata = accepted
+    elif schema and not reply.tool_calls:
+        reply = _corrected(reply, schema, query)
+        metadata = {} if reply.tool_calls else schema.parse(reply.content or "")
+    content = reply.content
+    if content and rules.style != "pair" and not schema:
+        names = {member.name for member in rules.members} | {item.message.name for item in query.history[-50:]}
+        if (content := own_part(content, agent.name, names - {""})) != reply.content:
+            metadata["raw"] = reply.content
+    return Message(
+        agent.name,
+        content,
+        "model",
+        metadata=metadata,
+        tool_calls=reply.tool_calls,
+        origin=reply.usage.origin,
+        reply=reply,
+        verdicts=reply.verdicts,
+    )
+
+
+def _query(turn: Turn, with_tools: bool, schema: ReplySchema | None) -> ModelQuery:
+    agent, rules, history = turn.agent, turn.rules, turn.history.items
+    history = with_figures(history) if agent.sees_figures else history
+    history = with_handoffs_in_words(history, agent.name) if rules.team else history
+    runners = [member for member in rules.participants if member.code and member is not agent]
+    workspaces = [space for member in runners if (space := member.state.workspace)]
+    offered = {tool.name: tool.schema for tool in tools_of(turn) if tool.schema and with_tools}
+    system = [agent.state.system_message]
+    if rules.style != "pair":
+        system.append(prompts.IN_COMPANY.format(name=agent.name))
+    request = Request(
+        clean("\n\n".join(filter(None, system))),
+        history,
+        agent.name,
+        rules.style,
+        data_description=clean(
+            "\n".join(dict.fromkeys(space.data_description for space in workspaces if space.data_description))
+        ),
+        previews=lambda: list(dict.fromkeys(preview for space in workspaces for preview in space.previews)),
+        tools=list(offered.values()),
+        schema=schema.json_schema if schema else None,
+    )
+    written = prompts.written_by_user(agent.state.system_message)
+    model = agent.model_settings()
+    assert model
+    served = sorted({name for service in agent.lazy_toolsets for name in service.names if with_tools})
+    return ModelQuery(
+        kind="reply",
+        history=history,
+        system=written,
+        tools=[*offered, *served],
+        request=request,
+        with_lazy_toolsets=bool(served),
+        options=model.chosen_options
+        | ({"--schema": sorted(schema.json_schema.get("properties", ()))} if schema else {}),
+        **turn.query_fields(),
+    )
+
+
+def schema_of(agent: Agent) -> ReplySchema | None:
+    model = agent.model_settings()
+    if not (model and model.response_format):
+        return None
+    from agent_magics.agents.reply_schema import ReplySchema  # it needs pydantic, which is slow to import
+
+    return ReplySchema(model.response_format)
+
+
+def _corrected(reply: Reply, schema: ReplySchema, query: ModelQuery) -> Reply:
+    if not (problems := schema.problem_with(reply.content or "")):
+        return reply
+    name, advice = query.agent.name, prompts.WRONG_SHAPE.format(problems=problems)
+    history = [
+        *query.history,
+        HistoryItem.written("assistant", reply.content, name),
+        HistoryItem.written("user", advice),
+    ]
+    request = replace(query.request, history=history, is_correction=True)
+
+    def fits(new: Reply) -> bool:
+        return bool(new.tool_calls) or not schema.problem_with(new.content or "")
+
+    reply = ask_model(replace(query, history=history, request=request, is_usable=fits))
+    if not fits(reply):
+        fix = "Raise --max-tokens." if reply.truncated else "Simplify the schema, or use a stronger model."
+        problems = schema.problem_with(reply.content or "")
+        raise ModelError(f"{name}'s reply didn't fit the schema, twice ({problems}). {fix}")
+    return reply
+
+
+def own_part(text: str, speaker: str, names: Collection[str]) -> str:
+    """A model that sees `name: text` lines may go on writing them for others."""
+    label = re.compile(
+        rf"\**({'|'.join(map(re.escape, {speaker, *names}))})\**(?::\**(?: +|$|(?=[{UNSPACED}]))|：\** *)"
+    )
+    parts: list[tuple[str, list[str]]] = [(speaker, [])]
+    in_code = fenced_lines(text)
+    for number, line in enumerate(text.split("\n")):
+        if number not in in_code and (found := label.match(line)):
+            line = line[found.end() :]
+            parts.append((found[1], []))
+        parts[-1][1].append(line)
+    if len(parts) == 1:
+        return text
+    said = [(name, words) for name, lines in parts if (words := "\n".join(lines).strip())]
+    first = next((place for place, (name, _) in enumerate(said) if name == speaker), 0)
+    end = next((place for place in range(first + 1, len(said)) if said[place][0] != speaker), len(said))
+    return "\n".join(words for _, words in said[first:end])

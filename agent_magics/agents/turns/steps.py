@@ -1,0 +1,69 @@
+"""A turn: an agent's steps in order, until one gives a message."""
+
+from __future__ import annotations
+
+from agent_magics.agents.agent import BuiltInStep, ReplyStep
+from agent_magics.agents.effects import guards
+from agent_magics.agents.effects.query import Query
+from agent_magics.agents.turns.code_step import code_step
+from agent_magics.agents.turns.handoffs import HandedOff, activate_agent
+from agent_magics.agents.turns.model_step import model_step
+from agent_magics.agents.turns.stop_step import check_stop_and_ask
+from agent_magics.agents.turns.tool_step import tool_step, tools_of
+from agent_magics.agents.turns.turn import Turn
+from agent_magics.core.messages import Message
+from agent_magics.runtime.context import ChatOver
+
+_BUILT_IN: dict[BuiltInStep, ReplyStep] = {
+    "stop": check_stop_and_ask,
+    "tools": tool_step,
+    "code": code_step,
+    "model": model_step,
+}
+
+
+def take_turn(turn: Turn) -> Message:
+    """Raises ChatOver if the agent says nothing."""
+    data: dict[str, object] = {}
+    outer = turn.context
+    outer.run.poll_screen()
+    activate_agent(turn)
+    try:
+        with outer.traced("turn", turn.agent.name, data) as turn.context:
+            if turn.steps is None:
+                turn.history = turn.agent.reading_of(turn.context, turn.history)
+            message = run_steps(turn)
+            data["message"] = message = guards.guarded_message(turn.context, turn.agent, message)
+    finally:
+        turn.context = outer
+    return message
+
+
+def run_steps(turn: Turn) -> Message:
+    while True:
+        try:
+            return _first_message(turn)
+        except HandedOff:
+            activate_agent(turn)
+
+
+def _first_message(turn: Turn) -> Message:
+    if turn.agent.input_guards:  # also where no model will hear it, as before code is run
+        guards.as_heard(Query(kind="guard", history=turn.history.items, **turn.query_fields()))
+    for step in ["model"] if turn.is_under_way else turn.steps or turn.agent.own_steps():
+        # Once the stop check has let a stop message's code through, that is all there is left to do.
+        if turn.is_last and step != "code":
+            continue
+        if message := (_BUILT_IN[step] if isinstance(step, str) else step)(turn):  # type: ignore[index]
+            return message
+    fallback = turn.agent.fallback_reply()
+    if fallback is None or (turn.rules.ends_in_silence and _is_silent(turn, fallback)):
+        raise ChatOver("no_reply")
+    return fallback
+
+
+def _is_silent(turn: Turn, fallback: Message) -> bool:
+    """An agent that runs code or tools is not: its blank message asks its partner to go on."""
+    agent = turn.agent
+    is_active = agent.code or agent.human_input_mode == "ALWAYS" or tools_of(turn)
+    return not (is_active or fallback.content or fallback.pictures)

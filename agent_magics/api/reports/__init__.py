@@ -1,0 +1,1 @@
+"""Chats as tables, and the statistics of a batch."""

@@ -1,0 +1,119 @@
+"""Brings agents to where a chat's finished steps left them, without calling or running anything."""
+
+from __future__ import annotations
+
+import contextlib
+from dataclasses import replace
+
+from agent_magics.agents.agent import Agent
+from agent_magics.agents.turns.turn import own_aside
+from agent_magics.chats.chat import Chat
+from agent_magics.chats.group_order import turn_order_for
+from agent_magics.chats.turn_order import TurnOrder
+from agent_magics.core.chat_log import AS_TOOL, CallRecord, ChatLog, HistoryEdit
+from agent_magics.core.errors import UsageError
+from agent_magics.core.events import ChatEnded, StepFinished
+from agent_magics.core.messages import Message
+from agent_magics.runtime.completed_calls import Regeneration
+from agent_magics.runtime.context import RunContext
+
+
+def restore(context: RunContext, order: TurnOrder) -> None:
+    """Shows the log's messages again. What its unfinished turn had done is left in `context.completed`."""
+    log, kept = context.log, context.completed
+    assert log
+    if not (log.parent or log.inherited):
+        context.run.cell.restored.update((one.agent, one.query_end, one.query.length) for one in log.call_records)
+    for step in log.steps:
+        if isinstance(step, Message):
+            with_person = any((one.kind, one.agent) == ("answer", step.name) for one in kept.call_records)
+            settle_chats(context)
+            _apply(step, order, with_person)
+            is_alone = order.is_mid_round or step.aside  # the others of a parallel round may be under way
+            kept.call_records = [one for one in kept.call_records if is_alone and one.agent != step.name]
+            context.run.emit(StepFinished(log, step))
+        elif isinstance(step, HistoryEdit):
+            _apply(step, order)
+        else:
+            keep(context, step)
+    kept.regeneration = context.branch.regenerations.get(log.id, Regeneration())
+    order.expected_speaker = _next_speaker(context, order)
+
+
+def keep(context: RunContext, step: CallRecord | ChatLog) -> None:
+    """Holds on to a step until it is known whether its turn was finished."""
+    if isinstance(step, ChatLog):
+        context.completed.chats.append(step)
+        return
+    context.completed.call_records.append(step)
+    if step.kind == "tool":
+        settle_chats(context)
+
+
+def settle_chats(context: RunContext) -> None:
+    """Whatever started the kept chats has finished, so they won't be started again."""
+    for nested in context.completed.chats:
+        _remember_nested(context, nested)
+        context.run.emit(ChatEnded(nested))
+    context.completed.chats.clear()
+
+
+def remember(log: ChatLog, order: TurnOrder) -> None:
+    """Gives the agents the histories that they had at the end of that chat."""
+    order_after(log, replace(order.chat, most_messages=None)).close()
+
+
+def order_after(log: ChatLog, chat: Chat) -> TurnOrder:
+    """The order of speakers after the log's steps, with the agents' histories to match."""
+    order = turn_order_for(chat)
+    order.set_histories(log.memories)
+    for history in order.histories().values():
+        history.take_edit()
+    for agent in order.everyone:
+        agent.state.auto_replies.pop(order.partner_of(agent), None)
+    order.find_last_speaker()
+    for step in log.steps:
+        if isinstance(step, Message | HistoryEdit):
+            _apply(step, order, with_person=True)  # whoever asks for more doesn't think that it has stalled
+    return order
+
+
+def _apply(step: Message | HistoryEdit, order: TurnOrder, with_person: bool = False) -> None:
+    if isinstance(step, HistoryEdit):
+        if history := order.histories().get(step.owner):
+            history.replace([*history.items[: step.keep], *step.items])
+            history.take_edit()
+        return
+    speaker = order.speaker_of(step)
+    if step.aside:
+        order.history_of(speaker).append(own_aside(step, order.rules))
+        return
+    counts, partner = speaker.state.auto_replies, order.partner_of(speaker)
+    counts[partner] = 0 if step.source in ("opening", "human") else counts[partner] + 1
+    order.post(speaker, step, with_person=with_person)
+
+
+def _remember_nested(context: RunContext, log: ChatLog) -> None:
+    """A later nested chat may go on from this one. Its agents are known only by name, so some may not be found."""
+    if not log.setup or log.label == AS_TOOL:
+        return
+    known: list[Agent] = [*context.run.known_agents()]
+    found = [[agent for agent in known if agent.name == name] for name in (log.setup.sender, log.setup.recipient)]
+    if all(len(namesakes) == 1 for namesakes in found):
+        with contextlib.suppress(UsageError):
+            remember(log, turn_order_for(Chat(found[0][0], found[1][0], "resume")))
+
+
+def _next_speaker(context: RunContext, order: TurnOrder) -> Agent | None:
+    """Whoever's turn had begun. Asking a user's function again might choose another."""
+    assert context.log
+    asides = [message.slot for message in context.log.own_messages[-1:] if message.aside]
+    busy = [
+        one.agent
+        for one in context.completed.call_records
+        if one.kind not in ("speaker", "pick", "summary", "discarded")
+    ]
+    names = [context.completed.regeneration.speaker, *asides, *busy]
+    slots = {order.active_agent_in(slot).name: slot for slot in order.rules.members}
+    slots |= {slot.name: slot for slot in order.rules.members}
+    return next((slots[name] for name in names if name in slots), None)

@@ -1,0 +1,1 @@
+"""What a person types: the magics, and the `agent-magics` command."""

@@ -1,0 +1,71 @@
+"""Tells the runs that came with a lesson from those that a student made."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import re
+from collections.abc import Collection, Hashable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from agent_magics.commands.magics.line import split
+from agent_magics.core.chat_log import ChatLog
+from agent_magics.core.errors import UsageError
+from agent_magics.core.files import lessons_folder
+from agent_magics.storage.reading import read, recordings_in
+
+METADATA_KEY = "agent_magics"
+"""In a notebook's metadata, where `record --out` lists the runs that go out with it."""
+_REPLAY_LINE = re.compile(r"^\s*%agent_replay[ \t]+(.+)", re.M)
+
+
+def identity(log: ChatLog) -> Hashable:
+    """The same in every copy of one run, and in no other. Format 1 has no ids, but it has the seconds taken."""
+    if any(call_record.options is not None for call_record in log.call_records):
+        return log.id
+    return log.title, log.started, log.seconds, tuple((message.content, message.origin) for message in log.messages)
+
+
+@functools.cache
+def runs_in(path: Path) -> frozenset[Hashable]:
+    return frozenset(identity(log) for recording in read(path) for log in recording.logs)
+
+
+def bundled_runs() -> set[Hashable]:
+    """Those of the package's own lessons, in every edition."""
+    files = [*lessons_folder().glob("*.json"), *lessons_folder().glob("edition-*/*.json")]
+    return {run for file in files for run in runs_in(file)}
+
+
+def marked_runs(notebook: Any) -> set[Hashable]:
+    match notebook["metadata"].get(METADATA_KEY):
+        case {"handout": list(runs)}:
+            return {*map(str, runs)}
+    return set()
+
+
+def lessons_runs(notebook: Any, path: Path, handed_in: Collection[Path]) -> set[Hashable]:
+    """Those in the recording that the notebook replays from its start, and in the teacher's notebook beside that."""
+    found: set[Hashable] = set()
+    for cell in notebook["cells"]:
+        if cell["cell_type"] == "code" and (line := _REPLAY_LINE.search(cell["source"])):
+            folders = [*path.parents, Path.cwd()]
+            with contextlib.suppress(UsageError, OSError):
+                name = " ".join(split(line[1].partition(" --")[0]))
+                files = {(folder / name).resolve() for folder in folders if (folder / name).is_file()}
+                teachers = {file.with_suffix(".ipynb") for file in files if file.parent != path.resolve().parent}
+                for file in sorted((files | teachers) - {path.resolve(), *handed_in}, key=Path.exists, reverse=True):
+                    found |= runs_in(file)
+        if found or recordings_in({"cells": [cell]}):
+            break
+    return found
+
+
+def twins(notebooks: Mapping[Path, Sequence[ChatLog]]) -> dict[Hashable, list[Path]]:
+    """The runs that stand in several notebooks, with those. Each was made in at most one of them."""
+    holders: dict[Hashable, list[Path]] = {}
+    for name, logs in notebooks.items():
+        for run in {*map(identity, logs)}:
+            holders.setdefault(run, []).append(name)
+    return {run: names for run, names in holders.items() if names[1:]}

@@ -1,0 +1,1 @@
+"""The data and the helpers that every other part shares."""

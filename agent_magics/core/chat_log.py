@@ -1,0 +1,263 @@
+"""A chat as data: who took part, and its finished steps.
+
+The journal, a recording, a replay, a fork and going on all read this one list of steps.
+"""
+
+from __future__ import annotations
+
+import datetime
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any, Literal, TypeAlias
+
+from agent_magics.core.history import HistoryItem
+from agent_magics.core.ids import new_id
+from agent_magics.core.messages import NOTHING_ATTACHED, Attached, CodeRun, Message, Reply, Usage, Verdict
+from agent_magics.core.parts import File, ToolResult, mask_keys
+from agent_magics.core.text_deltas import TextDelta
+from agent_magics.core.trials import NO_TRIAL, Trial
+
+CallKind: TypeAlias = Literal[
+    "reply",
+    "summary",
+    "speaker",
+    "code",
+    "answer",
+    "approval",
+    "pick",
+    "tool_start",
+    "tool",
+    "guard",
+    "discarded",
+    "side_call",
+]
+"""A discarded reply was paid for, and then taken back by Retry. Of a side call only the usage is kept. That is a
+guard's or a search's call to a model, or an attempt that broke off."""
+AnsweredBy: TypeAlias = Literal["person", "ahead", "recorded", "chance"]
+StopReason: TypeAlias = Literal[
+    "max_turns",
+    "stop_message",
+    "reply_limit",
+    "no_reply",
+    "stalled",
+    "human_exit",
+    "no_human",
+    "blocked",
+    "budget",
+    "interrupted",
+    "error",
+]
+TRANSCRIPT = ""
+"""Stands for a group's whole transcript, where the other histories go by their agents' names."""
+AS_TOOL = "Agent as a tool"
+"""The label of a nested chat in which one agent has given another a task."""
+CHECKS = "Checks"
+"""The label of the nested log that holds the calls of a chat's checks. What is said there is no part of the chat."""
+
+
+@dataclass(frozen=True, slots=True)
+class Answer:
+    """What the person said, or chance picked."""
+
+    text: str
+    by: AnsweredBy
+    code: str = ""
+    """If they edited the code and then ran it, their blocks, with their fences."""
+    attached: Attached = NOTHING_ATTACHED
+
+    @property
+    def is_message(self) -> bool:
+        """Whether they said something, and didn't only let the chat go on."""
+        return bool(self.text.strip() or any(self.attached))
+
+    def __post_init__(self) -> None:
+        mask_keys(self, "text", "code")
+
+
+Outcome: TypeAlias = Reply | CodeRun | Answer | ToolResult | Verdict | None
+
+
+@dataclass(frozen=True, slots=True)
+class CallRecord:
+    """One query to the outside world, and what came back.
+
+    A "tool_start" has no outcome. With no "tool" after it, it shows that the tool was cut short.
+    """
+
+    kind: CallKind
+    agent: str
+    query: TextDelta
+    outcome: Outcome
+    query_end: str = ""
+    """A digest of the query without its older messages, by which it is known when those are lost."""
+    started: float = 0.0
+    seconds: float = 0.0
+    options: str | None = ""
+    """As JSON, what the user had set that a replay doesn't match, such as the temperature. None in format 1."""
+
+
+@dataclass(frozen=True, slots=True)
+class HistoryEdit:
+    """A user's function changed a history: it now holds its first `keep` items, and then `items`."""
+
+    owner: str
+    keep: int
+    items: Sequence[HistoryItem]
+
+
+@dataclass(frozen=True)
+class ChatSetup:
+    """Who took part in a chat, by name, and its rules. A method that was a user's function is "function"."""
+
+    kind: Literal["pair", "group", "hub"]
+    sender: str
+    recipient: str
+    members: tuple[str, ...]
+    most_messages: int | None = None
+    user_set_length: bool = False
+    length_is_cap: bool = False
+    in_parallel: bool = False
+    speaker_method: str = "round_robin"
+    summary_method: str = "last"
+    summary_prompt: str = ""
+    runs_code: bool | None = None
+    """Whether any of them does. None in a recording of format 1."""
+
+
+@dataclass(eq=False)
+class ChatLog:
+    """All that happened in one chat or, where `is_chat` is false, in one reply outside any chat."""
+
+    title: str
+    is_chat: bool = True
+    silent: bool = False
+    parent: ChatLog | None = field(default=None, repr=False)
+    setup: ChatSetup | None = None
+    memories: Mapping[str, Sequence[HistoryItem]] = field(default_factory=dict, repr=False)
+    """Each history as it was at the start, by its owner's name."""
+    steps: list[Step] = field(default_factory=list, repr=False)
+    id: str = field(default_factory=new_id)
+    fingerprint: str = ""
+    """A digest of all that must be the same for the chat to go on when its cell runs again."""
+    item: str = ""
+    """The `--each` item, as a JSON object of columns."""
+    trial: Trial = field(default=NO_TRIAL, repr=False)
+    label: str = ""
+    """Its place among others, such as "Chat 2 of 3" or "Row 7"."""
+    continues: str = ""
+    """The id of the chat that `--continue-from` named."""
+    fork_of: tuple[str, int] | None = None
+    """The id of the chat that it was forked from, and the number of the message."""
+    is_attached: bool = False
+    """Whether it was saved only as a fork of another chat, and so isn't listed when that is loaded."""
+    inherited: int = 0
+    """How many of its steps a fork took over, and so didn't pay for."""
+    started: float = field(default_factory=time.time)
+
+    has_ended: bool = False
+    stop_reason: StopReason = "interrupted"
+    detail: str = ""
+    """More about the stop, such as the error's line."""
+    history: Sequence[HistoryItem] = field(default=(), repr=False)
+    """The opener's history at the end."""
+    human_input: list[str] = field(default_factory=list)
+    summary: Any = ""
+    scores: dict[str, Any] = field(default_factory=dict)
+    turns: int = 0
+    seconds: float = 0.0
+    folders: dict[str, Path] = field(default_factory=dict)
+    """Where each made file lies. Empty in a loaded chat."""
+
+    @property
+    def is_finished(self) -> bool:
+        """Whether it came to its own end, so that there is nothing to go on with."""
+        return self.stop_reason not in ("interrupted", "error", "budget")
+
+    @property
+    def has_failed(self) -> bool:
+        """Whether it has no answer to show."""
+        return not self.is_finished or self.stop_reason == "blocked"
+
+    @property
+    def depth(self) -> int:
+        return self.parent.depth + 1 if self.parent else 0
+
+    @property
+    def day(self) -> str:
+        return datetime.date.fromtimestamp(self.started).isoformat()
+
+    def copy(self, parent: ChatLog | None = None) -> ChatLog:
+        """One that can be added to while this stays as it is."""
+        twin = replace(self, parent=parent, folders=dict(self.folders))
+        twin.steps = [step.copy(twin) if isinstance(step, ChatLog) else step for step in self.steps]
+        return twin
+
+    def lineage(self) -> Iterator[ChatLog]:
+        """This chat, and then each one around it."""
+        log: ChatLog | None = self
+        while log:
+            yield log
+            log = log.parent
+
+    def all_steps(self, *, with_inherited: bool = True) -> Iterator[Step]:
+        """Its steps in order, with each nested chat followed by its own."""
+        for place, step in enumerate(self.steps):
+            if with_inherited or place >= self.inherited:
+                yield step
+            if isinstance(step, ChatLog):
+                yield from step.all_steps(with_inherited=with_inherited)
+
+    @property
+    def items(self) -> list[Message | ChatLog]:
+        """What a reader sees: its own messages, and the chats nested in it."""
+        return [
+            one for one in self.steps if isinstance(one, Message) or (isinstance(one, ChatLog) and one.label != CHECKS)
+        ]
+
+    @property
+    def own_messages(self) -> list[Message]:
+        return [step for step in self.steps if isinstance(step, Message)]
+
+    @property
+    def messages(self) -> list[Message]:
+        return [one for item in self.items for one in (item.messages if isinstance(item, ChatLog) else [item])]
+
+    @property
+    def call_records(self) -> list[CallRecord]:
+        return [step for step in self.all_steps() if isinstance(step, CallRecord)]
+
+    @property
+    def usages(self) -> list[Usage]:
+        call_records = (step for step in self.all_steps(with_inherited=False) if isinstance(step, CallRecord))
+        return [call_record.outcome.usage for call_record in call_records if isinstance(call_record.outcome, Reply)]
+
+    @property
+    def answers(self) -> list[Answer]:
+        call_records = (call_record for call_record in self.call_records if call_record.kind in ("answer", "approval"))
+        return [call_record.outcome for call_record in call_records if isinstance(call_record.outcome, Answer)]
+
+    def answers_of(self, agent: str) -> list[str]:
+        """What the person answered for one agent, in this chat itself."""
+        call_records = (step for step in self.steps[self.inherited :] if isinstance(step, CallRecord))
+        outcomes = (one.outcome for one in call_records if (one.kind, one.agent) == ("answer", agent))
+        return [outcome.text for outcome in outcomes if isinstance(outcome, Answer)]
+
+    def texts(self) -> Iterator[TextDelta]:
+        """The queries and prompts that it holds, those of remembered messages too."""
+        remembered = [item.message for history in (*self.memories.values(), self.history) for item in history]
+        replies = [message.reply for message in (*remembered, *self.all_steps()) if isinstance(message, Message)]
+        for call_record in self.call_records:
+            yield call_record.query
+            replies.append(call_record.outcome if isinstance(call_record.outcome, Reply) else None)
+        yield from (text for reply in replies if reply for text in (reply.prompt, reply.request) if text)
+
+    @property
+    def files(self) -> list[File]:
+        """The newest version of each file that its code made."""
+        made = (file for message in self.messages if message.code for file in message.code.files)
+        return list({file.name: file for file in made}.values())
+
+
+Step: TypeAlias = Message | CallRecord | HistoryEdit | ChatLog

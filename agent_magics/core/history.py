@@ -1,0 +1,142 @@
+"""What one agent remembers of one conversation."""
+
+from __future__ import annotations
+
+import functools
+import json
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+from agent_magics.core.content import as_blocks
+from agent_magics.core.messages import Message
+from agent_magics.core.parts import Picture, Text
+
+
+@dataclass(frozen=True)
+class HistoryItem:
+    """A message as one agent holds it."""
+
+    message: Message
+    role: str
+    """"assistant" for its own messages and all tool calls, "tool" for results, else "user". A program may give any."""
+    in_group: bool = False
+    given: str = ""
+    """If a program wrote or edited the item, what it wrote, as JSON."""
+
+    @classmethod
+    def of(cls, message: Message, *, own: bool, in_group: bool = False) -> HistoryItem:
+        role = "tool" if message.source == "tool" else "assistant" if own or message.tool_calls else "user"
+        return cls(message, role, in_group)
+
+    @classmethod
+    def written(cls, role: str, text: str | None, name: str = "") -> HistoryItem:
+        """One that the engine writes for a single query, and that nobody said."""
+        message = Message(name, text, "given")
+        fields = {"role": role, "content": message.content} | ({"name": name} if name else {})
+        return cls(message, role, given=json.dumps(fields, ensure_ascii=False, separators=(",", ":")))
+
+    @functools.cached_property
+    def json(self) -> str:
+        """The item as a replay and the cache know it. Its keys and their order are part of both formats."""
+        if self.given:
+            return self.given
+        message = self.message
+        fields: dict[str, Any] = {"content": message.content, "role": self.role}
+        if message.tool_calls:
+            fields["tool_calls"] = [
+                {"id": call.id, "function": {"arguments": call.arguments, "name": call.name}, "type": "function"}
+                for call in message.tool_calls
+            ]
+        if message.tool_results:
+            fields["tool_responses"] = [
+                {"tool_call_id": result.call_id, "role": "tool", "content": result.content}
+                for result in message.tool_results
+            ]
+        if self.in_group or not message.tool_calls:
+            fields["name"] = message.name
+        return json.dumps(fields | picture_fields(message), ensure_ascii=False, separators=(",", ":"))
+
+    def as_dict(self) -> dict[str, Any]:
+        """As users' code sees it. With a picture in it, the content is a list of blocks."""
+        fields: dict[str, Any] = json.loads(self.json)
+        if self.in_group:  # where users' functions search the text of every message, a tool call's too
+            fields["content"] = fields["content"] or ""
+        if self.message.pictures:
+            fields.pop("pictures", None)
+            if not self.message.tool_results:
+                fields["content"] = as_blocks(
+                    tuple(one for one in self.message.parts if isinstance(one, Text | Picture))
+                )
+        return fields
+
+
+def picture_fields(message: Message) -> dict[str, Any]:
+    """What stands for a message's pictures in a history item's JSON."""
+    return {"pictures": [picture.fingerprint for picture in message.pictures]} if message.pictures else {}
+
+
+class View(Protocol):
+    """A history in another form, which users' code may change at any time."""
+
+    def edited(self) -> list[HistoryItem] | None:
+        """All of the items, if the view has been changed since this was last asked."""
+
+    def show(self, start: int, items: Sequence[HistoryItem]) -> None:
+        """Puts these in place of all from `start` on."""
+
+
+class History:
+    def __init__(self, items: Iterable[HistoryItem] = (), *, is_rewritten: bool = False) -> None:
+        self._items = list(items)
+        self.view: View | None = None
+        self._edited_from: int | None = 0 if is_rewritten else None
+        self._copied: int | None = None if is_rewritten else len(self._items)
+        """How many items it started with, for as long as it only grows."""
+
+    @property
+    def items(self) -> Sequence[HistoryItem]:
+        if self.view and (edited := self.view.edited()) is not None:
+            self._rewrite(edited)
+        return self._items
+
+    def append(self, item: HistoryItem) -> None:
+        if self.view:
+            self.view.show(len(self.items), [item])
+        self._items.append(item)
+
+    def replace(self, items: Iterable[HistoryItem]) -> None:
+        start = self._rewrite(list(items), self.items)
+        if self.view:
+            self.view.show(start, self._items[start:])
+
+    def clear(self) -> None:
+        self.replace(())
+        self._copied = None
+
+    def _rewrite(self, new: list[HistoryItem], old: Sequence[HistoryItem] | None = None) -> int:
+        """Gives the place of the first difference."""
+        old = self._items if old is None else old
+        differences = (place for place, (one, other) in enumerate(zip(old, new, strict=False)) if one is not other)
+        start = next(differences, min(len(old), len(new)))
+        self._items = new
+        self._edited_from = start if self._edited_from is None else min(start, self._edited_from)
+        if self._copied is not None and start < self._copied:
+            self._copied = None
+        return start
+
+    def take_edit(self) -> tuple[int, tuple[HistoryItem, ...]] | None:
+        """If anything but `append` has changed it since this was last asked: from where, and the items from there."""
+        items = self.items
+        start, self._edited_from = self._edited_from, None
+        return None if start is None else (start, tuple(items[start:]))
+
+    def merge(self, copy: History) -> None:
+        """Takes on what became of a copy: its new items or, if it was cleared or edited, all of them."""
+        items = copy.items
+        if copy._copied is None:
+            self.view = None  # as in any new chat, a list of the old messages that a user holds stays as it is
+            self.replace(items)
+            return
+        for item in items[copy._copied :]:
+            self.append(item)

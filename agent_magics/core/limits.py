@@ -1,0 +1,42 @@
+"""Limits on input, all well above real use. The sandbox has its own in `sandbox/policy.py`."""
+
+from agent_magics.core.errors import UsageError
+
+MESSAGE_CHARS = 2_000_000
+INSERTED_CHARS = 200_000
+MAGIC_LINE_CHARS = 20_000
+CONFIG_BYTES = 100_000
+RECORDING_BYTES = 200_000_000
+UNPACKED_CHARS = 1_000_000_000  # of the requests in one file of recordings
+NESTING_DEPTH = 16
+TOOL_ROUNDS = 10
+HANDOFFS = 10  # in one turn
+PICTURE_PIXELS = 1568  # on the longer side; providers scale anything larger down themselves
+PICTURE_BYTES = 1_000_000
+PICTURE_FILE_BYTES = 50_000_000
+PHOTO_FILE_PIXELS = 120_000_000  # for JPEG and PNG
+PICTURE_FILE_PIXELS = 40_000_000  # for other formats, whose decoders hold several copies
+WEBP_FILE_PIXELS = 30_000_000
+PICTURE_PAGES = 100
+PICTURES_IN_PROMPT = 20
+DOCUMENT_BYTES = 200_000_000
+DOCUMENT_CHARS = 50_000_000  # of text that is made from markup
+UNPACKED_BYTES = 50_000_000  # of an Office file or a PDF, without its pictures
+PDF_PART_BYTES = 20_000_000
+ATTACHED_TEXT_BYTES = 30_000_000  # with pasted pictures, and a notebook's outputs
+ATTACHED_UNPACKED_BYTES = 10_000_000
+DOCUMENTS = 20_000
+NOTE_CHARS = 2000
+MEMORY_BYTES = 50_000_000
+STORED_TABLE_CHARS = 20_000_000
+BATCH_CHATS = 100_000
+EMBEDDED_FILE_BYTES = 1_000_000
+EMBEDDED_BYTES_PER_RESULT = 4_000_000
+
+
+def check_message(text: str, what: str = "The message") -> None:
+    if len(text) > MESSAGE_CHARS:
+        raise UsageError(
+            f"{what} has {len(text):,} characters; the limit is {MESSAGE_CHARS:,}. "
+            "Shorten it, or give the data to generated code with --share or --files."
+        )

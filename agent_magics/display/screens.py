@@ -1,0 +1,37 @@
+"""Chooses the screen for a run: a notebook's cell, or the terminal."""
+
+from __future__ import annotations
+
+import threading
+from typing import Any
+
+from agent_magics.core.events import Screen
+from agent_magics.core.settings import Settings
+from agent_magics.display.frontend import current_cell, is_forked_child, kernel, shell
+
+
+def open_screen(settings: Settings) -> Screen:
+    cell = current_cell()
+    if not (cell and kernel()):
+        from agent_magics.display.terminal import TerminalScreen
+
+        return TerminalScreen(is_attended=not is_forked_child())
+    from agent_magics.display.live.screen import NotebookScreen
+    from agent_magics.display.live.transcript import Transcript
+
+    if threading.current_thread() is not threading.main_thread():
+        return NotebookScreen(kernel(), Transcript(), settings, is_attended=False)
+    if cell.transcript is None:
+        cell.transcript = Transcript()
+        if hasattr(publisher := shell().display_pub, "register_hook"):
+            publisher.unregister_hook(_count_output)
+            publisher.register_hook(_count_output)
+    is_attended = bool(kernel().get_parent("shell").get("content", {}).get("allow_stdin"))
+    return NotebookScreen(kernel(), cell.transcript, settings, is_attended=is_attended)
+
+
+def _count_output(message: dict[str, Any]) -> dict[str, Any]:
+    transcript = cell.transcript if (cell := current_cell()) else None
+    if transcript and not transcript.is_sending and message["header"]["msg_type"] == "display_data":
+        transcript.outputs += 1
+    return message

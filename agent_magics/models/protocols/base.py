@@ -1,0 +1,49 @@
+"""What a wire must do."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from typing import Any, ClassVar
+
+from agent_magics.models.endpoints import Endpoint
+from agent_magics.models.prompt import Request
+from agent_magics.models.reply_builder import ReplyBuilder
+
+SCHEMA = "response_format"
+"""Stands in `Endpoint.refused` for the enforcing of a schema, whatever the wire calls that."""
+
+
+class WireProtocol(ABC):
+    name: ClassVar[str]
+    path: ClassVar[str]
+    """Where requests go, after the server's address."""
+    lacks: ClassVar[tuple[str, ...]] = ()
+    """The keys of an `llm_config` that the protocol has no field for."""
+    optional_parts: ClassVar[Mapping[str, tuple[str, ...]]] = {}
+    """What `fields` leaves out once it is in `Endpoint.refused`, with the words by which a server blames it."""
+
+    @abstractmethod
+    def fields(self, request: Request, endpoint: Endpoint) -> dict[str, Any]:
+        """All of a request's body but its messages."""
+
+    @abstractmethod
+    def encode(self, prompt: str, fields: Mapping[str, Any]) -> bytes:
+        """The body. `prompt` is the JSON of the messages, as `prompt.shape` lays them out."""
+
+    @abstractmethod
+    def read(self, event: dict[str, Any], reply: ReplyBuilder) -> None:
+        """Takes one event of the stream, or the whole answer of a server that doesn't stream. May raise a Fault."""
+
+    def finish(self, fields: Mapping[str, Any], reply: ReplyBuilder) -> None:  # noqa: B027
+        """Called when the stream has ended."""
+
+    def headers(self, key: str) -> dict[str, str | None]:
+        """None leaves out a header that the client would add."""
+        return {"Authorization": f"Bearer {key or 'none'}"}
+
+
+def enforced_schema(request: Request, endpoint: Endpoint) -> Mapping[str, Any] | None:
+    """The reply's schema, unless enforcing it would shut tools out, or the server has refused to."""
+    shuts_out = request.tools and not endpoint.provider.schema_beside_tools
+    return None if shuts_out or SCHEMA in endpoint.refused else request.schema

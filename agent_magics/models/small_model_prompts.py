@@ -1,0 +1,82 @@
+"""What a small model is told beyond the chat itself. It heeds an instruction best where that applies."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Sequence
+
+from agent_magics.core.fences import fenced
+from agent_magics.core.messages import CodeRun, Message, Preview
+from agent_magics.core.redaction import clean
+
+SOLVER = (
+    "You solve tasks, using code whenever something must be computed, read or drawn. "
+    "Write the whole program in one ```python block (or ```sh for shell commands), then stop and wait: "
+    "your partner runs it and sends you its output. Never guess that output. "
+    "Print what you need to see, and show charts with plt.show(). If the code fails, send a corrected program. "
+    "When a task needs no code, just answer it."
+)
+FINISH_RULE = "Once the task is fully done, give the answer and end with the word TERMINATE."
+_NOTEBOOK_SOLVER = (
+    "You answer with Python code that runs in the user's notebook, where their variables exist already. "
+    "First say in one sentence what must be computed, and from which rows and columns. "
+    "Then write only the few lines that are needed, in one ```python block, and print the result. "
+    "For a chart, first compute and print the values that it shows, and end with plt.show(). "
+    "When a task needs no code, just answer it."
+)
+THINK_FIRST = "Before you answer, think the problem through step by step, between <think> and </think>."
+ONE_PROGRAM = r"""
+root ::= "\n"? [^`\n] prose* ("```p" code* "```" [ \r\n]{0,3})?
+code ::= [^`] | "`" [^`] | "``" [^`]
+prose ::= code | "```" [^`p]
+""".strip()
+"""A grammar that ends a reply with its first Python block, after which a small model would make up the output."""
+
+MORE_TOOLS = "If anything that the question needs is still missing, use a tool for it now. Otherwise reply."
+FROM_PASSAGES = "Now reply. Quote the whole sentence above that answers the user's question, and name its source."
+NO_MORE_TOOLS = "No more tools can be used. Answer in plain words, with what you have."
+_LOOK = "Check that this data is there."
+_LOOKING = "To check it, I print its column names or its first part."
+_FINISH = "If this completes the task, state the result in one sentence and end with the word TERMINATE."
+_FAILED = "Say in one sentence what caused the error, then send the whole corrected program."
+_WARNED = "That warning means that the result is wrong. Send the whole corrected program."
+_SILENT = "The code printed nothing, so the result is not known yet. Send the whole program again, with print()."
+_MADE = "The code made {names}, which the user can see."
+_LIBRARY_FRAME = re.compile(r'^  File "(?:site-packages|python|pandas|<frozen)[^"\n]*", line .*\n(?:    .*\n)*', re.M)
+
+
+def system_message(built_in: str, has_data: bool) -> str:
+    """The built-in system message, as a small model takes it best.
+
+    Told of the stop word from the start, it says that beside its first code. Asked for a whole program, it begins by
+    loading its data from a file that isn't there.
+    """
+    return built_in.replace(FINISH_RULE, "").replace(SOLVER, _NOTEBOOK_SOLVER if has_data else SOLVER).strip()
+
+
+def first_look(previews: Sequence[Preview], writes_code: bool) -> Iterator[tuple[str, str]]:
+    """Turns to put before the task. Merely told of a variable, a small model reads it from a file that isn't there."""
+    code = clean("\n".join(preview.code for preview in previews if preview.code))
+    facts = clean("\n".join(preview.facts for preview in previews))
+    if code and writes_code:
+        yield "user", f"{facts}\n\n{_LOOK}"
+        yield "assistant", f"{_LOOKING}\n{fenced(code, 'python')}"
+    elif facts:
+        yield "user", f"Any code that you write can use this data, which is there already.\n{facts}"
+
+
+def with_advice(message: Message, text: str) -> str:
+    """A message from the partner who runs the model's code, and what to do next."""
+    if message.code:
+        return f"{_LIBRARY_FRAME.sub('', text).rstrip()}\n\n{_advice_after(message.code)}"
+    return f"{text.rstrip()}\n\n{_FINISH}".lstrip() if not text or text.startswith("exitcode: 0") else text
+
+
+def _advice_after(run: CodeRun) -> str:
+    if run.exit_code:
+        return _FAILED
+    if "[sandbox]" in run.output:
+        return _WARNED
+    if run.files:
+        return f"{_MADE.format(names=', '.join(file.name for file in run.files[:5]))} {_FINISH}"
+    return _FINISH if run.output.strip() or run.values != "{}" else _SILENT

@@ -1,0 +1,90 @@
+"""Runs several jobs at once, all on the caller's thread.
+
+Each job is a greenlet that steps aside while it waits for a model, the sandbox or a coroutine. So users' tools and
+callbacks always run on the cell's thread, and the engine needs no locks.
+"""
+
+from __future__ import annotations
+
+import asyncio
+import contextlib
+import contextvars
+from collections.abc import Awaitable, Callable, Iterable
+from concurrent.futures import Future, InvalidStateError
+from typing import Any, TypeVar
+
+from greenlet import getcurrent, greenlet
+
+from agent_magics.runtime.user_loop import UserLoop, outside_event_loop
+
+T = TypeVar("T")
+POLL_SECONDS = 0.02
+
+
+class _Job(greenlet):
+    def __init__(self, work: Callable[[], None]) -> None:
+        super().__init__(work)
+        self.gr_context = contextvars.copy_context()
+        self.loop = asyncio._get_running_loop()
+
+
+def wait(future: Future[T], meanwhile: Callable[[], None]) -> T:
+    try:
+        job = getcurrent()
+        # A job that runs an event loop of its own can't step aside: the other jobs would find that loop running.
+        if isinstance(job, _Job) and job.parent is not None and job.loop is asyncio._get_running_loop():
+            job.parent.switch(future)
+        while not future.done():
+            if (coroutines := UserLoop.idle()) and coroutines.has_work:
+                coroutines.turn(future, POLL_SECONDS)
+            else:
+                with contextlib.suppress(TimeoutError):
+                    future.exception(POLL_SECONDS)
+            if not future.done():
+                meanwhile()
+        return future.result()
+    finally:
+        future.cancel()
+
+
+def concurrently(jobs: Iterable[Callable[[], None]], at_most: int, meanwhile: Callable[[], None]) -> None:
+    """If one job raises, the same error is raised inside all that have started, and the rest never start."""
+    waiting: dict[greenlet, Future[Any]] = {}
+    news: Future[None] = Future()
+    unstarted = iter(jobs)
+
+    def wake(_: object) -> None:
+        with contextlib.suppress(InvalidStateError):
+            news.set_result(None)
+
+    def advance(job: greenlet) -> None:
+        waiting.pop(job, None)
+        awaited = job.switch()
+        if not job.dead:
+            waiting[job] = awaited
+            awaited.add_done_callback(wake)
+
+    try:
+        while True:
+            while len(waiting) < at_most and (work := next(unstarted, None)):
+                advance(_Job(work))
+                meanwhile()
+            if not waiting:
+                return
+            news = Future()
+            if ready := next((job for job, future in waiting.items() if future.done()), None):
+                advance(ready)
+            else:
+                wait(news, meanwhile)
+    except BaseException as error:
+        for job in list(waiting):
+            while not job.dead:
+                with contextlib.suppress(BaseException):
+                    job.throw(error)
+        raise
+
+
+def run_on_new_loop(awaitable: Awaitable[T], debug: bool | None = None) -> T:
+    """What `asyncio.run` does, but also where a loop is running."""
+    with outside_event_loop(), asyncio.Runner(debug=debug, loop_factory=asyncio.new_event_loop) as runner:
+        return runner.get_loop().run_until_complete(awaitable)

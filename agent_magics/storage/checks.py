@@ -1,0 +1,51 @@
+"""What any format's reader refuses, since a recording is untrusted data. Each raises ValueError."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Sequence
+from typing import TypeVar
+
+from agent_magics.core import limits
+from agent_magics.core.parts import File
+from agent_magics.core.text_deltas import TextDelta
+from agent_magics.sandbox.workdir import is_inside_name
+
+T = TypeVar("T")
+
+
+def json_value(text: str, kind: type[T]) -> T:
+    value = json.loads(text)
+    json.dumps(value, ensure_ascii=False).encode()  # refuses lone surrogates
+    if not isinstance(value, kind):
+        raise ValueError(f"a {kind.__name__} is expected")
+    return value
+
+
+def provider_fields(text: str) -> str:
+    """They go back to a model, so they must not stand in for a message."""
+    fields = json_value(text or '{"message": {}, "calls": {}}', dict)
+    calls = fields.get("calls")
+    parts = [fields.get("message"), *(calls.values() if isinstance(calls, dict) else [None])]
+    if not all(isinstance(part, dict) and part.keys().isdisjoint(("role", "content")) for part in parts):
+        raise ValueError("a reply's provider fields are malformed")
+    return text
+
+
+def made_files(files: Sequence[File]) -> tuple[File, ...]:
+    for file in files:
+        if not is_inside_name(file.name):
+            raise ValueError(f"the file {file.name!r} would lie outside the work dir")
+    few_enough([file.data or b"" for file in files])
+    return tuple(files)
+
+
+def few_enough(contents: Sequence[bytes]) -> None:
+    if sum(map(len, contents)) > limits.EMBEDDED_BYTES_PER_RESULT:
+        raise ValueError("a code result has more files than any is recorded with")
+
+
+def fitting(delta: TextDelta) -> TextDelta:
+    if delta.base and delta.keep > delta.base.length:
+        raise ValueError("a text keeps more than its base has")
+    return delta

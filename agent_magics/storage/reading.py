@@ -1,0 +1,147 @@
+"""Reads recordings, of any format, from notebooks and `.json` files. They are untrusted data."""
+
+from __future__ import annotations
+
+import contextlib
+import json
+import os
+import warnings
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from pydantic import TypeAdapter, ValidationError
+
+from agent_magics.core import limits
+from agent_magics.core.chat_log import ChatLog
+from agent_magics.core.errors import RecordingError, one_line
+from agent_magics.core.files import read_text
+from agent_magics.storage import FORMAT, MIME_TYPE, layout
+from agent_magics.storage.chats import read_chats
+from agent_magics.storage.contents import Contents
+from agent_magics.storage.packing import Unpacker
+from agent_magics.storage.writing import checksum
+
+_LAYOUT = TypeAdapter(layout.Recording)
+
+
+class Recorded(NamedTuple):
+    day: str
+    logs: list[ChatLog]
+    lacks_earlier: bool = False
+    """Whether it goes on from a recording that isn't there, as when an earlier cell was deleted."""
+
+
+def read(path: str | os.PathLike[str]) -> list[Recorded]:
+    path = Path(path).expanduser()
+    if path.is_file() and path.stat().st_size > limits.RECORDING_BYTES:
+        raise RecordingError(f"{path} is over the limit of {limits.RECORDING_BYTES:,} bytes for a recording.")
+    text = read_text(path, limits.RECORDING_BYTES, RecordingError)
+    try:
+        content = json.loads(text)
+    except (ValueError, RecursionError) as error:
+        raise RecordingError(
+            f"{path} is cut short, or isn't a notebook or a recording ({one_line(error, 80)}). Get a whole copy."
+        ) from None
+    if isinstance(content, dict) and "nbformat" in content:
+        is_current = content["nbformat"] == 4  # then nbformat, which is slow to import, isn't needed
+        with _damaged_notebook_explained(path):
+            content = recordings_in(content if is_current else parse_notebook(text, path))
+    return parse(content if isinstance(content, list) else [content], str(path))
+
+
+def parse_notebook(text: str, path: Path) -> Any:
+    import nbformat
+
+    with _damaged_notebook_explained(path), warnings.catch_warnings(action="ignore"):
+        recordings_in(notebook := nbformat.convert(nbformat.reader.reads(text), 4))
+    return notebook
+
+
+@contextlib.contextmanager
+def _damaged_notebook_explained(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except RecordingError:
+        raise
+    except Exception as error:
+        raise RecordingError(f"{path} is a damaged notebook ({one_line(error, 80)}). Get a whole copy.") from None
+
+
+def recordings_in(notebook: Any) -> list[Any]:
+    outputs = (output for cell in notebook["cells"] for output in cell.get("outputs", ()))
+    return [output["data"][MIME_TYPE] for output in outputs if MIME_TYPE in output.get("data", ())]
+
+
+def parse(recordings: Sequence[Any], origin: str, *, has_checksums: bool = True) -> list[Recorded]:
+    """Those of one file are read together, since a later one may refer to an earlier."""
+    for recording in recordings:
+        _check_format(recording, origin)
+    with _damage_explained(origin):
+        if has_checksums and any(recording.get("checksum") != checksum(recording) for recording in recordings):
+            raise ValueError("its checksum doesn't match")
+        packed = {place: Unpacker(one) for place, one in enumerate(recordings) if one["format"] > 1}
+        if sum(one.joined_length() for one in packed.values()) > limits.UNPACKED_CHARS:
+            raise ValueError(f"it unpacks to more than {limits.UNPACKED_CHARS:,} characters")
+        current = {
+            place: _LAYOUT.validate_python({**recordings[place], "records": one.records()}, strict=True)
+            for place, one in packed.items()
+        }
+        contents = Contents(record for recording in current.values() for record in recording["records"])
+        lacking = _lacking_earlier(list(current.values()))
+        return [
+            Recorded(own["day"], read_chats(own["records"], contents), own["id"] in lacking)
+            if (own := current.get(place))
+            else _format_1(recording)
+            for place, recording in enumerate(recordings)
+        ]
+
+
+def _format_1(recording: Any) -> Recorded:
+    from agent_magics.storage.migrations.format1.reading import read_format_1
+
+    return Recorded(*read_format_1(recording))
+
+
+def _check_format(recording: Any, origin: str) -> None:
+    version = recording.get("format") if isinstance(recording, dict) else None
+    if type(version) is not int or version < 1:
+        raise RecordingError(f"{origin} isn't a recording: it has no format number. Name a saved chat or notebook.")
+    if version > FORMAT:
+        raise RecordingError(
+            f"{origin} has format {version}, and this agent_magics reads up to {FORMAT}. Upgrade agent_magics."
+        )
+
+
+@contextlib.contextmanager
+def _damage_explained(origin: str) -> Iterator[None]:
+    try:
+        yield
+    except ValidationError as error:
+        problem = f"{'.'.join(map(str, error.errors()[0]['loc']))}: {error.errors()[0]['msg']}"
+    except (ValueError, IndexError, RecursionError) as error:
+        problem = str(error)
+    else:
+        return
+    raise RecordingError(
+        f"{origin} holds a recording that is damaged or was edited ({one_line(problem, 120)}). "
+        "Get the original, or record it again."
+    )
+
+
+def needed_by(records: Sequence[Any]) -> set[str]:
+    return {record["recording"] for record in records if record["type"] == "needs"}
+
+
+def _lacking_earlier(recordings: Sequence[layout.Recording]) -> set[str]:
+    """The ids of those that need a recording that isn't here, themselves or through another."""
+    needing: dict[str, list[str]] = {}
+    for recording in recordings:
+        for needed in needed_by(recording["records"]):
+            needing.setdefault(needed, []).append(recording["id"])
+    lacking, missing = set(), list(needing.keys() - {recording["id"] for recording in recordings})
+    while missing:
+        dependents = needing.pop(missing.pop(), [])
+        lacking.update(dependents)
+        missing += dependents
+    return lacking

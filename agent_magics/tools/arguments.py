@@ -1,0 +1,160 @@
+"""A function's arguments as a pydantic model, which gives their schema and checks a model's call."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import inspect
+import sys
+import typing
+import warnings
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple
+
+import pydantic
+
+from agent_magics.core import json_text
+from agent_magics.core.errors import UsageError, one_line
+
+Function = Callable[..., Any]
+_DEEPEST_MENDING = 4
+
+
+class WrongArguments(ValueError):
+    """The model's mistake, found before the tool is called."""
+
+
+class BoundCall(NamedTuple):
+    run: Callable[[], Any]
+    was_mended: bool
+    """Whether a plain check of named arguments would have refused it."""
+
+
+def problems_in(error: pydantic.ValidationError) -> str:
+    found = [f"{'.'.join(map(str, item['loc']))}: {item['msg']}".lstrip(": ") for item in error.errors()[:10]]
+    return one_line("; ".join(found), 1000)
+
+
+def unwrapped(function: Function) -> Function:
+    return function.func if isinstance(function, functools.partial) else function
+
+
+def _hashable(function: Function) -> Function:
+    """A callable dataclass has no hash, but its bound method has."""
+    try:
+        hash(function)
+    except TypeError:
+        return function.__call__  # type: ignore[operator, no-any-return]
+    return function
+
+
+def _parameters(function: Function) -> list[inspect.Parameter]:
+    """With their annotations evaluated. The return annotation is left alone: it may name what isn't imported."""
+    lazily: dict[str, Any] = {}
+    if sys.version_info >= (3, 14):
+        import annotationlib
+
+        lazily = {"annotation_format": annotationlib.Format.FORWARDREF}
+    inner = inspect.unwrap(unwrapped(function))
+    method = inner.__init__ if isinstance(inner, type) else type(inner).__call__  # type: ignore[misc]
+    names = getattr(inner, "__globals__", None) or getattr(inspect.unwrap(method), "__globals__", {})
+
+    def evaluated(parameter: inspect.Parameter) -> inspect.Parameter:
+        written = getattr(parameter.annotation, "__forward_arg__", parameter.annotation)
+        return parameter.replace(annotation=eval(written, names)) if isinstance(written, str) else parameter
+
+    # What a partial fixes, such as a key, is not the model's to see or change.
+    fixed = function.keywords if isinstance(function, functools.partial) else {}
+    try:
+        parameters = inspect.signature(function, **lazily).parameters.values()
+        free = [one for one in parameters if one.name not in fixed and not (fixed and one.kind is one.VAR_KEYWORD)]
+        return [usable for parameter in free if (usable := _usable(evaluated(parameter), len(free)))]
+    except (NameError, AttributeError, SyntaxError, TypeError, ValueError) as error:
+        raise UsageError(f"Can't read the arguments of {function!r}: {error}. Wrap it in a plain function.") from None
+
+
+def _usable(parameter: inspect.Parameter, count: int) -> inspect.Parameter | None:
+    """A function needs none of its `*args` or `**options`, so it stays a tool if a model can't supply those."""
+    is_spread = parameter.kind is parameter.VAR_POSITIONAL
+    if parameter.annotation is parameter.empty:
+        return None if is_spread and parameter.name.strip("_") in ("args", "") and count > 1 else parameter
+    if is_spread or parameter.kind is parameter.VAR_KEYWORD:
+        try:
+            pydantic.TypeAdapter(parameter.annotation).json_schema()
+        except pydantic.PydanticUserError:
+            return None if is_spread else parameter.replace(annotation=parameter.empty)
+    return parameter
+
+
+class Arguments:
+    def __init__(self, function: Function) -> None:
+        self._parameters = _parameters(function)
+        fields: dict[str, Any] = {}
+        others: Any = None
+        for parameter in self._parameters:
+            annotation: Any = Any if parameter.annotation is parameter.empty else parameter.annotation
+            default = ... if parameter.default is parameter.empty else parameter.default
+            notes = [note for note in getattr(annotation, "__metadata__", ()) if isinstance(note, str)]
+            if parameter.kind is parameter.VAR_KEYWORD:
+                others = annotation
+                continue
+            if parameter.kind is parameter.VAR_POSITIONAL:
+                annotation, default = list[annotation], []
+            # Fields are numbered, since pydantic keeps names such as `schema` and `_x` for itself.
+            naming = pydantic.Field(alias=parameter.name, **({"description": notes[0]} if notes else {}))  # type: ignore[call-overload]
+            fields[f"field_{len(fields)}"] = typing.Annotated[annotation, naming], default
+        config = pydantic.ConfigDict(extra="forbid" if others is None else "allow", arbitrary_types_allowed=True)
+        members: dict[str, Any] = {"model_config": config}
+        if others not in (None, Any):
+            members["__annotations__"] = {"__pydantic_extra__": dict[str, others]}
+        with warnings.catch_warnings(action="ignore"):
+            base = type("Base", (pydantic.BaseModel,), members)
+            self.model: type[pydantic.BaseModel] = pydantic.create_model("Arguments", __base__=base, **fields)
+
+    @staticmethod
+    def of(function: Function) -> Arguments:
+        return _cached_arguments(_hashable(function))
+
+    def bind(self, function: Function, given: Mapping[str, Any]) -> BoundCall:
+        checked, was_mended = validated(self.model, given)
+        values = {str(field.alias): getattr(checked, name) for name, field in self.model.model_fields.items()}
+        named = {self.model.model_fields[name].alias for name in checked.model_fields_set & {*self.model.model_fields}}
+        spread: list[Any] = next((values[one.name] for one in self._parameters if one.kind is one.VAR_POSITIONAL), [])
+        positional, keywords = [], dict(checked.model_extra or {})
+        for one in self._parameters:
+            if one.kind is one.POSITIONAL_ONLY or (spread and one.kind is one.POSITIONAL_OR_KEYWORD):
+                positional.append(values[one.name])
+            elif one.kind in (one.POSITIONAL_OR_KEYWORD, one.KEYWORD_ONLY) and (
+                # With `x: int = Field(3)`, the function's own default is not the value meant.
+                one.name in named or isinstance(one.default, pydantic.fields.FieldInfo)
+            ):
+                keywords[one.name] = values[one.name]
+        return BoundCall(functools.partial(function, *positional, *spread, **keywords), was_mended or bool(spread))
+
+
+_cached_arguments = functools.lru_cache(maxsize=256)(Arguments)
+
+
+def validated(model: type[pydantic.BaseModel], given: Mapping[str, Any]) -> tuple[pydantic.BaseModel, bool]:
+    """Also whether a value had to be decoded. Text that is right as it stands is never taken for JSON."""
+    values = given
+    for _ in range(_DEEPEST_MENDING):
+        try:
+            return model.model_validate(values), values is not given
+        except pydantic.ValidationError as error:
+            problems, refused = problems_in(error), {id(item["input"]) for item in error.errors()}
+        values = _decoded(values, refused)
+    raise WrongArguments(problems)
+
+
+def _decoded(value: Any, refused: set[int]) -> Any:
+    """Models put a list or an object inside a string, as in {"numbers": "[1, 2]"}."""
+    if isinstance(value, Mapping):
+        return {key: _decoded(item, refused) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_decoded(item, refused) for item in value]
+    if isinstance(value, str) and id(value) in refused:
+        with contextlib.suppress(ValueError):
+            if isinstance(decoded := json_text.decode(value), list | dict | None):
+                return decoded
+    return value

@@ -1,0 +1,59 @@
+"""How plain text shows what a document shows by its looks: powers, links, pictures and list numbers."""
+
+from __future__ import annotations
+
+import re
+import string
+
+from agent_magics.core.errors import one_line
+
+PICTURE = "[picture]"
+_READS_AS_IT_IS = re.compile(r"st|nd|rd|th|[®™©°*†‡]+|\[.*\]")
+_ONE_TERM = re.compile(r"[-−+]?\d+(\.\d+)?|\w|[^\w\s]")
+_ROMAN = (
+    *((1000, "m"), (900, "cm"), (500, "d"), (400, "cd"), (100, "c"), (90, "xc"), (50, "l")),
+    *((40, "xl"), (10, "x"), (9, "ix"), (5, "v"), (4, "iv"), (1, "i")),
+)
+_HIGHEST_IN_LETTERS = 3999
+
+
+def term(text: str) -> str:
+    """In brackets, unless it is one number or one sign."""
+    return text if _ONE_TERM.fullmatch(text) else f"({text})"
+
+
+def shifted(text: str, sign: str) -> str:
+    """Raised text, for the sign ^, or lowered text, for _."""
+    inner = text.strip()
+    if not (sign and inner) or (sign == "^" and _READS_AS_IT_IS.fullmatch(inner)):
+        return text
+    return sign + term(inner) + text[len(text.rstrip()) :]
+
+
+def struck(text: str) -> str:
+    return text.replace(text.strip(), f"~~{text.strip()}~~", 1) if text.strip() else text
+
+
+def link(text: str, address: str) -> str:
+    is_needless = not address or address.startswith(("#", "data:", "javascript:")) or not text.strip()
+    if is_needless or address.removeprefix("mailto:").rstrip("/") == text.strip().rstrip("/"):
+        return text
+    return f"{text.rstrip()} ({address}){text[len(text.rstrip()) :]}"
+
+
+def picture(description: str) -> str:
+    return f"[picture: {one_line(description, 1000)}]" if description.strip() else PICTURE
+
+
+def numeral(number: int, kind: str) -> str:
+    """`kind` is how the list writes its first number: 1, 01, a, A, i or I."""
+    if kind.lower() not in ("a", "i") or not 0 < number <= _HIGHEST_IN_LETTERS:
+        return f"{number:02}" if kind == "01" else str(number)
+    if kind.lower() == "a":
+        text = string.ascii_lowercase[(number - 1) % 26] * ((number - 1) // 26 + 1)
+    else:
+        text = ""
+        for value, letters in _ROMAN:
+            times, number = divmod(number, value)
+            text += letters * times
+    return text.upper() if kind.isupper() else text

@@ -1,0 +1,60 @@
+"""One search of an index: by words and, if the setting `embedder` names a model, by meaning too."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Sequence
+
+from agent_magics.core import extras
+from agent_magics.core.events import Activity
+from agent_magics.core.parts import Passage, ToolResult
+from agent_magics.models.embeddings import BATCH, Embedder
+from agent_magics.runtime.context import RunContext
+from agent_magics.tools.search.index import Index, Meanings, nearest
+
+MOST_PASSAGES = 5
+
+
+class Searcher:
+    """For the index as it is now."""
+
+    def __init__(self, context: RunContext, index: Index) -> None:
+        self._index = index
+        self._by_meaning: tuple[Embedder, Meanings] | None = None
+        if (spec := context.run.settings.get("embedder")) != "off" and not index.is_empty():
+            extras.require("docs", "The setting embedder", "numpy")
+            embedder = Embedder(spec, context.run, context.run.settings.get("price"))
+            self._add_vectors(context, embedder)
+            self._by_meaning = embedder, index.meanings(embedder.name)
+
+    def _add_vectors(self, context: RunContext, embedder: Embedder) -> None:
+        """Each batch is stored at once, so Stop or the budget loses nothing that was paid for."""
+        missing = self._index.without_vectors(embedder.name)
+        with context.run.busy(Activity("", "Working out what passages mean", context.log, unit="passage")) as activity:
+            for start in range(0, len(missing), BATCH):
+                activity.progress, batch = (start, len(missing)), missing[start : start + BATCH]
+                vectors = _embed(context, embedder, [f"{one.source}\n{one.text}" for _, one in batch])
+                self._index.put_vectors(embedder.name, [number for number, _ in batch], vectors)
+
+    def find(self, context: RunContext, query: str, most: int = MOST_PASSAGES) -> list[Passage]:
+        if not self._by_meaning:
+            return self._index.search(query, most)
+        embedder, meanings = self._by_meaning
+        return self._index.search(query, most, nearest(meanings, _embed(context, embedder, [query])[0]))
+
+
+def _embed(context: RunContext, embedder: Embedder, texts: Sequence[str]) -> list[list[float]]:
+    run, started = context.run, time.time()
+    if not embedder.is_free:
+        run.cell.spending.admit_call(run.settings, is_free=False)
+    with run.busy(Activity("The embedder", "is working")) as activity:
+        vectors, usage = embedder.embed(texts, activity)
+    if not embedder.is_free:
+        run.cell.spending.count(usage)
+        context.add_side_call("search", usage, started, time.time() - started)
+    return vectors
+
+
+def as_result(passages: Sequence[Passage], heading: str = "") -> ToolResult:
+    text = "\n\n".join(filter(None, [heading, *(f"[{one.source}]\n{one.text}" for one in passages)]))
+    return ToolResult("", "", text, passages=tuple(passages), note=heading if passages else "")

@@ -1,0 +1,96 @@
+"""Tools, and the sets in which agents are given them."""
+
+from __future__ import annotations
+
+import re
+import zlib
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Self
+
+from agent_magics.core.parts import ToolResult
+from agent_magics.runtime.context import RunContext
+
+
+@dataclass(frozen=True)
+class Tool:
+    """One agent's model may be offered a tool that another agent runs, so either half may be missing."""
+
+    name: str
+    function: Callable[..., Any] | None = None
+    """It may be async. It returns any value, or a ToolResult to say more."""
+    schema: Mapping[str, Any] | None = None
+    """What a model is told, from `schemas.describe`."""
+    action: Callable[[RunContext, Mapping[str, Any]], ToolResult] | None = None
+    """In place of a function, in one of the package's own tools. What it raises ends the chat."""
+    is_repeatable: bool = False
+    """Whether a call that was cut short may simply run again."""
+
+
+def schema_of_tool(name: str, description: str, parameters: Mapping[str, Any]) -> dict[str, Any]:
+    parameters = {"type": "object", "properties": {}, "required": [], **parameters}
+    return {"type": "function", "function": {"name": name, "description": description, "parameters": parameters}}
+
+
+def text_tool(
+    name: str, description: str, argument: str, meaning: str, action: Callable[[RunContext, str], ToolResult]
+) -> Tool:
+    """A repeatable tool that takes one text."""
+
+    def checked(context: RunContext, arguments: Mapping[str, Any]) -> ToolResult:
+        if not (isinstance(text := arguments.get(argument), str) and text.strip() and len(arguments) == 1):
+            return ToolResult("", "", f'Error: {name} takes one text, as in {{"{argument}": "..."}}.', is_error=True)
+        return action(context, text)
+
+    parameters = {"properties": {argument: {"type": "string", "description": meaning}}, "required": [argument]}
+    return Tool(name, None, schema_of_tool(name, description, parameters), checked, is_repeatable=True)
+
+
+def as_tool_name(name: str, most: int = 64) -> str:
+    """As providers take it. Where letters are lost, a checksum keeps different names apart."""
+    plain = re.sub(r"[^A-Za-z0-9_-]+", "_", name)
+    is_whole = name.isascii() and 0 < len(plain) <= most
+    return plain if is_whole else f"{plain[: most - 9].strip('_')}_{zlib.crc32(name.encode()):08x}".lstrip("_")
+
+
+class Toolset:
+    """A source of tools. It is entered before its tools are first listed, and left when the session closes."""
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        return None
+
+    def tools(self) -> Sequence[Tool]:
+        """Asked at every turn, so the list may change."""
+        raise NotImplementedError
+
+
+class ToolList(Toolset):
+    """Tools that need nothing opened or closed."""
+
+    def __init__(self, tools: Sequence[Tool]) -> None:
+        self._tools = tools
+
+    def tools(self) -> Sequence[Tool]:
+        return self._tools
+
+
+class LazyToolset:
+    """Tools that need a server, an index or a file. A replay answers for them, so only a live chat opens one."""
+
+    names: tuple[str, ...]
+    """What a replay knows it by, in place of its tools."""
+    has_fixed_tools = True
+    """Whether `names` are the names of its tools."""
+    about: str
+    """For the agent's card."""
+
+    def tools(self, context: RunContext, taken: Collection[str]) -> Sequence[Tool]:
+        """`taken` has the names of the agent's other tools."""
+        raise NotImplementedError
+
+    def inputs(self, context: RunContext) -> Mapping[str, str]:
+        """A fingerprint of each of its files or folders that is present."""
+        return {}
