@@ -1,5 +1,5 @@
 from . import coding as coding
-from .agents.agent import Agent as Agent
+from .api.agent import Agent as Agent
 from .api.described_chats import a_initiate_chats as a_initiate_chats
 from .api.described_chats import initiate_chats as initiate_chats
 from .api.experiments.from_python import run_experiment as run_experiment

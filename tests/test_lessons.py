@@ -1,5 +1,6 @@
 """Each lesson replays, and its saved run shows what its text says. A new recording must pass these too."""
 
+import functools
 import re
 
 import nbformat
@@ -8,12 +9,19 @@ import pytest
 from agent_magics import load
 from agent_magics.commands.cli import main
 from agent_magics.core.files import lessons_folder
+from agent_magics.core.parts import Text
 
 LESSONS = sorted(lessons_folder().glob("*.ipynb"))
 
 
+def own_words(message):
+    """Without the names that the package puts before pictures."""
+    labels = [part.text for part in message.parts if isinstance(part, Text) and part.key == ""]
+    return functools.reduce(lambda text, label: text.replace(label, ""), labels, message.content)
+
+
 def transcripts(path):
-    return [[(message.name, message.content) for message in result.messages] for result in load(path)]
+    return [[(message.name, own_words(message)) for message in result.messages] for result in load(path)]
 
 
 def replies(number, opening, speaker):

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import agent_magics
 from agent_magics import coding
+from agent_magics.agents.agent import BaseAgent
 
 PAGE = Path(__file__).parent.parent / "docs" / "api.md"
 INTRODUCTION = """\
@@ -29,7 +30,7 @@ SECTIONS = {
     "Settings, models and other helpers": ("",),
 }
 ORDER = ("Agents and chats", "Results and messages", "Settings, models and other helpers", "Running code", "Errors")
-# Members that only the package's own parts use. The same goes for all that `Agent` itself defines.
+# Members that only the package's own parts use. The same goes for all that `BaseAgent` itself defines.
 INTERNAL = {
     *("take_definition", "model_settings", "with_new_id", "with_added", "own_content", "own_text", "slot"),
     *("as_tool_result", "as_toolset", "wraps_calls_of", "within_limit", "has_limit"),
@@ -109,7 +110,7 @@ def members(kind: type) -> dict[str, object]:
     """Its methods and properties in the order in which they are written, without those of a public base class."""
     inherited = {one for base in public_bases(kind) for one in base.__mro__}
     owners = [one for one in kind.__mro__ if one not in inherited and one.__module__.startswith("agent_magics")]
-    hidden = {*INTERNAL, *(dir(agent_magics.Agent) if issubclass(kind, agent_magics.Agent) else ())}
+    hidden = {*INTERNAL, *(dir(BaseAgent) if issubclass(kind, agent_magics.Agent) else ())}
     found: dict[str, object] = {}
     for name, member in (item for owner in owners for item in vars(owner).items()):
         is_member = inspect.isroutine(member) or isinstance(member, property)

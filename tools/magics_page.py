@@ -41,6 +41,8 @@ CHOSEN = {
     "--vary": "experiments.md#what-you-can-vary",
     "--check": "experiments.md#checks",
     "--llm-config": "providers.md#llm_config",
+    "--recorded": "recordings.md#replay",
+    "--guard-tool": "guards.md#guarding-tool-calls",
     "--edition": "recordings.md#replay",
 }
 

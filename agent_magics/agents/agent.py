@@ -5,12 +5,15 @@ from __future__ import annotations
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeAlias
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias, cast, get_args
 
+from agent_magics.core.errors import UsageError
 from agent_magics.core.history import History, HistoryItem
 from agent_magics.core.messages import Message, Usage, Verdict
 from agent_magics.core.text_deltas import TextSeries
 from agent_magics.runtime.context import RunContext, Stateful
+from agent_magics.runtime.effects import Middleware
+from agent_magics.runtime.oversight import NO_OVERSIGHT
 from agent_magics.tools.toolsets import LazyToolset, Tool, ToolList, Toolset
 
 if TYPE_CHECKING:
@@ -22,15 +25,9 @@ if TYPE_CHECKING:
 ReplyStep: TypeAlias = Callable[[Any], Message | None]
 """Takes the Turn, and gives its message, or None to leave that to the next step."""
 BuiltInStep: TypeAlias = Literal["stop", "tools", "code", "model"]
-Door: TypeAlias = Literal["model", "executor", "person", "tool"]
 HumanMode: TypeAlias = Literal["NEVER", "ALWAYS", "TERMINATE"]
 DEFAULT_REPLY_LIMIT = 100
 ALL_TOOLS = "all"
-
-
-class Guard(NamedTuple):
-    name: str
-    function: Callable[[str], object]
 
 
 @dataclass
@@ -75,7 +72,7 @@ class AgentState:
         self.verdicts |= changed.verdicts
         self.answers_unasked |= changed.answers_unasked
 
-    def forget(self, partner: Agent) -> None:
+    def forget(self, partner: BaseAgent) -> None:
         """With a new History, so that a list of the old messages that a user holds stays as it is."""
         self.histories[partner] = History(is_rewritten=True)
         self.dropped.pop(partner, None)
@@ -83,18 +80,8 @@ class AgentState:
         self.verdicts.pop(partner, None)
 
 
-class Agent(Stateful[AgentState]):
-    """Anything that can take part in a chat. Define one with `%%agent`, or as a `ConversableAgent`.
-
-    Args:
-        name: Its name in a chat.
-        system_message: What its model is told first.
-        model: Its model, from `agent_magics.models.config.parse`.
-
-    Example:
-        >>> isinstance(ConversableAgent("ann"), Agent)
-        True
-    """
+class BaseAgent(Stateful[AgentState]):
+    """What the engine knows of an agent. `agent_magics.Agent` adds the options and the methods that users call."""
 
     def __init__(self, name: str, system_message: str = "", model: ModelSettings | None = None) -> None:
         self.name = name
@@ -104,12 +91,14 @@ class Agent(Stateful[AgentState]):
         self.unsupported_parameters: dict[str, Unsupported] = {}
         """What its servers have turned out not to take, so that it needn't find that out again."""
         self.fill_system_message: Callable[[], str] | None = None
+        self.look_up_names: Callable[[Any], None] | None = None
+        """Called with the agent at each chat's start, to take the newest tools and schema of those names."""
         self.as_written = ""
         """The line and the body of the `%%agent` that defined it."""
         self.human_input_mode: HumanMode = "NEVER"
         self.stop_predicate: Callable[[HistoryItem], object] | None = None
         self.stop_phrases: tuple[str, ...] = ()
-        self.reply_limits: dict[Agent | None, int] = {}
+        self.reply_limits: dict[BaseAgent | None, int] = {}
         """By partner, and under None for all."""
         self.code: CodeOptions | None = None
         self.sees_figures = False
@@ -117,33 +106,55 @@ class Agent(Stateful[AgentState]):
         self.agent_tools: dict[str, Callable[[], Tool]] = {}
         """The agents that are its tools, by the tools' names."""
         self.lazy_toolsets: list[LazyToolset] = []
-        self.handoffs: dict[str, Callable[[], Agent]] = {}
+        self.handoffs: dict[str, Callable[[], BaseAgent]] = {}
         """Finds each agent that it may pass the chat to, by the name of the tool that does so."""
-        self.confirmed_tools: tuple[str, ...] = ()
-        self.guards: list[Guard] = []
-        self.input_guards: list[Guard] = []
+        self.oversight = NO_OVERSIGHT
+        self.recorded_tools: tuple[str, ...] = ()
+        """The tools that a replay doesn't run."""
         self.own_tool_rounds = 0
         """If above 0, it runs its model's tool calls itself, this many times in a turn at most."""
         self.steps: list[ReplyStep | BuiltInStep] = ["stop", "tools", "code", "model"]
-        self.door_links: dict[Door, list[Callable[..., Any]]] = {}
-        """Its own links in each door's chain."""
+        self.middleware: dict[str, list[Middleware]] = {}
+        """Functions that wrap its live effects, under "model", "tool", "code" or "person"."""
         self.usages: list[Usage] = []
 
-    def for_one_call(self, name: str, system_message: str, model: ModelSettings) -> Agent:
-        """An agent with these settings, which shares with this one what it learns about its model's limits.
+    def for_one_call(self, name: str, system_message: str, model: ModelSettings) -> BaseAgent:
+        """An agent with these settings, under this one's guards, whose calls count as this one's.
 
         Args:
             name: Its name.
             system_message: What its model is told first.
             model: Its model.
         """
-        twin = Agent(name, system_message, model)
-        twin.unsupported_parameters, twin._state.dropped, twin._state.texts = (
+        twin, state = BaseAgent(name, system_message, model), self.state
+        twin.unsupported_parameters, twin.usages, twin.middleware = (
             self.unsupported_parameters,
-            self.state.dropped,
-            self.state.texts,
+            self.usages,
+            {**self.middleware},
         )
+        twin.oversight = replace(self.oversight, confirmed=())
+        twin._state.dropped, twin._state.texts, twin._state.verdicts = state.dropped, state.texts, state.verdicts
         return twin
+
+    def effect_fields(self, kind: str, partner: object) -> dict[str, Any]:
+        """What an `Effect` takes from the agent that has it.
+
+        Args:
+            kind: "model", "tool", "code" or "person".
+            partner: Whose conversation it is part of.
+        """
+        series = self.state.texts.setdefault(partner, TextSeries())
+        return {"name": self.name, "series": series, "middleware": self.middleware.get(kind, ())}
+
+    def set_human_input_mode(self, mode: str) -> None:
+        """Sets when the person is asked.
+
+        Args:
+            mode: "never", "always" or "terminate", in any letter case.
+        """
+        if (upper := str(mode).upper()) not in get_args(HumanMode):
+            raise UsageError(f'human_input_mode is "ALWAYS", "NEVER" or "TERMINATE", not {mode!r:.40}.')
+        self.human_input_mode = cast("HumanMode", upper)
 
     def model_settings(self) -> ModelSettings | None:
         """None if it has no model."""
@@ -175,7 +186,7 @@ class Agent(Stateful[AgentState]):
         """Whether a tool or a custom reply of its own could bring in an agent that isn't in its chat."""
         return bool(self.own_tool_rounds or any(map(callable, self.own_steps())))
 
-    def reply_limit(self, partner: Agent | None, at_least: int = 0) -> int:
+    def reply_limit(self, partner: BaseAgent | None, at_least: int = 0) -> int:
         """How many replies in a row it gives without a person.
 
         Args:
@@ -196,8 +207,16 @@ class Agent(Stateful[AgentState]):
         """The steps of its turn, in order."""
         return self.steps
 
-    def reading_of(self, context: RunContext, history: History) -> History:
-        """What its steps read in one turn. It may differ from what it remembers, by being shorter, for example.
+    def begin_turn(self, context: RunContext, history: History) -> None:
+        """Called once in each of its turns, before anything reads the history.
+
+        Args:
+            context: The run.
+            history: What it remembers of this conversation.
+        """
+
+    def filtered(self, context: RunContext, history: History) -> History:
+        """What it reads of a history, which may be shorter, for example. This runs before each model call.
 
         Args:
             context: The run.
@@ -205,7 +224,7 @@ class Agent(Stateful[AgentState]):
         """
         return history
 
-    def as_sent(self, context: RunContext, message: Message, partner: Agent) -> Message:
+    def as_sent(self, context: RunContext, message: Message, partner: BaseAgent) -> Message:
         """The message in the form in which the others get it.
 
         Args:

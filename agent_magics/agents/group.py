@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from agent_magics.agents.agent import Agent
+from agent_magics.agents.agent import BaseAgent
 from agent_magics.core.errors import UsageError
 from agent_magics.core.history import History
 from agent_magics.runtime.context import RunContext, Stateful
@@ -33,13 +33,13 @@ class GroupState:
 
 
 class Group(Stateful[GroupState]):
-    def __init__(self, agents: Sequence[Agent]) -> None:
+    def __init__(self, agents: Sequence[BaseAgent]) -> None:
         self.agents = list(agents)
         self._state = GroupState()
         self.max_round = 10
         self.speaker_selection_method: str | Callable[..., Any] = "auto"
-        self.transitions: Mapping[Agent, Sequence[Agent]] | None = None
-        self.allow_repeat_speaker: bool | Sequence[Agent] = True
+        self.transitions: Mapping[BaseAgent, Sequence[BaseAgent]] | None = None
+        self.allow_repeat_speaker: bool | Sequence[BaseAgent] = True
         self.send_introductions = False
         self.introduction: str | None = None
         self.func_call_filter = True
@@ -52,15 +52,15 @@ class Group(Stateful[GroupState]):
         self.in_parallel = False
 
 
-class Manager(Agent):
+class Manager(BaseAgent):
     """To chat with a manager is to chat in its group. Its model chooses the speakers."""
 
     group: Group
 
 
-def group_of(agent: Agent) -> Group | None:
+def group_of(agent: BaseAgent) -> Group | None:
     return agent.group if isinstance(agent, Manager) else None
 
 
-def history_for_summary(agent: Agent, partner: Agent) -> History:
+def history_for_summary(agent: BaseAgent, partner: BaseAgent) -> History:
     return group.state.transcript if (group := group_of(agent)) else agent.state.histories[partner]

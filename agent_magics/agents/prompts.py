@@ -25,7 +25,6 @@ HANDED_OVER = "(You are {name}, and this has been passed to you. Answer it.)"
 AS_TOOL = "Gives a task to the agent {name}, and returns its answer. {role}"
 TASK = "The whole task, with all that is needed for it. The agent sees nothing else."
 
-# A wording that is replaced must stay listed: lessons copy `system_message` into their own.
 _BUILT_IN = (ASSISTANT, HELPFUL)
 
 

@@ -5,17 +5,18 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping, Sequence
 from typing import TypeAlias
 
-from agent_magics.agents.agent import Agent
+from agent_magics.agents.agent import BaseAgent
 from agent_magics.agents.group import Manager
 from agent_magics.core.errors import UsageError
 from agent_magics.core.history import HistoryItem
+from agent_magics.runtime.oversight import Oversight
 
-Team: TypeAlias = Mapping[Agent, Mapping[str, Agent]]
+Team: TypeAlias = Mapping[BaseAgent, Mapping[str, BaseAgent]]
 """Each agent that hands off or is handed to, with its targets by the names of their tools."""
 
 
-def team_of(members: Iterable[Agent]) -> Team:
-    team: dict[Agent, dict[str, Agent]] = {}
+def team_of(members: Iterable[BaseAgent]) -> Team:
+    team: dict[BaseAgent, dict[str, BaseAgent]] = {}
     waiting = [member for member in members if member.handoffs]
     while waiting:
         if (agent := waiting.pop(0)) in team:
@@ -29,7 +30,7 @@ def team_of(members: Iterable[Agent]) -> Team:
     return team
 
 
-def active_agent_in(slot: Agent, history: Sequence[HistoryItem], team: Team) -> Agent:
+def active_agent_in(slot: BaseAgent, history: Sequence[HistoryItem], team: Team) -> BaseAgent:
     """The history alone says so, and thus forks, replays and chats that go on all agree."""
     if slot not in team:
         return slot
@@ -37,7 +38,16 @@ def active_agent_in(slot: Agent, history: Sequence[HistoryItem], team: Team) -> 
     return next((agent for agent in team if agent.name == name), slot)
 
 
-def run_code_for(stand_in: Agent, agent: Agent) -> None:
+def handed_on_by(slot: BaseAgent, history: Sequence[HistoryItem], team: Team) -> list[BaseAgent]:
+    """The agents through whom the slot came to its active agent. One that got it back has left none of its rules."""
+    named, path = {agent.name: agent for agent in team}, [slot]
+    for item in history if slot in team else ():
+        if target := named.get(item.message.handoff or ""):
+            path = path[: path.index(target) + 1] if target in path else [*path, target]
+    return path[:-1]
+
+
+def run_code_for(stand_in: BaseAgent, agent: BaseAgent) -> None:
     """Whoever chats with an agent alone runs its code, or that of one that it hands off to, under that one's guards."""
     coders = [one for one in dict.fromkeys([agent, *team_of([agent])]) if one.code]
     if coders[1:]:
@@ -45,4 +55,5 @@ def run_code_for(stand_in: Agent, agent: Agent) -> None:
             f"{coders[0].name} and {coders[1].name} hand off to each other, and both have code options. "
             "Put those on one agent that runs all the code, as in: %agent me --user --code"
         )
-    stand_in.code, stand_in.guards = (coders[0].code, coders[0].guards) if coders else (None, [])
+    stand_in.code = coders[0].code if coders else None
+    stand_in.oversight = Oversight((agent.oversight | coders[0].oversight).guards if coders else ())

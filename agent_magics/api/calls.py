@@ -4,16 +4,18 @@ from __future__ import annotations
 
 import contextlib
 import functools
+import threading
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from agent_magics.agents.agent import Agent
+from agent_magics.agents.agent import BaseAgent
 from agent_magics.api import cell_recordings, listening, warm_up
 from agent_magics.api.interrupts import InterruptGuard
 from agent_magics.api.picture_tags import PictureTags
-from agent_magics.api.resume import MagicCell, Resume, journal_of
+from agent_magics.api.resume import CellCall, Resume, journal_of
 from agent_magics.api.session import current_replay, the_session
+from agent_magics.core.chat_log import CellMark
 from agent_magics.core.errors import StartOver
 from agent_magics.core.events import Screen
 from agent_magics.display import frontend, screens
@@ -23,8 +25,6 @@ from agent_magics.runtime.context import RunContext, current_context
 from agent_magics.runtime.run import Run
 from agent_magics.runtime.session import CellRun, Session
 from agent_magics.sandbox.links import clear_up_after_killed_kernels
-from agent_magics.storage.journal import CellKey
-from agent_magics.storage.journal_writer import JournalWriter
 
 
 @dataclass(frozen=True)
@@ -36,7 +36,7 @@ class CallOptions:
     budget: float | None = None
     also_as: str | None = None
     """A variable that gets the result, beside `last_chat`."""
-    cell: MagicCell | None = None
+    cell: CellCall | None = None
     """Set for a magic, whose chats go on when its cell runs again."""
     screen: Screen | None = None
     """In place of the cell's outputs. What runs there leaves `last_chat` alone."""
@@ -60,49 +60,66 @@ def opened(options: CallOptions = PLAIN_CALL, at_end: Callable[[], object] = lam
     run = _new_run(the_session(), options)
     if run.settings.get("record") == "full":
         run.screen.follow(lambda: cell_recordings.standing_alone(run.logs))
-    book = journal_of(run.session)
-    writer = JournalWriter(book, options.cell.key if options.cell else CellKey(), run.notice) if book else None
-    run.listeners = [*([writer] if writer else []), *run.listeners, *listening.listeners_for(run)]
+    resume = _resume_for(run, options)
+    run.listeners = [*filter(None, [resume.writer]), *run.listeners, *listening.listeners_for(run)]
     run.listeners.append(PictureTags(run.session))
-    resume = options.cell and Resume(run, options.cell, writer, fresh=options.fresh)
-    branch = Branch(deque(options.answers), options.fresh, find_unfinished=resume.find if resume else None)
+    branch = Branch(deque(options.answers), options.fresh, find_unfinished=resume.find if resume.is_possible else None)
     has_raised, is_given_up = True, False
-    with InterruptGuard(can_go_on=bool(resume and resume.is_possible)) as guard, run.closing as closing:
+    with InterruptGuard(can_go_on=resume.is_possible) as guard, run.closing as closing:
         closing.callback(_close_screen, run)
-        try:
-            with RunContext(run, branch).entered() as context:
+        with RunContext(run, branch).entered() as context:
+            try:
                 yield context
-            has_raised = False
-        except StartOver:
-            is_given_up = True
-            raise
-        finally:
-            guard.is_closing, run.owner = True, None
-            is_finished = is_given_up or (not has_raised and all(log.is_finished for log in run.logs))
-            if writer:
-                closing.callback(writer.close, is_finished=is_finished)
-            if resume:
-                closing.callback(resume.close, is_finished=is_finished)
-            at_end()
+                has_raised = False
+            except StartOver:
+                is_given_up = True
+                raise
+            finally:
+                guard.is_closing = True
+                is_finished = is_given_up or (not has_raised and all(log.is_finished for log in run.logs))
+                try:
+                    resume.after_call(run, is_finished=is_finished)
+                finally:
+                    run.owner = None
+                    at_end()
 
 
 def _new_run(session: Session, options: CallOptions) -> Run:
     protect_known_keys()
     clear_up_after_killed_kernels()
     current_replay()
-    token = None if options.screen else frontend.current_cell()
-    if token and session.cell.token is not token:
-        session.cell = CellRun(token)
-    cell = session.cell if token else CellRun()
+    cell = CellRun() if options.screen else current_cell_run()
     if options.budget is not None:
         cell.spending.budget = options.budget
     return Run(session, cell, options.screen or screens.open_screen(session.settings), notebook_agents)
 
 
-def notebook_agents() -> list[Agent]:
+def current_cell_run() -> CellRun:
+    """In a script, each call gets a new one."""
+    session, cell = the_session(), frontend.current_cell()
+    if cell and session.cell.token is not cell:
+        is_once = session.is_batch_run or frontend.runs_each_cell_once()
+        session.cell = CellRun(cell, cell if is_once else cell.key, CellMark.of(frontend.cell_id(), cell.source))
+    return session.cell if cell else CellRun()
+
+
+def _resume_for(run: Run, options: CallOptions) -> Resume:
+    """The calls that a running cell makes from Python share one. Those of a script or a callback never resume."""
+    session, cell = run.session, run.cell
+    is_own_thread = threading.current_thread() is threading.main_thread() and not frontend.is_forked_child()
+    if options.cell or not (isinstance(cell.token, frontend.Cell) and cell.token.is_busy and is_own_thread):
+        return Resume(session, cell, options.cell, fresh=options.fresh)
+    if not (cell.python_calls and cell.python_calls.book is journal_of(session)):
+        cell.python_calls = Resume(session, cell, CellCall.from_python(cell.token), fresh=False)
+        cell.token.at_end.append(cell.python_calls.close)
+    resume: Resume = cell.python_calls
+    return resume
+
+
+def notebook_agents() -> list[BaseAgent]:
     shell = frontend.shell()
     found = [value for name, value in shell.user_ns.items() if not name.startswith("_")] if shell else []
-    return list(dict.fromkeys(value for value in found if isinstance(value, Agent)))
+    return list(dict.fromkeys(value for value in found if isinstance(value, BaseAgent)))
 
 
 def _close_screen(run: Run) -> None:

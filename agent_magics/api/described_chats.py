@@ -7,10 +7,11 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from agent_magics.agents.agent import Agent
+from agent_magics.agents.agent import BaseAgent
 from agent_magics.agents.group import group_of
 from agent_magics.api import openings
 from agent_magics.api.async_bridge import in_turn
+from agent_magics.api.calls import CallOptions
 from agent_magics.api.chats import run_chat, run_sequence
 from agent_magics.api.llm_configs import choice_of
 from agent_magics.api.message_dicts import as_message
@@ -26,7 +27,7 @@ from agent_magics.tools.search import attachments
 Described = Mapping[str, Any]
 EXCLUDED = "finished_chat_indexes_to_exclude_from_carryover"
 _OWN_KEYS = {"sender", "recipient", "message", "clear_history", "silent", "max_turns", "cache"}
-_OWN_KEYS |= {"summary_method", "summary_args", "continue_from"}
+_OWN_KEYS |= {"summary_method", "summary_args", "continue_from", "fresh"}
 _ALSO_UNDERSTOOD = {"attach", "carryover", "summary_prompt", "chat_id", "prerequisites", EXCLUDED}
 _SUMMARY_METHODS: dict[Any, Any] = {"last_msg": "last", "reflection_with_llm": "reflect", None: "none"}
 
@@ -49,7 +50,7 @@ def _summary(described: Described) -> Summary:
 
 def chat_from(described: Described) -> Chat:
     for role in ("sender", "recipient"):
-        if not isinstance(described.get(role), Agent):
+        if not isinstance(described.get(role), BaseAgent):
             raise UsageError(f"A chat's {role} must be an agent, not {described.get(role)!r:.60}.")
     sender, recipient, message = described["sender"], described["recipient"], described.get("message")
     turns, group = described.get("max_turns"), group_of(recipient) or group_of(sender)
@@ -91,7 +92,7 @@ def queued(described: Described, **changes: Any) -> QueuedChat:
 
 
 def initiate_chat(described: Described) -> ChatResult:
-    return run_chat(queued(described))
+    return run_chat(queued(described), CallOptions(fresh=bool(described.get("fresh"))))
 
 
 def initiate_chats(chat_queue: Sequence[Described]) -> ChatResults:

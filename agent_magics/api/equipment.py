@@ -8,8 +8,12 @@ import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
-from agent_magics.agents.agent import Agent, Guard
+from agent_magics.agents.agent import BaseAgent
+from agent_magics.agents.code_options import CodeOptions
 from agent_magics.core.errors import UsageError, suggestion
+from agent_magics.display import frontend
+from agent_magics.runtime.oversight import Guard
+from agent_magics.sandbox.workdir import check_work_dir
 from agent_magics.tools.toolsets import LazyToolset, Tool, as_tool_name
 
 
@@ -20,24 +24,26 @@ def listed(given: Any) -> list[Any]:
 
 def named(given: Any) -> list[tuple[str | None, Any]]:
     """The same, or a dict that gives them their names."""
-    return list(given.items()) if isinstance(given, Mapping) else [(None, one) for one in listed(given)]
+    if not isinstance(given, Mapping):
+        return [(None, one) for one in listed(given)]
+    return [(name if isinstance(name, str) else None, one) for name, one in given.items()]
 
 
-def add_agent_tool(agent: Agent, helper: Agent, name: str | None) -> None:
+def add_agent_tool(agent: BaseAgent, helper: BaseAgent, name: str | None) -> None:
     tool = as_tool_name(name or helper.name)
     agent.agent_tools[tool] = functools.partial(_agent_tool, tool, agent.name, helper)
 
 
-def _agent_tool(name: str, caller: str, helper: Agent) -> Tool:
+def _agent_tool(name: str, caller: str, helper: BaseAgent) -> Tool:
     from agent_magics.chats.agent_tools import agent_tool
 
     return agent_tool(name, caller, helper)
 
 
-def add_handoff(agent: Agent, target: Any, name: str | None) -> None:
+def add_handoff(agent: BaseAgent, target: Any, name: str | None) -> None:
     """The target is an agent, the name of one in the notebook, or a function that finds one and comes with a name."""
-    find: Callable[[], Agent]
-    if isinstance(target, Agent):
+    find: Callable[[], BaseAgent]
+    if isinstance(target, BaseAgent):
         name, find = name or target.name, lambda: target
     elif isinstance(target, str):
         name, find = name or target, functools.partial(_in_notebook, target)
@@ -48,7 +54,7 @@ def add_handoff(agent: Agent, target: Any, name: str | None) -> None:
     agent.handoffs[f"transfer_to_{as_tool_name(name, 52)}"] = find
 
 
-def _in_notebook(name: str) -> Agent:
+def _in_notebook(name: str) -> BaseAgent:
     from agent_magics.api.calls import notebook_agents
 
     known = {agent.name: agent for agent in notebook_agents()}
@@ -58,18 +64,52 @@ def _in_notebook(name: str) -> Agent:
     return known[name]
 
 
-def guards_from(given: Any, option: str) -> list[Guard]:
-    guards = [Guard(name or getattr(one, "__name__", type(one).__name__), one) for name, one in named(given)]
-    for name, function in guards:
-        if not callable(function):
-            raise UsageError(f"{option} takes a function of one text, and {name} is a {type(function).__name__}.")
+def guards_from(given: Any, option: str) -> tuple[Guard, ...]:
+    takes = ("name", "arguments") if option == "guard_tool" else ("text",)
+    guards = tuple(one if isinstance(one, Guard) else _guard(name, one) for name, one in named(given))
+    for guard in guards:
+        if not callable(function := guard.find()):
+            what = "a tool's name and its arguments" if takes[1:] else "one text"
+            raise UsageError(f"{option} takes a function of {what}, and {guard.name} is a {type(function).__name__}.")
         try:
-            inspect.signature(function).bind("text")
+            inspect.signature(function).bind(*takes)
         except TypeError:
-            raise UsageError(f"{option} calls its function as {name}(text). Give it that one parameter.") from None
+            fix = "those parameters" if takes[1:] else "that one parameter"
+            raise UsageError(
+                f"{option} calls its function as {guard.name}({', '.join(takes)}). Give it {fix}."
+            ) from None
         except ValueError:
             pass  # some built-in functions have no signature
     return guards
+
+
+def _guard(name: str | None, function: Any) -> Guard:
+    return Guard(name or getattr(function, "__name__", type(function).__name__), lambda: function)
+
+
+def names_from(given: Any) -> tuple[str, ...]:
+    """Of tools, which may be given as their functions."""
+    return tuple(getattr(one, "__name__", str(one)) for one in listed(given))
+
+
+def code_options(given: Mapping[str, Any]) -> CodeOptions:
+    """From the options of `%%agent` that concern code. `share` is a dict of values, or a function that gives one."""
+    share, timeout = given["share"] or {}, given["timeout"] or 60
+    if not (callable(share) or (isinstance(share, Mapping) and all(str(name).isidentifier() for name in share))):
+        raise UsageError('share is a dict of values by their names, as in share={"sales": sales}.')
+    if isinstance(timeout, bool) or not isinstance(timeout, int | float) or not timeout > 0:
+        raise UsageError(f"timeout must be a number of seconds above 0, not {timeout!r:.40}.")
+    return CodeOptions(
+        work_dir=check_work_dir(given["work_dir"]) if given["work_dir"] else None,
+        timeout=timeout,
+        network=given["network"],
+        stateful=given["stateful"],
+        fresh_dir=True,
+        files=tuple(_paths(listed(given["files"]), "files")),
+        share=share if callable(share) else lambda: share,
+        get=tuple(listed(given["get"])),
+        namespace=(lambda: shell.user_ns) if (shell := frontend.shell()) else None,
+    )
 
 
 def _paths(given: Iterable[Any], option: str) -> list[str]:

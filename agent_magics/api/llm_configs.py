@@ -9,7 +9,8 @@ from pathlib import Path
 from typing import Any
 
 from agent_magics.api.session import ignore, the_session
-from agent_magics.models.config import EditableConfig
+from agent_magics.core.errors import UsageError
+from agent_magics.models.config import EditableConfig, parse
 from agent_magics.models.config_files import CONFIG_LIST
 from agent_magics.models.config_list import read_config_list
 from agent_magics.storage.cache import CacheChoice
@@ -39,6 +40,24 @@ def own_config(llm_config: Any) -> EditableConfig:
     config = EditableConfig(blocks[-1] if llm_config is None and (blocks := within_blocks.get()) else llm_config)
     ignore("llm_config", config.settings.unsupported_keys() if config.settings else ())
     return config
+
+
+def model_from(spec: str | None, llm_config: Any, sampling: Mapping[str, Any], schema: Any) -> dict[str, Any]:
+    """The `llm_config` that an agent's options amount to."""
+    if spec is not None and llm_config is not None:
+        raise UsageError("--model and --llm-config both name the model. Drop one.")
+    given = {} if spec is None and llm_config is None else llm_config if spec is None else spec
+    if isinstance(given, str):
+        from agent_magics.models.endpoints import entry_for
+
+        given = entry_for(given)
+    if not (model := parse(given) if isinstance(given, Mapping | list) else None):
+        raise UsageError(f"A model is a spec, a dict or a config list, not a {type(given).__name__}.")
+    if schema is not None:
+        from agent_magics.agents.reply_schema import ReplySchema
+
+        ReplySchema(schema)
+    return model.with_options(**sampling, response_format=schema).as_llm_config()
 
 
 def choice_of(cache: Any) -> CacheChoice | None:

@@ -6,7 +6,7 @@ import copy
 from collections.abc import Iterator, Mapping, MutableMapping, Sequence
 from typing import TYPE_CHECKING, Any
 
-from agent_magics.agents.agent import Agent
+from agent_magics.agents.agent import BaseAgent
 from agent_magics.core.content import read_content, read_tool_content
 from agent_magics.core.errors import UsageError
 from agent_magics.core.history import History, HistoryItem, picture_fields
@@ -84,41 +84,41 @@ else:
     _CountsAsDict = dict  # for programs that check; nothing is stored in it
 
 
-class HistoriesByPartner(MutableMapping[Agent, Messages], _CountsAsDict):
-    def __init__(self, agent: Agent) -> None:
+class HistoriesByPartner(MutableMapping[BaseAgent, Messages], _CountsAsDict):
+    def __init__(self, agent: BaseAgent) -> None:
         self._agent = agent
 
-    def __getitem__(self, partner: Agent) -> Messages:
+    def __getitem__(self, partner: BaseAgent) -> Messages:
         return dicts_of(self._agent.state.histories[partner])
 
-    def __setitem__(self, partner: Agent, messages: Messages) -> None:
+    def __setitem__(self, partner: BaseAgent, messages: Messages) -> None:
         _check_is_list(messages)
         history = self._agent.state.histories[partner]
         history.view = None  # a list that the user holds stays as it is
         history.clear()
         history.view = _DictView(messages if isinstance(messages, list) else list(messages))
 
-    def __delitem__(self, partner: Agent) -> None:
+    def __delitem__(self, partner: BaseAgent) -> None:
         del self._agent.state.histories[partner]
 
     def __contains__(self, partner: object) -> bool:
         return partner in self._agent.state.histories
 
-    def get(self, partner: Agent, default: Any = None) -> Any:
+    def get(self, partner: BaseAgent, default: Any = None) -> Any:
         history = self._agent.state.histories.get(partner)
         return dicts_of(history) if history else default
 
-    def pop(self, partner: Agent, *default: Any) -> Any:
+    def pop(self, partner: BaseAgent, *default: Any) -> Any:
         popped = self._agent.state.histories.pop(partner, *default)
         return dicts_of(popped) if isinstance(popped, History) else popped
 
-    def copy(self) -> dict[Agent, Messages]:
+    def copy(self) -> dict[BaseAgent, Messages]:
         return dict(self)
 
-    def __deepcopy__(self, memo: dict[int, Any]) -> dict[Agent, Messages]:
+    def __deepcopy__(self, memo: dict[int, Any]) -> dict[BaseAgent, Messages]:
         return {partner: copy.deepcopy(messages, memo) for partner, messages in self.items()}
 
-    def __iter__(self) -> Iterator[Agent]:
+    def __iter__(self) -> Iterator[BaseAgent]:
         return iter(list(self._agent.state.histories))
 
     def __len__(self) -> int:

@@ -4,19 +4,24 @@ from __future__ import annotations
 
 import copy
 import functools
+import json
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, SupportsIndex, overload
+from typing import TYPE_CHECKING, Any, NamedTuple, SupportsIndex, overload
 
-from agent_magics.agents.agent import Agent
+from agent_magics.agents.agent import BaseAgent
 from agent_magics.agents.workspace import fetched_variables
 from agent_magics.api import saving, showing
 from agent_magics.api.calls import CallOptions, notebook_agents
+from agent_magics.api.checks import as_check
 from agent_magics.api.collecting import collecting
+from agent_magics.api.items import Row
 from agent_magics.api.reports import tables
 from agent_magics.api.reports.report import Report
 from agent_magics.api.usage import cost_of
+from agent_magics.chats.chat import Chat
 from agent_magics.chats.checkpoints import Checkpoint
 from agent_magics.chats.conversation import Conversation
 from agent_magics.chats.forks import Edit, Fork, run_fork
@@ -24,15 +29,41 @@ from agent_magics.chats.participants import chat_like
 from agent_magics.core.chat_log import ChatLog, StopReason
 from agent_magics.core.errors import EARLIER_CELL_GONE, UsageError, one_line
 from agent_magics.core.events import Screen
+from agent_magics.core.json_text import decode_arguments
 from agent_magics.core.messages import Message
 from agent_magics.core.outcomes import Scoring
 from agent_magics.core.tables import is_pandas
 from agent_magics.core.text_deltas import bases_first
-from agent_magics.display import words
+from agent_magics.core.trials import ITEM, Trial
+from agent_magics.display import frontend, words
 from agent_magics.sandbox.workdir import WorkDir
 
 if TYPE_CHECKING:
     import pandas
+
+
+class ToolCallResult(NamedTuple):
+    name: str
+    arguments: dict[str, Any] | str
+    """Those that it ran with. If the model garbled them, their text."""
+    result: str | None
+    """None if the chat ended before the call was answered."""
+    is_error: bool
+
+
+def _decoded(arguments: str) -> dict[str, Any] | str:
+    try:
+        return decode_arguments(arguments)
+    except ValueError:
+        return arguments
+
+
+def _trial_of(log: ChatLog) -> Trial:
+    """A loaded chat's trial has no values, so its item comes from the stored columns."""
+    if log.trial.values or not log.item:
+        return log.trial
+    columns = json.loads(log.item)
+    return replace(log.trial, values={ITEM: columns[ITEM] if columns.keys() == {ITEM} else Row(columns)})
 
 
 class ChatResult:
@@ -89,6 +120,21 @@ class ChatResult:
         return [path for path in paths if path.is_file() and path.resolve() == path]
 
     @property
+    def tool_calls(self) -> list[ToolCallResult]:
+        """Each call of a tool in order, with its `name`, `arguments`, `result` and `is_error`."""
+        calls: list[ToolCallResult] = []
+        waiting: dict[tuple[int, str], int] = {}
+        for message in self.messages:
+            for call in message.tool_calls:
+                waiting[message.depth, call.id] = len(calls)
+                calls.append(ToolCallResult(call.name, _decoded(call.arguments), None, False))
+            for result in message.tool_results:
+                if (place := waiting.pop((message.depth, result.call_id), None)) is not None:
+                    arguments = _decoded(result.arguments) if result.arguments else calls[place].arguments
+                    calls[place] = ToolCallResult(calls[place].name, arguments, result.content, result.is_error)
+        return calls
+
+    @property
     def variables(self) -> dict[str, Any]:
         """What `--get` asked for."""
         return fetched_variables(self.log)[0]
@@ -131,7 +177,7 @@ class ChatResult:
         index: int,
         message: str | None = None,
         *,
-        agents: Sequence[Agent] | None = None,
+        agents: Sequence[BaseAgent] | None = None,
         arguments: Sequence[str | Mapping[str, Any]] | None = None,
         results: Sequence[str] | None = None,
     ) -> ChatResult:
@@ -147,8 +193,10 @@ class ChatResult:
         edit = Edit.checked(self.messages[self._place(index)], message, arguments, results)
         return self._fork(index, edit, agents, None)
 
-    def _fork(self, index: int, edit: Edit | None, agents: Sequence[Agent] | None, screen: Screen | None) -> ChatResult:
-        if agents is not None and not all(isinstance(agent, Agent) for agent in agents):
+    def _fork(
+        self, index: int, edit: Edit | None, agents: Sequence[BaseAgent] | None, screen: Screen | None
+    ) -> ChatResult:
+        if agents is not None and not all(isinstance(agent, BaseAgent) for agent in agents):
             raise UsageError("agents must be a list of agents, as in fork(2, agents=[ann, bob]).")
         started: list[Conversation] = []
 
@@ -158,9 +206,18 @@ class ChatResult:
 
         with collecting(CallOptions(screen=screen), keep) as context:
             checkpoint = self.checkpoint if agents is None else None
-            start = checkpoint or chat_like(self.log, agents or notebook_agents(), context.run.notice)
-            run_fork(context, Fork(self.log, self._place(index), edit, start), started.append)
+            start = checkpoint or self._chat_with(agents or notebook_agents(), context.run.notice)
+            run_fork(context, Fork(self.log, self._place(index), edit, start, _trial_of(self.log)), started.append)
         return self.forks[-1]
+
+    def _chat_with(self, agents: Sequence[BaseAgent], notice: Callable[[str], None]) -> Chat:
+        """This chat with today's agents, scored by the notebook's checks of the same names."""
+        chat, variables = chat_like(self.log, agents, notice), frontend.shell().user_ns if frontend.shell() else {}
+        known = variables | {agent.name: agent for agent in agents}
+        names = self.log.setup.checks if self.log.setup else ()
+        if missing := [name for name in names if name not in known]:
+            notice(f"The notebook has no {', '.join(missing)}, so this fork lacks that score. Define it first.")
+        return replace(chat, checks={one: as_check(one, known[one], ChatResult) for one in names if one in known})
 
     def widget(self) -> Any:
         """The inspector: the messages with their requests, forks and calls. Forks made there are added to `forks`."""

@@ -18,7 +18,7 @@ from agent_magics.core.errors import UsageError
 from agent_magics.core.files import write_atomically
 from agent_magics.core.redaction import holds_key, redact
 from agent_magics.sandbox.worker.values import encode
-from agent_magics.storage.replay import query_parts
+from agent_magics.storage.replay import key_parts
 
 
 class Saved(NamedTuple):
@@ -103,13 +103,11 @@ def _set_up(result: Saved) -> Iterator[str]:
 
 
 def _input_names(log: ChatLog) -> list[str]:
-    """Each query starts with a fingerprint of every shared variable and file."""
-    queries = (
-        call_record.query
-        for call_record in log.call_records
-        if call_record.kind != "tool" and call_record.query.is_whole
+    """Each key starts with a fingerprint of every shared variable and file."""
+    keys = (
+        call_record.key for call_record in log.call_records if call_record.kind != "tool" and call_record.key.is_whole
     )
-    names = (name for query in islice(queries, 4) for name in query_parts(query.text())["inputs"])
+    names = (name for key in islice(keys, 4) for name in key_parts(key.text())["inputs"])
     return list(dict.fromkeys(names))
 
 

@@ -7,7 +7,8 @@ import os
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from agent_magics.core.files import lesson_recordings
+from agent_magics.core.errors import MissingFileError
+from agent_magics.core.files import LESSONS_EDITION, lessons_folder
 from agent_magics.display import frontend
 from agent_magics.runtime.context import current_context
 from agent_magics.runtime.session import Session
@@ -56,8 +57,13 @@ def replay(path: str | os.PathLike[str] | None, edition: int = 1) -> Replay | No
     from agent_magics.storage.replay import Replay
 
     # On Colab a lesson is opened alone, without the recording that lies beside it.
-    bundled = lesson_recordings(edition) / source
-    _session.replay = Replay(source, read(bundled if not os.path.exists(source) and bundled.is_file() else source))
+    is_bundled = not os.path.exists(source) and (lessons_folder() / source).is_file()
+    if is_bundled and edition != LESSONS_EDITION:
+        raise MissingFileError(
+            f"There is no file “{source}”, and the package's own is for another edition of this lesson. "
+            "To get today's lessons, run: agent-magics lessons my-lessons."
+        )
+    _session.replay = Replay(source, read(lessons_folder() / source if is_bundled else source))
     return _session.replay
 
 

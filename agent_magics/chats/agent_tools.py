@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import functools
+from dataclasses import replace
 
 from agent_magics.agents import prompts
-from agent_magics.agents.agent import Agent
+from agent_magics.agents.agent import BaseAgent
 from agent_magics.agents.group import group_of
 from agent_magics.agents.teams import run_code_for
 from agent_magics.chats.chat import Chat
@@ -18,20 +19,21 @@ from agent_magics.runtime.context import ChatOver, RunContext
 from agent_magics.tools.toolsets import Tool, text_tool
 
 
-class _Asker(Agent):
+class _Asker(BaseAgent):
     """Stands in for the caller, whose own history and tools stay out of the nested chat."""
 
     def fallback_reply(self) -> None:
         return None
 
 
-def agent_tool(name: str, caller: str, helper: Agent) -> Tool:
+def agent_tool(name: str, caller: str, helper: BaseAgent) -> Tool:
     role = prompts.role(helper.description, helper.state.system_message)
     description = prompts.AS_TOOL.format(name=helper.name, role=role).strip()
-    return text_tool(name, description, "task", prompts.TASK, functools.partial(_ask, caller, helper))
+    tool = text_tool(name, description, "task", prompts.TASK, functools.partial(_ask, caller, helper))
+    return replace(tool, delegate=helper)
 
 
-def _ask(caller: str, helper: Agent, context: RunContext, task: str) -> ToolResult:
+def _ask(caller: str, helper: BaseAgent, context: RunContext, task: str) -> ToolResult:
     asker, group = _Asker(caller), group_of(helper)
     if helper.model_settings():
         run_code_for(asker, helper)

@@ -96,7 +96,7 @@ class Batch:
         replies = (
             step for log in self.logs for step in log.steps if isinstance(step, CallRecord) and step.kind == "reply"
         )
-        options = Counter(agent for agent, _ in {(reply.agent, reply.options) for reply in replies})
+        options = Counter(agent for agent, _ in {(reply.agent, reply.definition) for reply in replies})
         for agent in (agent for agent, count in options.items() if count > 1):
             context.run.notice(
                 f"{agent}'s model or its options have changed since the chats that were kept from the earlier run, "

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from agent_magics.agents.agent import Agent
+from agent_magics.agents.agent import BaseAgent
 from agent_magics.core.chat_log import ChatLog
 from agent_magics.core.messages import NOTHING_ATTACHED, Attached, Carried, Message
 from agent_magics.runtime.context import RunContext
@@ -21,8 +21,8 @@ class Summary:
 
 @dataclass(frozen=True)
 class Chat:
-    sender: Agent
-    recipient: Agent
+    sender: BaseAgent
+    recipient: BaseAgent
     opening: Message | Literal["ask", "resume"]
     """The person may be asked for it. To resume is to let whoever was to speak go on."""
     most_messages: int | None = None
@@ -45,8 +45,8 @@ class Chat:
     """The `--each` item, as a JSON object of columns."""
     label: str = ""
     """Its place among others, such as "Chat 2 of 3" or "Row 7"."""
-    checks: Sequence[Callable[[RunContext, ChatLog], Mapping[str, Any]]] = ()
-    """Each gives scores for the chat once that has come to its end."""
+    checks: Mapping[str, Callable[[RunContext, ChatLog], Mapping[str, Any]]] = field(default_factory=dict)
+    """By their names. Each gives scores for the chat once that has come to its end."""
 
     @property
     def has_default_length(self) -> bool:

@@ -7,7 +7,7 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from agent_magics.agents.agent import Agent, AgentState
+from agent_magics.agents.agent import AgentState, BaseAgent
 from agent_magics.agents.workspace import Workspace
 from agent_magics.chats.chat import Chat
 from agent_magics.chats.turn_order import TurnOrder
@@ -20,7 +20,7 @@ from agent_magics.sandbox.workdir import WorkDir
 @dataclass(frozen=True)
 class Checkpoint:
     chat: Chat
-    states: Mapping[Agent, AgentState]
+    states: Mapping[BaseAgent, AgentState]
     work_dirs: Mapping[Path | None, WorkDir]
     """Those of its branch, to which nested chats may add."""
     files: Mapping[WorkDir, tuple[Collection[str], Mapping[str, bytes]]]

@@ -7,10 +7,9 @@ import time
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-from agent_magics.agents.agent import Agent
-from agent_magics.agents.effects import earlier_wording
+from agent_magics.agents.agent import BaseAgent
 from agent_magics.agents.effects.person import ask_person
-from agent_magics.agents.turns.steps import take_turn
+from agent_magics.agents.turns.steps import as_said, take_turn
 from agent_magics.agents.turns.turn import Turn
 from agent_magics.agents.workspace import deliver_variables
 from agent_magics.chats.chat import Chat
@@ -32,7 +31,9 @@ from agent_magics.sandbox.inputs import Inputs
 
 
 class Conversation:
-    def __init__(self, chat: Chat, log: ChatLog | None = None, inputs: Mapping[Agent, Inputs] | None = None) -> None:
+    def __init__(
+        self, chat: Chat, log: ChatLog | None = None, inputs: Mapping[BaseAgent, Inputs] | None = None
+    ) -> None:
         """Given a `log`, it goes on from that log's steps. `inputs` are used in place of the notebook's data."""
         self.chat, self._order = chat, turn_order_for(chat)
         self._earlier, self._inputs = log, inputs or {}
@@ -70,14 +71,14 @@ class Conversation:
         """Ends by raising ChatOver."""
         if self.chat.opening != "resume" and not self._order.posted:
             turn = self._turn_of(context, self.chat.sender)
-            self._post(turn, self._opening(context))
+            self._post(turn, as_said(turn, self._opening(context)))
         while True:
             try:
                 self._take_turns(context, self._order.next_speakers(context))
             except RetryAsked:
                 self._order = take_back(context, self.chat)
 
-    def _take_turns(self, context: RunContext, speakers: Sequence[Agent]) -> None:
+    def _take_turns(self, context: RunContext, speakers: Sequence[BaseAgent]) -> None:
         turns = [self._turn_of(context, speaker) for speaker in speakers]
         said: dict[int, Message] = {}
         endings: dict[int, ChatOver] = {}
@@ -91,12 +92,13 @@ class Conversation:
         try:
             context.run.concurrently([functools.partial(take, place) for place in range(len(turns))], len(turns))
         finally:
-            for place in sorted(said):
-                self._post(turns[place], said[place])
+            for place, turn in enumerate(turns):
+                if message := said.get(place) or turn.partial:
+                    self._post(turn, message)
         if endings:
             raise endings[min(endings)]
 
-    def _turn_of(self, context: RunContext, speaker: Agent) -> Turn:
+    def _turn_of(self, context: RunContext, speaker: BaseAgent) -> Turn:
         order, regeneration = self._order, context.completed.take_regeneration()
         history, partner = order.history_of(speaker), order.partner_of(speaker)
         return Turn(
@@ -108,13 +110,13 @@ class Conversation:
             regeneration.skips_stop_check,
             regeneration.regenerate,
             edited_code=regeneration.edited_code,
+            is_sent=True,
             audience=order.audience_of(speaker),
         )
 
     def _post(self, turn: Turn, message: Message) -> None:
         order = self._order
         ends_chat = turn.is_last or order.is_closing
-        message = turn.agent.as_sent(turn.context, message, order.partner_of(turn.slot))
         turn.say(message := turn.finished(message, recipient=order.audience_of(turn.slot), ends_chat=ends_chat))
         order.post(turn.slot, message, with_person=turn.approval is not None)
 
@@ -125,8 +127,7 @@ class Conversation:
             if answer is None or answer.text.strip() == EXIT:
                 raise ChatOver("human_exit" if answer else "no_human")
             opening = Message(name, answer.text).with_added(*answer.attached)
-        carried = (*chat.attached.documents, *chat.carryover)
-        opening = earlier_wording.with_attached(context, opening, chat.attached.pictures, carried)
+        opening = opening.with_added(chat.attached.pictures, (*chat.attached.documents, *chat.carryover))
         limits.check_message(opening.content or "")
         return opening
 
@@ -135,7 +136,7 @@ class Conversation:
         order.close()
         log.turns, log.history = order.turns_taken(), tuple(order.history_of(self.chat.sender).items)
         if not was_finished:
-            log.human_input, log.summary = log.answers_of(self.chat.sender.name), last_words(context, log.history)
+            log.human_input, log.summary = log.answers_of(self.chat.sender.name), last_words(log.history)
         for options in {agent.code for agent in order.participants if agent.code and not self.chat.is_send}:
             deliver_variables(context, options, log, goes_on=not self.chat.clear_history)
         if context.branch.find_unfinished and not (log.is_finished or log.parent or context.branch.is_copy):

@@ -7,7 +7,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from agent_magics.agents.agent import Agent
+from agent_magics.agents import prompts
+from agent_magics.agents.agent import BaseAgent
 from agent_magics.agents.turns.model_step import schema_of
 from agent_magics.chats.chat import Chat
 from agent_magics.chats.checkpoints import Checkpoint
@@ -18,10 +19,12 @@ from agent_magics.core.errors import UsageError
 from agent_magics.core.ids import new_id
 from agent_magics.core.json_text import as_json
 from agent_magics.core.messages import Message, carryover_text, plain_text
-from agent_magics.core.parts import Picture
+from agent_magics.core.parts import Picture, ToolCall
+from agent_magics.core.trials import Trial
 from agent_magics.runtime.branches import Branch, StateCopies
 from agent_magics.runtime.completed_calls import CompletedCalls, Regeneration
 from agent_magics.runtime.context import RunContext
+from agent_magics.storage.replay import key_parts
 
 
 @dataclass(frozen=True)
@@ -63,6 +66,8 @@ class Fork:
     replacement: Edit | None
     start: Checkpoint | Chat
     """A loaded chat has no checkpoint, and goes on with today's agents."""
+    trial: Trial | None = None
+    """In place of the log's own, which has no values once it is loaded."""
 
 
 def run_fork(context: RunContext, fork: Fork, started: Callable[[Conversation], None]) -> None:
@@ -74,7 +79,10 @@ def run_fork(context: RunContext, fork: Fork, started: Callable[[Conversation], 
     log = cutter.cut(fork.original, fork.cut, None)
     log.fork_of = fork.original.id, fork.cut
     copies = StateCopies(context.branch.copies)
-    branch, inputs = Branch(copies=copies, is_copy=True, regenerations=cutter.regenerations, trial=log.trial), {}
+    branch, inputs = (
+        Branch(copies=copies, is_copy=True, regenerations=cutter.regenerations, trial=fork.trial or log.trial),
+        {},
+    )
     if checkpoint:
         copies.states = {agent: state.copy() for agent, state in checkpoint.states.items()}
         inputs = {agent: state.workspace.inputs for agent, state in checkpoint.states.items() if state.workspace}
@@ -82,14 +90,25 @@ def run_fork(context: RunContext, fork: Fork, started: Callable[[Conversation], 
         for work_dir in branch.work_dirs.values():
             work_dir.chats.add(log.id)
     with branch.closing, context.entered(branch=branch, completed=CompletedCalls()) as inner:
+        if not checkpoint:
+            _as_instructed_then(fork.original, turn_order_for(chat).participants)
         started(conversation := Conversation(chat, log, inputs))
         conversation.run(inner)
+
+
+def _as_instructed_then(log: ChatLog, agents: Sequence[BaseAgent]) -> None:
+    """A system message with `{{name}}` gets the text that it had in the stored chat, and not today's value."""
+    first = {one.agent: one.key for one in reversed(log.call_records) if one.kind == "reply" and one.key.is_whole}
+    for agent in (agent for agent in agents if agent.state.is_template and agent.name in first):
+        state, written = agent.state, str(key_parts(first[agent.name].text()).get("system", ""))
+        built_in = [prompts.ASSISTANT] * (prompts.ASSISTANT in state.system_message)
+        state.system_message, state.is_template = "\n\n".join([*built_in, written]), False
 
 
 @dataclass
 class _Cutter:
     replacement: Edit | None
-    agents: Sequence[Agent]
+    agents: Sequence[BaseAgent]
     is_loaded: bool
     regenerations: dict[str, Regeneration] = field(default_factory=dict)
 
@@ -139,10 +158,14 @@ class _Cutter:
     def _replaced(self, old: Message, edit: Edit) -> Message:
         calls, results, text = old.tool_calls if edit.text is None else (), old.tool_results, edit.text
         if edit.arguments is not None:
-            calls = tuple(replace(one, arguments=new) for one, new in zip(old.tool_calls, edit.arguments, strict=True))
+            calls = tuple(
+                ToolCall(one.id, one.name, new) for one, new in zip(old.tool_calls, edit.arguments, strict=True)
+            )
         if old.source == "tool":
             contents, text = edit.results or [text or ""] * len(results), None if edit.results else text
-            results = tuple(replace(one, content=new, passages=()) for one, new in zip(results, contents, strict=True))
+            results = tuple(
+                replace(one, content=new, passages=(), key="") for one, new in zip(results, contents, strict=True)
+            )
         elif text is None:
             text = old.content
         author = next((agent for agent in self.agents if agent.name == old.name), None)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 
 from agent_magics.agents import prompts
-from agent_magics.agents.agent import Agent
+from agent_magics.agents.agent import BaseAgent
 from agent_magics.agents.group import Manager, speaker_method
 from agent_magics.agents.turns.code_step import pending_code
 from agent_magics.agents.turns.stopping import stop_kind
@@ -17,6 +17,7 @@ from agent_magics.core.chat_log import TRANSCRIPT, ChatSetup
 from agent_magics.core.errors import UsageError
 from agent_magics.core.history import History, HistoryItem
 from agent_magics.core.messages import Message
+from agent_magics.core.parts import Text
 from agent_magics.models.prompt import Style
 from agent_magics.runtime.context import ChatOver, RunContext
 
@@ -45,7 +46,7 @@ class GroupOrder(TurnOrder):
         self._is_closing = False
         self._untested: list[HistoryItem] = []
         """The latest round's messages, of which one may be a stop message."""
-        self._unheard: list[tuple[Agent, Message]] = []
+        self._unheard: list[tuple[BaseAgent, Message]] = []
         """What has been said in a parallel round that isn't complete."""
 
     @property
@@ -56,10 +57,10 @@ class GroupOrder(TurnOrder):
     def is_closing(self) -> bool:
         return self._is_closing
 
-    def partner_of(self, agent: Agent) -> Agent:
+    def partner_of(self, agent: BaseAgent) -> BaseAgent:
         return self.guest if agent is self.manager else self.manager
 
-    def history_of(self, agent: Agent) -> History:
+    def history_of(self, agent: BaseAgent) -> History:
         is_host = agent is self.manager and agent is self.chat.sender
         return self.group.state.transcript if is_host else super().history_of(agent)
 
@@ -80,14 +81,14 @@ class GroupOrder(TurnOrder):
             heard = [item.message for item in self.history_of(agent).items if not item.message.aside]
             self.manager.state.histories[agent].replace(_as_managers(one, one.slot == agent.name) for one in heard)
 
-    def audience_of(self, speaker: Agent) -> str:
+    def audience_of(self, speaker: BaseAgent) -> str:
         return "everyone"
 
-    def speaker_of(self, message: Message) -> Agent:
+    def speaker_of(self, message: Message) -> BaseAgent:
         named = (agent for agent in self.everyone if agent.name == message.slot)
         return self.chat.sender if message.source == "opening" and not self.group.is_hub else next(named, self.guest)
 
-    def _last_speaker_in(self, item: HistoryItem) -> Agent:
+    def _last_speaker_in(self, item: HistoryItem) -> BaseAgent:
         return next((member for member in self.members if member.name == item.message.slot), self.chat.sender)
 
     def setup(self) -> ChatSetup:
@@ -101,11 +102,11 @@ class GroupOrder(TurnOrder):
             speaker_method="function" if callable(method) else speaker_method(method),
         )
 
-    def next_speakers(self, context: RunContext) -> Sequence[Agent]:
+    def next_speakers(self, context: RunContext) -> Sequence[BaseAgent]:
         if self._unheard:
             return [member for member in self.members if all(member is not speaker for speaker, _ in self._unheard)]
         self._check_ending()
-        if closer := self._stop_or_closer(context):
+        if closer := self._stop_or_closer():
             return [closer]
         self._check_length()
         if self.group.in_parallel:
@@ -119,7 +120,7 @@ class GroupOrder(TurnOrder):
             chosen = speaker_selection.choose(context, self.manager, chosen)  # it holds two places, and has just spoken
         return [chosen]
 
-    def _stop_or_closer(self, context: RunContext) -> Agent | None:
+    def _stop_or_closer(self) -> BaseAgent | None:
         """Ends the chat on a stop message, unless a member must run that message's code first."""
         is_first = len(self.transcript()) == 1
         stop = next(filter(None, (stop_kind(self.manager, one, self.rules, is_first) for one in self._untested)), None)
@@ -128,11 +129,11 @@ class GroupOrder(TurnOrder):
         self._is_closing = True
         for member in self.members if stop == "words" else ():
             latest = self.history_of(member).items[-1:]
-            if member is not self.last_speaker and pending_code(context, member, None, latest)[0]:
+            if member is not self.last_speaker and pending_code(member, None, latest)[0]:
                 return member
         raise ChatOver("stop_message")
 
-    def _deliver(self, speaker: Agent, message: Message) -> None:
+    def _deliver(self, speaker: BaseAgent, message: Message) -> None:
         self._unheard.append((speaker, message))
         is_parallel = self.group.in_parallel and speaker is not self.manager and not message.ends_chat
         if not is_parallel or len(self._unheard) == len(self.members):
@@ -143,15 +144,20 @@ class GroupOrder(TurnOrder):
         for speaker, message in said:
             self._broadcast(speaker, message)
 
-    def _broadcast(self, speaker: Agent, message: Message) -> None:
+    def _broadcast(self, speaker: BaseAgent, message: Message) -> None:
         group, transcript = self.group, self.group.state.transcript
         if speaker is not self.manager:
             self._tell(speaker, message, own=True)
         elif group.is_hub:
             self._announced += 1
         if self.posted == 0 and message.source == "opening" and group.send_introductions and not transcript.items:
-            text = group.introduction or prompts.INTRODUCTIONS.format(roles=speaker_selection.roles(self.members))
-            introduction = Message(self.manager.name, text, "auto")
+            roles = speaker_selection.roles(self.members)
+            text = (
+                Text(group.introduction)
+                if group.introduction
+                else Text(prompts.INTRODUCTIONS.format(roles=roles), roles)
+            )
+            introduction = Message(self.manager.name, source="auto", parts=(text,))
             for member in self.members:
                 self._tell(member, introduction, own=False)
         if group.is_hub and not (message.content or message.pictures or message.tool_calls or message.tool_results):
@@ -163,11 +169,11 @@ class GroupOrder(TurnOrder):
             if listener is not speaker:
                 self._tell(listener, message, own=speaker in self.rules.team and self._is_its(listener, message))
 
-    def _is_its(self, member: Agent, message: Message) -> bool:
+    def _is_its(self, member: BaseAgent, message: Message) -> bool:
         """After a handoff to a member, that one speaks in two places."""
         return self.active_agent_in(member).name == message.name
 
-    def _tell(self, member: Agent, message: Message, own: bool) -> None:
+    def _tell(self, member: BaseAgent, message: Message, own: bool) -> None:
         self.history_of(member).append(HistoryItem.of(message, own=own, in_group=not own))
         self.manager.state.histories[member].append(_as_managers(message, own))
 

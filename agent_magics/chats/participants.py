@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 
-from agent_magics.agents.agent import Agent
+from agent_magics.agents.agent import BaseAgent
 from agent_magics.agents.group import Group, Manager
 from agent_magics.agents.teams import run_code_for
 from agent_magics.chats.chat import Chat, Summary
@@ -13,7 +13,7 @@ from agent_magics.core.errors import UsageError
 from agent_magics.core.events import YOU
 
 
-def chat_like(log: ChatLog, agents: Sequence[Agent], notice: Callable[[str], None]) -> Chat:
+def chat_like(log: ChatLog, agents: Sequence[BaseAgent], notice: Callable[[str], None]) -> Chat:
     """The chat that the log is of. The person, and a manager that a magic supplied, are supplied again."""
     setup = log.setup
     if setup is None:
@@ -38,11 +38,11 @@ def chat_like(log: ChatLog, agents: Sequence[Agent], notice: Callable[[str], Non
     )
 
 
-def _namesakes(name: str, agents: Sequence[Agent]) -> list[Agent]:
+def _namesakes(name: str, agents: Sequence[BaseAgent]) -> list[BaseAgent]:
     return [agent for agent in dict.fromkeys(agents) if agent.name == name]
 
 
-def _named(name: str, agents: Sequence[Agent]) -> Agent:
+def _named(name: str, agents: Sequence[BaseAgent]) -> BaseAgent:
     found = _namesakes(name, agents)
     if len(found) != 1:
         problem = f"there are {len(found)}" if found else "there is none"
@@ -53,8 +53,8 @@ def _named(name: str, agents: Sequence[Agent]) -> Agent:
     return found[0]
 
 
-def _person_for(partners: Sequence[Agent]) -> Agent:
-    person = Agent(YOU)
+def _person_for(partners: Sequence[BaseAgent]) -> BaseAgent:
+    person = BaseAgent(YOU)
     person.human_input_mode = "ALWAYS"
     for partner in partners[:1]:
         run_code_for(person, partner)
@@ -62,8 +62,8 @@ def _person_for(partners: Sequence[Agent]) -> Agent:
 
 
 def _manager(
-    name: str, setup: ChatSetup, members: list[Agent], agents: Sequence[Agent], notice: Callable[[str], None]
-) -> Agent:
+    name: str, setup: ChatSetup, members: list[BaseAgent], agents: Sequence[BaseAgent], notice: Callable[[str], None]
+) -> BaseAgent:
     for agent in _namesakes(name, agents):
         if isinstance(agent, Manager) and agent.group.agents == members:
             return agent

@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 
-from agent_magics.agents.agent import Agent
+from agent_magics.agents.agent import BaseAgent
 from agent_magics.agents.effects.approval import check_names_at_start
-from agent_magics.agents.effects.executor import get_ready
+from agent_magics.agents.effects.code import get_ready
 from agent_magics.agents.teams import team_of
 from agent_magics.agents.workspace import open_workspace
 from agent_magics.chats.restore import remember
@@ -26,7 +26,7 @@ from agent_magics.sandbox.inputs import Inputs
 _KINDS = {"pair": "a chat of two", "group": "a group chat", "hub": "a hub"}
 
 
-def prepare(context: RunContext, order: TurnOrder, log: ChatLog | None, given: Mapping[Agent, Inputs]) -> ChatLog:
+def prepare(context: RunContext, order: TurnOrder, log: ChatLog | None, given: Mapping[BaseAgent, Inputs]) -> ChatLog:
     """Gives the chat's log, which has steps already if it goes on. The histories are as they were at its start."""
     chat = order.chat
     # All that can fail on a user's mistake comes first, since that must not cost the old history.
@@ -59,11 +59,13 @@ def prepare(context: RunContext, order: TurnOrder, log: ChatLog | None, given: M
 
 
 def bring_up_to_date(
-    context: RunContext, agents: Iterable[Agent], given: Mapping[Agent, Inputs]
-) -> dict[Agent, Inputs]:
+    context: RunContext, agents: Iterable[BaseAgent], given: Mapping[BaseAgent, Inputs]
+) -> dict[BaseAgent, Inputs]:
     """Fills in system messages, and gathers the data for each agent that runs code."""
     inputs = {}
     for agent in agents:
+        if agent.look_up_names:
+            agent.look_up_names(agent)
         if agent.fill_system_message and agent.state.is_template:
             agent.state.system_message = clean(agent.fill_system_message())
         if agent.code:
@@ -82,13 +84,13 @@ def _take_fingerprints(context: RunContext, inputs: Inputs) -> None:
     inputs.fingerprints  # noqa: B018
 
 
-def open_workspaces(context: RunContext, inputs: Mapping[Agent, Inputs], log: ChatLog, *, goes_on: bool) -> None:
+def open_workspaces(context: RunContext, inputs: Mapping[BaseAgent, Inputs], log: ChatLog, *, goes_on: bool) -> None:
     for agent, own in inputs.items():
         assert agent.code
         agent.state.workspace = open_workspace(context, agent.code, own, agent.state.workspace, log, goes_on)
 
 
-def check_ready(agents: Iterable[Agent]) -> None:
+def check_ready(agents: Iterable[BaseAgent]) -> None:
     """Finds now the mistakes that would stop a later chat, before any model is paid."""
     for agent in {*(agents := list(agents)), *team_of(agents)}:
         if agent.fill_system_message and agent.state.is_template:
@@ -105,6 +107,7 @@ def _setup(order: TurnOrder) -> ChatSetup:
         user_set_length=chat.user_set_length,
         length_is_cap=chat.length_is_cap,
         runs_code=any(agent.code for agent in order.participants),
+        checks=tuple(chat.checks),
         summary_method="function" if callable(method) else method,
         summary_prompt=clean(str(chat.summary.arguments.get("summary_prompt") or "")),
     )

@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 from dataclasses import replace
 
-from agent_magics.agents.agent import Agent
+from agent_magics.agents.agent import BaseAgent
 from agent_magics.agents.turns.turn import own_aside
 from agent_magics.chats.chat import Chat
 from agent_magics.chats.group_order import turn_order_for
@@ -20,24 +20,29 @@ from agent_magics.runtime.context import RunContext
 
 def restore(context: RunContext, order: TurnOrder) -> None:
     """Shows the log's messages again. What its unfinished turn had done is left in `context.completed`."""
-    log, kept = context.log, context.completed
+    log, completed = context.log, context.completed
     assert log
-    if not (log.parent or log.inherited):
-        context.run.cell.restored.update((one.agent, one.query_end, one.query.length) for one in log.call_records)
+    count_repeats(context, log)
     for step in log.steps:
         if isinstance(step, Message):
-            with_person = any((one.kind, one.agent) == ("answer", step.name) for one in kept.call_records)
+            with_person = any((one.kind, one.agent) == ("answer", step.name) for one in completed.records)
             settle_chats(context)
             _apply(step, order, with_person)
             is_alone = order.is_mid_round or step.aside  # the others of a parallel round may be under way
-            kept.call_records = [one for one in kept.call_records if is_alone and one.agent != step.name]
+            completed.records = [one for one in completed.records if is_alone and one.agent != step.name]
             context.run.emit(StepFinished(log, step))
         elif isinstance(step, HistoryEdit):
             _apply(step, order)
         else:
             keep(context, step)
-    kept.regeneration = context.branch.regenerations.get(log.id, Regeneration())
+    completed.regeneration = context.branch.regenerations.get(log.id, Regeneration())
     order.expected_speaker = _next_speaker(context, order)
+
+
+def count_repeats(context: RunContext, log: ChatLog) -> None:
+    """A restored reply counts as a repeat of its request, or the cache would give it out a second time."""
+    if log.steps and not (log.parent or log.inherited):
+        context.run.cell.restored.update((one.agent, one.key_end, one.key.length) for one in log.call_records)
 
 
 def keep(context: RunContext, step: CallRecord | ChatLog) -> None:
@@ -45,7 +50,7 @@ def keep(context: RunContext, step: CallRecord | ChatLog) -> None:
     if isinstance(step, ChatLog):
         context.completed.chats.append(step)
         return
-    context.completed.call_records.append(step)
+    context.completed.records.append(step)
     if step.kind == "tool":
         settle_chats(context)
 
@@ -97,21 +102,21 @@ def _remember_nested(context: RunContext, log: ChatLog) -> None:
     """A later nested chat may go on from this one. Its agents are known only by name, so some may not be found."""
     if not log.setup or log.label == AS_TOOL:
         return
-    known: list[Agent] = [*context.run.known_agents()]
+    known: list[BaseAgent] = [*context.run.known_agents()]
     found = [[agent for agent in known if agent.name == name] for name in (log.setup.sender, log.setup.recipient)]
     if all(len(namesakes) == 1 for namesakes in found):
         with contextlib.suppress(UsageError):
             remember(log, turn_order_for(Chat(found[0][0], found[1][0], "resume")))
 
 
-def _next_speaker(context: RunContext, order: TurnOrder) -> Agent | None:
+def _next_speaker(context: RunContext, order: TurnOrder) -> BaseAgent | None:
     """Whoever's turn had begun. Asking a user's function again might choose another."""
     assert context.log
     asides = [message.slot for message in context.log.own_messages[-1:] if message.aside]
     busy = [
         one.agent
-        for one in context.completed.call_records
-        if one.kind not in ("speaker", "pick", "summary", "discarded")
+        for one in context.completed.records
+        if one.kind not in ("speaker", "pick", "summary", "discarded", "replay_end")
     ]
     names = [context.completed.regeneration.speaker, *asides, *busy]
     slots = {order.active_agent_in(slot).name: slot for slot in order.rules.members}

@@ -6,7 +6,7 @@ import contextlib
 import shutil
 from collections.abc import Sequence
 
-from agent_magics.agents.agent import Agent
+from agent_magics.agents.agent import BaseAgent
 from agent_magics.core.chat_log import ChatLog
 from agent_magics.core.errors import one_line
 from agent_magics.core.parts import File
@@ -15,7 +15,7 @@ from agent_magics.sandbox.workdir import WorkDir
 
 
 def restore_files(
-    context: RunContext, agents: Sequence[Agent], log: ChatLog, continued: ChatLog | None, *, is_restored: bool
+    context: RunContext, agents: Sequence[BaseAgent], log: ChatLog, continued: ChatLog | None, *, is_restored: bool
 ) -> None:
     logs = [*([continued] if continued else []), *([log] if is_restored else [])]
     remembered = [item.message for one in logs for history in one.memories.values() for item in history]

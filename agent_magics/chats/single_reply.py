@@ -8,8 +8,8 @@ from agent_magics.agents.effects.approval import check_names_at_start
 from agent_magics.agents.turns.steps import take_turn
 from agent_magics.agents.turns.turn import Turn, own_aside
 from agent_magics.chats.preparation import bring_up_to_date, open_workspaces
-from agent_magics.chats.restore import keep, settle_chats
-from agent_magics.chats.unfinished import digest
+from agent_magics.chats.restore import count_repeats, keep, settle_chats
+from agent_magics.chats.unfinished import as_written, digest, earlier_log
 from agent_magics.core.chat_log import CallRecord, ChatLog
 from agent_magics.core.events import StepFinished
 from agent_magics.core.messages import Message
@@ -18,16 +18,16 @@ from agent_magics.runtime.context import ChatOver
 
 
 def reply_alone(turn: Turn, *, silent: bool, depends_on: object = None) -> Message | None:
-    """An earlier run's reply is kept if the system message, the history and `depends_on` are the same."""
-    outer, name = turn.context, turn.agent.name
-    log = ChatLog(name, is_chat=False, silent=silent)
-    if outer.log:
-        heard = [item.json for item in turn.history.items]
-        log.fingerprint = digest([turn.agent.state.system_message, heard, *filter(None, [depends_on])])
-        log = outer.completed.take_chat(log) or log
+    """An earlier run's reply is restored if the agent, the history and `depends_on` are the same."""
+    outer, log = turn.context, ChatLog(turn.agent.name, is_chat=False, silent=silent)
+    inputs = bring_up_to_date(outer, turn.rules.participants, {})
+    check_names_at_start(outer, turn.rules.participants)
+    if outer.log or outer.branch.find_unfinished:
+        heard = [item.key for item in turn.history.items]
+        log.fingerprint = digest([as_written(outer, turn.agent, inputs), heard, depends_on])
+        log = earlier_log(outer, log, turn.rules.participants) or log
     with outer.logging_to(log) as context:
-        check_names_at_start(context, turn.rules.participants)
-        open_workspaces(context, bring_up_to_date(context, {turn.agent, *turn.rules.team}, {}), log, goes_on=True)
+        open_workspaces(context, inputs, log, goes_on=True)
         regeneration = context.branch.regenerations.get(log.id, Regeneration())
         turn = replace(
             turn, context=context, skips_stop_check=regeneration.skips_stop_check, regenerate=regeneration.regenerate
@@ -47,12 +47,13 @@ def reply_alone(turn: Turn, *, silent: bool, depends_on: object = None) -> Messa
 def _restored(turn: Turn, log: ChatLog) -> Message | None:
     """The reply, if an earlier run had finished it. If not, the turn is brought to where that run left it."""
     context = turn.context
+    count_repeats(context, log)
     for step in log.steps:
         if isinstance(step, CallRecord | ChatLog):
             keep(context, step)
         elif isinstance(step, Message):
             settle_chats(context)
-            context.completed.call_records.clear()
+            context.completed.records.clear()
             context.run.emit(StepFinished(log, step))
             if not step.aside:
                 return step

@@ -6,8 +6,8 @@ import re
 from collections.abc import Sequence
 
 from agent_magics.agents import prompts
-from agent_magics.agents.agent import Agent
-from agent_magics.agents.effects.model import ModelQuery, ask_model
+from agent_magics.agents.agent import BaseAgent
+from agent_magics.agents.effects.model import ask_model
 from agent_magics.agents.effects.person import ask_person, pick_at_random
 from agent_magics.agents.group import Group, Manager, speaker_method
 from agent_magics.core.errors import UsageError, one_line
@@ -20,21 +20,21 @@ from agent_magics.runtime.context import ChatOver, RunContext
 _MANUAL_TRIES = 2
 
 
-def roles(members: Sequence[Agent]) -> str:
+def roles(members: Sequence[BaseAgent]) -> str:
     described = {
         member.name: member.description or prompts.written_by_user(member.state.system_message) for member in members
     }
     return "\n".join(f"{name}: {one_line(text, 1000)}".rstrip(": ") for name, text in described.items())
 
 
-def choose(context: RunContext, manager: Manager, last: Agent) -> Agent:
+def choose(context: RunContext, manager: Manager, last: BaseAgent) -> BaseAgent:
     group = manager.group
     method = group.speaker_selection_method
     if callable(method):
         method = context.call(method, last, group)
         if method is None:
             raise ChatOver("no_reply")
-        if isinstance(method, Agent):
+        if isinstance(method, BaseAgent):
             if method not in group.agents:
                 raise UsageError(f"The speaker function chose {method.name}, who isn't in the group.")
             return method
@@ -53,7 +53,7 @@ def choose(context: RunContext, manager: Manager, last: Agent) -> Agent:
     return next(agent for agent in group.agents[after:] + group.agents[:after] if agent in candidates)
 
 
-def _candidates(context: RunContext, group: Group, last: Agent) -> list[Agent]:
+def _candidates(context: RunContext, group: Group, last: BaseAgent) -> list[BaseAgent]:
     able, said = group.agents, group.state.transcript.items
     if group.func_call_filter and said and (calls := said[-1].message.tool_calls):
         runs = {agent: {tool.name for tool in agent.available_tools(context) if tool.function} for agent in able}
@@ -69,7 +69,7 @@ def _candidates(context: RunContext, group: Group, last: Agent) -> list[Agent]:
     return [agent for agent in able if agent in group.transitions[last]] or able
 
 
-def _by_model(context: RunContext, manager: Manager, candidates: Sequence[Agent]) -> str | None:
+def _by_model(context: RunContext, manager: Manager, candidates: Sequence[BaseAgent]) -> str | None:
     group = manager.group
     if not manager.model_settings():
         raise UsageError(
@@ -91,10 +91,7 @@ def _by_model(context: RunContext, manager: Manager, candidates: Sequence[Agent]
     for attempt in range(group.selection_tries):
         closing = (prompts.CHOICE_UNCLEAR if attempt else "") + question
         request = Request(system, said, None, "named", closing, choices=names)
-        query = ModelQuery(
-            context=context, kind="speaker", agent=manager, history=said, partner=group, system=written, request=request
-        )
-        reply = ask_model(query)
+        reply = ask_model(context, manager, group, request, kind="speaker", system=written)
         if name := _only_mention(reply.content or "", names):
             return name
     return None

@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
+import functools
+import operator
 from collections.abc import Sequence
 from typing import Any
 
 from agent_magics.agents import prompts
-from agent_magics.agents.effects import earlier_wording
-from agent_magics.agents.effects.model import ModelQuery, ask_model
+from agent_magics.agents.effects.model import ask_model
 from agent_magics.agents.group import group_of, history_for_summary
-from agent_magics.agents.teams import active_agent_in, team_of
+from agent_magics.agents.teams import active_agent_in, handed_on_by, team_of
 from agent_magics.chats.chat import Chat
 from agent_magics.core.errors import AgentMagicsError
 from agent_magics.core.history import HistoryItem
@@ -19,9 +20,10 @@ from agent_magics.models.prompt import Request
 from agent_magics.runtime.context import ChatOver, RunContext
 
 
-def last_words(context: RunContext, history: Sequence[HistoryItem]) -> str:
-    text = next((item.message.content or "" for item in reversed(history) if not item.message.aside), "")
-    return earlier_wording.summary(context, text, without_stop_word(text))
+def last_words(history: Sequence[HistoryItem]) -> str:
+    return without_stop_word(
+        next((one.message.content or "" for one in reversed(history) if not one.message.aside), "")
+    )
 
 
 def is_in_doubt(context: RunContext, chat: Chat) -> bool:
@@ -48,18 +50,12 @@ def summarise(context: RunContext, chat: Chat, last: Any) -> Any:
     else:
         written = clean(summary.arguments.get("summary_prompt") or "")
         history = history_for_summary(sender if group_of(sender) else recipient, sender).items
-        query = ModelQuery(
-            context=context,
-            kind="summary",
-            agent=author,
-            history=history,
-            partner=partner,
-            system=prompts.written_by_user(written),
-            regenerate=context.completed.regeneration.is_summary,
-            request=Request("", history, None, "named", written or prompts.SUMMARISE),
-        )
+        request = Request("", history, None, "named", written or prompts.SUMMARISE)
+        known_by = {"system": prompts.written_by_user(written), "regenerate": context.completed.regeneration.is_summary}
+        givers = handed_on_by(slot, slot.state.histories[partner].items, team_of([slot]))
+        oversight = functools.reduce(operator.or_, [giver.oversight for giver in givers], author.oversight)
         try:
-            if text := ask_model(query).content:
+            if text := ask_model(context, author, partner, request, oversight, kind="summary", **known_by).content:
                 return text
             why = "The model said nothing."
         except AgentMagicsError as error:

@@ -6,7 +6,7 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 
-from agent_magics.agents.agent import Agent
+from agent_magics.agents.agent import BaseAgent
 from agent_magics.agents.teams import active_agent_in
 from agent_magics.agents.turns.stopping import StallWatch
 from agent_magics.agents.turns.turn import ChatRules
@@ -19,12 +19,12 @@ from agent_magics.runtime.context import ChatOver, RunContext
 
 
 class TurnOrder(ABC):
-    def __init__(self, chat: Chat, title: str, everyone: Sequence[Agent], rules: ChatRules) -> None:
+    def __init__(self, chat: Chat, title: str, everyone: Sequence[BaseAgent], rules: ChatRules) -> None:
         self.chat, self.title, self.everyone, self.rules = chat, title, everyone, rules
         self.participants = list(dict.fromkeys([*everyone, *rules.team]))
         """Everyone, and those to whom the chat may be handed."""
         self.last_speaker = chat.sender
-        self.expected_speaker: Agent | None = None
+        self.expected_speaker: BaseAgent | None = None
         """Who has been chosen to speak next already, in an earlier run."""
         self.posted = 0
         self._announced = 0
@@ -33,7 +33,7 @@ class TurnOrder(ABC):
         self._ending: StopReason | None = None
 
     @abstractmethod
-    def partner_of(self, agent: Agent) -> Agent:
+    def partner_of(self, agent: BaseAgent) -> BaseAgent:
         """Under whose name the agent keeps this chat's history."""
 
     @abstractmethod
@@ -41,21 +41,21 @@ class TurnOrder(ABC):
         """Each one that this chat's agents read, by its owner's name. The first has every message."""
 
     @abstractmethod
-    def next_speakers(self, context: RunContext) -> Sequence[Agent]:
+    def next_speakers(self, context: RunContext) -> Sequence[BaseAgent]:
         """Several speak at once, unheard by each other. Raises ChatOver if nobody does."""
 
     @abstractmethod
-    def audience_of(self, speaker: Agent) -> str: ...
+    def audience_of(self, speaker: BaseAgent) -> str: ...
 
     @abstractmethod
-    def speaker_of(self, message: Message) -> Agent:
+    def speaker_of(self, message: Message) -> BaseAgent:
         """Of the next message, which is taken from an earlier run."""
 
     @abstractmethod
-    def _deliver(self, speaker: Agent, message: Message) -> None: ...
+    def _deliver(self, speaker: BaseAgent, message: Message) -> None: ...
 
     @abstractmethod
-    def _last_speaker_in(self, item: HistoryItem) -> Agent: ...
+    def _last_speaker_in(self, item: HistoryItem) -> BaseAgent: ...
 
     @abstractmethod
     def setup(self) -> ChatSetup: ...
@@ -70,10 +70,10 @@ class TurnOrder(ABC):
         """Whether the next message only reports on the code of a stop message."""
         return False
 
-    def history_of(self, agent: Agent) -> History:
+    def history_of(self, agent: BaseAgent) -> History:
         return agent.state.histories[self.partner_of(agent)]
 
-    def active_agent_in(self, slot: Agent) -> Agent:
+    def active_agent_in(self, slot: BaseAgent) -> BaseAgent:
         """Who speaks in that member's place."""
         return active_agent_in(slot, self.history_of(slot).items, self.rules.team)
 
@@ -97,7 +97,7 @@ class TurnOrder(ABC):
         if last := next((item for item in reversed(self.transcript()) if not item.message.aside), None):
             self.last_speaker = self._last_speaker_in(last)
 
-    def post(self, speaker: Agent, message: Message, *, with_person: bool = False) -> None:
+    def post(self, speaker: BaseAgent, message: Message, *, with_person: bool = False) -> None:
         if not self.is_mid_round:
             self._ending = None
         self._deliver(speaker, message)
@@ -135,7 +135,7 @@ class PairOrder(TurnOrder):
         )
         super().__init__(chat, f"{sender.name} → {recipient.name}", pair, rules)
 
-    def partner_of(self, agent: Agent) -> Agent:
+    def partner_of(self, agent: BaseAgent) -> BaseAgent:
         return self.chat.recipient if agent is self.chat.sender else self.chat.sender
 
     def histories(self) -> dict[str, History]:
@@ -143,26 +143,26 @@ class PairOrder(TurnOrder):
         second = f"{recipient.name} (2)" if recipient.name == sender.name else recipient.name
         return {sender.name: self.history_of(sender), second: self.history_of(recipient)}
 
-    def next_speakers(self, context: RunContext) -> Sequence[Agent]:
+    def next_speakers(self, context: RunContext) -> Sequence[BaseAgent]:
         self._check_ending()
         self._check_length()
         return [self.partner_of(self.last_speaker)]
 
-    def audience_of(self, speaker: Agent) -> str:
+    def audience_of(self, speaker: BaseAgent) -> str:
         return self.active_agent_in(self.partner_of(speaker)).name
 
-    def speaker_of(self, message: Message) -> Agent:
+    def speaker_of(self, message: Message) -> BaseAgent:
         name = message.slot if message.aside else None
         fitting = [one for one in self.everyone if one.name == name or self.audience_of(one) == message.recipient]
         if len(fitting) == 1:
             return fitting[0]
         return self.chat.sender if message.source == "opening" else self.partner_of(self.last_speaker)
 
-    def _deliver(self, speaker: Agent, message: Message) -> None:
+    def _deliver(self, speaker: BaseAgent, message: Message) -> None:
         self.history_of(speaker).append(HistoryItem.of(message, own=True))
         self.history_of(self.partner_of(speaker)).append(HistoryItem.of(message, own=False))
 
-    def _last_speaker_in(self, item: HistoryItem) -> Agent:
+    def _last_speaker_in(self, item: HistoryItem) -> BaseAgent:
         sender, recipient = self.everyone
         is_tool_work = item.message.tool_calls or item.role == "tool"  # their role is the same on both sides
         is_senders = (

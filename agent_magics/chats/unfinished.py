@@ -2,18 +2,23 @@
 
 from __future__ import annotations
 
+import functools
 import hashlib
-from collections.abc import Mapping
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
-from agent_magics.agents.agent import Agent
+from agent_magics.agents.agent import BaseAgent
 from agent_magics.agents.turns.model_step import schema_of
 from agent_magics.chats.turn_order import TurnOrder
 from agent_magics.core.chat_log import ChatLog
 from agent_magics.core.json_text import as_json
 from agent_magics.core.messages import Message, carryover_text
+from agent_magics.runtime.branches import Fits
 from agent_magics.runtime.context import RunContext
 from agent_magics.sandbox.inputs import Inputs
+from agent_magics.tools import digests
 
 
 def digest(value: Any) -> str:
@@ -21,23 +26,51 @@ def digest(value: Any) -> str:
 
 
 def find_unfinished(
-    context: RunContext, order: TurnOrder, new: ChatLog, inputs: dict[Agent, Inputs]
-) -> tuple[ChatLog, dict[Agent, Inputs]]:
+    context: RunContext, order: TurnOrder, new: ChatLog, inputs: dict[BaseAgent, Inputs]
+) -> tuple[ChatLog, dict[BaseAgent, Inputs]]:
     """This same chat in an earlier run of its cell or turn, or else `new`; and the data that its code is given."""
     if not (context.log or context.branch.find_unfinished):
         return new, inputs
     new.fingerprint = _fingerprint(context, order, inputs)
-    if context.log or not (find := context.branch.find_unfinished):
-        return context.completed.take_chat(new) or new, inputs
-    originals = context.run.session.inputs_before_get.pop(new.fingerprint, inputs)
-    wanted = new.fingerprint if originals is inputs else _fingerprint(context, order, originals)
-    if not (log := find(new.title, wanted, lambda earlier: _starts_alike(order, earlier))):
+    originals = inputs if context.log else context.run.session.inputs_before_get.pop(new.fingerprint, inputs)
+    wanted = new if originals is inputs else replace(new, fingerprint=_fingerprint(context, order, originals))
+    if not (log := earlier_log(context, wanted, order.participants, functools.partial(_starts_alike, order))):
         return new, inputs
+    return log, originals
+
+
+def earlier_log(
+    context: RunContext, new: ChatLog, agents: Sequence[BaseAgent], fits: Fits | None = None
+) -> ChatLog | None:
+    """The log to resume in place of a new one: among the unfinished turn's chats, or else the unfinished cell's."""
+    if context.log or not (find := context.branch.find_unfinished):
+        return context.completed.take_chat(new)
+    log = find(new, lambda one, run: (not fits or fits(one, run)) and not _ran_edited_function(context, agents, one))
+    if log is None:
+        return None
     ahead = context.branch.answers
     for answer in log.answers:
         if answer.by == "ahead" and ahead and ahead[0] == answer.text:
             ahead.popleft()
-    return log, originals
+    return log
+
+
+def _ran_edited_function(context: RunContext, agents: Sequence[BaseAgent], log: ChatLog) -> bool:
+    """Whether a tool that the log has a result of, or a guard that it has a verdict of, has other code now."""
+    records = {(record.kind, record.definition) for record in log.call_records if record.definition}
+    ran = {
+        (name, code)
+        for kind, definition in records
+        for name, code in json.loads(definition).items()
+        if name.startswith("tool " if kind == "tool" else "guard ")
+    }
+    now: set[tuple[str, str]] = set()
+    for agent in {*agents, *context.run.known_agents()} if ran else ():
+        if agent.look_up_names:
+            agent.look_up_names(agent)
+        runnable = [tool for tool in agent.available_tools(context) if tool.function]
+        now.update(digests.of_tools(runnable).items(), digests.of_guards(agent.oversight.all_guards).items())
+    return any(name in dict(now) for name, _ in ran - now)
 
 
 def keep_replaced_inputs(context: RunContext, order: TurnOrder) -> None:
@@ -49,36 +82,40 @@ def keep_replaced_inputs(context: RunContext, order: TurnOrder) -> None:
         context.run.session.inputs_before_get[_fingerprint(context, order, now)] = then
 
 
-def _fingerprint(context: RunContext, order: TurnOrder, inputs: Mapping[Agent, Inputs]) -> str:
+def as_written(context: RunContext, agent: BaseAgent, inputs: Mapping[BaseAgent, Inputs]) -> list[Any]:
+    """What the user wrote for an agent, less its model and its limits."""
+    return [
+        agent.state.system_message,
+        [[tool.name, tool.schema] for tool in agent.available_tools(context)],
+        schema.json_schema if (schema := schema_of(agent)) else None,
+        inputs[agent].fingerprints if agent in inputs else None,
+        *agent.handoffs,
+        *([toolset.names, toolset.inputs(context)] for toolset in agent.lazy_toolsets),
+        *(guard.name for guard in agent.oversight.all_guards),
+    ]
+
+
+def _fingerprint(context: RunContext, order: TurnOrder, inputs: Mapping[BaseAgent, Inputs]) -> str:
     """It leaves out models and limits, since changing those is how an error is mended."""
     chat = order.chat
     opening = chat.opening.content if isinstance(chat.opening, Message) else [chat.opening]
-    agents = [
-        [
-            agent.state.system_message,
-            [[tool.name, tool.schema] for tool in agent.available_tools(context)],
-            schema.json_schema if (schema := schema_of(agent)) else None,
-            inputs[agent].fingerprints if agent in inputs else None,
-            *agent.handoffs,
-            *([service.names, service.inputs(context)] for service in agent.lazy_toolsets),
-            *(guard.name for guard in (*agent.guards, *agent.input_guards)),
-        ]
-        for agent in order.participants
-    ]
+    agents = [as_written(context, agent, inputs) for agent in order.participants]
     start: list[Any] = [opening, carryover_text(chat.carryover), chat.item, chat.clear_history, bool(chat.continues)]
     start += [picture.fingerprint for picture in (*getattr(chat.opening, "pictures", ()), *chat.attached.pictures)]
     start += filter(None, [context.branch.trial.key])
     start += [document.text for document in chat.attached.documents]
-    return digest([vars(order.setup()), start, agents])
+    # The journal stores this digest, so its parts are part of that format.
+    setup = {name: value for name, value in vars(order.setup()).items() if name != "checks"} | {"runs_code": None}
+    return digest([setup, start, agents])
 
 
-def _starts_alike(order: TurnOrder, earlier: ChatLog) -> bool:
+def _starts_alike(order: TurnOrder, earlier: ChatLog, its_run: Sequence[ChatLog]) -> bool:
     """A chat that adds to a history goes on only if that history is as it left it, or was lost with its kernel."""
     then = earlier.memories.get(next(iter(order.histories())), ())
     if source := order.chat.continues:  # after a failure, `last_chat` is the unfinished chat itself
         return source.id in (earlier.id, earlier.continues)
     if order.chat.clear_history or not (now := order.transcript()):
         return True
-    own = {one.id for one in earlier.own_messages}
+    own = {one.id for log in its_run for one in log.own_messages}
     is_same_start = [item.json for item in now[: len(then)]] == [item.json for item in then]
     return is_same_start and all(item.message.id in own for item in now[len(then) :])

@@ -10,10 +10,10 @@ import time
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal, NamedTuple, TypeAlias
 
 from agent_magics.core.history import HistoryItem
-from agent_magics.core.ids import new_id
+from agent_magics.core.ids import digest, new_id
 from agent_magics.core.messages import NOTHING_ATTACHED, Attached, CodeRun, Message, Reply, Usage, Verdict
 from agent_magics.core.parts import File, ToolResult, mask_keys
 from agent_magics.core.text_deltas import TextDelta
@@ -27,14 +27,16 @@ CallKind: TypeAlias = Literal[
     "answer",
     "approval",
     "pick",
-    "tool_start",
     "tool",
     "guard",
-    "discarded",
-    "side_call",
+    "discarded",  # a reply that was paid for, and then taken back by Retry
+    "side_call",  # only the usage of a guard's or a search's model call, or of an attempt that broke off
+    "tool_start",
+    "code_start",
+    "replay_end",
 ]
-"""A discarded reply was paid for, and then taken back by Retry. Of a side call only the usage is kept. That is a
-guard's or a search's call to a model, or an attempt that broke off."""
+MARKERS = ("tool_start", "code_start", "replay_end")
+"""The kinds that have no outcome. A start with no result after it shows that the tool or the code was cut short."""
 AnsweredBy: TypeAlias = Literal["person", "ahead", "recorded", "chance"]
 StopReason: TypeAlias = Literal[
     "max_turns",
@@ -66,6 +68,8 @@ class Answer:
     code: str = ""
     """If they edited the code and then ran it, their blocks, with their fences."""
     attached: Attached = NOTHING_ATTACHED
+    is_resumed: bool = False
+    """Whether it was given in an earlier run of the cell. This is not stored."""
 
     @property
     def is_message(self) -> bool:
@@ -81,21 +85,32 @@ Outcome: TypeAlias = Reply | CodeRun | Answer | ToolResult | Verdict | None
 
 @dataclass(frozen=True, slots=True)
 class CallRecord:
-    """One query to the outside world, and what came back.
-
-    A "tool_start" has no outcome. With no "tool" after it, it shows that the tool was cut short.
-    """
+    """One effect that was performed, with its outcome."""
 
     kind: CallKind
     agent: str
-    query: TextDelta
+    key: TextDelta
+    """What the user wrote for it and the outcomes before it, as JSON. A replay and a resumed chat match this."""
     outcome: Outcome
-    query_end: str = ""
-    """A digest of the query without its older messages, by which it is known when those are lost."""
+    key_end: str = ""
+    """A digest of the key without its older messages, by which it is known when those are lost."""
     started: float = 0.0
     seconds: float = 0.0
-    options: str | None = ""
-    """As JSON, what the user had set that a replay doesn't match, such as the temperature. None in format 1."""
+    definition: str = ""
+    """The agent's options and digests of its functions, as a JSON object. A replay compares the names that it has."""
+
+
+class CellMark(NamedTuple):
+    """The cell that ran a chat. Two cells may send the same request, and each must replay its own reply."""
+
+    id: str = ""
+    """As the front end or the notebook names it."""
+    text: str = ""
+    """A digest of its source."""
+
+    @classmethod
+    def of(cls, cell_id: str | None, source: str) -> CellMark:
+        return cls(cell_id or "", digest(" ".join(source.split())))
 
 
 @dataclass(frozen=True, slots=True)
@@ -122,8 +137,10 @@ class ChatSetup:
     speaker_method: str = "round_robin"
     summary_method: str = "last"
     summary_prompt: str = ""
-    runs_code: bool | None = None
-    """Whether any of them does. None in a recording of format 1."""
+    runs_code: bool = False
+    """Whether any member runs code."""
+    checks: tuple[str, ...] = ()
+    """The names of the functions and judges that score it."""
 
 
 @dataclass(eq=False)
@@ -155,6 +172,7 @@ class ChatLog:
     inherited: int = 0
     """How many of its steps a fork took over, and so didn't pay for."""
     started: float = field(default_factory=time.time)
+    cell: CellMark = field(default_factory=CellMark)
 
     has_ended: bool = False
     stop_reason: StopReason = "interrupted"
@@ -249,7 +267,7 @@ class ChatLog:
         remembered = [item.message for history in (*self.memories.values(), self.history) for item in history]
         replies = [message.reply for message in (*remembered, *self.all_steps()) if isinstance(message, Message)]
         for call_record in self.call_records:
-            yield call_record.query
+            yield call_record.key
             replies.append(call_record.outcome if isinstance(call_record.outcome, Reply) else None)
         yield from (text for reply in replies if reply for text in (reply.prompt, reply.request) if text)
 

@@ -15,7 +15,7 @@ T = TypeVar("T")
 EXIT, DECLINE = "exit", "no"
 YOU = "you"  # the person's name in a chat that gives them no agent of their own
 EventKind: TypeAlias = Literal["chat", "turn", "model_call", "tool_call", "block"]
-Action: TypeAlias = Literal["Run code", "Run tool", "Continue", "Finish", "Download", "Send the key"]
+Action: TypeAlias = Literal["Run code", "Run tool", "Continue", "Finish", "Download", "Send the key", "Use my answers"]
 
 
 @dataclass(frozen=True, slots=True)

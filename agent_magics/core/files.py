@@ -81,10 +81,7 @@ def lessons_folder() -> Path:
     return in_wheel if in_wheel.is_dir() else package.parent / "notebooks"
 
 
-def lesson_recordings(edition: int) -> Path:
-    """Students keep their copies of the lessons, so the recordings of earlier editions stay in the package."""
-    earlier = lessons_folder() / f"edition-{edition}"
-    return earlier if earlier.is_dir() else lessons_folder()
+LESSONS_EDITION = 2
 
 
 def lesson_file(name: str) -> Path:

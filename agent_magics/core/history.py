@@ -9,6 +9,8 @@ from dataclasses import dataclass
 from typing import Any, Protocol
 
 from agent_magics.core.content import as_blocks
+from agent_magics.core.ids import digest
+from agent_magics.core.json_text import as_data
 from agent_magics.core.messages import Message
 from agent_magics.core.parts import Picture, Text
 
@@ -30,15 +32,15 @@ class HistoryItem:
         return cls(message, role, in_group)
 
     @classmethod
-    def written(cls, role: str, text: str | None, name: str = "") -> HistoryItem:
-        """One that the engine writes for a single query, and that nobody said."""
-        message = Message(name, text, "given")
+    def written(cls, role: str, text: str | None, name: str = "", key: str | None = None) -> HistoryItem:
+        """An item that the engine writes for a single request, and that nobody said."""
+        message = Message(name, source="given", parts=() if text is None else (Text(text, key),))
         fields = {"role": role, "content": message.content} | ({"name": name} if name else {})
         return cls(message, role, given=json.dumps(fields, ensure_ascii=False, separators=(",", ":")))
 
     @functools.cached_property
     def json(self) -> str:
-        """The item as a replay and the cache know it. Its keys and their order are part of both formats."""
+        """The item in the chat format of OpenAI's API. The cache's key holds this text."""
         if self.given:
             return self.given
         message = self.message
@@ -57,6 +59,21 @@ class HistoryItem:
             fields["name"] = message.name
         return json.dumps(fields | picture_fields(message), ensure_ascii=False, separators=(",", ":"))
 
+    @functools.cached_property
+    def key(self) -> str:
+        """The item as a replay and a resumed chat know it: `json`, with facts in place of the package's wording."""
+        message = self.message
+        texts = [part for part in message.parts if isinstance(part, Text)]
+        if all(text.key is None for text in texts) and (self.given or not (message.code or message.tool_results)):
+            return self.json
+        if message.code:
+            content = code_key(message.code.exit_code, message.code.output)
+        elif texts:
+            content = "".join(text.text if text.key is None else text.key for text in texts)
+        else:
+            content = "\n\n".join(result.key or as_data(result.content) for result in message.tool_results)
+        return with_content(json.loads(self.json), content)
+
     def as_dict(self) -> dict[str, Any]:
         """As users' code sees it. With a picture in it, the content is a list of blocks."""
         fields: dict[str, Any] = json.loads(self.json)
@@ -69,6 +86,16 @@ class HistoryItem:
                     tuple(one for one in self.message.parts if isinstance(one, Text | Picture))
                 )
         return fields
+
+
+def code_key(exit_code: int, output: str) -> str:
+    """Stands for the report of a run of code. A failure's output is left out, since the sandbox words part of it."""
+    return f"exit {exit_code}" if exit_code else f"output {digest(''.join(output.split()))}"
+
+
+def with_content(fields: dict[str, Any], content: str) -> str:
+    kept = {name: value for name, value in fields.items() if name != "tool_responses"}
+    return json.dumps(kept | {"content": content}, ensure_ascii=False, separators=(",", ":"))
 
 
 def picture_fields(message: Message) -> dict[str, Any]:

@@ -1,8 +1,13 @@
 """Ids for chats, messages and the other things that recordings refer to."""
 
+import hashlib
 import os
 
 
 def new_id() -> str:
     """Not from `random`, which users seed."""
     return os.urandom(8).hex()
+
+
+def digest(text: str, length: int = 16) -> str:
+    return hashlib.sha256(text.encode(errors="replace")).hexdigest()[:length]

@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+import ast
+import contextlib
 import json
 import re
+import warnings
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
@@ -43,6 +46,15 @@ def decode(text: str) -> Any:
         return _DECODER.decode(text)
     except RecursionError:
         raise ValueError("it is nested too deeply") from None
+
+
+def as_data(text: str) -> str:
+    """JSON, or Python's text of plain data, in one spelling. Any other text stays as it is."""
+    if text.startswith(("{", "[", "(")) or text in ("True", "False", "None"):
+        for read in (json.loads, ast.literal_eval):
+            with contextlib.suppress(Exception), warnings.catch_warnings(action="ignore"):
+                return json.dumps(read(text), ensure_ascii=False, separators=(",", ":"))
+    return text
 
 
 def decode_arguments(text: str) -> dict[str, Any]:

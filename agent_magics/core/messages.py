@@ -166,7 +166,7 @@ class Reply:
         mask_keys(self, "content", "reasoning", "provider_fields")
 
     def whole_request(self) -> dict[str, Any] | None:
-        """None if its start was in a recording that is gone. Format 1 stored no tools, schema or settings."""
+        """None if its start was in a recording that is gone. Tools and a schema that weren't stored are None."""
         if not (self.prompt and self.prompt.is_whole):
             return None
         unknown = {"tools": None, "schema": None, "settings": {"model": self.usage.model}}
@@ -203,6 +203,7 @@ class Message:
         edit_of: If a fork changed it, what it first said.
         verdicts: What its speaker's guards made of it, and of any message that they changed before its model heard it.
         in_place_of: After a handoff, the name of the chat's member whose place its speaker has taken.
+        is_partial: Whether the chat broke off before all of the calls that it answers had run.
 
     Example:
         >>> Message("ann", "Hello.").parts
@@ -230,6 +231,7 @@ class Message:
     edit_of: str | None = field(default=None, repr=False)
     verdicts: tuple[Verdict, ...] = field(default=(), repr=False)
     in_place_of: str = field(default="", repr=False)
+    is_partial: bool = field(default=False, repr=False)
     pictures: tuple[Picture, ...] = field(init=False, repr=False, compare=False)
     """Its pictures in order, with any that its tools gave."""
 
@@ -299,7 +301,7 @@ class Message:
         if not (pictures or carried):
             return self.with_new_id()
         others = [part for part in self.parts if not isinstance(part, Text | Picture)]
-        names = [Text(f"\nThe picture {one.text}:\n") for one in carried if one.source == PICTURE_NAME]
+        names = [Text(f"\nThe picture {one.text}:\n", key="") for one in carried if one.source == PICTURE_NAME]
         named: list[Part] = [part for pair in zip_longest(names, pictures) for part in pair if part]
         added = carryover_text(carried := (*self.carried, *(one for one in carried if one.source != PICTURE_NAME)))
         parts = (*self.own_content, *named, *([Text(added)] if added else []), *others)

@@ -97,18 +97,18 @@ def models(log: ChatLog) -> list[str]:
 def notes(logs: Sequence[ChatLog]) -> list[list[str]]:
     """For each chat, the reasons to doubt an answer that looks like any other."""
     replies = [*map(_replies, logs)]
-    latest: dict[ItemTable | None, dict[str, str | None]] = {log.trial.table: {} for log in logs}  # for each batch
+    latest: dict[ItemTable | None, dict[str, str]] = {log.trial.table: {} for log in logs}  # for each batch
     for log, own in sorted(zip(logs, replies, strict=True), key=lambda pair: pair[0].started):
-        latest[log.trial.table] |= {one.agent: one.options for one, _ in own if one.kind == "reply"}
+        latest[log.trial.table] |= {one.agent: one.definition for one, _ in own if one.kind == "reply"}
     return [[*dict.fromkeys(_notes(log, own, latest[log.trial.table]))] for log, own in zip(logs, replies, strict=True)]
 
 
-def _notes(log: ChatLog, replies: Sequence[tuple[CallRecord, Reply]], latest: dict[str, str | None]) -> Iterator[str]:
+def _notes(log: ChatLog, replies: Sequence[tuple[CallRecord, Reply]], latest: dict[str, str]) -> Iterator[str]:
     for call_record, reply in replies:
         if reply.truncated:
             yield f"{call_record.agent}'s reply was cut off by the token limit"
         yield from reply.notes
-        if call_record.kind == "reply" and call_record.options != latest[call_record.agent]:
+        if call_record.kind == "reply" and call_record.definition != latest[call_record.agent]:
             yield f"{call_record.agent} had another model, or other options, than in the latest chats"
     has_summary = any(call_record.kind == "summary" and reply.content for call_record, reply in replies)
     if log.setup and log.setup.summary_method == "reflect" and status(log) == "done" and not has_summary:

@@ -20,9 +20,11 @@ def mask_keys(frozen: object, *names: str) -> None:
 @dataclass(frozen=True, slots=True)
 class Text:
     text: str
+    key: str | None = field(default=None, repr=False, compare=False)
+    """If the package worded the text, the facts in it. A replay matches those, so the wording may change."""
 
     def __post_init__(self) -> None:
-        mask_keys(self, "text")
+        mask_keys(self, "text", "key")
 
 
 @dataclass(frozen=True, slots=True)
@@ -72,9 +74,13 @@ class ToolCall:
     name: str
     arguments: str
     """As the model wrote them, which should be a JSON object."""
+    guards: tuple[str, ...] = field(default=(), repr=False, compare=False)
+    """The names of the tool guards that have checked it, so that none changes its arguments twice."""
+    blocked: str = field(default="", repr=False)
+    """If a tool guard blocked it, the reason. Its arguments are then gone."""
 
     def __post_init__(self) -> None:
-        mask_keys(self, "id", "name", "arguments")
+        mask_keys(self, "id", "name", "arguments", "blocked")
 
 
 @dataclass(frozen=True, slots=True)
@@ -106,11 +112,15 @@ class ToolResult:
     """Whether it may have changed something outside the chat, which a replay leaves undone."""
     inputs: tuple[str, ...] = field(default=(), repr=False)
     """Fingerprints of the files that it was worked out from."""
+    key: str = field(default="", repr=False, compare=False)
+    """If the package worded the content, the facts in it, as for `Text`."""
+    arguments: str = field(default="", repr=False)
+    """The arguments that the tool ran with, if the person or a guard changed those of the call."""
     is_replayed: bool = field(default=False, repr=False, compare=False)
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "content", without_assigned_keys(self.content))
-        mask_keys(self, "content", "note")
+        mask_keys(self, "content", "note", "key", "arguments")
 
     @classmethod
     def of(cls, call_id: str, name: str, content: Sequence[Text | Picture]) -> ToolResult:

@@ -5,10 +5,11 @@ from __future__ import annotations
 import contextlib
 import os
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
+from agent_magics.core.errors import Interrupted, Stopped
 from agent_magics.core.ids import new_id
 
 
@@ -18,6 +19,9 @@ class Cell:
 
     key: str = field(default_factory=new_id)
     """The same each time that it runs: the front end's id for it or, failing that, its text."""
+    source: str = ""
+    at_end: list[Callable[[bool], None]] = field(default_factory=list)
+    """Called once it has ended, with whether it was interrupted."""
     transcript: Any = None
     """The `Transcript` that holds its cards, once it has any."""
     is_busy: bool = False
@@ -57,12 +61,27 @@ def retire(*widgets: Any) -> None:
 def _start_cell(info: Any = None) -> None:
     global _cell
     retire()
-    _cell = Cell(cell_id() or getattr(info, "raw_cell", None) or new_id(), is_busy=True)
+    _finish(_cell, was_interrupted=False)  # one cell's code may run another
+    source = getattr(info, "raw_cell", None) or _request().get("content", {}).get("code", "")
+    _cell = Cell(cell_id() or source or new_id(), source, is_busy=True)
+
+
+def _finish(cell: Cell, *, was_interrupted: bool) -> None:
+    while cell.at_end:
+        cell.at_end.pop()(was_interrupted)
+
+
+def _request() -> dict[str, Any]:
+    """The front end's message that the kernel is answering."""
+    return kernel().get_parent("shell") if kernel() else {}
 
 
 def _end_cell(result: Any = None) -> None:
     global _cell
     ended, _cell = _cell, Cell()
+    _finish(
+        ended, was_interrupted=isinstance(result and result.error_in_exec, KeyboardInterrupt | Interrupted | Stopped)
+    )
     _retired.extend(ended.transcript.leftovers() if ended.transcript else ())
     if result and result.success:  # an interrupt may be the start of a restart, for which the page has let go of them
         retire()
@@ -100,7 +119,22 @@ def current_cell() -> Cell | None:
 
 def cell_id() -> str | None:
     """The same each time that one cell runs, where the front end says which it is."""
-    return cell_id_in(kernel().get_parent("shell").get("metadata", {}) if kernel() else {})
+    return cell_id_in(_request().get("metadata", {}))
+
+
+def notebook_name() -> str:
+    """As Jupyter's server or VS Code gives it. Empty where the front end names none."""
+    in_vs_code = shell() and shell().user_ns.get("__vsc_ipynb_file__")
+    return str(in_vs_code or os.environ.get("JPY_SESSION_NAME", ""))
+
+
+def runs_each_cell_once() -> bool:
+    """Whether a program such as nbclient is running the notebook, where cells with the same text are not the same."""
+    return bool(kernel()) and not (cell_id() or can_ask())
+
+
+def can_ask() -> bool:
+    return bool(_request().get("content", {}).get("allow_stdin"))
 
 
 def cell_key() -> str:

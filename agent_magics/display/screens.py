@@ -7,7 +7,7 @@ from typing import Any
 
 from agent_magics.core.events import Screen
 from agent_magics.core.settings import Settings
-from agent_magics.display.frontend import current_cell, is_forked_child, kernel, shell
+from agent_magics.display.frontend import can_ask, current_cell, is_forked_child, kernel, shell
 
 
 def open_screen(settings: Settings) -> Screen:
@@ -26,8 +26,7 @@ def open_screen(settings: Settings) -> Screen:
         if hasattr(publisher := shell().display_pub, "register_hook"):
             publisher.unregister_hook(_count_output)
             publisher.register_hook(_count_output)
-    is_attended = bool(kernel().get_parent("shell").get("content", {}).get("allow_stdin"))
-    return NotebookScreen(kernel(), cell.transcript, settings, is_attended=is_attended)
+    return NotebookScreen(kernel(), cell.transcript, settings, is_attended=can_ask())
 
 
 def _count_output(message: dict[str, Any]) -> dict[str, Any]:

@@ -27,8 +27,7 @@ def is_runnable(block: CodeBlock) -> bool:
 
 def judged_blocks(log: ChatLog) -> Iterator[Judged]:
     """In a chat where no agent runs code, all of it counts as working."""
-    runs_code = log.setup and log.setup.runs_code
-    may_be_declined = bool(log.answers) if runs_code is None else runs_code
+    may_be_declined = log.setup.runs_code if log.setup else bool(log.answers)
     is_untried = not (may_be_declined or any(message.code for message in log.messages))
     waiting: list[CodeBlock] = []
     for message in log.messages:

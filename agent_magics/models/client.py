@@ -12,7 +12,7 @@ from agent_magics.core.events import Activity, Caller
 from agent_magics.core.messages import Reply, Usage
 from agent_magics.models import background, colab, ollama, prices, refusals, transport
 from agent_magics.models.endpoints import PICTURES, Endpoint, FallbackChain
-from agent_magics.models.local.servers import running_server
+from agent_magics.models.local.servers import is_at_hand, running_server
 from agent_magics.models.outgoing import Outgoing
 from agent_magics.models.prompt import Request, drop_more
 from agent_magics.models.provider_errors import LONGEST_PAUSE, ProviderError
@@ -48,6 +48,15 @@ def as_if_sent(reply: Reply, index: int, dropped: int, route: FallbackChain, req
     """A cached reply, with the request that it stands for."""
     sent = Outgoing.of(replace(request, dropped=dropped), route.endpoints[index])
     return Completion(reply, index, dropped, sent.prompt, sent.details)
+
+
+def is_ready(endpoint: Endpoint) -> bool:
+    """Whether a call could be made now, with no download and no missing key."""
+    try:
+        endpoint.key  # noqa: B018 - raises if it needs a key, and there is none
+        return endpoint.provider.name != "local" or is_at_hand(endpoint.model)
+    except UsageError:
+        return False
 
 
 def complete(route: FallbackChain, request: Request, activity: Activity, caller: Caller, meter: Meter) -> Completion:

@@ -8,6 +8,8 @@ from dataclasses import dataclass, field, replace
 from typing import Any, Literal, TypeAlias
 
 from agent_magics.core.errors import UsageError
+from agent_magics.core.ids import digest
+from agent_magics.core.json_text import as_json
 from agent_magics.core.redaction import SECRET_NAME
 from agent_magics.models import reasoning
 from agent_magics.models.config_files import as_key
@@ -18,6 +20,7 @@ PARAMETERS = {
     *("frequency_penalty", "presence_penalty", "logit_bias", "reasoning", "reasoning_effort", "verbosity"),
     *("tool_choice", "parallel_tool_calls", "extra_body"),
 }
+_FLAGGED = ("temperature", "max_tokens", "reasoning")
 ADDRESS_KEYS = ("base_url", "api_base", "azure_endpoint", "client_host")
 _OTHER_KEYS = {
     *("model", "api_key", "api_type", "api_version", "price", "timeout", "request_timeout", "max_retries", "wire"),
@@ -59,10 +62,11 @@ class ModelSettings:
 
     @functools.cached_property
     def chosen_options(self) -> dict[str, Any]:
-        """Those that have been set, by their flags."""
+        """What the user has set for the first model, by the flags of `%%agent`. One that isn't set is None."""
         first = {**self.shared, **(self.entries[0] if self.entries else {})}
-        flags = {f"--{name.replace('_', '-')}": first.get(name) for name in ("temperature", "max_tokens", "reasoning")}
-        return {flag: value for flag, value in {"--model": self.spec or None, **flags}.items() if value is not None}
+        flags = {f"--{name.replace('_', '-')}": first.get(name) for name in _FLAGGED}
+        others = {name: first[name] for name in sorted(PARAMETERS.difference(_FLAGGED) & first.keys())}
+        return {"--model": self.spec or None, **flags, "llm_config": digest(as_json(others), 8) if others else None}
 
     def for_chairing(self) -> ModelSettings:
         """The same model, for choosing speakers and summarising, where one member's limits and tools don't apply."""

@@ -42,7 +42,7 @@ class Request:
     data_description: str = ""
     """What the partner's sandbox holds."""
     previews: Callable[[], Sequence[Preview]] = tuple
-    """The same with some of the data's values, for the embedded model. The cache's key leaves it out."""
+    """The same with some of the data's values, for the embedded model."""
     tools: Sequence[Mapping[str, Any]] = ()
     schema: Mapping[str, Any] | None = None
     choices: Sequence[str] = ()

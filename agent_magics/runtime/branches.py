@@ -8,10 +8,10 @@ from __future__ import annotations
 import contextlib
 import dataclasses
 from collections import deque
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 from agent_magics.core.trials import NO_TRIAL, Trial
 
@@ -19,6 +19,9 @@ if TYPE_CHECKING:
     from agent_magics.core.chat_log import ChatLog
     from agent_magics.runtime.completed_calls import Regeneration
     from agent_magics.sandbox.workdir import WorkDir
+
+Fits: TypeAlias = "Callable[[ChatLog, Sequence[ChatLog]], bool]"
+"""Takes an earlier log and all the logs of its run, and says whether it may be resumed."""
 
 
 @dataclass
@@ -64,7 +67,7 @@ class Branch:
     has_left_replay: bool = False
     followed_chat: int | None = None
     """The recorded chat that the replay last answered from."""
-    find_unfinished: Callable[[str, str, Callable[[ChatLog], bool]], ChatLog | None] | None = None
-    """Given a chat's title, its fingerprint and a further test, gives the log of an earlier run to go on with."""
+    find_unfinished: Callable[[ChatLog, Fits], ChatLog | None] | None = None
+    """Given a new chat's log and a further test, gives the log of an earlier run to resume in its place."""
     regenerations: dict[str, Regeneration] = field(default_factory=dict)
     """What a fork makes again, by the id of the chat."""

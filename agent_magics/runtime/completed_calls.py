@@ -1,8 +1,9 @@
-"""The finished work of an unfinished turn, which is handed out when that turn is taken again."""
+"""The calls that an unfinished turn had completed. They are handed out when that turn is taken again."""
 
 from __future__ import annotations
 
 from dataclasses import dataclass, field
+from typing import Protocol
 
 from agent_magics.core.chat_log import CallKind, CallRecord, ChatLog
 
@@ -21,17 +22,22 @@ class Regeneration:
     """Whether the chat itself is finished, and only its summary is drawn again."""
 
 
+class HasKey(Protocol):
+    @property
+    def key(self) -> str: ...
+
+
 @dataclass
 class CompletedCalls:
-    call_records: list[CallRecord] = field(default_factory=list)
+    records: list[CallRecord] = field(default_factory=list)
     chats: list[ChatLog] = field(default_factory=list)
     """The chats that the turn had started."""
     regeneration: Regeneration = field(default_factory=Regeneration)
 
-    def take_call_record(self, kind: CallKind, agent: str, query: str) -> CallRecord | None:
-        for place, call_record in enumerate(self.call_records):
-            if (call_record.kind, call_record.agent) == (kind, agent) and call_record.query.text() == query:
-                return self.call_records.pop(place)
+    def take(self, kind: CallKind, agent: str, effect: HasKey) -> CallRecord | None:
+        for place, record in enumerate(self.records):
+            if (record.kind, record.agent) == (kind, agent) and record.key.text() == effect.key:
+                return self.records.pop(place)
         return None
 
     def take_chat(self, new: ChatLog) -> ChatLog | None:

@@ -24,6 +24,7 @@ from agent_magics.core.redaction import clean
 from agent_magics.core.text_deltas import TextDelta
 from agent_magics.runtime.branches import Branch, StateCopies
 from agent_magics.runtime.completed_calls import CompletedCalls
+from agent_magics.runtime.oversight import NO_OVERSIGHT, Oversight
 
 if TYPE_CHECKING:
     from agent_magics.runtime.run import Run
@@ -51,6 +52,8 @@ class RunContext:
     override: Any = None
     """A subclass's own reply method that is taking a turn, for its call to `super()` to find."""
     cache: CacheChoice | None = None
+    delegated: Oversight = NO_OVERSIGHT
+    """The rules for tool calls of every agent whose turn this is part of."""
 
     @property
     def replay(self) -> Replay | None:
@@ -123,6 +126,7 @@ class RunContext:
         log.has_ended, log.detail = False, log.detail if was_finished else ""
         if not self.log:
             self.run.logs.append(log)
+            log.cell = self.run.cell.mark
             self.run.cell.chats.add(log.id)
         elif is_new:
             self.add(log)

@@ -9,6 +9,7 @@ from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, TypeVar
 
+from agent_magics.core.chat_log import CellMark
 from agent_magics.core.settings import Settings
 from agent_magics.runtime.spending import Spending
 
@@ -28,6 +29,11 @@ class CellRun:
 
     token: object = None
     """The front end's object for this run of the cell."""
+    identity: object = field(default_factory=object)
+    """The same in each run of one cell."""
+    mark: CellMark = field(default_factory=CellMark)
+    python_calls: Any = None
+    """The `Resume` that its calls from Python share."""
     spending: Spending = field(default_factory=Spending)
     repeats: Counter[bytes] = field(default_factory=Counter)
     """How often each request has been made, so that a loop gets different replies from the cache."""
@@ -65,6 +71,8 @@ class Session:
         """The people and managers that magics have supplied, since `--continue` needs the same partner as before."""
         self.continuations: dict[object, Any] = {}
         """The latest run of a `--continue` cell, by its agents."""
+        self.broken_runs: dict[object, CellRun | None] = {}
+        """By a cell's identity, its latest run, if that left a call from Python unfinished."""
         self.noticed: set[str] = set()
         self.picture_tags: dict[str, bool] = {}
         """For the address in each `<img>` tag seen so far, whether the user wrote it."""

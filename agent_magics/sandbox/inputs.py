@@ -82,14 +82,18 @@ class _GivenFiles:
 
     @functools.cached_property
     def fingerprints(self) -> dict[str, str]:
-        marks = {}
-        for name, path in self.paths.items():
-            digest = hashlib.sha256()
-            with path.open("rb") as file:
-                while chunk := file.read(1 << 20):
-                    digest.update(chunk.replace(b"\r", b""))  # git changes line ends on Windows
-            marks[f"--files {name}"] = digest.hexdigest()[:16]
-        return marks
+        return {f"--files {name}": _fingerprint_of(path) for name, path in self.paths.items()}
+
+
+def _fingerprint_of(path: Path) -> str:
+    """A text file's line ends don't count, since git changes them on Windows."""
+    digest = hashlib.sha256()
+    with path.open("rb") as file:
+        is_text = b"\0" not in file.peek()
+        while chunk := file.read(1 << 20):
+            chunk += file.read(1) if chunk.endswith(b"\r") else b""
+            digest.update(chunk.replace(b"\r\n", b"\n") if is_text else chunk)
+    return digest.hexdigest()[:16]
 
 
 def _expand(given: str) -> Iterator[tuple[str, Path]]:

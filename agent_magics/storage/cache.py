@@ -27,6 +27,8 @@ class Cached(NamedTuple):
     reply: Reply
     endpoint_index: int
     dropped: int
+    sent: str = ""
+    """A digest of the prompt as it was sent. It is empty in a reply that was stored without one."""
 
 
 class CacheTrouble(Exception):
@@ -166,6 +168,7 @@ def _to_json(cached: Cached) -> dict[str, Any]:
         "usage": [usage.model, usage.prompt_tokens, usage.completion_tokens, usage.cost],
         "endpoint": cached.endpoint_index,
         "dropped": cached.dropped,
+        "sent": cached.sent,
     }
 
 
@@ -186,4 +189,4 @@ def _from_json(stored: dict[str, Any]) -> Cached:
         stored["truncated"],
         stored["echo"],
     )
-    return Cached(reply, stored["endpoint"], stored["dropped"])
+    return Cached(reply, stored["endpoint"], stored["dropped"], stored.get("sent", ""))

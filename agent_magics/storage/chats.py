@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from typing import Any
 
 from agent_magics.core import limits
-from agent_magics.core.chat_log import CallRecord, ChatLog, ChatSetup, HistoryEdit, Outcome, Step
+from agent_magics.core.chat_log import MARKERS, CallRecord, CellMark, ChatLog, ChatSetup, HistoryEdit, Outcome, Step
 from agent_magics.core.history import HistoryItem
 from agent_magics.core.messages import without_stop_word
 from agent_magics.core.trials import NO_TRIAL, VARIED_OPTIONS, ItemTable, Trial
@@ -59,7 +60,7 @@ class _Reader:
             start["is_chat"],
             start["silent"],
             parent,
-            ChatSetup(**{**setup, "members": tuple(setup["members"])}) if setup else None,  # type: ignore[arg-type]
+            _setup(setup) if setup else None,
             {owner: self._history(text) or () for owner, text in start["memories"].items()},
             id=chat,
             fingerprint=start["fingerprint"],
@@ -71,6 +72,7 @@ class _Reader:
             fork_of=(fork["chat"], fork["message"]) if fork else None,
             inherited=start["inherited"],
             started=start["started"],
+            cell=CellMark(**start["cell"]) if "cell" in start else CellMark(),
         )
         if log.depth > limits.NESTING_DEPTH:
             raise ValueError("its chats are nested too deeply")
@@ -100,11 +102,10 @@ class _Reader:
             return HistoryEdit(record["owner"], record["keep"], self._contents.items(record["items"]))
         if record["type"] == "nested":
             return self.chat(record["inner"], log)
-        query, outcome = self._contents.text(record["query"]), self._outcome(record)
-        checks.json_value((options := record.get("options", "")) or "{}", dict if options != "null" else object)
+        key, outcome = self._contents.text(record["query"]), self._outcome(record)
+        checks.json_value((definition := record.get("options", "")) or "{}", dict)
         times = record["started"], record["seconds"]
-        known = None if options == "null" else options
-        return CallRecord(record["kind"], record["agent"], query, outcome, record["query_end"], *times, known)
+        return CallRecord(record["kind"], record["agent"], key, outcome, record["query_end"], *times, definition)
 
     def _outcome(self, record: layout.CallRecord) -> Outcome:
         kind, outcome = record["kind"], record["outcome"]
@@ -114,7 +115,7 @@ class _Reader:
             if outcome["type"] == "verdict":
                 return read_verdict(outcome)
             return self._contents.answer(outcome) if outcome["type"] == "answer" else self._contents.part(outcome)
-        if outcome is None and kind == "tool_start":
+        if outcome is None and kind in MARKERS:
             return None
         raise ValueError(f"a step of kind {kind} has the wrong outcome")
 
@@ -132,6 +133,11 @@ class _Reader:
         log.turns = math.ceil(len(said) / max(len(log.setup.members) if log.setup else 1, 1))
         log.seconds = sum(message.seconds for message in log.own_messages)
         log.human_input = log.answers_of(log.setup.sender) if log.setup else []
+
+
+def _setup(row: layout.Setup) -> ChatSetup:
+    fields: Any = {name: tuple(value) if isinstance(value, list) else value for name, value in row.items()}
+    return ChatSetup(**fields)
 
 
 def _openers_history(log: ChatLog) -> list[HistoryItem]:

@@ -126,8 +126,10 @@ class ContentWriter:
 
     def _part(self, part: Part) -> Any:
         match part:
-            case Text() | Reasoning():
-                return {"type": "text" if isinstance(part, Text) else "reasoning", "text": part.text}
+            case Text():
+                return {"type": "text", "text": part.text} | ({} if part.key is None else {"key": part.key})
+            case Reasoning():
+                return {"type": "reasoning", "text": part.text}
             case Picture():
                 return {
                     "type": "picture",
@@ -139,7 +141,8 @@ class ContentWriter:
                 blob = None if part.data is None else self._blob(part.data)
                 return {"type": "file", "name": part.name, "size": part.size, "blob": blob}
             case ToolCall():
-                return {"type": "tool_call", "id": part.id, "name": part.name, "arguments": part.arguments}
+                call = {"type": "tool_call", "id": part.id, "name": part.name, "arguments": part.arguments}
+                return call | _if_any(guards=list(part.guards), blocked=part.blocked)
             case ToolResult():
                 return {
                     "type": "tool_result",
@@ -150,7 +153,9 @@ class ContentWriter:
                     "attachments": [self._part(inner) for inner in part.attachments],
                     "handoff": part.handoff,
                     **_if_any(passages=[*map(asdict, part.passages)], note=part.note),
-                    **_if_any(has_effect=part.has_effect, inputs=list(part.inputs)),
+                    **_if_any(
+                        has_effect=part.has_effect, inputs=list(part.inputs), key=part.key, arguments=part.arguments
+                    ),
                 }
 
     def _reply(self, reply: Reply) -> str:
@@ -229,7 +234,7 @@ class ContentWriter:
             "seconds": stored_number(message.seconds, 4),
         }
         record |= _if_any(carried=[*map(asdict, message.carried)], in_place_of=message.in_place_of)
-        record |= _if_any(verdicts=[*map(_verdict, message.verdicts)])
+        record |= _if_any(verdicts=[*map(_verdict, message.verdicts)], is_partial=message.is_partial)
         if message.edit_of is not None:
             record["edit_of"] = message.edit_of
         return self._add(record)

@@ -70,7 +70,7 @@ class Contents:
         part: Part
         match row["type"]:
             case "text":
-                part = Text(row["text"])
+                part = Text(row["text"], row.get("key"))
             case "reasoning":
                 part = Reasoning(row["text"])
             case "picture":
@@ -78,7 +78,8 @@ class Contents:
             case "file":
                 part = File(row["name"], row["size"], row["blob"] and self._blob(row["blob"]))
             case "tool_call":
-                part = ToolCall(row["id"], row["name"], row["arguments"])
+                guards, blocked = tuple(row.get("guards", ())), row.get("blocked", "")
+                part = ToolCall(row["id"], row["name"], row["arguments"], guards, blocked)
             case _:
                 part = ToolResult(
                     row["call_id"],
@@ -91,6 +92,8 @@ class Contents:
                     row.get("note", ""),
                     row.get("has_effect", False),
                     tuple(row.get("inputs", ())),
+                    row.get("key", ""),
+                    row.get("arguments", ""),
                 )
         return part
 
@@ -160,6 +163,7 @@ class Contents:
             edit_of=row.get("edit_of"),
             verdicts=_verdicts(row),
             in_place_of=row.get("in_place_of", ""),
+            is_partial=row.get("is_partial", False),
         )
 
     def items(self, text: str) -> list[HistoryItem]:

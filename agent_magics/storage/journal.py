@@ -22,7 +22,7 @@ from agent_magics.core.settings import Settings, usual_cache_folder
 from agent_magics.storage.content_writer import Stored
 
 MOST_BYTES, MOST_ENTRIES, MOST_DAYS = 200_000_000, 2000, 30
-_NAME = re.compile(r"(\d{20})-(\w+)-(\w*)-(\w*)-(\w*)\.(open|noted|done)\.jsonl")
+_NAME = re.compile(r"(\d{20})-(\w+)-(\w*)-(\w*)-(\w*)-?(\w*)\.(open|noted|done)\.jsonl")
 _LOCK_NAME = re.compile(r"agent-magics-\w+\.lock")
 State = Literal["open", "noted", "done"]
 """A cell can go on with an entry that is open or noted. Of a noted one, the person has been told that it is here."""
@@ -36,6 +36,8 @@ class CellKey(NamedTuple):
     text: str = ""
     cell: str = ""
     """Of the id that the front end gives the cell, if it gives one."""
+    notebook: str = ""
+    """Of the folder, and the notebook's name if the front end gives that."""
 
 
 @dataclass
@@ -48,7 +50,8 @@ class Entry:
 
     @property
     def path(self) -> Path:
-        return self.folder / f"{self.started:020}-{self.id}-{'-'.join(self.key)}.{self.state}.jsonl"
+        key = "-".join(self.key if self.key.notebook else self.key[:3])
+        return self.folder / f"{self.started:020}-{self.id}-{key}.{self.state}.jsonl"
 
     def mark(self, state: State) -> None:
         """Another kernel may have trimmed it meanwhile."""
@@ -115,7 +118,7 @@ class Journal:
         except (FileNotFoundError, NotADirectoryError):
             return []
         found = filter(None, map(_NAME.fullmatch, names))
-        return [Entry(self.folder, int(one[1]), one[2], CellKey(*one.group(3, 4, 5)), one[6]) for one in found]  # type: ignore[arg-type]
+        return [Entry(self.folder, int(one[1]), one[2], CellKey(*one.group(3, 4, 5, 6)), one[7]) for one in found]  # type: ignore[arg-type]
 
     def chats_in(self, entry: Entry, notice: Callable[[str], None], *, minds_gaps: bool = False) -> list[ChatLog]:
         """As many as can be read, with the earlier messages that other entries hold."""

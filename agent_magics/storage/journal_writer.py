@@ -14,7 +14,7 @@ from pydantic_core import to_json
 from agent_magics.core.chat_log import ChatLog
 from agent_magics.core.events import ChatEnded, ChatStarted, MessageTakenBack, Notification, StepFinished
 from agent_magics.core.redaction import redact
-from agent_magics.storage import JOURNAL_FORMAT, journal
+from agent_magics.storage import journal
 from agent_magics.storage.journal import CellKey, Entry, Journal
 from agent_magics.storage.writing import Writer
 
@@ -60,7 +60,7 @@ class JournalWriter:
         if self.entry.state == "open":
             self._closing.enter_context(self.entry.held())
         self._file = open(self.entry.path, "xb", buffering=0, opener=_private)  # noqa: SIM115
-        self._append(self._file, [self._writer.header(JOURNAL_FORMAT)])
+        self._append(self._file, [self._writer.header()])
         return self._file
 
     def _append(self, file: BinaryIO, records: Sequence[object]) -> None:

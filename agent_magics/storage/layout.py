@@ -18,6 +18,7 @@ Json: TypeAlias = str
 class TextPart(TypedDict):
     type: Literal["text", "reasoning"]
     text: str
+    key: NotRequired[str]
 
 
 class PicturePart(TypedDict):
@@ -39,6 +40,8 @@ class ToolCallPart(TypedDict):
     id: str
     name: str
     arguments: str
+    guards: NotRequired[list[str]]
+    blocked: NotRequired[str]
 
 
 class Carried(TypedDict):
@@ -67,6 +70,8 @@ class ToolResultPart(TypedDict):
     note: NotRequired[str]
     has_effect: NotRequired[bool]
     inputs: NotRequired[list[str]]
+    key: NotRequired[str]
+    arguments: NotRequired[str]
 
 
 Part: TypeAlias = Annotated[
@@ -151,6 +156,7 @@ class Message(TypedDict):
     edit_of: NotRequired[str]
     verdicts: NotRequired[list[Verdict]]
     in_place_of: NotRequired[str]
+    is_partial: NotRequired[bool]
 
 
 class Answer(TypedDict):
@@ -209,6 +215,12 @@ class Setup(TypedDict):
     summary_method: str
     summary_prompt: str
     runs_code: NotRequired[bool | None]
+    checks: NotRequired[list[str]]
+
+
+class Cell(TypedDict):
+    id: str
+    text: str
 
 
 class Fork(TypedDict):
@@ -239,6 +251,7 @@ class Start(TypedDict):
     is_attached: NotRequired[bool]
     fork_of: Fork | None
     inherited: Count
+    cell: NotRequired[Cell]
     started: Amount
 
 

@@ -6,30 +6,26 @@ import contextlib
 import json
 import os
 import warnings
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
 
 from agent_magics.core import limits
-from agent_magics.core.chat_log import ChatLog
+from agent_magics.core.chat_log import CellMark
 from agent_magics.core.errors import RecordingError, one_line
 from agent_magics.core.files import read_text
 from agent_magics.storage import FORMAT, MIME_TYPE, layout
 from agent_magics.storage.chats import read_chats
 from agent_magics.storage.contents import Contents
+from agent_magics.storage.migrations import format2, keys
 from agent_magics.storage.packing import Unpacker
+from agent_magics.storage.replay import Recorded
 from agent_magics.storage.writing import checksum
 
 _LAYOUT = TypeAdapter(layout.Recording)
-
-
-class Recorded(NamedTuple):
-    day: str
-    logs: list[ChatLog]
-    lacks_earlier: bool = False
-    """Whether it goes on from a recording that isn't there, as when an earlier cell was deleted."""
 
 
 def read(path: str | os.PathLike[str]) -> list[Recorded]:
@@ -46,8 +42,19 @@ def read(path: str | os.PathLike[str]) -> list[Recorded]:
     if isinstance(content, dict) and "nbformat" in content:
         is_current = content["nbformat"] == 4  # then nbformat, which is slow to import, isn't needed
         with _damaged_notebook_explained(path):
-            content = recordings_in(content if is_current else parse_notebook(text, path))
+            return parse_outputs(content if is_current else parse_notebook(text, path), str(path))
     return parse(content if isinstance(content, list) else [content], str(path))
+
+
+def parse_outputs(notebook: Any, origin: str) -> list[Recorded]:
+    """The recordings in a notebook's outputs. Each of their chats is marked with its cell."""
+    cells = [cell for cell in notebook["cells"] for _ in recordings_in({"cells": [cell]})]
+    recordings = parse(recordings_in(notebook), origin)
+    for cell, recording in zip(cells, recordings, strict=True):
+        for log in recording.logs:
+            mark = CellMark.of(str(cell.get("id") or ""), "".join(cell.get("source", "")))
+            log.cell = mark._replace(text=log.cell.text or mark.text)  # the source may have been edited since
+    return recordings
 
 
 def parse_notebook(text: str, path: Path) -> Any:
@@ -80,6 +87,7 @@ def parse(recordings: Sequence[Any], origin: str, *, has_checksums: bool = True)
     with _damage_explained(origin):
         if has_checksums and any(recording.get("checksum") != checksum(recording) for recording in recordings):
             raise ValueError("its checksum doesn't match")
+        ids = Counter[str]()
         packed = {place: Unpacker(one) for place, one in enumerate(recordings) if one["format"] > 1}
         if sum(one.joined_length() for one in packed.values()) > limits.UNPACKED_CHARS:
             raise ValueError(f"it unpacks to more than {limits.UNPACKED_CHARS:,} characters")
@@ -87,20 +95,26 @@ def parse(recordings: Sequence[Any], origin: str, *, has_checksums: bool = True)
             place: _LAYOUT.validate_python({**recordings[place], "records": one.records()}, strict=True)
             for place, one in packed.items()
         }
+        for recording in (one for one in current.values() if one["format"] == 2):
+            format2.upgrade(recording["records"])
         contents = Contents(record for recording in current.values() for record in recording["records"])
         lacking = _lacking_earlier(list(current.values()))
-        return [
+        parsed = [
             Recorded(own["day"], read_chats(own["records"], contents), own["id"] in lacking)
             if (own := current.get(place))
-            else _format_1(recording)
+            else _format_1(recording, ids)
             for place, recording in enumerate(recordings)
         ]
+        keys.upgrade(
+            [(one.day, one.logs) for one, given in zip(parsed, recordings, strict=True) if given["format"] < 3]
+        )
+        return parsed
 
 
-def _format_1(recording: Any) -> Recorded:
+def _format_1(recording: Any, ids: Counter[str]) -> Recorded:
     from agent_magics.storage.migrations.format1.reading import read_format_1
 
-    return Recorded(*read_format_1(recording))
+    return Recorded(*read_format_1(recording, ids))
 
 
 def _check_format(recording: Any, origin: str) -> None:

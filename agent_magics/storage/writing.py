@@ -32,7 +32,7 @@ def dump(logs: Sequence[ChatLog], day: str | None = None, earlier: Stored | None
     for log in logs:
         writer.write(log)
     strings = pack(writer.records)
-    recording = {**writer.header(FORMAT, day), "records": writer.records, "strings": strings}
+    recording = {**writer.header(day), "records": writer.records, "strings": strings}
     return {**recording, "checksum": checksum(recording)}
 
 
@@ -46,8 +46,8 @@ class Writer:
         self._steps_written: dict[str, int] = {}
         self._ended: set[str] = set()
 
-    def header(self, version: int, day: str | None = None) -> dict[str, Any]:
-        return {"format": version, "id": self.id, "day": day or datetime.date.today().isoformat()}
+    def header(self, day: str | None = None) -> dict[str, Any]:
+        return {"format": FORMAT, "id": self.id, "day": day or datetime.date.today().isoformat()}
 
     def write(self, log: ChatLog) -> None:
         """Adds the records of whatever is new in the log."""
@@ -70,7 +70,7 @@ class Writer:
 
     def _start(self, log: ChatLog) -> layout.Start:
         memories = {owner: self._contents.history(log, owner, items) for owner, items in log.memories.items() if items}
-        setup: Any = log.setup and {**vars(log.setup), "members": list(log.setup.members)}
+        setup: Any = log.setup and vars(log.setup) | {"members": [*log.setup.members], "checks": [*log.setup.checks]}
         start: layout.Start = {
             "type": "start",
             "chat": log.id,
@@ -87,6 +87,7 @@ class Writer:
             "fork_of": {"chat": log.fork_of[0], "message": log.fork_of[1]} if log.fork_of else None,
             "inherited": log.inherited,
             "started": stored_number(log.started, 3),
+            "cell": {"id": log.cell.id, "text": log.cell.text},
         }
         if (trial := log.trial).labels or trial.table:
             start["trial"] = {
@@ -131,18 +132,16 @@ class Writer:
                 self.write(step)
                 return {"type": "nested", **place, "inner": step.id}
             case CallRecord():
-                call_record: layout.CallRecord = {
+                return {
                     "type": "exchange",
                     "chat": place["chat"],
                     "at": place["at"],
                     "kind": step.kind,
                     "agent": step.agent,
-                    "query": self._contents.text(step.query),
-                    "query_end": step.query_end,
+                    "query": self._contents.text(step.key),
+                    "query_end": step.key_end,
                     "outcome": self._contents.outcome(step.outcome),
                     "started": stored_number(step.started, 3),
                     "seconds": stored_number(step.seconds, 3),
+                    "options": step.definition,
                 }
-                if step.options != "":
-                    call_record["options"] = step.options or "null"
-                return call_record

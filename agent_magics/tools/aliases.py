@@ -20,8 +20,11 @@ _TOOL = re.compile(r"[A-Za-z_][A-Za-z0-9_-]{0,63}")  # Gemini refuses a digit or
 _ARGUMENT = re.compile(r"[A-Za-z0-9_.-]{1,64}")  # Anthropic's rule
 
 
-def ask_with_portable_tools(request: Request, ask: Callable[[Request], Reply], forced: Collection[str] = ()) -> Reply:
-    """`forced` has the names that the model's own settings give, which therefore can't change."""
+def with_portable_tools(request: Request, forced: Collection[str] = ()) -> tuple[Request, Callable[[Reply], Reply]]:
+    """The request to send, and a function that puts the tools' own names back into its reply.
+
+    `forced` has the names that the model's own settings give, which therefore can't change.
+    """
     names = _aliases([name for name in map(tool_name, request.tools) if name not in forced], _TOOL, "tool_")
     arguments: dict[str, dict[str, str]] = {}
     tools = []
@@ -34,11 +37,15 @@ def ask_with_portable_tools(request: Request, ask: Callable[[Request], Reply], f
             function["parameters"] = parameters
         tools.append({**tool, "function": function | {"name": names.get(name, name)}})
     if not (names or arguments):
-        return ask(request if tools == list(request.tools) else replace(request, tools=tools))
-    reply = ask(replace(request, tools=tools, history=[_as_sent(item, names, arguments) for item in request.history]))
-    own_arguments = {name: _inverse(renamed) for name, renamed in arguments.items()}
-    calls = [replace(call, name=_inverse(names).get(call.name, call.name)) for call in reply.tool_calls]
-    return replace(reply, tool_calls=tuple(_with_keys(call, own_arguments.get(call.name, {})) for call in calls))
+        return request if tools == list(request.tools) else replace(request, tools=tools), lambda reply: reply
+
+    def with_own_names(reply: Reply) -> Reply:
+        own_arguments = {name: _inverse(renamed) for name, renamed in arguments.items()}
+        calls = [replace(call, name=_inverse(names).get(call.name, call.name)) for call in reply.tool_calls]
+        return replace(reply, tool_calls=tuple(_with_keys(call, own_arguments.get(call.name, {})) for call in calls))
+
+    history = [_as_sent(item, names, arguments) for item in request.history]
+    return replace(request, tools=tools, history=history), with_own_names
 
 
 def _aliases(names: Collection[str], rule: re.Pattern[str], prefix: str) -> dict[str, str]:

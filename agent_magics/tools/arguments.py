@@ -9,25 +9,21 @@ import sys
 import typing
 import warnings
 from collections.abc import Callable, Mapping
-from typing import Any, NamedTuple
+from typing import Any
 
 import pydantic
 
 from agent_magics.core import json_text
 from agent_magics.core.errors import UsageError, one_line
 
+BoundCall = Callable[..., Any]
+"""A tool with its checked arguments."""
 Function = Callable[..., Any]
 _DEEPEST_MENDING = 4
 
 
 class WrongArguments(ValueError):
     """The model's mistake, found before the tool is called."""
-
-
-class BoundCall(NamedTuple):
-    run: Callable[[], Any]
-    was_mended: bool
-    """Whether a plain check of named arguments would have refused it."""
 
 
 def problems_in(error: pydantic.ValidationError) -> str:
@@ -116,7 +112,7 @@ class Arguments:
         return _cached_arguments(_hashable(function))
 
     def bind(self, function: Function, given: Mapping[str, Any]) -> BoundCall:
-        checked, was_mended = validated(self.model, given)
+        checked, _ = validated(self.model, given)
         values = {str(field.alias): getattr(checked, name) for name, field in self.model.model_fields.items()}
         named = {self.model.model_fields[name].alias for name in checked.model_fields_set & {*self.model.model_fields}}
         spread: list[Any] = next((values[one.name] for one in self._parameters if one.kind is one.VAR_POSITIONAL), [])
@@ -129,7 +125,7 @@ class Arguments:
                 one.name in named or isinstance(one.default, pydantic.fields.FieldInfo)
             ):
                 keywords[one.name] = values[one.name]
-        return BoundCall(functools.partial(function, *positional, *spread, **keywords), was_mended or bool(spread))
+        return functools.partial(function, *positional, *spread, **keywords)
 
 
 _cached_arguments = functools.lru_cache(maxsize=256)(Arguments)

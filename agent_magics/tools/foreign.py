@@ -50,7 +50,7 @@ def _from_langchain(tool: Any) -> ForeignTool:
     def bind(given: Mapping[str, Any]) -> BoundCall:
         checked, was_mended = validated(schema, given) if is_model else (None, False)
         arguments = checked.model_dump(exclude_unset=True) if checked and was_mended else dict(given)
-        return BoundCall(functools.partial(tool.ainvoke if is_async else tool.invoke, arguments), was_mended)
+        return functools.partial(tool.ainvoke if is_async else tool.invoke, arguments)
 
     parameters = schema.model_json_schema() if is_model else dict(schema)
     parameters.pop("description", None)

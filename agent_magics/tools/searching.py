@@ -4,12 +4,15 @@ from __future__ import annotations
 
 import time
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 from agent_magics.core import extras
 from agent_magics.core.events import Activity
+from agent_magics.core.messages import Usage
 from agent_magics.core.parts import Passage, ToolResult
 from agent_magics.models.embeddings import BATCH, Embedder
 from agent_magics.runtime.context import RunContext
+from agent_magics.runtime.effects import Effect, perform
 from agent_magics.tools.search.index import Index, Meanings, nearest
 
 MOST_PASSAGES = 5
@@ -43,16 +46,32 @@ class Searcher:
         return self._index.search(query, most, nearest(meanings, _embed(context, embedder, [query])[0]))
 
 
+@dataclass(kw_only=True, eq=False)
+class _Embedding(Effect[tuple[list[list[float]], Usage]]):
+    """It happens inside a tool call, which is what a recording holds. So only its usage is kept."""
+
+    embedder: Embedder
+    texts: Sequence[str]
+
+    def authorise(self) -> None:
+        if not self.embedder.is_free:
+            self.context.run.cell.spending.admit_call(self.context.run.settings, is_free=False)
+
+    def run(self) -> tuple[list[list[float]], Usage]:
+        with self.context.run.busy(Activity("The embedder", "is working")) as activity:
+            return self.embedder.embed(self.texts, activity)
+
+    def keep(self, outcome: tuple[list[list[float]], Usage]) -> None:
+        if not self.embedder.is_free:
+            self.context.run.cell.spending.count(outcome[1])
+            self.context.add_side_call(self.name, outcome[1], self._started, time.time() - self._started)
+
+    def resumed(self) -> None:
+        return None
+
+
 def _embed(context: RunContext, embedder: Embedder, texts: Sequence[str]) -> list[list[float]]:
-    run, started = context.run, time.time()
-    if not embedder.is_free:
-        run.cell.spending.admit_call(run.settings, is_free=False)
-    with run.busy(Activity("The embedder", "is working")) as activity:
-        vectors, usage = embedder.embed(texts, activity)
-    if not embedder.is_free:
-        run.cell.spending.count(usage)
-        context.add_side_call("search", usage, started, time.time() - started)
-    return vectors
+    return perform(_Embedding(context=context, kind="side_call", name="search", embedder=embedder, texts=texts))[0]
 
 
 def as_result(passages: Sequence[Passage], heading: str = "") -> ToolResult:

@@ -25,6 +25,8 @@ class Tool:
     """In place of a function, in one of the package's own tools. What it raises ends the chat."""
     is_repeatable: bool = False
     """Whether a call that was cut short may simply run again."""
+    delegate: Any = None
+    """The agent that does the work, if the tool is an agent."""
 
 
 def schema_of_tool(name: str, description: str, parameters: Mapping[str, Any]) -> dict[str, Any]:

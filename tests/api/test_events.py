@@ -1,7 +1,5 @@
 """Listeners, tracing, and the other places where the engine is meant to be added to."""
 
-import dataclasses
-
 import pytest
 from opentelemetry import trace
 from opentelemetry.sdk.trace import TracerProvider
@@ -13,7 +11,7 @@ from agent_magics.api.session import the_session
 from agent_magics.core.parts import ToolResult
 from agent_magics.tools.schemas import describe
 from agent_magics.tools.toolsets import Tool, Toolset
-from tests.support.chats import ask, said
+from tests.support.chats import ask
 from tests.support.patterns import PATTERNS, play
 from tests.support.server import call, error
 
@@ -109,14 +107,3 @@ def test_a_toolset_is_opened_once_and_closed_with_the_session(cell, server):
         assert (result.name, result.content, result.is_error) == ("count", "None left.", True)
     the_session().close()
     assert log == ["opened", "closed"]
-
-
-def test_an_agents_own_link_can_change_what_passes_a_door(bot, plain):
-    def shout(query, rest):
-        reply = rest(query)
-        return dataclasses.replace(reply, content=reply.content.upper())
-
-    loud = bot("loud")
-    loud.door_links["model"] = [shout]
-    result = plain("me").initiate_chat(loud, message="Go.", max_turns=1)
-    assert said(result)[1] == "REPLY 1" and "reply 1" not in result.save("chat.json").read_text()

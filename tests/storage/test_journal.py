@@ -80,7 +80,7 @@ def test_a_file_cut_at_any_byte_gives_the_steps_before_the_cut(unfinished, capsy
         (lambda data: data.replace(b'"Two."', b"\xff\0"), ["Go.", "One."]),
         (lambda data: os.urandom(999), ["Go."]),
         (lambda data: b"", ["Go."]),
-        (lambda data: data.replace(b'"format":2', b'"format":99'), ["Go."]),
+        (lambda data: data.replace(b'"format":3', b'"format":99'), ["Go."]),
         (lambda data: data.replace(b'"type":"said"', b'"type":"sad"'), ["Go."]),
     ],
 )

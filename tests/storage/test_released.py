@@ -26,19 +26,17 @@ def origins(cell):
     return run
 
 
-@pytest.mark.parametrize(("source", "replies"), (UNCHANGED | REWORDED).items())
+@pytest.mark.parametrize(("source", "replies"), UNCHANGED.items())
 def test_a_released_recording_replays_to_its_end(origins, source, replies):
     replay(DATA / "wording-format-1.json")
     assert origins(source) == ["replayed"] * len(replies)
 
 
-def test_a_tool_that_gives_something_else_still_ends_the_replay(origins, cell, capsys):
+@pytest.mark.parametrize("source", REWORDED)
+def test_a_recording_that_depends_on_a_mended_bug_ends_with_a_note(origins, cell, capsys, source):
     replay(DATA / "wording-format-1.json")
-    cell("looker.function_map['record'] = lambda: {'ok': False}")
-    assert (
-        cell("%%initiate_chat me looker --max-turns 1\nLook.").stop_reason == "budget"
-        and "Replay ends here" in capsys.readouterr().err
-    )
+    cell(source)
+    assert "Replay ends here" in capsys.readouterr().err
 
 
 @pytest.mark.parametrize(("source", "replies"), UNCHANGED.items())

@@ -6,8 +6,8 @@ from typing import get_args
 import pytest
 
 import agent_magics
-from agent_magics.agents.effects import executor
-from agent_magics.core.chat_log import CallKind
+from agent_magics.agents.effects import code as executor
+from agent_magics.core.chat_log import MARKERS, CallKind
 from agent_magics.storage.replay import Replay
 from agent_magics.storage.writing import checksum
 from tests.support.chats import python, said
@@ -120,7 +120,7 @@ def test_a_stored_recording_of_each_format_opens_and_replays(cell, server, versi
 
 
 @pytest.mark.parametrize(
-    "kind", [kind for kind in get_args(CallKind) if not kind.startswith(("tool", "discarded", "side_call"))]
+    "kind", [kind for kind in get_args(CallKind) if not kind.startswith(("tool", "discarded", "side_call", *MARKERS))]
 )
 def test_each_kind_of_step_that_a_recording_lacks_is_named(kind):
     assert Replay("empty", []).difference(kind, "ann", "{}", set()).startswith("ann never ")

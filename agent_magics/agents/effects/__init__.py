@@ -1,1 +1,1 @@
-"""The four ways out to the world: a model, the executor, the person and a tool. Each is a chain of links."""
+"""The effects that an agent can have, with the guards and the approvals that apply to them."""

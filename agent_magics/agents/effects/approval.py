@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
 
-from agent_magics.agents.agent import ALL_TOOLS, Agent
+from agent_magics.agents.agent import ALL_TOOLS, BaseAgent
 from agent_magics.agents.effects.person import ask_person
+from agent_magics.agents.group import group_of
 from agent_magics.core import json_text
 from agent_magics.core.chat_log import Answer
 from agent_magics.core.errors import UsageError, one_line, suggestion
@@ -15,55 +16,76 @@ from agent_magics.core.messages import Message
 from agent_magics.core.parts import ToolCall, ToolResult
 from agent_magics.core.trials import NO_TRIAL
 from agent_magics.runtime.context import ChatOver, RunContext
+from agent_magics.runtime.oversight import NO_OVERSIGHT, Oversight
 
 _YES = ("", "y", "yes", "run tool")
 
 
-def _is_named(tool: str, name: str) -> bool:
+def is_named(tool: str, names: Iterable[str]) -> bool:
     """An MCP server's name goes before a tool's where two clash, which must not let that tool past."""
-    return name in (ALL_TOOLS, tool) or tool.endswith(f"__{name}")
+    return any(name in (ALL_TOOLS, tool) or tool.endswith(f"__{name}") for name in names)
 
 
-def _own_tools(context: RunContext, agent: Agent) -> set[str]:
-    served = (name for service in agent.lazy_toolsets for name in service.names)
-    return {*(tool.name for tool in agent.available_tools(context)), *agent.handoffs, *served}
+def _own_tools(context: RunContext, agent: BaseAgent) -> set[str]:
+    lazy = (name for toolset in agent.lazy_toolsets for name in toolset.names)
+    return {*(tool.name for tool in agent.available_tools(context)), *agent.handoffs, *lazy}
 
 
-def confirmed_names(context: RunContext, runner: Agent, caller: str, participants: Sequence[Agent]) -> list[str]:
-    """Those that the caller or the runner names. An agent with no tools can only mean the others'."""
-    confirming = [agent for agent in dict.fromkeys([runner, *participants]) if agent.confirmed_tools]
-    concerned = [one for one in confirming if one is runner or one.name == caller or not _own_tools(context, one)]
-    return [name for agent in concerned for name in agent.confirmed_tools]
+def _with_delegates(context: RunContext, agents: Sequence[BaseAgent]) -> list[BaseAgent]:
+    """The agents, and all to whom they can hand a chat or give a task."""
+    found = dict.fromkeys(waiting := list(agents))
+    while waiting:
+        agent = waiting.pop()
+        others = [tool.delegate for tool in agent.available_tools(context) if tool.delegate]
+        others += [*(find() for find in agent.handoffs.values()), *(group.agents if (group := group_of(agent)) else ())]
+        waiting += [other for other in others if other not in found]
+        found |= dict.fromkeys(others)
+    return list(found)
 
 
-def is_confirmed(tool: str, names: Sequence[str]) -> bool:
-    return any(_is_named(tool, name) for name in names)
+def rules_for_calls(context: RunContext, concerned: Collection[str], participants: Sequence[BaseAgent]) -> Oversight:
+    """The tool rules of the agents with those names. Those of an agent with no tools can only mean the others'."""
+    rules = NO_OVERSIGHT
+    for agent in (one for one in participants if one.oversight.confirmed or one.oversight.tool_guards):
+        if agent.name in concerned or not _own_tools(context, agent):
+            rules |= agent.oversight.of_tools
+    return rules
 
 
-def check_names_at_start(context: RunContext, participants: Sequence[Agent]) -> None:
-    """An MCP server's tools are known only once it runs, so their names are checked at its first call."""
-    for agent in (agent for agent in participants if agent.confirmed_tools):
-        owners = [agent] if _own_tools(context, agent) else participants
-        if all(service.has_fixed_tools for owner in owners for service in owner.lazy_toolsets):
-            check_names(agent, sorted({name for owner in owners for name in _own_tools(context, owner)}))
+def check_names_at_start(context: RunContext, participants: Sequence[BaseAgent]) -> None:
+    for agent in (one for one in participants if one.oversight.confirmed or one.recorded_tools):
+        check_names(context, agent, None, [agent] if _own_tools(context, agent) else participants)
 
 
-def check_names(agent: Agent, tools: Collection[str]) -> None:
-    """A misspelt name would let the tool run unasked."""
-    for name in agent.confirmed_tools:
-        if not any(_is_named(tool, name) for tool in (*tools, ALL_TOOLS)):
+def check_names(
+    context: RunContext, agent: BaseAgent, opened: Collection[str] | None, owners: Sequence[BaseAgent] = ()
+) -> None:
+    """A misspelt name would let the tool run unasked.
+
+    An MCP server's tools are known only once it runs. `opened` then has the names of all the agent's own.
+    """
+    owners = _with_delegates(context, owners or [agent]) if agent.oversight.confirmed or agent.recorded_tools else []
+    unopened = [owner for owner in owners if opened is None or owner is not agent]
+    if not all(toolset.has_fixed_tools for owner in unopened for toolset in owner.lazy_toolsets):
+        return
+    tools = sorted({*(opened or ()), *(name for owner in owners for name in _own_tools(context, owner))} - {"(MCP)"})
+    for flag, names in {"--confirm": agent.oversight.confirmed, "--recorded": agent.recorded_tools}.items():
+        for name in (name for name in names if not any(is_named(tool, [name]) for tool in (*tools, ALL_TOOLS))):
             hint = suggestion(name, tools) or f" The tools are: {one_line(', '.join(tools)) or 'none'}."
-            raise UsageError(f"--confirm names {name!r:.70}, and {agent.name} has no such tool.{hint}")
+            raise UsageError(f"{flag} names {name!r:.70}, and {agent.name} has no such tool.{hint}")
 
 
-def ask_approval(context: RunContext, agent: Agent, call: ToolCall, about: Message) -> Answer | ToolResult:
+def ask_approval(
+    context: RunContext, agent: BaseAgent, call: ToolCall, about: Message, asked: ToolCall
+) -> Answer | ToolResult:
     """An approval, whose `code` holds any edited arguments, or else what the model is told instead."""
     assert context.log
     *_, outermost = context.log.lineage()
     where = f"{outermost.label}: " if outermost.trial is not NO_TRIAL else ""
-    question = Question(
-        agent.name, f"{where}{agent.name} wants to call {call.name}", "Run tool", about=about, call=call
-    )
+    calls = about.tool_calls
+    count = f" ({[*map(id, calls)].index(id(asked)) + 1} of {len(calls)})" if calls[1:] else ""
+    prompt = f"{where}{agent.name} wants to call {call.name}{count}"
+    question = Question(agent.name, prompt, "Run tool", about=about, call=call)
     while answer := ask_person(context, agent, question, ()):
         text = answer.text.strip()
         if text == EXIT:
@@ -71,9 +93,9 @@ def ask_approval(context: RunContext, agent: Agent, call: ToolCall, about: Messa
         if text.casefold() in _YES:
             return answer
         if not text.startswith("{"):
-            reason = "" if text.casefold() in ("n", DECLINE) else f" They said: {text.removeprefix(f'{DECLINE}: ')}"
-            declined = f"The user declined this call, so it was not run.{reason}"
-            return ToolResult(call.id, call.name, declined, is_error=True, note="declined")
+            reason = "" if text.casefold() in ("n", DECLINE) else text.removeprefix(f"{DECLINE}: ")
+            declined = "The user declined this call, so it was not run." + f" They said: {reason}" * bool(reason)
+            return ToolResult(call.id, call.name, declined, is_error=True, note="declined", key=f"(declined){reason}")
         try:
             json_text.decode_arguments(text)
         except ValueError as error:

@@ -1,190 +1,198 @@
-"""The door to tools. A model's mistakes, and a tool's failures, go back to the model as text."""
+"""The effect of calling a tool. A model's mistakes, and a tool's failures, go back to the model as text."""
 
 from __future__ import annotations
 
-import time
-from collections.abc import Callable, Mapping, Sequence
+import contextlib
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 import pydantic
 
-from agent_magics.agents.agent import Agent
-from agent_magics.agents.effects import approval, earlier_wording
-from agent_magics.agents.effects.chain import Link, from_kept_work, pass_through, recorded
-from agent_magics.agents.effects.query import Query, call_text
+from agent_magics.agents.agent import BaseAgent
+from agent_magics.agents.effects import approval, guards
+from agent_magics.agents.effects.person import call_text
 from agent_magics.core import json_text, limits
-from agent_magics.core.chat_log import Answer, AnsweredBy
+from agent_magics.core.chat_log import AnsweredBy
 from agent_magics.core.errors import BudgetError, Interrupted, one_line, suggestion
 from agent_magics.core.events import Activity
-from agent_magics.core.messages import Message, Origin
+from agent_magics.core.messages import Message
 from agent_magics.core.parts import ToolCall, ToolResult
 from agent_magics.runtime.context import ChatOver, RunContext
+from agent_magics.runtime.effects import Effect, perform
+from agent_magics.runtime.oversight import Oversight
+from agent_magics.runtime.replaying import recorded_outcome
 from agent_magics.sandbox.explain import head_and_tail
-from agent_magics.tools.arguments import BoundCall, Function, WrongArguments, problems_in
+from agent_magics.tools import digests
+from agent_magics.tools.arguments import Function, WrongArguments, problems_in
 from agent_magics.tools.foreign import bind
 from agent_magics.tools.results import as_tool_result
 from agent_magics.tools.toolsets import Tool
 
 UNKNOWN_OUTCOME = "Error: this call was cut short, so its outcome is unknown. It may or may not have had its effect."
+NOT_RUN = "Error: the chat ended before this call was run."
 
 
-@dataclass(frozen=True, kw_only=True)
-class ToolQuery(Query):
+class ToolRound:
+    """Runs the calls of one message, in order. Each is guarded, approved and run before the next."""
+
+    def __init__(
+        self, context: RunContext, agent: BaseAgent, about: Message, tools: Sequence[Tool], oversight: Oversight
+    ) -> None:
+        self._context, self._agent, self._about, self._oversight = context, agent, about, oversight
+        self._runnable = {tool.name: tool for tool in tools if tool.function or tool.action}
+        self._results: list[ToolResult] = []
+        self._is_running = False
+
+    def run(self) -> Message:
+        for call in self._about.tool_calls:
+            self._results.append(self._result_of(call))
+            self._is_running = False
+        return self._message(self._results)
+
+    def so_far(self) -> Message | None:
+        """After `run` has raised: the results of the calls that had finished, if any had, and errors for the others."""
+        if not self._results:
+            return None
+        left = self._about.tool_calls[len(self._results) :]
+        texts = [UNKNOWN_OUTCOME if self._is_running else NOT_RUN, *[NOT_RUN] * len(left)]
+        errors = [_failed(call, text, "(cut short)") for call, text in zip(left, texts, strict=False)]
+        return replace(self._message([*self._results, *errors]), is_partial=True)
+
+    def _message(self, results: Sequence[ToolResult]) -> Message:
+        is_replayed = all(result.is_replayed for result in results)
+        return Message(self._agent.name, source="tool", parts=(*results,), origin="replayed" if is_replayed else "live")
+
+    def _result_of(self, asked: ToolCall) -> ToolResult:
+        context, agent, oversight, answer = self._context, self._agent, self._oversight, None
+        if taken_by := asked.name in agent.handoffs and next((one.handoff for one in self._results if one.handoff), ""):
+            return _failed(asked, f"Error: the chat has been passed to {taken_by} already.")
+        call = guards.guarded_call(context, agent, oversight, asked)
+        may_run = not call.blocked and (call.name in self._runnable or agent.lazy_toolsets)
+        if may_run and approval.is_named(call.name, oversight.confirmed):
+            if isinstance(given := approval.ask_approval(context, agent, call, self._about, asked), ToolResult):
+                return given
+            if (answer := given).code:
+                call = guards.guarded_call(context, agent, oversight, ToolCall(call.id, call.name, answer.code))
+        if call.blocked:
+            blocked = _failed(call, f"Error: this call was blocked, so it was not run. {call.blocked}", "(blocked)")
+            return replace(blocked, note="blocked by a guard")
+        self._is_running = True
+        result = perform(
+            ToolUse(
+                context=context,
+                kind="tool",
+                **agent.effect_fields("tool", None),
+                system=call_text(call),
+                definition=digests.of_tools(filter(None, [self._runnable.get(call.name)])),
+                agent=agent,
+                call=call,
+                runnable=self._runnable,
+                approval=answer.by if answer else None,
+            )
+        )
+        result = result if call.arguments == asked.arguments else replace(result, arguments=call.arguments)
+        if answer and answer.code:
+            result = replace(
+                result,
+                content=f"The user changed the arguments to {call.arguments}. The result:\n{result.content}",
+                key=f"{call.arguments}\n{result.key or json_text.as_data(result.content)}",
+            )
+        approved = answer and ("approved with edited arguments" if answer.code else "approved")
+        return replace(result, note="; ".join(filter(None, [approved, result.note]))) if approved else result
+
+
+@dataclass(kw_only=True, eq=False)
+class ToolUse(Effect[ToolResult]):
+    agent: BaseAgent
     call: ToolCall
     runnable: Mapping[str, Tool]
-    """The agent's tools by name. Those of its services are added once the call goes live."""
+    """The agent's tools by name. Those of its lazy toolsets are added once the call goes live."""
     approval: AnsweredBy | None = None
-    """Who approved it, if it needs that."""
+    """Who approved the call, if it needs that."""
 
+    @contextlib.contextmanager
+    def traced(self) -> Iterator[dict[str, Any]]:
+        outer, data = self.context, dict[str, Any](agent=self.name, call=self.call)
+        running = Activity(self.name, f"is running {one_line(self.call.name, 64)}", outer.log, may_block=True)
+        with outer.run.busy(running), outer.traced("tool_call", self.call.name, data) as self.context:
+            yield data
+            data["result"] = data.pop("outcome")
 
-def run_calls(
-    context: RunContext, agent: Agent, about: Message, tools: Sequence[Tool], participants: Sequence[Agent]
-) -> Message:
-    """All approvals come first. If the chat ended at a later one, the results so far would be lost."""
-    runnable = {tool.name: tool for tool in tools if tool.function or tool.action}
-    confirmed = approval.confirmed_names(context, agent, about.name, participants)
-    answers = [
-        approval.ask_approval(context, agent, call, about)
-        if (call.name in runnable or agent.lazy_toolsets) and approval.is_confirmed(call.name, confirmed)
-        else None
-        for call in about.tool_calls
-    ]
-    results: list[ToolResult] = []
-    for call, answer in zip(about.tool_calls, answers, strict=True):
-        if taken_by := call.name in agent.handoffs and next((one.handoff for one in results if one.handoff), None):
-            answer = _failed(call, f"Error: the chat has been passed to {taken_by} already.")
-        results.append(answer if isinstance(answer, ToolResult) else _run_call(context, agent, call, runnable, answer))
-    origin: Origin = "replayed" if all(result.is_replayed for result in results) else "live"
-    return Message(agent.name, source="tool", parts=tuple(results), origin=origin)
+    def replayed(self) -> ToolResult | None:
+        """A plain function runs again, unless `--confirm` or `--recorded` names it. Its code is still compared."""
+        context, call, toolsets = self.context, self.call, self.agent.lazy_toolsets
+        is_lazy, is_named = call.name not in self.runnable, approval.is_named(call.name, self.agent.recorded_tools)
+        is_recorded = bool(
+            self.approval or (toolsets if is_lazy else is_named and call.name not in self.agent.handoffs)
+        )
 
+        def changed_files(result: ToolResult) -> str:
+            inputs = (one for toolset in toolsets if result.inputs for one in toolset.inputs(context).items())
+            changed = [name for name, fingerprint in inputs if fingerprint not in result.inputs]
+            return f"the documents in {one_line(', '.join(changed))} differ" if changed else ""
 
-def _run_call(
-    context: RunContext, agent: Agent, call: ToolCall, runnable: Mapping[str, Tool], answer: Answer | None
-) -> ToolResult:
-    call = replace(call, arguments=answer.code) if answer and answer.code else call
-    query = ToolQuery(
-        context=context,
-        kind="tool",
-        agent=agent,
-        system=call_text(call),
-        call=call,
-        runnable=runnable,
-        approval=answer.by if answer else None,
-    )
-    links: list[Link[ToolQuery, ToolResult]] = [from_kept_work, _traced, recorded, *agent.door_links.get("tool", ())]
-    result = pass_through([*links, _replayed, _with_lazy_toolsets, _at_most_once], _run, query)
-    if not answer:
-        return result
-    edit = f"The user changed the arguments to {answer.code}. The result:\n" if answer.code else ""
-    note = "; ".join(filter(None, ["approved with edited arguments" if edit else "approved", result.note]))
-    return replace(result, content=edit + result.content, note=note)
-
-
-def _replayed(query: ToolQuery, rest: Callable[[ToolQuery], ToolResult]) -> ToolResult:
-    """The notebook's functions run again in a replay, unless they need approval."""
-    context, call, lazy_toolsets = query.context, query.call, query.agent.lazy_toolsets
-    if not (query.approval or (lazy_toolsets and call.name not in query.runnable)):
-        return rest(query)
-
-    def changed_files(result: ToolResult) -> str:
-        inputs = (one for service in lazy_toolsets if result.inputs for one in service.inputs(context).items())
-        changed = [name for name, fingerprint in inputs if fingerprint not in result.inputs]
-        return f"the documents in {one_line(', '.join(changed))} differ" if changed else ""
-
-    if isinstance(result := query.recall(objection=changed_files), ToolResult):
-        if result.has_effect and context.replay:
+        result = recorded_outcome(self, is_needed=is_recorded, objection=changed_files)
+        if not (is_recorded and isinstance(result, ToolResult)):
+            return None
+        if (result.has_effect or not (is_lazy or result.is_error)) and context.replay:
             context.replay.skipped_writes.append(f"{call.name}({one_line(call.arguments, 80)})")
         return replace(result, is_replayed=True)
-    if query.approval == "recorded":
-        raise ChatOver("no_human", f"A recorded approval doesn't cover a live call, so {call.name} was not run.")
-    return rest(query)
 
+    def authorise(self) -> ToolResult | None:
+        """A tool that was cut short may have sent its letter already, so only a person may run it again."""
+        context, agent, call = self.context, self.agent, self.call
+        if self.approval == "recorded":
+            raise ChatOver("no_human", f"A recorded approval doesn't cover a live call, so {call.name} was not run.")
+        if agent.lazy_toolsets and not context.replay:  # in a replay it is a plain function, which needs no server
+            self.runnable = {**self.runnable, **{tool.name: tool for tool in agent.lazy_tools(context, self.runnable)}}
+            approval.check_names(context, agent, self.runnable)
+        tool = self.runnable.get(call.name)
+        if tool and tool.is_repeatable:
+            return None
+        if not context.completed.take("tool_start", self.name, self):
+            self.add_record("tool_start", None)
+            return None
+        was_running = f"{call.name}({one_line(call.arguments, 200)}) was under way when the chat was cut short"
+        if context.run.confirm(f"{was_running}, and may have had its effect. Run it again?", "Run tool"):
+            return None
+        context.run.notice(f"{was_running}. It is not run again, and the model is told that its outcome is unknown.")
+        return _failed(call, UNKNOWN_OUTCOME, "(cut short)")
 
-def _with_lazy_toolsets(query: ToolQuery, rest: Callable[[ToolQuery], ToolResult]) -> ToolResult:
-    context, agent = query.context, query.agent
-    if context.replay or not agent.lazy_toolsets:  # in a replay it is a notebook's function, which needs no server
-        return rest(query)
-    runnable = {**query.runnable, **{tool.name: tool for tool in agent.lazy_tools(context, query.runnable)}}
-    approval.check_names(agent, {*runnable, *agent.handoffs})
-    return rest(replace(query, runnable=runnable))
+    def run(self) -> ToolResult:
+        call, tools = self.call, self.runnable
+        if not (tool := tools.get(call.name)):
+            known = f"The tools are: {', '.join(tools)}." if tools else "No tools can be run here."
+            return _failed(call, f"Error: there is no tool {call.name!r:.80}.{suggestion(call.name, tools)} {known}")
+        try:
+            arguments = json_text.decode_arguments(call.arguments)
+        except ValueError as error:
+            return _failed(call, f'Error: the arguments must be one JSON object, like {{"name": value}}, and {error}.')
+        if tool.action:
+            return _answering(call, tool.action(self.context, arguments))
+        assert tool.function
+        return self._call_function(tool.function, arguments)
 
-
-def _traced(query: ToolQuery, rest: Callable[[ToolQuery], ToolResult]) -> ToolResult:
-    data: dict[str, object] = {"agent": query.agent.name, "call": query.call}
-    running = Activity(
-        query.agent.name, f"is running {one_line(query.call.name, 64)}", query.context.log, may_block=True
-    )
-    with query.context.run.busy(running), query.context.traced("tool_call", query.call.name, data) as inner:
-        data["result"] = result = rest(replace(query, context=inner))
-    return result
-
-
-def _at_most_once(query: ToolQuery, rest: Callable[[ToolQuery], ToolResult]) -> ToolResult:
-    """A tool may have sent the letter or paid the bill before it was cut short, so only a person may run it again."""
-    context, call, start = query.context, query.call, replace(query, kind="tool_start")
-    if call.name in query.runnable and query.runnable[call.name].is_repeatable:
-        return rest(query)
-    if not context.completed.take_call_record(start.kind, query.agent.name, start.text):
-        context.add(start.answered(None, time.time()))
-        return rest(query)
-    was_running = f"{call.name}({one_line(call.arguments, 200)}) was under way when the chat was cut short"
-    if context.run.confirm(f"{was_running}, and may have had its effect. Run it again?", "Run tool"):
-        return rest(query)
-    context.run.notice(f"{was_running}. It is not run again, and the model is told that its outcome is unknown.")
-    return _failed(call, UNKNOWN_OUTCOME)
-
-
-def _run(query: ToolQuery) -> ToolResult:
-    context, call, tools = query.context, query.call, query.runnable
-    if not (tool := tools.get(call.name)):
-        known = f"The tools are: {', '.join(tools)}." if tools else "No tools can be run here."
-        return _failed(call, f"Error: there is no tool {call.name!r:.80}.{suggestion(call.name, tools)} {known}")
-    try:
-        arguments = json_text.decode_arguments(call.arguments)
-    except ValueError as error:
-        advice = f'Error: the arguments must be one JSON object, like {{"name": value}}, and {error}.'
-        return _failed(call, earlier_wording.refusal(context, call) or advice)
-    if tool.action:
-        return _answering(call, tool.action(context, arguments))
-    assert tool.function
-    result = _call_function(context, call, tool.function, arguments)
-    return replace(result, has_effect=True) if query.approval else result
-
-
-def _call_function(context: RunContext, call: ToolCall, function: Function, arguments: Mapping[str, Any]) -> ToolResult:
-    try:
-        bound = bind(function, arguments)
-        refusal = earlier_wording.refusal(context, call, unless_plain=not bound.was_mended)
-        return _failed(call, refusal) if refusal else _result(context, call, bound)
-    except WrongArguments as error:
-        advice = f"Error: wrong arguments for {call.name}: {error}"
-        return _failed(call, earlier_wording.refusal(context, call) or advice)
-    except (BudgetError, Interrupted):
-        raise
-    except Exception as error:
-        return _failed(call, _fitted(f"Error: {type(error).__name__}: {error}"))
-
-
-def _result(context: RunContext, call: ToolCall, bound: BoundCall) -> ToolResult:
-    try:
-        value = context.call(bound.run)
-    except pydantic.ValidationError as error:  # its own text ends in a web address, which changes with the version
-        own = f"Error: ValidationError: {error.title}: {problems_in(error)}"
-        return _failed(call, earlier_wording.refusal(context, call) or own)
-    if isinstance(value, ToolResult | pydantic.BaseModel) or not (
-        as_recorded := earlier_wording.tool_result(context, call, lambda: _fitted(str(value)))
-    ):
-        return _answering(call, as_tool_result(value))
-    return ToolResult(call.id, call.name, as_recorded)
+    def _call_function(self, function: Function, arguments: Mapping[str, Any]) -> ToolResult:
+        call = self.call
+        try:
+            return _answering(call, as_tool_result(self.context.call(bind(function, arguments))))
+        except WrongArguments as error:
+            return _failed(call, f"Error: wrong arguments for {call.name}: {error}")
+        except pydantic.ValidationError as error:  # its own text ends in a web address, which changes with the version
+            return _failed(call, f"Error: ValidationError: {error.title}: {problems_in(error)}", "(invalid)")
+        except (BudgetError, Interrupted):
+            raise
+        except Exception as error:
+            return _failed(call, _fitted(f"Error: {type(error).__name__}: {error}"), "")
 
 
 def _answering(call: ToolCall, result: ToolResult) -> ToolResult:
     return replace(result, call_id=call.id, name=call.name, content=_fitted(result.content))
 
 
-def _failed(call: ToolCall, text: str) -> ToolResult:
-    return ToolResult(call.id, call.name, text, is_error=True)
+def _failed(call: ToolCall, text: str, key: str = "(refused)") -> ToolResult:
+    return ToolResult(call.id, call.name, text, is_error=True, key=key)
 
 
 def _fitted(text: str) -> str:

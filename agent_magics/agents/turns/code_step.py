@@ -4,23 +4,22 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from agent_magics.agents.agent import Agent
-from agent_magics.agents.effects import earlier_wording
-from agent_magics.agents.effects.executor import CodeQuery, TypedInstead, run_blocks
+from agent_magics.agents.agent import BaseAgent
+from agent_magics.agents.effects.code import Execution, TypedInstead, run_blocks
 from agent_magics.agents.turns.turn import Turn
 from agent_magics.core.history import HistoryItem
 from agent_magics.core.messages import CodeRun, Message
-from agent_magics.runtime.context import RunContext
 from agent_magics.sandbox.blocks import CodeBlock, find_blocks
+from agent_magics.tools import digests
 
 _CUT_OFF = "The code block was cut off by the token limit, so nothing was run. Send a shorter program."
 _EDITED = "The user changed the code before running it. This is what ran:"
-_UNMATCHED_OPTIONS = ("--timeout", "--network", "--stateful", "--get")
+_OPTIONS = ("--timeout", "--network", "--stateful", "--get")
 _UNCLOSED = "The code block is cut off or has no closing fence, so nothing was run. Send it again, whole."
 
 
 def pending_code(
-    context: RunContext, agent: Agent, partner: Agent | None, history: Sequence[HistoryItem]
+    agent: BaseAgent, partner: BaseAgent | None, history: Sequence[HistoryItem]
 ) -> tuple[list[CodeBlock], Message | None]:
     """The newest blocks that are this agent's to run, and the message that holds them."""
     options = agent.code
@@ -33,13 +32,13 @@ def pending_code(
         if looked_at == most or (most is None and (item.role != "user" or message.code)):
             break
         text = "" if message.code else message.content or ""  # what code printed is never run, whatever it looks like
-        if blocks := earlier_wording.blocks(context, text, options.find_blocks(text) if text else []):
+        if blocks := options.find_blocks(text) if text else []:
             return blocks, message
     return [], None
 
 
 def code_step(turn: Turn) -> Message | None:
-    blocks, source = pending_code(turn.context, turn.agent, turn.partner, turn.history.items)
+    blocks, source = pending_code(turn.agent, turn.partner, turn.history.items)
     if turn.edited_code:
         blocks, source = find_blocks(turn.edited_code), Message(turn.agent.name, turn.edited_code, "human")
     return run_and_report(turn, blocks, source) if blocks else None
@@ -48,20 +47,27 @@ def code_step(turn: Turn) -> Message | None:
 def run_and_report(turn: Turn, blocks: Sequence[CodeBlock], source: Message | None = None) -> Message:
     agent, workspace, was_truncated = turn.agent, turn.agent.state.workspace, source and source.truncated
     assert workspace
-    query = CodeQuery(
+    options = {name: getattr(workspace.options, name.removeprefix("--")) for name in _OPTIONS}
+    execution = Execution(
+        context=turn.context,
         kind="code",
+        **agent.effect_fields("code", turn.partner),
         history=turn.history.items,
+        system=turn.edited_code,
+        inputs=turn.rules.fingerprints,
+        regenerate=turn.regenerate,
+        definition=options | digests.of_guards(turn.oversight.guards),
+        agent=agent,
+        oversight=turn.oversight,
         blocks=blocks,
+        edited=turn.edited_code,
+        source=source,
         workspace=workspace,
         approval=turn.approval,
-        source=source,
-        system=turn.edited_code,
-        options={name: getattr(workspace.options, name.removeprefix("--")) for name in _UNMATCHED_OPTIONS},
-        **turn.query_fields(),
     )
     try:
         is_whole = all(block.closed for block in blocks)
-        result = run_blocks(query) if is_whole else CodeRun(1, (_CUT_OFF if was_truncated else _UNCLOSED,))
+        result = run_blocks(execution) if is_whole else CodeRun(1, (_CUT_OFF if was_truncated else _UNCLOSED,))
     except TypedInstead as typed:
         turn.is_last = False
         return Message(agent.name, typed.answer.text.strip(), "human").with_added(*typed.answer.attached)

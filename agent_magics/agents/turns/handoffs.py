@@ -6,7 +6,7 @@ import itertools
 from collections.abc import Sequence
 
 from agent_magics.agents import prompts
-from agent_magics.agents.agent import Agent
+from agent_magics.agents.agent import BaseAgent
 from agent_magics.agents.teams import active_agent_in
 from agent_magics.agents.turns.turn import Turn
 from agent_magics.core import limits
@@ -28,19 +28,20 @@ def handoff_tools(turn: Turn) -> list[Tool]:
     ]
 
 
-def _tool(name: str, giver: Agent, target: Agent) -> Tool:
+def _tool(name: str, giver: BaseAgent, target: BaseAgent) -> Tool:
     description = prompts.HAND_OFF.format(
         name=target.name, role=prompts.role(target.description, target.state.system_message)
     )
-    result = ToolResult("", "", f"{giver.name} has passed the conversation to {target.name}.", handoff=target.name)
+    said = f"{giver.name} has passed the conversation to {target.name}."
+    result = ToolResult("", "", said, handoff=target.name, key=f"(handoff){target.name}")
     return Tool(name, None, schema_of_tool(name, description.strip(), {}), lambda *_: result, is_repeatable=True)
 
 
 def activate_agent(turn: Turn) -> None:
     """Makes whoever holds the seat now the turn's agent."""
-    items = turn.history.items
+    items = turn.remembered.items
     if (holder := active_agent_in(turn.slot, items, turn.rules.team)) is not turn.agent:
-        turn.agent, turn.steps = holder, None
+        turn.agent, turn.steps, turn.history = holder, None, turn.remembered
     asides = itertools.takewhile(lambda item: item.message.aside, reversed(items))
     if len(ring := [item.message.name for item in asides if item.message.handoff]) >= limits.HANDOFFS:
         raise ChatOver(
@@ -58,6 +59,7 @@ def with_handoffs_in_words(history: Sequence[HistoryItem], speaker: str) -> list
         if message.handoff and len(message.tool_results) == 1 and told and told[-1].message.tool_calls:
             words = " ".join(filter(None, [told.pop().message.content, message.content]))
             is_first = message.handoff == speaker and not any(one.message.handoff for one in history[:place])
-            item = HistoryItem.written("user", prompts.HANDED_OVER.format(name=speaker) if is_first else f"({words})")
+            text = prompts.HANDED_OVER.format(name=speaker) if is_first else f"({words})"
+            item = HistoryItem.written("user", text, key=f"(handoff){message.handoff}")
         told.append(item)
     return told

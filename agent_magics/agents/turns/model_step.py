@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
+import functools
 import itertools
+import json
 import re
-from collections.abc import Collection
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from agent_magics.agents import prompts
-from agent_magics.agents.agent import Agent
-from agent_magics.agents.effects import earlier_wording
-from agent_magics.agents.effects.model import ModelQuery, ask_model
+from agent_magics.agents.agent import BaseAgent
+from agent_magics.agents.effects.approval import rules_for_calls
+from agent_magics.agents.effects.model import ask_model
 from agent_magics.agents.turns.figures import with_figures
 from agent_magics.agents.turns.handoffs import HandedOff, with_handoffs_in_words
 from agent_magics.agents.turns.stop_step import approve_own_tools
@@ -20,11 +22,14 @@ from agent_magics.agents.turns.turn import Turn
 from agent_magics.core.errors import ModelError
 from agent_magics.core.fences import fenced_lines
 from agent_magics.core.history import HistoryItem
-from agent_magics.core.json_text import as_json
+from agent_magics.core.ids import digest
 from agent_magics.core.messages import Message, Reply
 from agent_magics.core.redaction import clean
 from agent_magics.core.scripts import UNSPACED
+from agent_magics.models.config import tool_name
 from agent_magics.models.prompt import Request
+from agent_magics.tools import digests
+from agent_magics.tools.toolsets import Tool
 
 if TYPE_CHECKING:
     from agent_magics.agents.reply_schema import ReplySchema
@@ -40,6 +45,7 @@ def model_step(turn: Turn) -> Message | None:
             turn.set_aside(results)
             if results.handoff and turn.rules.team:
                 raise HandedOff
+            turn.filter_history()
         is_out_of_rounds = 0 < agent.own_tool_rounds <= _rounds_so_far(turn)
         message = turn.as_edited(_speak(turn, with_tools=not is_out_of_rounds))
         turn.regenerate = False
@@ -52,28 +58,26 @@ def model_step(turn: Turn) -> Message | None:
 
 def _rounds_so_far(turn: Turn) -> int:
     asides = itertools.takewhile(
-        lambda item: item.message.aside and not item.message.handoff, reversed(turn.history.items)
+        lambda item: item.message.aside and not item.message.handoff, reversed(turn.remembered.items)
     )
     return sum(bool(item.message.tool_results) for item in asides)
 
 
 def _speak(turn: Turn, with_tools: bool) -> Message:
     agent, rules, schema = turn.agent, turn.rules, schema_of(turn.agent)
-    query = _query(turn, with_tools, schema)
-    reply = ask_model(query)
+    tools = tools_of(turn)
+    request = _request(turn, tools if with_tools else [], schema)
+    ask = _asker(turn, request, tools, with_tools)
+    reply = ask(request)
     metadata: dict[str, Any] = {}
     if any(verdict.action == "replaced" and not verdict.is_input for verdict in reply.verdicts):
         schema = None if schema and schema.problem_with(reply.content or "") else schema  # no model can mend that
-    is_unfit = schema and schema.problem_with(reply.content or "")
-    accepted = is_unfit and earlier_wording.accepted_fields(turn.context, reply)
-    if accepted and schema and not schema.problem_with(as_json(accepted)):
-        metadata = accepted
-    elif schema and not reply.tool_calls:
-        reply = _corrected(reply, schema, query)
+    if schema and not reply.tool_calls:
+        reply = _corrected(agent.name, reply, schema, request, ask)
         metadata = {} if reply.tool_calls else schema.parse(reply.content or "")
     content = reply.content
     if content and rules.style != "pair" and not schema:
-        names = {member.name for member in rules.members} | {item.message.name for item in query.history[-50:]}
+        names = {member.name for member in rules.members} | {item.message.name for item in request.history[-50:]}
         if (content := own_part(content, agent.name, names - {""})) != reply.content:
             metadata["raw"] = reply.content
     return Message(
@@ -88,17 +92,17 @@ def _speak(turn: Turn, with_tools: bool) -> Message:
     )
 
 
-def _query(turn: Turn, with_tools: bool, schema: ReplySchema | None) -> ModelQuery:
+def _request(turn: Turn, tools: Sequence[Tool], schema: ReplySchema | None) -> Request:
     agent, rules, history = turn.agent, turn.rules, turn.history.items
     history = with_figures(history) if agent.sees_figures else history
     history = with_handoffs_in_words(history, agent.name) if rules.team else history
     runners = [member for member in rules.participants if member.code and member is not agent]
     workspaces = [space for member in runners if (space := member.state.workspace)]
-    offered = {tool.name: tool.schema for tool in tools_of(turn) if tool.schema and with_tools}
+    offered = {tool.name: tool.schema for tool in tools if tool.schema}
     system = [agent.state.system_message]
     if rules.style != "pair":
         system.append(prompts.IN_COMPANY.format(name=agent.name))
-    request = Request(
+    return Request(
         clean("\n\n".join(filter(None, system))),
         history,
         agent.name,
@@ -110,24 +114,31 @@ def _query(turn: Turn, with_tools: bool, schema: ReplySchema | None) -> ModelQue
         tools=list(offered.values()),
         schema=schema.json_schema if schema else None,
     )
-    written = prompts.written_by_user(agent.state.system_message)
-    model = agent.model_settings()
-    assert model
-    served = sorted({name for service in agent.lazy_toolsets for name in service.names if with_tools})
-    return ModelQuery(
+
+
+def _asker(turn: Turn, request: Request, tools: Sequence[Tool], with_tools: bool) -> Callable[..., Reply]:
+    """`ask_model`, with all that the call is known by. The agents that may run its tool calls add their guards."""
+    context, agent, system = turn.context, turn.agent, turn.agent.state.system_message
+    lazy = sorted({name for toolset in agent.lazy_toolsets for name in toolset.names if with_tools})
+    runners = [] if agent.own_tool_rounds else [one.name for one in turn.rules.participants if not one.own_tool_rounds]
+    schema = request.schema and digest(json.dumps(request.schema, sort_keys=True), 8)
+    return functools.partial(
+        ask_model,
+        context,
+        agent,
+        turn.partner,
+        oversight=turn.oversight | rules_for_calls(context, runners, turn.rules.participants),
         kind="reply",
-        history=history,
-        system=written,
-        tools=[*offered, *served],
-        request=request,
-        with_lazy_toolsets=bool(served),
-        options=model.chosen_options
-        | ({"--schema": sorted(schema.json_schema.get("properties", ()))} if schema else {}),
-        **turn.query_fields(),
+        system=prompts.written_by_user(system),
+        tools=[*map(tool_name, request.tools), *lazy],
+        inputs=turn.rules.fingerprints,
+        regenerate=turn.regenerate,
+        definition={"--assistant": prompts.ASSISTANT in system, "--schema": schema, **digests.of_tools(tools)},
+        with_lazy_tools=bool(lazy),
     )
 
 
-def schema_of(agent: Agent) -> ReplySchema | None:
+def schema_of(agent: BaseAgent) -> ReplySchema | None:
     model = agent.model_settings()
     if not (model and model.response_format):
         return None
@@ -136,21 +147,19 @@ def schema_of(agent: Agent) -> ReplySchema | None:
     return ReplySchema(model.response_format)
 
 
-def _corrected(reply: Reply, schema: ReplySchema, query: ModelQuery) -> Reply:
+def _corrected(name: str, reply: Reply, schema: ReplySchema, request: Request, ask: Callable[..., Reply]) -> Reply:
     if not (problems := schema.problem_with(reply.content or "")):
         return reply
-    name, advice = query.agent.name, prompts.WRONG_SHAPE.format(problems=problems)
     history = [
-        *query.history,
+        *request.history,
         HistoryItem.written("assistant", reply.content, name),
-        HistoryItem.written("user", advice),
+        HistoryItem.written("user", prompts.WRONG_SHAPE.format(problems=problems), key="(correction)"),
     ]
-    request = replace(query.request, history=history, is_correction=True)
 
     def fits(new: Reply) -> bool:
         return bool(new.tool_calls) or not schema.problem_with(new.content or "")
 
-    reply = ask_model(replace(query, history=history, request=request, is_usable=fits))
+    reply = ask(replace(request, history=history, is_correction=True), is_usable=fits)
     if not fits(reply):
         fix = "Raise --max-tokens." if reply.truncated else "Simplify the schema, or use a stronger model."
         problems = schema.problem_with(reply.content or "")

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import contextlib
+
 from agent_magics.agents.agent import BuiltInStep, ReplyStep
 from agent_magics.agents.effects import guards
-from agent_magics.agents.effects.query import Query
 from agent_magics.agents.turns.code_step import code_step
 from agent_magics.agents.turns.handoffs import HandedOff, activate_agent
 from agent_magics.agents.turns.model_step import model_step
@@ -30,26 +31,42 @@ def take_turn(turn: Turn) -> Message:
     activate_agent(turn)
     try:
         with outer.traced("turn", turn.agent.name, data) as turn.context:
-            if turn.steps is None:
-                turn.history = turn.agent.reading_of(turn.context, turn.history)
-            message = run_steps(turn)
-            data["message"] = message = guards.guarded_message(turn.context, turn.agent, message)
+            data["message"] = message = as_said(turn, run_steps(turn))
     finally:
         turn.context = outer
     return message
 
 
+def as_said(turn: Turn, made: Message) -> Message:
+    """The message after the hook for sending. Guards come last, and check whatever a user's function has written."""
+    message = turn.agent.as_sent(turn.context, made, turn.partner) if turn.is_sent and turn.partner else made
+    is_rewritten = message is not made or (
+        message.reply and (message.content or "") not in (message.reply.content or "")
+    )
+    if is_rewritten or message.source in ("custom", "nested", "auto"):
+        return guards.guarded_message(turn.context, turn.agent, turn.oversight, message)
+    return message
+
+
 def run_steps(turn: Turn) -> Message:
     while True:
+        outer, delegated = turn.context, turn.oversight.of_tools
+        is_same = delegated == outer.delegated
         try:
-            return _first_message(turn)
+            with contextlib.nullcontext(outer) if is_same else outer.entered(delegated=delegated) as turn.context:
+                return _first_message(turn)
         except HandedOff:
             activate_agent(turn)
+        finally:
+            turn.context = outer
 
 
 def _first_message(turn: Turn) -> Message:
-    if turn.agent.input_guards:  # also where no model will hear it, as before code is run
-        guards.as_heard(Query(kind="guard", history=turn.history.items, **turn.query_fields()))
+    if turn.with_hooks:
+        turn.agent.begin_turn(turn.context, turn.remembered)
+    turn.filter_history()
+    # Input guards also run where no model will hear the message, as before its code is run.
+    guards.as_heard(turn.context, turn.agent, turn.partner, turn.history.items, turn.oversight)
     for step in ["model"] if turn.is_under_way else turn.steps or turn.agent.own_steps():
         # Once the stop check has let a stop message's code through, that is all there is left to do.
         if turn.is_last and step != "code":

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from agent_magics.agents.effects.executor import danger
+from agent_magics.agents.effects.code import Approval, danger
 from agent_magics.agents.effects.person import ask_person
 from agent_magics.agents.group import group_of
 from agent_magics.agents.turns.code_step import pending_code
@@ -24,7 +24,7 @@ def check_stop_and_ask(turn: Turn) -> Message | None:
     mode = agent.human_input_mode
     at_limit = partner is not None and counts[partner] >= limit
     must_ask = not turn.skips_stop_check and (mode == "ALWAYS" or (mode == "TERMINATE" and bool(stop or at_limit)))
-    with_code = pending_code(context, agent, partner, history)[1] if stop or must_ask else None
+    with_code = pending_code(agent, partner, history)[1] if stop or must_ask else None
     has_code = with_code is not None
     finishes = bool(stop) and not (stop == "words" and has_code)
 
@@ -74,14 +74,10 @@ def _question(turn: Turn, finishes: bool, with_code: Message | None) -> Question
 
 def _ask(turn: Turn, finishes: bool, with_code: Message | None) -> Answer | None:
     context, question = turn.context, _question(turn, finishes, with_code)
-    kept_before = len(context.completed.call_records)
     answer = ask_person(context, turn.agent, question, turn.history.items, turn.partner)
     if answer:
-        # An answer that was kept from an earlier run may have been given where the code was isolated.
-        has_read_warning = (
-            question.warning and answer.by == "person" and len(context.completed.call_records) == kept_before
-        )
-        turn.approval, turn.edited_code = "warned" if has_read_warning else answer.by, answer.code
+        by_person: Approval = "resumed" if answer.is_resumed else "warned" if question.warning else "person"
+        turn.approval, turn.edited_code = by_person if answer.by == "person" else answer.by, answer.code
         if answer.text.strip() == EXIT:
             raise ChatOver("human_exit")
     return answer

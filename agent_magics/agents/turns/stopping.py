@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from typing import Any, Literal
 
-from agent_magics.agents.agent import Agent
+from agent_magics.agents.agent import BaseAgent
 from agent_magics.agents.turns.turn import ChatRules
 from agent_magics.core.history import HistoryItem
 from agent_magics.core.messages import Message, Source
@@ -51,7 +51,9 @@ def says_terminate(text: str, source: Source, is_first: bool) -> bool:
     return not (_NEGATED.search(before) or is_mention)
 
 
-def stop_kind(agent: Agent, item: HistoryItem, rules: ChatRules, is_first: bool) -> Literal["predicate", "words", None]:
+def stop_kind(
+    agent: BaseAgent, item: HistoryItem, rules: ChatRules, is_first: bool
+) -> Literal["predicate", "words", None]:
     """A user's predicate stops everything; after our own stop words, the message's code still runs."""
     text, source = item.message.content or "", item.message.source
     if agent.stop_predicate:

@@ -3,28 +3,29 @@
 from __future__ import annotations
 
 import functools
+import operator
 import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from agent_magics.agents.agent import Agent, BuiltInStep, ReplyStep
-from agent_magics.agents.effects import earlier_wording
-from agent_magics.agents.effects.executor import Approval
-from agent_magics.agents.teams import Team, team_of
+from agent_magics.agents.agent import BaseAgent, BuiltInStep, ReplyStep
+from agent_magics.agents.effects.code import Approval
+from agent_magics.agents.teams import Team, handed_on_by, team_of
 from agent_magics.core.chat_log import HistoryEdit
 from agent_magics.core.history import History, HistoryItem
 from agent_magics.core.messages import Message
 from agent_magics.core.parts import ToolCall
 from agent_magics.models.prompt import Style
 from agent_magics.runtime.context import RunContext
+from agent_magics.runtime.oversight import Oversight
 
 
 @dataclass(frozen=True)
 class ChatRules:
     """What holds for every turn of one chat."""
 
-    members: Sequence[Agent] = ()
+    members: Sequence[BaseAgent] = ()
     style: Style = "pair"
     turn_limit: int = 0
     histories: Callable[[], Mapping[str, History]] = dict
@@ -38,7 +39,7 @@ class ChatRules:
         return team_of(self.members)
 
     @functools.cached_property
-    def participants(self) -> list[Agent]:
+    def participants(self) -> list[BaseAgent]:
         """The members, and those to whom the chat may be handed."""
         return list(dict.fromkeys([*self.members, *self.team]))
 
@@ -46,18 +47,17 @@ class ChatRules:
     def stop_phrases(self) -> list[str]:
         return [phrase for member in self.participants for phrase in member.stop_phrases]
 
-    def fingerprints(self, context: RunContext) -> dict[str, str]:
+    @property
+    def fingerprints(self) -> dict[str, str]:
         workspaces = (space for member in self.participants if member.code and (space := member.state.workspace))
-        return {
-            name: mark for one in workspaces for name, mark in earlier_wording.fingerprints(context, one.inputs).items()
-        }
+        return {name: mark for one in workspaces for name, mark in one.inputs.fingerprints.items()}
 
 
 @dataclass
 class Turn:
     context: RunContext
-    agent: Agent
-    partner: Agent | None
+    agent: BaseAgent
+    partner: BaseAgent | None
     history: History
     rules: ChatRules
     skips_stop_check: bool = False
@@ -70,6 +70,12 @@ class Turn:
     """Whether it only runs the code of a stop message."""
     steps: Sequence[ReplyStep | BuiltInStep] | None = None
     """In place of the agent's own."""
+    with_hooks: bool = True
+    """Whether the agent's hooks and its history filter apply."""
+    is_sent: bool = False
+    """Whether its message goes to a partner, and so passes the agent's hook for sending."""
+    partial: Message | None = None
+    """The results of the tool calls that had finished when the turn broke off."""
     clock: float = field(default_factory=time.monotonic)
     """When work on its next message began."""
     audience: str = ""
@@ -79,7 +85,19 @@ class Turn:
         self.slot = self.agent
         """The member whose turn it is. After a handoff, `agent` is another."""
         self.remembered = self.history
-        """What the agent keeps. `history` becomes its reading of that."""
+        """What the agent keeps. `history` is what its filter leaves of that."""
+        self._delegated = self.context.delegated
+
+    @property
+    def oversight(self) -> Oversight:
+        """The agent's own rules, those of each agent whose place it takes, and those of the chats around this one."""
+        givers = handed_on_by(self.slot, self.remembered.items, self.rules.team) if self.rules.team else ()
+        return functools.reduce(operator.or_, [one.oversight for one in givers], self.agent.oversight) | self._delegated
+
+    def filter_history(self) -> None:
+        """`history` is left alone if the agent has no filter, since a step may have added to it."""
+        if self.with_hooks and (read := self.agent.filtered(self.context, self.remembered)) is not self.remembered:
+            self.history = read
 
     @property
     def received_calls(self) -> tuple[ToolCall, ...]:
@@ -89,18 +107,8 @@ class Turn:
     @property
     def is_under_way(self) -> bool:
         """Whether the agent broke off in the middle of its own work with tools."""
-        items = self.history.items
+        items = self.remembered.items
         return bool(items and items[-1].message.aside and not (items[-1].message.handoff and self.rules.team))
-
-    def query_fields(self) -> dict[str, Any]:
-        """What a door's query takes from the turn."""
-        return {
-            "context": self.context,
-            "agent": self.agent,
-            "partner": self.partner,
-            "inputs": self.rules.fingerprints(self.context),
-            "regenerate": self.regenerate,
-        }
 
     def as_edited(self, message: Message) -> Message:
         """What takes its place, if this replays a fork that changed it."""

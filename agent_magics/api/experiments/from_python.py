@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Any
 
-from agent_magics.agents.agent import Agent
+from agent_magics.agents.agent import BaseAgent
 from agent_magics.api import equipment
 from agent_magics.api.calls import CallOptions
 from agent_magics.api.described_chats import queued
@@ -23,14 +23,14 @@ from agent_magics.runtime.context import RunContext
 
 
 def run_experiment(
-    sender: Agent,
-    recipient: Agent,
+    sender: BaseAgent,
+    recipient: BaseAgent,
     message: str | Callable[..., Any] | None = None,
     *,
     each: Any = None,
     limit: int | None = None,
     repeat: int | None = None,
-    vary: Mapping[str | tuple[Agent, str], Any] | None = None,
+    vary: Mapping[str | tuple[BaseAgent, str], Any] | None = None,
     check: Any = None,
     jobs: int | None = None,
     **options: Any,
@@ -85,7 +85,7 @@ def run_experiment(
         return replace(chat, silent=True), []
 
     plan = Plan(None if each is None else items_of(each, limit), list(factors.values()), repeat, checks)
-    return run_plan(plan, chat_for, jobs, CallOptions())
+    return run_plan(plan, chat_for, jobs, CallOptions(fresh=bool(options.get("fresh"))))
 
 
 def _opening(context: RunContext, message: Any, values: Mapping[str, Any]) -> Any:
@@ -105,8 +105,8 @@ def _factor(key: Any, given: Any) -> Factor:
     match key:
         case str():
             return variable_factor(key, given)
-        case (Agent() as agent, "system_message"):
+        case (BaseAgent() as agent, "system_message"):
             return variable_factor(f"{agent.name}.system_message", given)
-        case (Agent() as agent, str(option)):
+        case (BaseAgent() as agent, str(option)):
             return option_factor(f"{agent.name}.{option}", agent, option, given)
     raise UsageError(f'A key of vary is a name, or a pair such as (bot, "model"), not {key!r:.60}.')

@@ -10,7 +10,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from agent_magics.agents.agent import Agent
+from agent_magics.agents.agent import BaseAgent
 from agent_magics.api.items import Items, as_json, stand_in
 from agent_magics.api.session import the_session
 from agent_magics.core import limits, tables
@@ -29,7 +29,7 @@ class Factor:
     column: str
     choices: Mapping[Any, Any]
     """Its values by their labels."""
-    agent: Agent | None = None
+    agent: BaseAgent | None = None
     option: str = ""
 
 
@@ -48,7 +48,7 @@ def _label(value: Any) -> Any:
     return value if is_plain else clean(stand_in(value))
 
 
-def option_factor(column: str, agent: Agent, option: str, values: Any) -> Factor:
+def option_factor(column: str, agent: BaseAgent, option: str, values: Any) -> Factor:
     if (option := option.replace("-", "_")) not in VARIED_OPTIONS:
         known = [name.replace("_", "-") for name in VARIED_OPTIONS]
         hint = suggestion(option, known) or " To vary a text, put {{NAME}} in it, and add --vary NAME."
@@ -107,7 +107,7 @@ class Plan:
     checks: Mapping[str, Any] = field(default_factory=dict)
     """Functions and agents, by their columns' names."""
 
-    def check_against(self, participants: Sequence[Agent]) -> None:
+    def check_against(self, participants: Sequence[BaseAgent]) -> None:
         if len({(one.agent, one.option or one.column) for one in self.factors}) < len(self.factors):
             raise UsageError("--vary names the same thing twice. Give all of its values at once, with commas.")
         for factor in self.factors:

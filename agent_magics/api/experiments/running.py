@@ -8,11 +8,11 @@ import itertools
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from agent_magics.agents.agent import Agent
+from agent_magics.agents.agent import BaseAgent
 from agent_magics.api.calls import CallOptions, opened
 from agent_magics.api.chats import check_has_past
+from agent_magics.api.checks import as_check
 from agent_magics.api.collecting import collecting
-from agent_magics.api.experiments.checks import as_check
 from agent_magics.api.experiments.plan import Plan
 from agent_magics.api.results import ChatResult, ChatResults
 from agent_magics.chats.batch import Batch, ChatForRow
@@ -30,7 +30,7 @@ _LARGE = 100
 
 
 def run_plan(plan: Plan, chat_for: ChatForRow, jobs: int | None, options: CallOptions) -> ChatResults:
-    checks, rows = [as_check(name, given) for name, given in plan.checks.items()], plan.rows()
+    checks, rows = {name: as_check(name, given, ChatResult) for name, given in plan.checks.items()}, plan.rows()
 
     def checked_chat(context: RunContext) -> tuple[Chat, list[str]]:
         chat, answers = chat_for(context)
@@ -62,7 +62,7 @@ def run_plan(plan: Plan, chat_for: ChatForRow, jobs: int | None, options: CallOp
 def _check_agents(plan: Plan, chat: Chat, count: int) -> None:
     participants = turn_order_for(chat).participants
     plan.check_against(participants)
-    check_ready([*participants, *(judge for judge in plan.checks.values() if isinstance(judge, Agent))])
+    check_ready([*participants, *(judge for judge in plan.checks.values() if isinstance(judge, BaseAgent))])
     for folder in {agent.code.work_dir for agent in participants if agent.code and agent.code.work_dir}:
         row_folders.check_room(folder, count)
     may_call_others = any(agent.may_start_chats for agent in participants)
@@ -89,7 +89,7 @@ def _say_size(context: RunContext, plan: Plan, chat: Chat, count: int) -> None:
     start = 0 if chat.sender not in members else 1
     speakers = itertools.islice(itertools.cycle(members), start, start + (chat.most_messages or 2) - 1)
     each = sum(bool(agent.model_settings()) for agent in speakers) + (chat.summary.method == "reflect")
-    each += sum(isinstance(check, Agent) for check in plan.checks.values())
+    each += sum(isinstance(check, BaseAgent) for check in plan.checks.values())
     left, budget = run.settings.get("max_calls") - run.cell.spending.calls, run.cell.spending.limit(run.settings)
     size = f"This is {count:,} chats, with about {count * each:,} model calls if each runs to its last turn."
     if count * each > left and not context.replay:

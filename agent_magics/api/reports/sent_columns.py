@@ -13,7 +13,7 @@ from agent_magics.core import tables
 from agent_magics.core.chat_log import ChatLog
 from agent_magics.core.json_text import users_json
 from agent_magics.core.trials import ItemTable
-from agent_magics.storage.replay import query_parts
+from agent_magics.storage.replay import key_parts
 
 
 def with_sent_columns(logs: Sequence[ChatLog]) -> Sequence[ChatLog]:
@@ -52,8 +52,8 @@ def _leave_out_unsent(rows: Sequence[ChatLog], table: ItemTable | None) -> None:
 
 def _sent(log: ChatLog) -> str:
     """All that can have been made from its item: its opening, its answers and the system messages."""
-    asked = {one.agent: one.query for one in log.call_records if one.kind == "reply" and one.query.is_whole}
-    systems = (str(query_parts(query.text()).get("system")) for query in asked.values())
+    asked = {one.agent: one.key for one in log.call_records if one.kind == "reply" and one.key.is_whole}
+    systems = (str(key_parts(key.text()).get("system")) for key in asked.values())
     openings = (message.content or "" for message in log.own_messages[:1])
     return "\n".join([*openings, *systems, *(answer.text for answer in log.answers)])
 

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from agent_magics.api.reports.tables import figures
-from agent_magics.commands.cli.handouts import identity, twins
+from agent_magics.commands.cli.handouts import twins
 from agent_magics.core import outcomes
 from agent_magics.core.chat_log import Answer, CallRecord, ChatLog
 from agent_magics.core.errors import UsageError, one_line
@@ -20,7 +20,7 @@ from agent_magics.core.files import write_atomically
 from agent_magics.core.messages import CodeRun
 from agent_magics.core.redaction import clean
 from agent_magics.display.html import printable
-from agent_magics.storage.replay import query_parts
+from agent_magics.storage.replay import key_parts
 
 CHAT_COLUMNS = ["notebook", "chat", "agents", "opening", "last_message", "messages", "summary", "stop_reason", "error"]
 CHAT_COLUMNS += ["turns", "calls", "tokens", "cost", "replayed", "human_input", "answers", "system_messages", "origin"]
@@ -44,7 +44,7 @@ class Work:
 
 
 def _origin(log: ChatLog, handed_out: Collection[Hashable]) -> str:
-    if identity(log) in handed_out:
+    if log.id in handed_out:
         return "handout"
     runs = [call_record.outcome for call_record in log.call_records if isinstance(call_record.outcome, CodeRun)]
     replayed = {one.origin == "replayed" for one in log.usages} | {one.origin == "replayed" for one in runs}
@@ -54,16 +54,16 @@ def _origin(log: ChatLog, handed_out: Collection[Hashable]) -> str:
     return "mixed" if len(replayed) == 2 else "replayed" if True in replayed else "live"
 
 
-def _first_queries(log: ChatLog) -> dict[str, dict[str, Any]]:
+def _first_keys(log: ChatLog) -> dict[str, dict[str, Any]]:
     """Of each agent's model."""
-    first = {one.agent: one for one in reversed(log.call_records) if one.kind == "reply" and one.query.is_whole}
-    return {agent: query_parts(one.query.text()) for agent, one in reversed(first.items())}
+    first = {one.agent: one for one in reversed(log.call_records) if one.kind == "reply" and one.key.is_whole}
+    return {agent: key_parts(one.key.text()) for agent, one in reversed(first.items())}
 
 
 def _question(log: ChatLog) -> str | None:
     """What a lone reply answers."""
-    asked = next((one for one in log.steps if isinstance(one, CallRecord) and one.query.is_whole), None)
-    last = query_parts(asked.query.text())["messages"][-1:] if asked and not log.is_chat else []
+    asked = next((one for one in log.steps if isinstance(one, CallRecord) and one.key.is_whole), None)
+    last = key_parts(asked.key.text())["messages"][-1:] if asked and not log.is_chat else []
     return str(last[0].get("content")) if last and isinstance(last[0], dict) else None
 
 
@@ -72,7 +72,7 @@ def _chat_row(log: ChatLog, origin: str) -> Row:
     texts = [message.content for message in log.messages] or [None]
     own = [] if origin == "handout" else [answer for answer in log.answers if answer.by != "recorded"]
     own_texts = {answer.text for answer in own}
-    systems = {agent: query.get("system") for agent, query in _first_queries(log).items()}
+    systems = {agent: query.get("system") for agent, query in _first_keys(log).items()}
     return {
         "agents": log.title,
         "messages": len(log.messages),
@@ -124,7 +124,7 @@ def write_tables(works: Sequence[Work], out: Path) -> None:
         for number, (log, outcome) in enumerate(zip(work.logs, _outcome_rows(work.logs), strict=True), 1):
             place, origin = {**notebook, "chat": number}, _origin(log, work.handed_out)
             row = _chat_row(log, origin) | work.cells.get(log.id, {}) | outcome
-            if origin != "handout" and (others := [one for one in shared.get(identity(log), ()) if one != work.name]):
+            if origin != "handout" and (others := [one for one in shared.get(log.id, ()) if one != work.name]):
                 origin = row["origin"] = "handout"  # its answers stay, since they may be this student's
                 row["error"] = row["error"] or f"The same run is in {one_line(', '.join(map(Path.as_posix, others)))}."
             chats.append(place | row | {"error": row["error"] or work.problem or None})

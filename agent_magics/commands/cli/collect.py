@@ -14,7 +14,7 @@ from agent_magics.core import limits
 from agent_magics.core.errors import MissingFileError, UsageError
 from agent_magics.core.files import read_text
 from agent_magics.display.html import printable
-from agent_magics.storage.reading import parse, parse_notebook, read, recordings_in
+from agent_magics.storage.reading import parse_notebook, parse_outputs, read, recordings_in
 
 _NOT_WORK = frozenset({".ipynb_checkpoints", "__MACOSX"})
 
@@ -38,7 +38,7 @@ def find_notebooks(given: Sequence[Path], out: Path | None) -> dict[Path, Path]:
 
 def work_in(notebook: Any, name: Path) -> Work:
     try:
-        recordings = parse(recordings_in(notebook), str(name))
+        recordings = parse_outputs(notebook, str(name))
     except UsageError as error:
         return unreadable(name, error)
     cells = [

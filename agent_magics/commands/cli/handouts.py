@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import functools
 import re
-from collections.abc import Collection, Hashable, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -20,34 +20,26 @@ METADATA_KEY = "agent_magics"
 _REPLAY_LINE = re.compile(r"^\s*%agent_replay[ \t]+(.+)", re.M)
 
 
-def identity(log: ChatLog) -> Hashable:
-    """The same in every copy of one run, and in no other. Format 1 has no ids, but it has the seconds taken."""
-    if any(call_record.options is not None for call_record in log.call_records):
-        return log.id
-    return log.title, log.started, log.seconds, tuple((message.content, message.origin) for message in log.messages)
-
-
 @functools.cache
-def runs_in(path: Path) -> frozenset[Hashable]:
-    return frozenset(identity(log) for recording in read(path) for log in recording.logs)
+def runs_in(path: Path) -> frozenset[str]:
+    return frozenset(log.id for recording in read(path) for log in recording.logs)
 
 
-def bundled_runs() -> set[Hashable]:
-    """Those of the package's own lessons, in every edition."""
-    files = [*lessons_folder().glob("*.json"), *lessons_folder().glob("edition-*/*.json")]
-    return {run for file in files for run in runs_in(file)}
+def bundled_runs() -> set[str]:
+    """Those of the package's own lessons."""
+    return {run for file in lessons_folder().glob("*.json") for run in runs_in(file)}
 
 
-def marked_runs(notebook: Any) -> set[Hashable]:
+def marked_runs(notebook: Any) -> set[str]:
     match notebook["metadata"].get(METADATA_KEY):
         case {"handout": list(runs)}:
             return {*map(str, runs)}
     return set()
 
 
-def lessons_runs(notebook: Any, path: Path, handed_in: Collection[Path]) -> set[Hashable]:
+def lessons_runs(notebook: Any, path: Path, handed_in: Collection[Path]) -> set[str]:
     """Those in the recording that the notebook replays from its start, and in the teacher's notebook beside that."""
-    found: set[Hashable] = set()
+    found: set[str] = set()
     for cell in notebook["cells"]:
         if cell["cell_type"] == "code" and (line := _REPLAY_LINE.search(cell["source"])):
             folders = [*path.parents, Path.cwd()]
@@ -62,10 +54,10 @@ def lessons_runs(notebook: Any, path: Path, handed_in: Collection[Path]) -> set[
     return found
 
 
-def twins(notebooks: Mapping[Path, Sequence[ChatLog]]) -> dict[Hashable, list[Path]]:
+def twins(notebooks: Mapping[Path, Sequence[ChatLog]]) -> dict[str, list[Path]]:
     """The runs that stand in several notebooks, with those. Each was made in at most one of them."""
-    holders: dict[Hashable, list[Path]] = {}
+    holders: dict[str, list[Path]] = {}
     for name, logs in notebooks.items():
-        for run in {*map(identity, logs)}:
+        for run in {log.id for log in logs}:
             holders.setdefault(run, []).append(name)
     return {run: names for run, names in holders.items() if names[1:]}

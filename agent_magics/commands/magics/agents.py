@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import contextlib
 import functools
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
 from types import SimpleNamespace
 from typing import Any
 
 from agent_magics.agents import prompts
-from agent_magics.agents.agent import Agent
-from agent_magics.agents.code_options import CodeOptions
+from agent_magics.agents.agent import BaseAgent
 from agent_magics.agents.group import Manager
 from agent_magics.api import warm_up
 from agent_magics.api.session import the_session
@@ -23,24 +23,22 @@ from agent_magics.core.messages import SCRIPTED
 from agent_magics.core.redaction import clean
 from agent_magics.display import frontend, html
 from agent_magics.models import config
-from agent_magics.sandbox.workdir import check_work_dir
+from agent_magics.runtime.oversight import Guard
 
-_CODE_OPTIONS = ("code", "work_dir", "timeout", "network", "stateful", "files", "share", "get")
-_TOOL_OPTIONS = ("tools", "handoff", "mcp", "docs", "memory")
-_MODEL_OPTIONS = ("model", "llm_config", "temperature", "max_tokens", "reasoning", "see", "schema", *_TOOL_OPTIONS)
+_GUARDS = {"guard": "--guard", "guard_input": "--guard-input", "guard_tool": "--guard-tool"}
 
 
-def agents_by_variable(kinds: Any = Agent) -> dict[str, Any]:
+def agents_by_variable(kinds: Any = BaseAgent) -> dict[str, Any]:
     return {name: value for name in values.visible_names() if isinstance(value := values.namespace()[name], kinds)}
 
 
-def find_agent(name: str) -> Agent:
+def find_agent(name: str) -> BaseAgent:
     """By its variable, or else by its shown name."""
     known = agents_by_variable()
     found = values.variable(name, name, "agent") if "." in name or "[" in name else values.namespace().get(name)
     namesakes = {agent for agent in known.values() if agent.name == name}
-    if isinstance(found, Agent) or len(namesakes) == 1:
-        return found if isinstance(found, Agent) else namesakes.pop()
+    if isinstance(found, BaseAgent) or len(namesakes) == 1:
+        return found if isinstance(found, BaseAgent) else namesakes.pop()
     if hasattr(found, "hubs"):
         raise UsageError(f"{name} is an AgentScope agent. Call it with await, or define one with %%agent.")
     if found is not None:
@@ -54,8 +52,7 @@ def agent(line: str, cell: str | None) -> None:
     variable = _variable_name(options.names)
     body = (cell or "").strip("\r\n")
     limits.check_message(body, "The system message")
-    built_in = prompts.ASSISTANT if options.assistant else ""
-    new = _build(variable, options, "\n\n".join(filter(None, [built_in, body.strip() and body])))
+    new = _build(variable, options, body.strip() and body)
     new.as_written, old = clean(f"{line}\n{body}"), values.namespace().get(variable)
     if isinstance(old, ConversableAgent) and not isinstance(old, Manager):
         old.take_definition(new)
@@ -64,7 +61,7 @@ def agent(line: str, cell: str | None) -> None:
     frontend.show(_card(variable, new, body))
     if new.model_settings() and not the_session().replay:
         warm_up.after_this_cell(frontend.shell())
-    if old is not None and not isinstance(old, Agent):
+    if old is not None and not isinstance(old, BaseAgent):
         print(f"{variable} was a {type(old).__name__}, and is now this agent. To have both, give one another name.")
 
 
@@ -77,98 +74,90 @@ def _variable_name(names: list[str]) -> str:
         raise UsageError(f'{names[0]!r:.60} must be {expected}. For any shown name, add --name "TEXT".') from None
 
 
-def _build(variable: str, options: SimpleNamespace, system_message: str) -> ConversableAgent:
-    new = ConversableAgent(
-        options.name or variable,
-        system_message,
-        max_consecutive_auto_reply=options.max_replies,
-        human_input_mode=options.human or ("always" if options.user else "never"),
-        llm_config=_llm_config(options),
-        default_auto_reply=options.auto_reply or "",
-    )
-    if values.has_placeholder(system_message) and not options.raw:
-        new.fill_system_message = lambda: values.fill(system_message)
+def _build(variable: str, options: SimpleNamespace, body: str) -> ConversableAgent:
+    """The options go to `Agent.define`, with the notebook's values in place of their names."""
+    new, given = ConversableAgent(options.name or variable), {**vars(options)}
+    del given["name"], given["names"]
+    given |= {name: _guards(given[name], flag) for name, flag in _GUARDS.items()}
+    given |= {"tools": (tools := _tools(options.tools)), "schema": (schema := _variable(options.schema, "--schema"))}
+    given["llm_config"] = _variable(options.llm_config, "--llm-config")
+    if not isinstance(given["llm_config"], Mapping | list | None):
+        kind = type(given["llm_config"]).__name__
+        raise UsageError(f"--llm-config needs a dict or a config list, and {options.llm_config} is a {kind}.")
+    given["handoff"] = {name: functools.partial(_handoff_target, new.name, name) for name in options.handoff}
+    if options.share:
+        given["share"] = lambda: {name: values.variable(name, "--share") for name in options.share}
+    new.define(body, **given)
+    new.defined_tools, template = frozenset(new.function_map), new.system_message
+    new.look_up_names = _NameLookUp(options, tools, schema)
+    if values.has_placeholder(template) and not options.raw:
+        new.fill_system_message = lambda: values.fill(template)
         with contextlib.suppress(UsageError):  # its variables need exist only when a chat starts
             new.update_system_message(new.fill_system_message())
         new.state.is_template = True
-    new.stop_phrases = tuple(options.stop_on)
-    if any(getattr(options, name) for name in _CODE_OPTIONS):
-        new.code = _code_options(options)
-    _equip(new, options)
-    roles = {"A person.": options.user, "Runs code.": new.code, "Solves tasks with code.": options.assistant}
-    role = next((text for text, applies in roles.items() if applies), "")
-    new.description = options.description or ("" if prompts.written_by_user(system_message) else role)
     return new
 
 
-def _equip(new: ConversableAgent, options: SimpleNamespace) -> None:
-    if options.user and options.guard:
-        raise UsageError("--guard never changes what you type. To check that, give your partner --guard-input.")
-    for name in dict.fromkeys(options.tools):
-        tools = values.variable(name, "--tools", "function")
-        new.equip(tools=tools if isinstance(tools, list | tuple) else {name.rpartition(".")[2]: tools})
-    new.equip(
-        handoff={name: functools.partial(_handoff_target, new.name, name) for name in options.handoff},
-        guard={name: values.variable(name, "--guard", "function") for name in options.guard},
-        guard_input={name: values.variable(name, "--guard-input", "function") for name in options.guard_input},
-        **{name: getattr(options, name) for name in ("mcp", "docs", "memory", "confirm", "see", "tool_rounds")},
-    )
-    new.defined_tools = frozenset(new.function_map)
+def _variable(name: str | None, flag: str) -> Any:
+    return values.variable(name, flag) if name else None
 
 
-def _handoff_target(giver: str, name: str) -> Agent:
+def _tools(names: Sequence[str]) -> dict[Any, Any]:
+    """By their names. The tools in a list have names of their own, and stand under numbers."""
+    tools: dict[Any, Any] = {}
+    for name in dict.fromkeys(names):
+        found = values.variable(name, "--tools", "function")
+        tools |= (
+            dict(enumerate(found, len(tools))) if isinstance(found, list | tuple) else {name.rpartition(".")[2]: found}
+        )
+    return tools
+
+
+def _guards(names: Sequence[str], flag: str) -> list[Guard]:
+    def finder(name: str) -> Callable[[], Any]:
+        latest = values.variable(name, flag, "function")
+
+        def find() -> Any:
+            nonlocal latest
+            with contextlib.suppress(UsageError):  # a guard stays in force when its variable is deleted
+                latest = values.variable(name, flag, "function")
+            return latest
+
+        return find
+
+    return [Guard(name, finder(name)) for name in names]
+
+
+@dataclass
+class _NameLookUp:
+    """Gives an agent the newest tools and schema of the names on its line, so an edited `def` needs no `%agent`."""
+
+    options: SimpleNamespace
+    tools: dict[Any, Any]
+    schema: Any
+
+    def __call__(self, agent: ConversableAgent) -> None:
+        try:
+            tools, schema = _tools(self.options.tools), _variable(self.options.schema, "--schema")
+        except UsageError:  # a variable is gone, and the agent keeps what it had
+            return
+        if tools != self.tools:
+            for name in agent.defined_tools:
+                agent.update_tool_signature(name, is_remove=True)
+            others = {name: one for name, one in agent.function_map.items() if name not in agent.defined_tools}
+            agent.function_map = dict(others)
+            agent.equip(tools=tools)
+            agent.defined_tools, self.tools = frozenset(agent.function_map.keys() - others.keys()), tools
+        if schema is not self.schema and agent.llm_config:
+            agent.llm_config["response_format"] = self.schema = schema
+
+
+def _handoff_target(giver: str, name: str) -> BaseAgent:
     try:
         return find_agent(name)
     except UsageError:
         hint = suggestion(name, agents_by_variable()) or " Define it with %%agent."
         raise UsageError(f"{giver} hands off to {name!r:.60}, which is no agent.{hint}") from None
-
-
-def _llm_config(options: SimpleNamespace) -> Any:
-    given = [
-        f"--{name.replace('_', '-')}"
-        for name in _MODEL_OPTIONS
-        if getattr(options, name) not in (None, []) and getattr(options, name) is not False
-    ]
-    if options.no_model or options.user:
-        if given:
-            raise UsageError(
-                f"{given[0]} needs a model, and {'--user' if options.user else '--no-model'} means none. Drop one."
-            )
-        return False
-    if options.model and options.llm_config:
-        raise UsageError("--model and --llm-config both name the model. Drop one.")
-    given_config = values.variable(options.llm_config, "--llm-config") if options.llm_config else {}
-    if not isinstance(given_config, Mapping | list):
-        kind = type(given_config).__name__
-        raise UsageError(f"--llm-config needs a dict or a config list, and {options.llm_config} is a {kind}.")
-    if options.model:
-        from agent_magics.models.endpoints import entry_for
-
-        given_config = entry_for(options.model)
-    schema = values.variable(options.schema, "--schema") if options.schema else None
-    if options.schema:
-        from agent_magics.agents.reply_schema import ReplySchema
-
-        ReplySchema(schema)
-    model = config.parse(given_config)
-    assert model
-    passed_on = {name: getattr(options, name) for name in ("temperature", "max_tokens", "reasoning")}
-    return model.with_options(**passed_on, response_format=schema).as_llm_config()
-
-
-def _code_options(options: SimpleNamespace) -> CodeOptions:
-    return CodeOptions(
-        work_dir=check_work_dir(options.work_dir) if options.work_dir else None,
-        timeout=options.timeout or 60,
-        network=options.network,
-        stateful=options.stateful,
-        fresh_dir=True,
-        files=tuple(options.files),
-        share=lambda: {name: values.variable(name, "--share") for name in options.share},
-        get=tuple(options.get),
-        namespace=values.namespace,
-    )
 
 
 def _model_name(model: config.ModelSettings | None) -> str:
@@ -185,15 +174,17 @@ def _model_name(model: config.ModelSettings | None) -> str:
     return "default model"
 
 
-def _traits(agent: Agent) -> list[str]:
+def _traits(agent: BaseAgent) -> list[str]:
     model = agent.model_settings() or config.ModelSettings()
     tools = [*(model.tool_names or getattr(agent, "function_map", [])), *agent.agent_tools]
     lists = {
         "tools:": tools,
         "hands off to": [name.removeprefix("transfer_to_") for name in agent.handoffs],
-        "you approve:": agent.confirmed_tools,
-        "guards:": [guard.name for guard in agent.guards],
-        "input guards:": [guard.name for guard in agent.input_guards],
+        "you approve:": agent.oversight.confirmed,
+        "guards:": [guard.name for guard in agent.oversight.guards],
+        "input guards:": [guard.name for guard in agent.oversight.input_guards],
+        "tool guards:": [guard.name for guard in agent.oversight.tool_guards],
+        "not run in a replay:": agent.recorded_tools,
     }
     traits = [
         {"ALWAYS": "you answer for it", "TERMINATE": "asks you at the end"}.get(agent.human_input_mode),
@@ -225,8 +216,8 @@ def agents(line: str, cell: None) -> None:
     if MAGICS["agents"].parse(line).names:
         raise UsageError("%agents takes no names. To define an agent, use %agent.")
     rows = []
-    for variable, found in agents_by_variable((Agent, ReActAgent)).items():
-        is_classic = isinstance(found, Agent)
+    for variable, found in agents_by_variable((BaseAgent, ReActAgent)).items():
+        is_classic = isinstance(found, BaseAgent)
         model = _model_name(found.model_settings() if is_classic else found.model.model_settings())
         tokens = sum(usage.prompt_tokens + usage.completion_tokens for usage in found.usages)
         traits = ", ".join(_traits(found) if is_classic else [])

@@ -11,7 +11,7 @@ from agent_magics.api.calls import CallOptions
 from agent_magics.api.openings import with_carryover
 from agent_magics.api.picture_tags import PictureTags
 from agent_magics.api.results import ChatResult, ChatResults
-from agent_magics.api.resume import MagicCell
+from agent_magics.api.resume import CellCall
 from agent_magics.api.session import notify, the_session
 from agent_magics.api.stored_chats import chat_to_continue, load
 from agent_magics.chats.chat import Chat, Summary
@@ -28,7 +28,7 @@ from agent_magics.tools.search import attachments
 DEFAULT_TURNS = 10
 
 
-def call_options(options: SimpleNamespace, cell: MagicCell) -> CallOptions:
+def call_options(options: SimpleNamespace, cell: CellCall) -> CallOptions:
     return CallOptions(options.answer, options.fresh, options.budget, also_as=options.o, cell=cell)
 
 

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from types import SimpleNamespace
 
 from agent_magics.api import chats
-from agent_magics.api.resume import MagicCell
+from agent_magics.api.resume import CellCall
 from agent_magics.commands.magics import experiments, participants
 from agent_magics.commands.magics.chat_options import call_options, chat_for, deliver, earlier_chats, names_in, queued
 from agent_magics.commands.magics.options import MAGICS
@@ -32,7 +32,7 @@ def _run(magic: Magic, find: Callable[[SimpleNamespace], Participants], line: st
     earlier = earlier_chats(options)
     options.names = options.names or names_in(earlier)
     who, adds = find(options), getattr(options, "continue") and not earlier
-    call = call_options(options, MagicCell.of(magic.name, who.names, body, is_batch=is_batch, adds_to_history=adds))
+    call = call_options(options, CellCall.of(magic.name, who.names, body, is_batch=is_batch, adds_to_history=adds))
     if is_batch:
         deliver(experiments.run_batch(magic, line, body, options, who, earlier, call), options)
         return

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from agent_magics.agents.agent import Agent
+from agent_magics.agents.agent import BaseAgent
 from agent_magics.commands.magics import values
 from agent_magics.commands.magics.options import MAGICS
 from agent_magics.core import settings
@@ -33,7 +33,7 @@ def complete(shell: Any, event: Any) -> list[str] | None:
     elif magic.name == "agent_alias":
         words = magic.arguments.split()
     elif magic.takes_body and not any(option.flag == previous and option.value for option in magic.options):
-        words = [name for name in values.visible_names() if isinstance(shell.user_ns[name], Agent)]
+        words = [name for name in values.visible_names() if isinstance(shell.user_ns[name], BaseAgent)]
     else:
         return None
     already = len(typed) - len(event.symbol)  # IPython splits words at characters such as "="

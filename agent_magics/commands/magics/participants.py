@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from types import SimpleNamespace
 from typing import Any
 
-from agent_magics.agents.agent import Agent
+from agent_magics.agents.agent import BaseAgent
 from agent_magics.agents.group import SPEAKER_METHODS, Manager, group_of
 from agent_magics.agents.teams import run_code_for, team_of
 from agent_magics.api.session import the_session
@@ -18,13 +18,14 @@ from agent_magics.compat.autogen.groups import GroupChat, GroupChatManager
 from agent_magics.core.errors import UsageError
 from agent_magics.core.events import YOU
 from agent_magics.models.config import ModelSettings
+from agent_magics.runtime.oversight import Oversight
 
 
 @dataclass
 class Participants:
-    sender: Agent
-    recipient: Agent
-    members: Sequence[Agent]
+    sender: BaseAgent
+    recipient: BaseAgent
+    members: Sequence[BaseAgent]
     group_settings: dict[str, Any] = field(default_factory=dict)
 
     @property
@@ -43,14 +44,14 @@ class Participants:
 
     @property
     def asks_approval(self) -> bool:
-        return any(agent.confirmed_tools for agent in (*self.members, *team_of(self.members)))
+        return any(agent.oversight.confirmed for agent in (*self.members, *team_of(self.members)))
 
     @property
     def names(self) -> list[str]:
         return [member.name for member in self.members]
 
 
-def _named(options: SimpleNamespace, usage: str) -> list[Agent]:
+def _named(options: SimpleNamespace, usage: str) -> list[BaseAgent]:
     agents = [find_agent(name.strip(",")) for name in options.names if name.strip(",")]
     if not agents:
         raise UsageError(f"Name the agents, as in: {usage}")
@@ -85,16 +86,16 @@ def for_hub(options: SimpleNamespace) -> Participants:
     return Participants(_manager(agents, is_hub=True), agents[0], agents, settings)
 
 
-def _person_for(partner: Agent) -> Agent:
+def _person_for(partner: BaseAgent) -> BaseAgent:
     supplied = the_session().supplied_agents
     if partner not in supplied:
         supplied[partner] = ConversableAgent(YOU, "", human_input_mode="ALWAYS")
-    person: Agent = supplied[partner]
+    person: BaseAgent = supplied[partner]
     run_code_for(person, partner)
     return person
 
 
-def _manager(members: list[Agent], is_hub: bool) -> GroupChatManager:
+def _manager(members: list[BaseAgent], is_hub: bool) -> GroupChatManager:
     """It chooses speakers and summarises with the first member's model, behind that member's input guards."""
     supplied, key = the_session().supplied_agents, (is_hub, frozenset(members))
     if key not in supplied:
@@ -102,5 +103,5 @@ def _manager(members: list[Agent], is_hub: bool) -> GroupChatManager:
     manager: GroupChatManager = supplied[key]
     lender = next((member for member in members if member.model_settings()), members[0])
     manager.llm_config = (lender.model_settings() or ModelSettings()).for_chairing().as_llm_config()
-    manager.input_guards = lender.input_guards
+    manager.oversight = Oversight(input_guards=lender.oversight.input_guards)
     return manager

@@ -9,7 +9,7 @@ from types import SimpleNamespace
 
 from agent_magics.api import chats
 from agent_magics.api.openings import with_message_function
-from agent_magics.api.resume import MagicCell
+from agent_magics.api.resume import CellCall
 from agent_magics.chats.chat import Chat
 from agent_magics.chats.group_order import turn_order_for
 from agent_magics.chats.preparation import check_ready
@@ -41,7 +41,7 @@ def initiate_chats(line: str, cell: str | None) -> None:
         names += [agent.name for agent in everyone]
         started.add(frozenset(everyone))
     text = repr([body for _, body in sections])
-    call = call_options(options, MagicCell.of("initiate_chats", names, text, adds_to_history=bool(continued)))
+    call = call_options(options, CellCall.of("initiate_chats", names, text, adds_to_history=bool(continued)))
     for number, chat in continued.items():
         with _in_section(number):
             chats.check_has_past(chat, call)

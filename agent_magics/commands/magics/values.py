@@ -9,9 +9,8 @@ from collections.abc import Mapping, Sequence
 from itertools import groupby
 from typing import Any
 
-from agent_magics.agents.effects import earlier_wording
 from agent_magics.api.picture_tags import PictureTags
-from agent_magics.api.session import current_replay, the_session
+from agent_magics.api.session import the_session
 from agent_magics.core import limits, pictures, tables, value_text
 from agent_magics.core.errors import UsageError, one_line, suggestion
 from agent_magics.core.parts import Picture, Text, pictures_in, text_in
@@ -149,4 +148,4 @@ def _as_text(value: Any, where: str) -> str:
             f"{where} is too large to insert: the limit is {limits.INSERTED_CHARS:,} characters. "
             "Insert a part of it, or give it to generated code with --share."
         )
-    return earlier_wording.table_text(current_replay(), value, text)
+    return text

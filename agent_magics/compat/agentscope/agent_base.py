@@ -9,7 +9,7 @@ import uuid
 from collections.abc import Sequence
 from typing import Any, ClassVar
 
-from agent_magics.agents.agent import Agent, ReplyStep
+from agent_magics.agents.agent import BaseAgent, ReplyStep
 from agent_magics.api.async_bridge import in_turn
 from agent_magics.api.single_reply import reply_once
 from agent_magics.compat.agentscope.hooking import Hooked
@@ -113,7 +113,9 @@ class AgentBase(Hooked, StateModule):
         await self._put_in_queue(msg, last, speech)
         if last:
             said = shown_as(msg)
-            await self._one_step(msg.name, lambda turn: said, History(), silent=self._is_silent)
+            await self._one_step(
+                msg.name, lambda turn: said, History(), silent=self._is_silent, depends_on=said.content
+            )
 
     async def _put_in_queue(self, msg: Msg, last: bool = True, speech: Any = None) -> None:
         if self.msg_queue is None:
@@ -134,8 +136,8 @@ class AgentBase(Hooked, StateModule):
         """Does what is left of printing a message that a step of the engine has made."""
         await (self.print(msg) if self._is_customised("print", AgentBase) else self._put_in_queue(msg))
 
-    async def _one_step(self, name: str, step: ReplyStep, history: History, *, silent: bool) -> Message | None:
-        return await in_turn(functools.partial(reply_once, Agent(clean(name)), history, [step], silent=silent))
+    async def _one_step(self, name: str, step: ReplyStep, history: History, **options: Any) -> Message | None:
+        return await in_turn(functools.partial(reply_once, BaseAgent(clean(name)), history, [step], **options))
 
     def set_console_output_enabled(self, enabled: bool) -> None:
         """Turns its cards on or off.

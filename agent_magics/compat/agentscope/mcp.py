@@ -13,7 +13,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from agent_magics.agents.agent import Agent
+from agent_magics.agents.agent import BaseAgent
 from agent_magics.api.async_bridge import in_turn
 from agent_magics.api.session import ignore, the_session
 from agent_magics.api.single_reply import reply_once
@@ -95,7 +95,7 @@ class MCPClientBase:
             with self._connection() as connection:
                 return work(context, connection)
 
-        asker = Agent(clean(self.name))
+        asker = BaseAgent(clean(self.name))
         asker.lazy_toolsets.append(_OneTool(Tool(name, action=action, is_repeatable=name == _LISTING)))
         asking = Message(asker.name, tool_calls=(ToolCall("mcp", name, as_json(arguments)),))
         said = await in_turn(lambda: reply_once(asker, History([HistoryItem.of(asking, own=True)]), ["tools"]))

@@ -7,20 +7,20 @@ import time
 import types
 import uuid
 from collections.abc import AsyncIterator, Sequence
+from dataclasses import replace
 from typing import Any, ClassVar
 
-from agent_magics.agents.agent import Agent
+from agent_magics.agents.agent import BaseAgent
 from agent_magics.api.async_bridge import in_turn
 from agent_magics.api.llm_configs import own_config
 from agent_magics.api.message_dicts import as_items
 from agent_magics.api.session import ignore
-from agent_magics.api.single_reply import reply_once
+from agent_magics.api.single_reply import call_model
 from agent_magics.compat.agentscope.message import blocks_of, timestamp_now
 from agent_magics.core.history import History
 from agent_magics.core.messages import SCRIPTED
-from agent_magics.models.config import ModelSettings, tool_name
+from agent_magics.models.config import ModelSettings
 from agent_magics.models.scripted import ScriptedModel
-from agent_magics.tools.toolsets import Tool, ToolList
 
 _RENAMED = {"num_predict": "max_tokens", "max_output_tokens": "max_tokens", "host": "base_url"}
 
@@ -60,7 +60,7 @@ class ChatModelBase:
             options["extra_body"] = {"enable_thinking": thinks, **(options.get("extra_body") or {})}
         config |= {_RENAMED.get(name, name): value for name, value in options.items()}
         self._config = own_config({name: value for name, value in config.items() if value is not None})
-        self._lasting = Agent(model_name)
+        self._lasting = BaseAgent(model_name)
 
     @property
     def llm_config(self) -> Any:
@@ -87,12 +87,13 @@ class ChatModelBase:
         choice = as_tool_choice(tool_choice)
         model = self.model_settings().with_options(tool_choice=choice, response_format=structured_model, **parameters)
         ignore("llm_config", ModelSettings(parameters).unsupported_keys())
-        speaker = self._lasting.for_one_call(self.model_name, "", model)
-        speaker.toolsets = [ToolList([Tool(tool_name(schema), schema=schema) for schema in tools or ()])]
+        model = replace(model, tools=tuple(tools or ()))
         history, started = History(as_items([_plain(one) for one in messages])), time.monotonic()
-        message = await in_turn(lambda: reply_once(speaker, history, ["model"]))
+        owner = self._lasting.for_one_call(self.model_name, "", model)
+        owner.usages = []  # of this call alone
+        message = await in_turn(lambda: call_model(owner, model, history))
         tokens = [
-            sum(getattr(usage, kind) for usage in speaker.usages) for kind in ("prompt_tokens", "completion_tokens")
+            sum(getattr(usage, kind) for usage in owner.usages) for kind in ("prompt_tokens", "completion_tokens")
         ]
         response = ChatResponse(
             content=blocks_of(message) if message else [],

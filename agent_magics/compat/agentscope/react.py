@@ -12,10 +12,13 @@ from contextvars import ContextVar
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, ClassVar
 
-from agent_magics.agents.agent import Agent, BuiltInStep, ReplyStep
+from agent_magics.agents.agent import BaseAgent, BuiltInStep, ReplyStep
 from agent_magics.agents.turns.model_step import model_step
 from agent_magics.agents.turns.turn import ChatRules, Turn
+from agent_magics.api.agent import Agent
 from agent_magics.api.async_bridge import in_turn
+from agent_magics.api.calls import current_cell_run
+from agent_magics.api.resume import is_rerun_of
 from agent_magics.api.session import ignore
 from agent_magics.api.single_reply import reply_once
 from agent_magics.compat.agentscope.agent_base import AgentBase, Heard, NothingSaid
@@ -24,8 +27,9 @@ from agent_magics.compat.agentscope.histories import Originals, history_of
 from agent_magics.compat.agentscope.memory import InMemoryMemory
 from agent_magics.compat.agentscope.message import Block, Msg, listed, msgs_of
 from agent_magics.compat.agentscope.model import ChatModelBase, ScriptedChatModel, as_tool_choice
-from agent_magics.compat.agentscope.tool_door import equip
+from agent_magics.compat.agentscope.sandbox_tools import code_options
 from agent_magics.compat.agentscope.toolkit import BASIC, Toolkit
+from agent_magics.compat.agentscope.toolkit_effects import equip
 from agent_magics.core import limits
 from agent_magics.core.errors import UsageError
 from agent_magics.core.history import History, HistoryItem
@@ -33,11 +37,13 @@ from agent_magics.core.messages import Message, Usage
 from agent_magics.core.redaction import clean
 from agent_magics.models.prompt import Style
 from agent_magics.models.scripted import ScriptedModel
+from agent_magics.runtime.session import CellRun
 
 if TYPE_CHECKING:
     from agent_magics.compat.agentscope.plan import PlanNotebook
 
 _PLAN_GROUP = "plan_related"
+_NATIVE_OPTIONS = ("confirm", "recorded", "guard", "guard_input", "guard_tool", "share", "files", "work_dir", "network")
 
 
 @dataclass
@@ -79,6 +85,8 @@ class ReActAgent(ReActAgentBase):
         plan_notebook: Gives its model tools to keep a plan, and a hint on that plan before each of its messages.
         print_hint_msg: Whether those hints are shown.
         max_iters: The most rounds of tool calls in one reply.
+        **options: `confirm`, `recorded`, `guard`, `guard_input` and `guard_tool`, as for `Agent.equip`. Its `share`,
+            `files`, `work_dir` and `network` apply to the tools `execute_python_code` and `execute_shell_command`.
 
     Example:
         >>> friday = ReActAgent("Friday", "Be brief.", OpenAIChatModel("gpt-6-luna"))
@@ -99,7 +107,7 @@ class ReActAgent(ReActAgentBase):
         plan_notebook: PlanNotebook | None = None,
         print_hint_msg: bool = False,
         max_iters: int = limits.TOOL_ROUNDS,
-        **unsupported: Any,
+        **options: Any,
     ) -> None:
         model = ScriptedChatModel(model) if isinstance(model, ScriptedModel) else model
         if not isinstance(model, ChatModelBase):
@@ -112,6 +120,7 @@ class ReActAgent(ReActAgentBase):
         ):
             if not (given is None or hasattr(given, attribute)):
                 raise UsageError(f"{argument} must be something like {example}, not {given!r:.60}.")
+        unsupported = {key: value for key, value in options.items() if key not in _NATIVE_OPTIONS}
         ignore("ReActAgent", unsupported | _bypassed_methods(model, formatter or FormatterBase()))
         super().__init__()
         self.name, self._sys_prompt = name, sys_prompt
@@ -119,7 +128,9 @@ class ReActAgent(ReActAgentBase):
         self.memory = InMemoryMemory() if memory is None else memory
         self.toolkit, self.max_iters, self.parallel_tool_calls = toolkit or Toolkit(), max_iters, parallel_tool_calls
         self.plan_notebook, self.print_hint_msg = plan_notebook, print_hint_msg
-        self._lasting = Agent(clean(name))
+        self._lasting = Agent(name, no_model=True, **{key: options[key] for key in options.keys() - unsupported.keys()})
+        self._remembered_in: tuple[CellRun, list[str]] | None = None
+        """The latest run of a cell in which it replied, and the ids of the messages that it remembered there."""
         self.usages: list[Usage] = self._lasting.usages
         self.register_state("name")
         self.register_state("_sys_prompt")
@@ -157,6 +168,15 @@ class ReActAgent(ReActAgentBase):
 
     async def _hear(self, msg: Heard) -> None:
         history_of(listed(msg), self.name)  # one that can't be read would fail every later reply from the memory
+        await self._remember(msg)
+
+    async def _remember(self, msg: Heard) -> None:
+        """When a cell that broke off runs again, what it had added is taken back first, so that its replies resume."""
+        if self._remembered_in and is_rerun_of(self._remembered_in[0]):
+            await self.memory.delete(self._remembered_in[1])
+        if not self._remembered_in or self._remembered_in[0] is not current_cell_run():
+            self._remembered_in = current_cell_run(), []
+        self._remembered_in[1].extend(one.id for one in listed(msg))
         await self.memory.add(msg)
 
     async def reply(self, msg: Heard = None, structured_model: Any = None) -> Msg:
@@ -167,13 +187,14 @@ class ReActAgent(ReActAgentBase):
             structured_model: A pydantic model that the answer must fit. Its fields are in the answer's `metadata`.
         """
         await self._hear(msg)
-        token = _under_way.set(_Reply(self, structured_model))
+        token, code_token = _under_way.set(_Reply(self, structured_model)), code_options.set(self._lasting.code)
         try:
             return await (self._reply_in_steps() if self._pauses_between_steps() else self._reply_in_one_turn())
         except NothingSaid:
             return await self.handle_interrupt(msg, structured_model)
         finally:
             _under_way.reset(token)
+            code_options.reset(code_token)
 
     def _pauses_between_steps(self) -> bool:
         has_own_steps = any(self._is_customised(name, ReActAgent) for name in ("_reasoning", "_acting"))
@@ -189,10 +210,10 @@ class ReActAgent(ReActAgentBase):
         try:
             said = await self._engine_turn(speaker, history, "model", self._rules(speaker, remembered))
         finally:
-            await self.memory.add([done for item in history.items[known:] for done in msgs_of(item.message)])
+            await self._remember([done for item in history.items[known:] for done in msgs_of(item.message)])
         reply = next(msgs_of(said))
         reply.metadata = said.metadata or None
-        await self.memory.add(reply)
+        await self._remember(reply)
         return reply
 
     async def _reply_in_steps(self) -> Msg:
@@ -208,7 +229,8 @@ class ReActAgent(ReActAgentBase):
                 for call in calls:
                     await self._acting(call)
         speaker = self._speaker()
-        speaker.toolsets = []
+        speaker.toolsets, speaker.recorded_tools = [], ()
+        speaker.oversight = replace(speaker.oversight, confirmed=())
         return await self._model_message(speaker, _answer_in_words)
 
     async def _reasoning(self, tool_choice: str | None = None) -> Msg:
@@ -218,14 +240,14 @@ class ReActAgent(ReActAgentBase):
             await self.print(hint)
         return await self._model_message(self._speaker(tool_choice), "model", hint)
 
-    async def _model_message(self, speaker: Agent, step: ReplyStep | BuiltInStep, hint: Msg | None = None) -> Msg:
+    async def _model_message(self, speaker: BaseAgent, step: ReplyStep | BuiltInStep, hint: Msg | None = None) -> Msg:
         system, originals = Msg("system", self.sys_prompt, "system"), self._current_reply.originals
         _, *heard = await self.formatter.within_limit([system, *await self.memory.get_memory(), *listed(hint)])
         rules = self._rules(speaker, heard)
         history = originals.history(heard, self.name, in_group=rules.style != "pair")
         msg = originals.as_msg(said := await self._engine_turn(speaker, history, step, rules))
         msg.metadata = said.metadata or None
-        await self.memory.add(msg)
+        await self._remember(msg)
         await self._finish_printing(msg)
         return msg
 
@@ -234,7 +256,7 @@ class ReActAgent(ReActAgentBase):
         speaker, originals = self._speaker(), self._current_reply.originals
         asking = HistoryItem.of(Message(speaker.name, tool_calls=(originals.call(tool_call),)), own=True)
         result = originals.as_msg(await self._engine_turn(speaker, History([asking]), "tools"))
-        await self.memory.add(result)
+        await self._remember(result)
         await self._finish_printing(result)
 
     @property
@@ -244,25 +266,26 @@ class ReActAgent(ReActAgentBase):
         return reply if reply and reply.agent is self else _Reply(self)
 
     async def _engine_turn(
-        self, speaker: Agent, history: History, step: ReplyStep | BuiltInStep, rules: ChatRules | None = None
+        self, speaker: BaseAgent, history: History, step: ReplyStep | BuiltInStep, rules: ChatRules | None = None
     ) -> Message:
         said = await in_turn(lambda: reply_once(speaker, history, [step], rules=rules, silent=self._hides_steps))
         if said is None:
             raise NothingSaid
         return said
 
-    def _speaker(self, tool_choice: str | None = None) -> Agent:
+    def _speaker(self, tool_choice: str | None = None) -> BaseAgent:
         options = {"response_format": self._current_reply.structured_model, "tool_choice": as_tool_choice(tool_choice)}
         model = self.model.model_settings().with_options(**options)
         speaker = self._lasting.for_one_call(clean(self.name), self.sys_prompt, model)
-        speaker.usages = self.usages
+        speaker.oversight, speaker.recorded_tools = self._lasting.oversight, self._lasting.recorded_tools
         equip(speaker, self.toolkit)
         return speaker
 
-    def _rules(self, speaker: Agent, remembered: Sequence[Msg]) -> ChatRules:
+    def _rules(self, speaker: BaseAgent, remembered: Sequence[Msg]) -> ChatRules:
         has_company = any(msg.role == "assistant" and msg.name != self.name for msg in remembered)
         style: Style = "folded" if self.formatter.folds else "named" if has_company else "pair"
-        return ChatRules([speaker, *(Agent(listener.name) for listener in self._listeners())], style)
+        runner = [self._lasting] * bool(self._lasting.code)  # so that the model is told of the shared data
+        return ChatRules([speaker, *runner, *(BaseAgent(listener.name) for listener in self._listeners())], style)
 
     def load_state_dict(self, state_dict: dict[str, Any], strict: bool = True) -> None:
         is_from_first_release = "toolkit" not in state_dict and state_dict.keys() >= {"name", "_sys_prompt", "memory"}

@@ -81,8 +81,7 @@ class Registered:
         fields = schemas.parameters_of(self.extended_model)["properties"] if self.extended_model else {}
         added = {name: given.pop(name) for name in fields if name in given}
         try:
-            run: Callable[..., Any] = bind(self._streaming, given).run
-            outcome = await settled(run(**added))
+            outcome = await settled(bind(self._streaming, given)(**added))
         except (Exception, asyncio.CancelledError) as error:
             outcome = _after(error, None)
         return self._postprocessed(tool_call, responses_in(outcome))

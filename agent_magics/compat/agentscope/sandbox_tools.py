@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import functools
+from contextvars import ContextVar
+from dataclasses import replace
 from pathlib import Path
 
-from agent_magics.agents.agent import Agent
+from agent_magics.agents.agent import BaseAgent
 from agent_magics.agents.code_options import CodeOptions
 from agent_magics.api.single_reply import run_code_alone
 from agent_magics.compat.agentscope import text_files
@@ -17,6 +19,9 @@ from agent_magics.core.messages import CodeRun
 from agent_magics.sandbox.blocks import CodeBlock
 from agent_magics.sandbox.workdir import WorkDir
 
+code_options: ContextVar[CodeOptions | None] = ContextVar("agentscope_code", default=None)
+"""Those of the agent that is replying."""
+
 
 @functools.cache
 def _work_dir() -> Path:
@@ -26,8 +31,10 @@ def _work_dir() -> Path:
 def _run(block: CodeBlock, timeout: float = 60) -> CodeRun:
     if not timeout > 0:
         raise ValueError("timeout must be a number of seconds above 0.")
-    runner = Agent("executor")
-    runner.code = CodeOptions(_work_dir(), min(timeout, 300), output_prefix="")  # the model chooses the timeout
+    runner = BaseAgent("executor")
+    given = code_options.get() or CodeOptions()
+    seconds = min(timeout, 300)  # the model chooses it
+    runner.code = replace(given, work_dir=given.work_dir or _work_dir(), timeout=seconds, output_prefix="")
     return run_code_alone(runner, [block])
 
 

@@ -7,7 +7,8 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from agent_magics.agents.agent import Agent
+from agent_magics.agents.agent import BaseAgent
+from agent_magics.api.agent import Agent
 from agent_magics.api.message_dicts import MessageDict, as_item, as_items, as_reply, dicts_of
 from agent_magics.core.errors import UsageError, suggestion
 from agent_magics.core.history import History, HistoryItem
@@ -33,7 +34,7 @@ class AgentWithHooks(Agent):
         Args:
             hookable_method: When it runs. "process_last_received_message" takes the content of the message that is
                 being answered, and gives new content. "process_all_messages_before_reply" takes the history, and gives
-                the list to read in this turn. "process_message_before_send" takes `sender, message, recipient,
+                the list for its model to read. "process_message_before_send" takes `sender, message, recipient,
                 silent`, and gives the message. "update_agent_state" takes the agent and the history.
             hook: The function.
         """
@@ -51,7 +52,7 @@ class AgentWithHooks(Agent):
         """Whether a tool, a custom reply or a hook of its own could bring in an agent that isn't in its chat."""
         return super().may_start_chats or any(self.hook_lists.values())
 
-    def reading_of(self, context: RunContext, history: History) -> History:
+    def begin_turn(self, context: RunContext, history: History) -> None:
         for hook in self.hook_lists[STATE]:
             context.call(hook, self, dicts_of(history))
         last = history.items[-1].message if self.hook_lists[LAST] and history.items else None
@@ -59,9 +60,11 @@ class AgentWithHooks(Agent):
             entry = dicts_of(history)[-1]  # the change stays in the history
             for hook in self.hook_lists[LAST]:
                 entry["content"] = _given_by(hook, context.call(hook, entry["content"]), str | list, "the content")
+
+    def filtered(self, context: RunContext, history: History) -> History:
         return transformed(context, history, self.hook_lists[ALL])
 
-    def as_sent(self, context: RunContext, message: Message, partner: Agent) -> Message:
+    def as_sent(self, context: RunContext, message: Message, partner: BaseAgent) -> Message:
         if not self.hook_lists[SEND]:
             return message
         sent: Any = as_reply(message)

@@ -5,30 +5,17 @@ from __future__ import annotations
 from collections.abc import MutableMapping
 from typing import Any
 
-from agent_magics.agents.agent import Agent
+from agent_magics.agents.agent import BaseAgent
 from agent_magics.agents.group import history_for_summary
+from agent_magics.api.agent import Agent
 from agent_magics.api.message_dicts import HistoriesByPartner, Messages, dicts_of
 from agent_magics.api.usage import usage_by_model
 from agent_magics.core.errors import UsageError
-from agent_magics.core.messages import paid, plain_text
+from agent_magics.core.messages import paid
 
 
 class AgentWithMemory(Agent):
-    @property
-    def system_message(self) -> str:
-        """What its model is told first."""
-        return self.state.system_message
-
-    def update_system_message(self, system_message: str | list[Any]) -> None:
-        """Changes what its model is told first, from its next turn on.
-
-        Args:
-            system_message: The new text.
-        """
-        self.state.system_message = plain_text(system_message) or ""
-        self.state.is_template = False
-
-    def max_consecutive_auto_reply(self, sender: Agent | None = None) -> int:
+    def max_consecutive_auto_reply(self, sender: BaseAgent | None = None) -> int:
         """How many replies in a row it gives without a person.
 
         Args:
@@ -36,7 +23,7 @@ class AgentWithMemory(Agent):
         """
         return self.reply_limit(sender)
 
-    def update_max_consecutive_auto_reply(self, value: int, sender: Agent | None = None) -> None:
+    def update_max_consecutive_auto_reply(self, value: int, sender: BaseAgent | None = None) -> None:
         """Changes how many replies in a row it gives without a person.
 
         Args:
@@ -48,13 +35,13 @@ class AgentWithMemory(Agent):
         self.reply_limits = {**self.reply_limits, sender: value} if sender else {None: value}
 
     @property
-    def chat_messages(self) -> MutableMapping[Agent, Messages]:
+    def chat_messages(self) -> MutableMapping[BaseAgent, Messages]:
         """Its history with each partner, as a list of dicts. Changing a list, or a dict in it, changes the history."""
         return HistoriesByPartner(self)
 
     _oai_messages = chat_messages  # private in classic AutoGen, but lessons read it
 
-    def chat_messages_for_summary(self, agent: Agent) -> Messages:
+    def chat_messages_for_summary(self, agent: BaseAgent) -> Messages:
         """Its history with one partner or, for a manager, all that was said in its group.
 
         Args:
@@ -62,7 +49,7 @@ class AgentWithMemory(Agent):
         """
         return dicts_of(history_for_summary(self, agent))
 
-    def last_message(self, agent: Agent | None = None) -> dict[str, Any] | None:
+    def last_message(self, agent: BaseAgent | None = None) -> dict[str, Any] | None:
         """The last message of its history with a partner. None if it has had no chat.
 
         Args:
@@ -75,7 +62,7 @@ class AgentWithMemory(Agent):
             raise UsageError(f"{self.name} has had no chat with {agent.name}.")
         return dicts_of(histories[0])[-1] if histories else None
 
-    def clear_history(self, recipient: Agent | None = None, nr_messages_to_preserve: int | None = None) -> None:
+    def clear_history(self, recipient: BaseAgent | None = None, nr_messages_to_preserve: int | None = None) -> None:
         """Forgets what was said.
 
         Args:
@@ -87,7 +74,7 @@ class AgentWithMemory(Agent):
             self.state.forget(partner)
             self.state.histories[partner].replace(kept)
 
-    def stop_reply_at_receive(self, sender: Agent | None = None) -> None:
+    def stop_reply_at_receive(self, sender: BaseAgent | None = None) -> None:
         """From now on it doesn't answer a `send`, so that one more message doesn't start the chat again.
 
         Args:

@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from agent_magics.agents.agent import Agent, BuiltInStep, ReplyStep
+from agent_magics.agents.agent import BaseAgent, BuiltInStep, ReplyStep
+from agent_magics.api.agent import Agent
 from agent_magics.api.message_dicts import as_items, as_reply
 from agent_magics.api.session import ignore
 from agent_magics.core.errors import UsageError
@@ -14,7 +15,7 @@ from agent_magics.core.history import History
 
 class AgentWithReplies(Agent):
     def generate_reply(
-        self, messages: Sequence[Mapping[str, Any]] | None = None, sender: Agent | None = None, **unsupported: Any
+        self, messages: Sequence[Mapping[str, Any]] | None = None, sender: BaseAgent | None = None, **unsupported: Any
     ) -> str | dict[str, Any] | None:
         """One reply, which is neither shown nor remembered: its text, or a dict if it calls tools.
 
@@ -22,7 +23,6 @@ class AgentWithReplies(Agent):
             messages: What it answers, as dicts with "role" and "content". By default, its history with `sender`.
             sender: Whom it answers.
         """
-        from agent_magics.api.calls import opened
         from agent_magics.api.single_reply import reply_once
         from agent_magics.compat.autogen.replies import Override
 
@@ -32,13 +32,12 @@ class AgentWithReplies(Agent):
             reply = override.usual_reply(history)
         else:
             counted = self.state.auto_replies.copy()
-            with opened() as context:
-                reply = reply_once(self, self.reading_of(context, history), self.steps, partner=sender)
+            reply = reply_once(self, history, self.steps, partner=sender, with_hooks=True)
             self.state.auto_replies = counted
         return as_reply(reply) if reply else None
 
     def generate_oai_reply(
-        self, messages: Sequence[Mapping[str, Any]] | None = None, sender: Agent | None = None, config: Any = None
+        self, messages: Sequence[Mapping[str, Any]] | None = None, sender: BaseAgent | None = None, config: Any = None
     ) -> tuple[bool, str | dict[str, Any] | None]:
         """Its model's reply alone, as `(True, reply)`. With no model it gives `(False, None)`.
 
@@ -54,7 +53,7 @@ class AgentWithReplies(Agent):
         reply = reply_once(self, history, ["model"], partner=sender) if self.model_settings() else None
         return (True, as_reply(reply)) if reply else (False, None)
 
-    def _history_to_answer(self, messages: Sequence[Mapping[str, Any]] | None, sender: Agent | None) -> History:
+    def _history_to_answer(self, messages: Sequence[Mapping[str, Any]] | None, sender: BaseAgent | None) -> History:
         if messages is None and sender is None:
             raise UsageError('generate_reply needs messages, like [{"role": "user", "content": "Hello"}].')
         return History(self.state.histories[sender].items if messages is None else as_items(messages))

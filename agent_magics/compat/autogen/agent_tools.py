@@ -3,18 +3,13 @@
 from __future__ import annotations
 
 import contextlib
-from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from agent_magics.agents.agent import Agent
-from agent_magics.api import equipment
+from agent_magics.api.agent import Agent
 from agent_magics.api.session import ignore
-from agent_magics.core import limits
 from agent_magics.core.errors import UsageError
-from agent_magics.models.config import EditableConfig, ModelSettings, tool_name
-from agent_magics.runtime.context import RunContext
-from agent_magics.tools.toolsets import Tool
+from agent_magics.models.config import EditableConfig, tool_name
 
 if TYPE_CHECKING:
     from agent_magics.compat.autogen.client import OpenAIWrapper
@@ -23,9 +18,6 @@ F = TypeVar("F", bound=Callable[..., Any])
 
 
 class AgentWithTools(Agent):
-    _config: EditableConfig
-    function_map: dict[str, Callable[..., Any]]
-    """The tools that it runs, by name."""
     offered_functions: dict[str, Callable[..., Any]]
     """Those that `register_for_llm` was given, by name, for whoever is supplied to run them."""
 
@@ -45,78 +37,6 @@ class AgentWithTools(Agent):
         from agent_magics.compat.autogen.client import OpenAIWrapper
 
         return OpenAIWrapper.of(self) if self.model_settings() else None
-
-    def model_settings(self) -> ModelSettings | None:
-        return self._config.settings
-
-    def available_tools(self, context: RunContext) -> list[Tool]:
-        model = self.model_settings()
-        offered = [Tool(tool_name(schema), schema=schema) for schema in (model.tools if model else ())]
-        own = [Tool(name, function) for name, function in self.function_map.items()]
-        return [*offered, *own, *super().available_tools(context)]
-
-    def equip(
-        self,
-        *,
-        tools: Any = None,
-        handoff: Any = None,
-        mcp: Any = None,
-        docs: Any = None,
-        memory: Any = None,
-        confirm: Any = None,
-        guard: Any = None,
-        guard_input: Any = None,
-        see: bool = False,
-        tool_rounds: int | None = None,
-    ) -> None:
-        """Adds what the options of `%%agent` with these names do. Most take one thing or a list.
-
-        Args:
-            tools: Functions and agents that its model may call. It runs them itself.
-            handoff: Agents, or the names of the notebook's agents, to which it may pass the chat.
-            mcp: MCP servers, each as a command, an address, a `.json` file or a dict like such a file. They take the
-                place of any that it had, as `docs` and `memory` do.
-            docs: Files and folders that it can search.
-            memory: The file that holds its notes.
-            confirm: The names of the tools whose calls the person approves, or "all".
-            guard: Functions that check each text that it is about to say.
-            guard_input: Functions that check each text that it is about to hear.
-            see: Whether its model is sent the figures that its code draws.
-            tool_rounds: The most rounds of its own tool calls in one turn. By default 10.
-        """
-        has_own_tools = bool(tools or handoff or mcp or docs or memory)
-        if has_own_tools and not self.model_settings():
-            raise UsageError(f"{self.name} has no model, so it can't call tools. Give it an llm_config.")
-        if tool_rounds is not None and not (isinstance(tool_rounds, int) and tool_rounds > 0):
-            raise UsageError(f"tool_rounds is a whole number from 1 up, not {tool_rounds!r:.40}.")
-        for name, tool in equipment.named(tools):
-            if isinstance(tool, Agent):
-                equipment.add_agent_tool(self, tool, name)
-            else:
-                register_function(tool, caller=self, executor=self, name=name)
-        for name, target in equipment.named(handoff):
-            equipment.add_handoff(self, target, name)
-        lazy_toolsets = [*self.lazy_toolsets, *equipment.lazy_toolsets_for(mcp, docs, memory)]
-        self.lazy_toolsets = list({type(service): service for service in lazy_toolsets}.values())
-        self.confirmed_tools += tuple(getattr(one, "__name__", str(one)) for one in equipment.listed(confirm))
-        self.guards += equipment.guards_from(guard, "guard")
-        self.input_guards += equipment.guards_from(guard_input, "guard_input")
-        self.sees_figures |= see
-        self.own_tool_rounds = tool_rounds or self.own_tool_rounds or (limits.TOOL_ROUNDS if has_own_tools else 0)
-        if twice := [name for name, uses in Counter(self.tool_names).items() if uses > 1]:
-            raise UsageError(f"{self.name} has two tools named {twice[0]}. Rename one of them.")
-
-    @property
-    def tool_names(self) -> list[str]:
-        """Those that it offers its model or runs. "(MCP)" stands for the tools of its servers."""
-        model = self.model_settings()
-        functions = dict.fromkeys([*(model.tool_names if model else ()), *self.function_map])
-        return [
-            *functions,
-            *self.agent_tools,
-            *self.handoffs,
-            *(name for one in self.lazy_toolsets for name in one.names),
-        ]
 
     def register_for_llm(
         self, *, name: str | None = None, description: str | None = None, **unsupported: Any

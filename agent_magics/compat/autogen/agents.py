@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 import functools
-import os
 from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from agent_magics.agents import prompts
-from agent_magics.agents.agent import DEFAULT_REPLY_LIMIT, Agent
+from agent_magics.agents.agent import DEFAULT_REPLY_LIMIT, BaseAgent
+from agent_magics.api.agent import EQUIPMENT
 from agent_magics.api.llm_configs import own_config
-from agent_magics.api.message_dicts import MessageDict, Messages, as_message
+from agent_magics.api.message_dicts import MessageDict, Messages
 from agent_magics.api.session import ignore
 from agent_magics.compat.autogen.agent_hooks import HOOKS, AgentWithHooks
 from agent_magics.compat.autogen.agent_memory import AgentWithMemory
@@ -19,8 +19,6 @@ from agent_magics.compat.autogen.agent_tools import AgentWithTools
 from agent_magics.compat.autogen.code_config import code_options
 from agent_magics.core.errors import UsageError
 from agent_magics.core.history import HistoryItem
-from agent_magics.core.messages import Message
-from agent_magics.core.redaction import clean
 from agent_magics.models.config import LlmConfig, tool_name
 from agent_magics.sandbox.blocks import CodeBlock
 
@@ -30,11 +28,10 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 Predicate = Callable[[dict[str, Any]], object]
-_EQUIPMENT = AgentWithTools.equip.__kwdefaults__ or {}
 
 
 class ConversableAgent(AgentWithHooks, AgentWithMemory, AgentWithReplies, AgentWithTools):
-    """An agent that may have a model, ask the person, and run tools and code.
+    """An `Agent` with the arguments and the methods of classic AutoGen's class of this name.
 
     Args:
         name: Its name in a chat. Any text.
@@ -52,7 +49,7 @@ class ConversableAgent(AgentWithHooks, AgentWithMemory, AgentWithReplies, AgentW
         chat_messages: Histories to start with, by partner.
         silent: Whether the chats that it starts show nothing.
         functions: Functions that its model may call.
-        **options: Any arguments of `equip`, such as `tools`, `handoff`, `mcp`, `docs`, `memory` and `guard`.
+        **options: Any arguments of `equip`, such as `tools`, `handoff`, `mcp`, `docs`, `guard` and `share`.
 
     Example:
         >>> ann = ConversableAgent("ann", "You ask riddles.", llm_config={}, human_input_mode="NEVER")
@@ -77,23 +74,17 @@ class ConversableAgent(AgentWithHooks, AgentWithMemory, AgentWithReplies, AgentW
         llm_config: LlmConfig = None,
         default_auto_reply: str | Mapping[str, Any] | None = "",
         description: str | None = None,
-        chat_messages: Mapping[Agent, Messages] | None = None,
+        chat_messages: Mapping[BaseAgent, Messages] | None = None,
         silent: bool | None = None,
         functions: Sequence[Callable[..., Any]] | None = None,
         **options: Any,
     ) -> None:
-        if not isinstance(name, str) or not name.strip():
-            raise UsageError(f"An agent's name must be some text, not {name!r:.60}.")
-        mode = str(human_input_mode).upper()
-        if mode not in ("ALWAYS", "NEVER", "TERMINATE"):
-            raise UsageError(f'human_input_mode is "ALWAYS", "NEVER" or "TERMINATE", not {human_input_mode!r:.40}.')
-        ignore(type(self).__name__, {key: value for key, value in options.items() if key not in _EQUIPMENT})
-        super().__init__(clean(name))
+        super().__init__(name, no_model=True, human=human_input_mode)
+        ignore(type(self).__name__, {key: value for key, value in options.items() if key not in EQUIPMENT})
         self.update_system_message(system_message or "")
         self.description = self.system_message if description is None else description
         self.stop_predicate = is_termination_msg and functools.partial(_on_dict, is_termination_msg)
         self.default_auto_reply, self.silent = default_auto_reply, silent
-        self.human_input_mode = mode  # type: ignore[assignment]
         self.function_map, self.offered_functions = dict(function_map or {}), {}
         self.code = code_options(code_execution_config)
         self.code_executor = (
@@ -113,7 +104,7 @@ class ConversableAgent(AgentWithHooks, AgentWithMemory, AgentWithReplies, AgentW
             self.update_max_consecutive_auto_reply(max_consecutive_auto_reply)
         for function in functions or ():
             self.register_for_llm()(function)
-        if equipment := {key: value for key, value in options.items() if key in _EQUIPMENT}:
+        if equipment := {key: value for key, value in options.items() if key in EQUIPMENT}:
             self.equip(**equipment)
 
     def take_definition(self, new: ConversableAgent) -> None:
@@ -127,7 +118,7 @@ class ConversableAgent(AgentWithHooks, AgentWithMemory, AgentWithReplies, AgentW
             "usages",
             "steps",
             "toolsets",
-            "door_links",
+            "middleware",
             "hook_lists",
             "offered_functions",
             "_chat_results",
@@ -143,43 +134,6 @@ class ConversableAgent(AgentWithHooks, AgentWithMemory, AgentWithReplies, AgentW
         for schema in registered if self.model_settings() else ():
             if tool_name(schema) not in self.defined_tools:
                 self.update_tool_signature(schema)
-
-    def fallback_reply(self) -> Message | None:
-        return None if self.default_auto_reply is None else as_message(self.name, self.default_auto_reply, "auto")
-
-    def initiate_chat(
-        self,
-        recipient: Agent,
-        clear_history: bool = True,
-        silent: bool | None = False,
-        cache: Any = None,
-        max_turns: int | None = None,
-        *,
-        message: str | list[Any] | Mapping[str, Any] | Callable[..., Any] | None = None,
-        continue_from: ChatResult | Sequence[ChatResult] | str | os.PathLike[str] | None = None,
-        **options: Any,
-    ) -> ChatResult:
-        """Runs a chat with another agent, or in a manager's group.
-
-        Args:
-            recipient: The other agent, or a `GroupChatManager`.
-            clear_history: False keeps what the two have said to each other.
-            silent: Whether to show nothing.
-            cache: A `Cache`, or any object with `get` and `set`, for this chat in place of the usual cache.
-            max_turns: The most turns. A turn is a message and its answer.
-            message: The opening: text, a list of texts and pictures, a dict, or a function of the sender, the
-                recipient and a context. With None the person is asked.
-            continue_from: A result or a recording's file to go on from, whose agents had the same names. With no
-                `message`, whoever was to speak goes on.
-            **options: `carryover` is text to add to the opening, and `attach` is files to send with it.
-                `summary_method` is "last_msg", "reflection_with_llm", a function or None, and goes with `summary_args`
-                or `summary_prompt`. Any others are the context of a `message` function.
-        """
-        from agent_magics.api.described_chats import initiate_chat
-
-        own = {"clear_history": clear_history, "silent": silent, "cache": cache, "max_turns": max_turns}
-        start = {"sender": self, "recipient": recipient, "message": message, "continue_from": continue_from}
-        return initiate_chat({**options, **own, **start})
 
     def initiate_chats(self, chat_queue: Sequence[Mapping[str, Any]]) -> ChatResults:
         """Runs chats in order. Each one's message gets the summaries of those before it.
@@ -209,7 +163,7 @@ class ConversableAgent(AgentWithHooks, AgentWithMemory, AgentWithReplies, AgentW
     def send(
         self,
         message: str | Mapping[str, Any],
-        recipient: Agent,
+        recipient: BaseAgent,
         request_reply: bool | None = None,
         silent: bool | None = False,
     ) -> None:
@@ -228,7 +182,7 @@ class ConversableAgent(AgentWithHooks, AgentWithMemory, AgentWithReplies, AgentW
     def receive(
         self,
         message: str | Mapping[str, Any],
-        sender: Agent,
+        sender: BaseAgent,
         request_reply: bool | None = None,
         silent: bool | None = False,
     ) -> None:
@@ -279,7 +233,7 @@ class ConversableAgent(AgentWithHooks, AgentWithMemory, AgentWithReplies, AgentW
 
     def run(
         self,
-        recipient: Agent | None = None,
+        recipient: BaseAgent | None = None,
         *,
         tools: Any = None,
         user_input: bool = False,
@@ -314,10 +268,6 @@ class ConversableAgent(AgentWithHooks, AgentWithMemory, AgentWithReplies, AgentW
     async def a_generate_reply(self, *args: Any, **kwargs: Any) -> str | dict[str, Any] | None:
         """`generate_reply`, with the same arguments, for `await` and `asyncio.gather`."""
         return await _awaited(self.generate_reply, *args, **kwargs)
-
-    async def a_initiate_chat(self, *args: Any, **kwargs: Any) -> ChatResult:
-        """`initiate_chat`, with the same arguments, for `await` and `asyncio.gather`."""
-        return await _awaited(self.initiate_chat, *args, **kwargs)
 
     async def a_send(self, *args: Any, **kwargs: Any) -> None:
         """`send`, with the same arguments, for `await` and `asyncio.gather`."""

@@ -6,18 +6,18 @@ import time
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
-from agent_magics.agents.agent import Agent
+from agent_magics.agents.agent import BaseAgent
 from agent_magics.api.calls import opened
 from agent_magics.api.llm_configs import choice_of, own_config
 from agent_magics.api.message_dicts import as_items
-from agent_magics.api.single_reply import reply_once
+from agent_magics.api.single_reply import call_model
 from agent_magics.api.usage import usage_by_model
-from agent_magics.core.errors import Stopped, UsageError
+from agent_magics.core.chat_log import ChatLog
+from agent_magics.core.errors import Blocked, Stopped, UsageError
 from agent_magics.core.history import History
 from agent_magics.core.messages import Reply, paid
 from agent_magics.display.words import spending
-from agent_magics.models.config import ModelSettings, tool_name
-from agent_magics.tools.toolsets import Tool, ToolList
+from agent_magics.models.config import ModelSettings
 
 if TYPE_CHECKING:
     from openai.types.chat import ChatCompletion
@@ -28,10 +28,10 @@ class OpenAIWrapper:
 
     def __init__(self, **llm_config: Any) -> None:
         given = {key: value for key, value in llm_config.items() if key != "config_list" or value is not None}
-        self._owner = Agent("OpenAIWrapper", model=own_config(given).settings)
+        self._owner = BaseAgent("OpenAIWrapper", model=own_config(given).settings)
 
     @classmethod
-    def of(cls, agent: Agent) -> OpenAIWrapper:
+    def of(cls, agent: BaseAgent) -> OpenAIWrapper:
         wrapper = cls()
         wrapper._owner = agent
         return wrapper
@@ -51,11 +51,11 @@ class OpenAIWrapper:
         history = History(as_items([{"role": "user", "content": prompt}] if messages is None else messages))
         given = {key: value for key, value in options.items() if value is not None or key == "cache_seed"}
         model = (self._owner.model_settings() or ModelSettings()).under(own_config(given).settings or ModelSettings())
-        speaker = self._owner.for_one_call(self._owner.name, "", model)
-        speaker.toolsets = [ToolList([Tool(tool_name(schema), schema=schema) for schema in model.tools])]
-        speaker.usages = self._owner.usages
         with opened() as context, context.entered(cache=choice_of(cache) or context.cache):
-            message = reply_once(speaker, history, ["model"])
+            message = call_model(self._owner, model, history)
+            log = context.log.steps[-1] if context.log else context.run.logs[-1]
+        if isinstance(log, ChatLog) and log.stop_reason == "blocked":
+            raise Blocked(log.detail)
         if not (message and message.reply):
             raise Stopped
         return ChatCompletion.model_validate(as_completion(message.reply))

@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Protocol, runtime_checkable
 
-from agent_magics.agents.agent import Agent
+from agent_magics.agents.agent import BaseAgent
 from agent_magics.agents.code_options import CodeOptions
 from agent_magics.api.session import ignore, notify
 from agent_magics.compat.autogen.code_functions import module_source, stub
@@ -126,7 +126,7 @@ class LocalCommandLineCodeExecutor:
             output_prefix="",
             modules={f"{functions_module}.py": module_source(functions)} if functions else {},
         )
-        self._agent = Agent("executor")
+        self._agent = BaseAgent("executor")
         self._agent.code = self.options
 
     def format_functions_for_prompt(self) -> str:

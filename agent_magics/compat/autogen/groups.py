@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from agent_magics.agents import prompts
-from agent_magics.agents.agent import Agent
+from agent_magics.agents.agent import BaseAgent
 from agent_magics.agents.group import Group, Manager, speaker_method
 from agent_magics.api.message_dicts import Messages, as_items, dicts_of
 from agent_magics.api.session import ignore
@@ -44,15 +44,15 @@ class GroupChat(Group):
 
     def __init__(
         self,
-        agents: Sequence[Agent],
+        agents: Sequence[BaseAgent],
         messages: Messages | None = None,
         max_round: int = 10,
         admin_name: str | None = None,
         func_call_filter: bool = True,
         speaker_selection_method: str | Callable[..., Any] = "auto",
         max_retries_for_selecting_speaker: int = 2,
-        allow_repeat_speaker: bool | Sequence[Agent] | None = None,
-        allowed_or_disallowed_speaker_transitions: Mapping[Agent, Sequence[Agent]] | None = None,
+        allow_repeat_speaker: bool | Sequence[BaseAgent] | None = None,
+        allowed_or_disallowed_speaker_transitions: Mapping[BaseAgent, Sequence[BaseAgent]] | None = None,
         speaker_transitions_type: str | None = None,
         send_introductions: bool = False,
         select_speaker_message_template: str | None = None,
@@ -61,7 +61,7 @@ class GroupChat(Group):
         **unsupported: Any,
     ) -> None:
         ignore("GroupChat", {"admin_name": admin_name, **unsupported})
-        if not all(isinstance(agent, Agent) for agent in agents):
+        if not all(isinstance(agent, BaseAgent) for agent in agents):
             raise UsageError("A GroupChat's agents must all be agents.")
         if not isinstance(max_round, int) or max_round < 1:
             raise UsageError(f"max_round must be a whole number from 1 up, not {max_round!r:.40}.")
@@ -83,7 +83,9 @@ class GroupChat(Group):
         if allowed_or_disallowed_speaker_transitions is not None:
             self.transitions = self._allowed(allowed_or_disallowed_speaker_transitions, speaker_transitions_type)
 
-    def _allowed(self, graph: Mapping[Agent, Sequence[Agent]], kind: str | None) -> Mapping[Agent, Sequence[Agent]]:
+    def _allowed(
+        self, graph: Mapping[BaseAgent, Sequence[BaseAgent]], kind: str | None
+    ) -> Mapping[BaseAgent, Sequence[BaseAgent]]:
         if str(kind).lower() not in ("allowed", "disallowed"):
             raise UsageError('With transitions, speaker_transitions_type must be "allowed" or "disallowed".')
         for agent in [*graph, *(target for targets in graph.values() for target in targets)]:
@@ -107,7 +109,7 @@ class GroupChat(Group):
         """Its members' names, in order."""
         return [agent.name for agent in self.agents]
 
-    def agent_by_name(self, name: str) -> Agent | None:
+    def agent_by_name(self, name: str) -> BaseAgent | None:
         """A member, or None if there is none of that name.
 
         Args:
@@ -115,7 +117,7 @@ class GroupChat(Group):
         """
         return next((agent for agent in self.agents if agent.name == name), None)
 
-    def next_agent(self, agent: Agent) -> Agent:
+    def next_agent(self, agent: BaseAgent) -> BaseAgent:
         """Whose turn comes next when the members take turns.
 
         Args:
@@ -156,7 +158,7 @@ class GroupChatManager(ConversableAgent, Manager):
         messages: Messages | str,
         remove_termination_string: str | Callable[[str], str] | None = None,
         silent: bool | None = False,
-    ) -> tuple[Agent, dict[str, Any]]:
+    ) -> tuple[BaseAgent, dict[str, Any]]:
         """Gives the group an earlier chat's messages, all but the last, and returns that one's speaker and it.
 
         To go on, let the speaker send it: `speaker.initiate_chat(manager, message=last, clear_history=False)`.
@@ -171,7 +173,7 @@ class GroupChatManager(ConversableAgent, Manager):
         listed = self.messages_from_string(messages) if isinstance(messages, str) else messages
         return resume(self, listed, remove_termination_string, bool(silent))
 
-    async def a_resume(self, *args: Any, **kwargs: Any) -> tuple[Agent, dict[str, Any]]:
+    async def a_resume(self, *args: Any, **kwargs: Any) -> tuple[BaseAgent, dict[str, Any]]:
         """`resume`, with the same arguments, for `await`."""
         return self.resume(*args, **kwargs)
 

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import Any, ClassVar
 
 from agent_magics.agents import prompts
-from agent_magics.agents.agent import Agent
+from agent_magics.agents.agent import BaseAgent
 from agent_magics.api.usage import cost_of
 from agent_magics.compat.autogen.agents import ConversableAgent
 from agent_magics.models.config import LlmConfig
@@ -67,7 +67,7 @@ class UserProxyAgent(ConversableAgent):
             self.description = self.system_message or self.DEFAULT_USER_PROXY_AGENT_DESCRIPTIONS[self.human_input_mode]
 
 
-def gather_usage_summary(agents: Sequence[Agent]) -> dict[str, Any]:
+def gather_usage_summary(agents: Sequence[BaseAgent]) -> dict[str, Any]:
     """Tokens and dollars by model, with and without cached calls, as in `ChatResult.cost`.
 
     Args:

@@ -7,9 +7,10 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
-from agent_magics.agents.agent import Agent, ReplyStep
+from agent_magics.agents.agent import BaseAgent, ReplyStep
 from agent_magics.agents.turns.steps import run_steps
 from agent_magics.agents.turns.turn import Turn
+from agent_magics.api.agent import Agent
 from agent_magics.api.described_chats import Described, queued
 from agent_magics.api.message_dicts import Messages, as_message, dicts_of
 from agent_magics.chats.sequence import run_sequence
@@ -22,21 +23,23 @@ from agent_magics.runtime.context import ChatOver, current_context
 _WIDTHS: dict[Any, int] = {"stop": 2, "tools": 4, "code": 1, "model": 2}
 
 
-def matches(trigger: Any, sender: Agent | None) -> bool:
+def matches(trigger: Any, sender: BaseAgent | None) -> bool:
     if isinstance(trigger, list | tuple):
         return any(matches(one, sender) for one in trigger)
     if isinstance(trigger, str):
         return sender is not None and sender.name == trigger
     if isinstance(trigger, type):
-        return isinstance(sender, trigger)
-    if trigger is None or isinstance(trigger, Agent):
+        return isinstance(
+            sender, BaseAgent if trigger is Agent else trigger
+        )  # the package supplies some partners itself
+    if trigger is None or isinstance(trigger, BaseAgent):
         return sender is trigger
     return bool(trigger(sender))
 
 
 class CustomReply:
     def __init__(self, trigger: Any, function: Callable[..., Any], config: Any, source: Source = "custom") -> None:
-        if not (trigger is None or callable(trigger) or isinstance(trigger, str | list | tuple | Agent)):
+        if not (trigger is None or callable(trigger) or isinstance(trigger, str | list | tuple | BaseAgent)):
             raise UsageError(
                 f"A trigger is an agent, a name, a class, a function or a list of those, not {trigger!r:.60}."
             )
@@ -64,7 +67,7 @@ class CustomReply:
         return as_message(turn.agent.name, reply, self._source) if is_final else None
 
 
-def insert(agent: Agent, step: ReplyStep, position: int) -> None:
+def insert(agent: BaseAgent, step: ReplyStep, position: int) -> None:
     widths = [0 if existing == "code" and not agent.code else _WIDTHS.get(existing, 1) for existing in agent.steps]
     position = position if position >= 0 else sum(widths) + position
     place, passed = 0, 0
@@ -75,20 +78,20 @@ def insert(agent: Agent, step: ReplyStep, position: int) -> None:
 
 
 def nested_step(queue: Sequence[Described], trigger: Any, function: Any, config: Any) -> CustomReply:
-    if not queue or not all(isinstance(described.get("recipient"), Agent) for described in queue):
+    if not queue or not all(isinstance(described.get("recipient"), BaseAgent) for described in queue):
         raise UsageError('Nested chats are a list of dicts, each with a "recipient" that is an agent.')
     if function == "summary_from_nested_chats":
         function = _last_summary
     elif not callable(function):
         raise UsageError('reply_func_from_nested_chats must be "summary_from_nested_chats" or a function.')
 
-    def reply(recipient: Agent, messages: Messages, sender: Agent | None, config: Any) -> Any:
+    def reply(recipient: BaseAgent, messages: Messages, sender: BaseAgent | None, config: Any) -> Any:
         return function(queue, recipient, messages, sender, config)
 
     return CustomReply(trigger, reply, config, "nested")
 
 
-def _last_summary(queue: Sequence[Described], agent: Agent, messages: Messages, *more: Any) -> tuple[bool, Any]:
+def _last_summary(queue: Sequence[Described], agent: BaseAgent, messages: Messages, *more: Any) -> tuple[bool, Any]:
     context, ready = current_context(), []
     assert context
     for place, described in enumerate(queue):
@@ -111,12 +114,12 @@ class Override:
         self._usual: Message | ChatOver = ChatOver("no_reply")
 
     @classmethod
-    def under_way_for(cls, agent: Agent) -> Override | None:
+    def under_way_for(cls, agent: BaseAgent) -> Override | None:
         current: Override | None = context.override if (context := current_context()) else None
         return current if current and current._turn.agent is agent else None
 
     def usual_reply(self, history: History) -> Message | None:
-        turn = replace(self._turn, history=history, steps=self._turn.agent.steps)
+        turn = replace(self._turn, history=history, steps=self._turn.agent.steps, with_hooks=False)
         try:
             self._usual = run_steps(turn)
         except ChatOver as over:

@@ -6,7 +6,7 @@ import copy
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from agent_magics.agents.agent import Agent
+from agent_magics.agents.agent import BaseAgent
 from agent_magics.agents.group import Manager
 from agent_magics.agents.turns.stopping import stop_kind
 from agent_magics.api.message_dicts import Messages, as_items
@@ -36,13 +36,13 @@ def give_past(manager: Manager, past: Sequence[Message]) -> GroupOrder:
 
 def resume(
     manager: Manager, messages: Messages, mend: str | Callable[[str], str] | None, silent: bool
-) -> tuple[Agent, dict[str, Any]]:
+) -> tuple[BaseAgent, dict[str, Any]]:
     if not (isinstance(messages, list) and as_items(messages)):
         raise UsageError("There are no messages to resume from. Pass an earlier chat's groupchat.messages.")
     named = [{**copy.deepcopy(dict(entry)), "name": entry.get("name") or manager.name} for entry in messages]
     # A manager that sent itself the last message would be the only one to answer it.
     guest = ConversableAgent(f"{manager.name}'s guest", human_input_mode="NEVER", llm_config=False)
-    speakers: dict[str, Agent] = {_ADMIN: guest, manager.name: guest}
+    speakers: dict[str, BaseAgent] = {_ADMIN: guest, manager.name: guest}
     speakers |= {member.name: member for member in manager.group.agents}
     if stranger := next((entry["name"] for entry in named if entry["name"] not in speakers), None):
         raise UsageError(f"A message is from {stranger!r:.60}, who isn't in the group. Add an agent of that name.")

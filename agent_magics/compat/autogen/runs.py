@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from agent_magics.agents.agent import Agent
+from agent_magics.agents.agent import BaseAgent
 from agent_magics.api import equipment
 from agent_magics.api.results import ChatResult
 from agent_magics.api.session import ignore
@@ -47,7 +47,7 @@ class AsyncRunResponse:
         return ready()
 
 
-def run_with(sender: Any, recipient: Agent, options: Mapping[str, Any]) -> RunResponse:
+def run_with(sender: Any, recipient: BaseAgent, options: Mapping[str, Any]) -> RunResponse:
     return RunResponse(sender.initiate_chat(recipient, **options))
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import replace
 from typing import Any
 
-from agent_magics.agents.agent import Agent
+from agent_magics.agents.agent import BaseAgent
 from agent_magics.agents.group import group_of
 from agent_magics.api.calls import opened
 from agent_magics.api.chats import run_chat
@@ -16,7 +16,7 @@ from agent_magics.core.messages import Message
 from agent_magics.runtime.context import current_context
 
 
-def send(sender: Agent, recipient: Agent, message: Any, request_reply: bool | None, silent: bool) -> None:
+def send(sender: BaseAgent, recipient: BaseAgent, message: Any, request_reply: bool | None, silent: bool) -> None:
     described = {"sender": sender, "recipient": recipient, "message": message, "clear_history": False, "silent": silent}
     group = group_of(recipient)
     is_awaited = sender in recipient.state.answers_unasked
@@ -26,7 +26,12 @@ def send(sender: Agent, recipient: Agent, message: Any, request_reply: bool | No
     else:
         resumes = is_answered and is_awaited and recipient in sender.state.answers_unasked
     chat, is_between_two = chat_from(described), not (group or group_of(sender))
-    if silent and is_between_two and isinstance(chat.opening, Message) and not (is_answered or current_context()):
+    if (
+        silent
+        and is_between_two
+        and isinstance(chat.opening, Message)
+        and not (is_answered or current_context() or sender.oversight.guards)
+    ):
         _add_to_histories(chat, chat.opening)
     else:
         run_chat(queued(described, is_send=True, **{} if resumes else {"most_messages": 2 if is_answered else 1}))

@@ -17,7 +17,7 @@ from typing import NamedTuple
 
 from agent_magics.core.errors import ModelError, Stopped, UsageError, one_line
 from agent_magics.core.events import Activity, Caller
-from agent_magics.models.local.catalogue import DEFAULT, EMBEDDER, FALLBACK, checked_name
+from agent_magics.models.local.catalogue import COMPACT_DEFAULT, DEFAULT, EMBEDDER, FALLBACK, checked_name, published
 
 _OTHER_MODELS = "To use another model: %agent_config override=SPEC"
 _servers: dict[str, _Server] = {}
@@ -57,6 +57,18 @@ def running_server(name: str, activity: Activity, caller: Caller, *, embeds: boo
     if server.serving.fell_back_because:
         _servers.setdefault(FALLBACK, server)
     return server.serving
+
+
+def is_at_hand(name: str) -> bool:
+    """Whether `local:NAME` is installed and downloaded."""
+    if (model := checked_name(name)) in _servers and _servers[model].serving:
+        return True
+    if not importlib.util.find_spec("xllamacpp"):
+        return False
+    from agent_magics.models.local.weights import on_disk
+
+    files = [published(model), *[COMPACT_DEFAULT] * (model == DEFAULT)]
+    return any(one is None or on_disk(one) for one in files)
 
 
 def fetch_ahead(name: str, activity: Activity, caller: Caller) -> None:

@@ -68,13 +68,12 @@ def test_a_replay_gives_the_recorded_result_and_runs_nothing(cell, server, perso
 
 
 def test_a_recorded_approval_never_runs_a_tool(cell, server, person):
-    cell("def send(to: str): raise KeyboardInterrupt\n%agent bot --tools send --confirm send")
+    cell("stops = [1]\ndef send(to: str):\n    if stops and stops.pop(): raise KeyboardInterrupt\n    sent.append(to)")
     server.say(SEND)
     person += [""]
     with pytest.raises(KeyboardInterrupt):
         cell(TALK)
     replay(cell.ns["last_chat"].save("chat.json"))
-    cell("def send(to: str): sent.append(to)\n%agent bot --tools send --confirm send")
     chat = cell.ns["me"].initiate_chat(cell.ns["bot"], message="Go.", max_turns=1)
     assert chat.stop_reason == "no_human" and "recorded approval" in chat.error and not cell.ns["sent"]
 

@@ -1,7 +1,7 @@
 import pytest
 
 from agent_magics import SandboxError, UserProxyAgent, configure, initiate_chats
-from agent_magics.agents.effects import executor
+from agent_magics.agents.effects import code as executor
 from agent_magics.coding import CodeBlock, LocalCommandLineCodeExecutor
 from agent_magics.sandbox.selftest import Isolation
 from tests.support.chats import python, said

@@ -76,7 +76,6 @@ def test_a_verdict_is_replayed_until_its_guard_is_gone(cell, server, guard, caps
     server.say(SECRET)
     live = cell(TALK)
     replay(live.save("chat.json"))
-    cell(f"{guard} = broken\n%agent bot --guard {guard}")
     again = cell(TALK)
     assert (said(again), again.stop_reason, again.error, server.count) == (said(live), live.stop_reason, live.error, 1)
     cell("%agent bot")

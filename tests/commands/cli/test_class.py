@@ -11,9 +11,9 @@ from pathlib import Path
 import nbformat
 import pytest
 
-from agent_magics import load
+from agent_magics import UsageError, load
 from agent_magics.commands.cli import main
-from agent_magics.core.files import lesson_recordings, lessons_folder
+from agent_magics.core.files import lessons_folder
 from tests.support.browser import write_notebook
 from tests.support.chats import python
 from tests.support.server import call
@@ -143,11 +143,9 @@ def test_the_recipe_for_nbgrader(server, monkeypatch):
     assert "NotImplementedError" in str(nbformat.read("autograded/c/week1/task.ipynb", 4).cells[1].outputs)
 
 
-def test_a_lesson_of_the_first_edition_finds_its_recording(cell):
-    cell("%agent_replay 01_first_agents.json\n%agent_config max_calls=0")
-    cell("%%agent guide --temperature 0\nYou are a travel guide. Answer in one short sentence.")
-    reply = cell.ns["guide"].generate_reply([{"role": "user", "content": "Suggest one city to visit in Portugal."}])
-    assert reply == load(lesson_recordings(1) / "01_first_agents.json")[0].summary
+def test_a_lesson_of_an_old_edition_without_its_recording_says_how_to_get_todays(cell):
+    with pytest.raises(UsageError, match=r"another edition.*agent-magics lessons"):
+        cell("%agent_replay 01_first_agents.json")
 
 
 def test_a_lessons_own_runs_are_handouts_whatever_the_student_replays(server):

@@ -60,7 +60,7 @@ def test_values_go_in_whole_and_once(cell):
         ("%%agent", "one name"),
         ("%agent my-poet", "--name"),
         ('%agent a --name "x', "never closed"),
-        ("%agent a --user --tools f", "needs a model"),
+        ("%agent a --user --see", "needs a model"),
         ("%agent a --tools big", "must be a function"),
         ("%agent a --schema big", "pydantic model"),
         ("%agent a --work-dir ~", "home folder"),

@@ -90,9 +90,9 @@ class TestOnlyHere:
         me.initiate_chat(bot, message="go", max_turns=2)
         assert server.requests[1]["messages"][-1]["content"] == "a b"
 
-    def test_own_tool_calls_are_remembered_beside_a_reading(self, agent, server):
+    def test_a_filter_runs_before_each_model_call_and_own_tool_calls_are_remembered(self, agent, server):
         me, bot = agent("me", model=False), agent("bot", tools={"now": lambda: "noon"})
-        bot.register_hook("process_all_messages_before_reply", lambda messages: said("hidden"))
+        bot.register_hook("process_all_messages_before_reply", lambda messages: said("hidden") + messages[1:])
         server.say(call("now"), "It is noon.")
         me.initiate_chat(bot, message="secret", max_turns=1)
         assert "noon" in server.seen() and "secret" not in server.seen()

@@ -61,9 +61,9 @@ def _read_tags(history: History) -> None:
 class MultimodalConversableAgent(ConversableAgent):
     """Its model is sent the picture in place of each `<img ADDRESS>` that the user wrote."""
 
-    def reading_of(self, context: RunContext, history: History) -> History:
+    def begin_turn(self, context: RunContext, history: History) -> None:
         _read_tags(history)
-        return super().reading_of(context, history)
+        super().begin_turn(context, history)
 
 
 class VisionCapability(AgentCapability):

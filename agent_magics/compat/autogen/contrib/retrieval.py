@@ -6,7 +6,7 @@ import os
 from collections.abc import Mapping
 from typing import Any
 
-from agent_magics.agents.agent import Agent
+from agent_magics.agents.agent import BaseAgent
 from agent_magics.api import equipment
 from agent_magics.api.calls import opened
 from agent_magics.api.message_dicts import Messages
@@ -58,10 +58,12 @@ class RetrieveUserProxyAgent(UserProxyAgent):
         self.update_context = rest.pop("update_context", True)
         ignore("retrieve_config", [key for key, value in rest.items() if value is not None])
         self.problem, self.n_results, self._needed_text = "", MOST_PASSAGES, ""
-        self.register_reply(Agent, RetrieveUserProxyAgent._send_more, position=2)
+        self.register_reply(BaseAgent, RetrieveUserProxyAgent._send_more, position=2)
 
     @staticmethod
-    def message_generator(sender: RetrieveUserProxyAgent, recipient: Agent | None, context: Mapping[str, Any]) -> str:
+    def message_generator(
+        sender: RetrieveUserProxyAgent, recipient: BaseAgent | None, context: Mapping[str, Any]
+    ) -> str:
         if not context.get("problem"):
             raise UsageError('Give the question as problem="...", beside message=agent.message_generator.')
         sender.problem, sender._needed_text = context["problem"], context.get("search_string", "")
@@ -93,7 +95,7 @@ class RetrieveUserProxyAgent(UserProxyAgent):
         text = content_str(message.get("content"))
         return bool(text) and not (self._wants_more(text) or find_blocks(text))
 
-    def _send_more(self, messages: Messages, sender: Agent | None, config: Any) -> tuple[bool, str | None]:
+    def _send_more(self, messages: Messages, sender: BaseAgent | None, config: Any) -> tuple[bool, str | None]:
         if not (self.update_context and self.problem and self._wants_more(content_str(messages[-1].get("content")))):
             return False, None
         return True, self._with_passages("\n".join(content_str(one.get("content")) for one in messages))

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
-from agent_magics.agents.agent import Agent
+from agent_magics.agents.agent import BaseAgent
 from agent_magics.api.message_dicts import Messages, as_items
 from agent_magics.compat.autogen.agents import ConversableAgent
 from agent_magics.compat.autogen.groups import GroupChatManager
@@ -32,14 +32,14 @@ class SocietyOfMindAgent(ConversableAgent):
             raise UsageError(f"{name} needs a model to follow its response_preparer. Give it an llm_config.")
         self.response_preparer = response_preparer
         self.update_chat_manager(chat_manager)
-        self.register_reply([Agent, None], SocietyOfMindAgent._reply_from_group, position=-2)
+        self.register_reply([BaseAgent, None], SocietyOfMindAgent._reply_from_group, position=-2)
 
     def update_chat_manager(self, chat_manager: GroupChatManager) -> None:
         if not isinstance(chat_manager, GroupChatManager):
             raise UsageError(f"chat_manager must be a GroupChatManager, not {chat_manager!r:.60}.")
         self.chat_manager = chat_manager
 
-    def _reply_from_group(self, messages: Messages, sender: Agent | None, config: Any) -> tuple[bool, Any]:
+    def _reply_from_group(self, messages: Messages, sender: BaseAgent | None, config: Any) -> tuple[bool, Any]:
         manager, asker = self.chat_manager, sender.name if sender else "user"
         earlier = as_items(messages[:-1])
         give_past(manager, [replace(one.message, name=one.message.name or asker) for one in earlier])

@@ -9,10 +9,9 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from agent_magics.agents.agent import Agent
+from agent_magics.agents.agent import BaseAgent
 from agent_magics.agents.effects import guards
-from agent_magics.agents.effects.query import Query
-from agent_magics.agents.effects.tool import run_calls
+from agent_magics.agents.effects.tool import ToolRound
 from agent_magics.agents.turns.turn import Turn
 from agent_magics.api.llm_configs import own_config
 from agent_magics.api.session import ignore, notify
@@ -66,25 +65,24 @@ class Teachability(AgentCapability):
             agent.steps.insert(agent.steps.index("model") if "model" in agent.steps else 0, self._before_model)
 
     def _before_model(self, turn: Turn) -> None:
-        items = heard = turn.history.items
-        if turn.agent.input_guards:
-            heard, _ = guards.as_heard(Query(kind="guard", history=items, **turn.query_fields()))
+        items = turn.history.items
+        heard, _ = guards.as_heard(turn.context, turn.agent, turn.partner, items, turn.oversight)
         if not (heard and heard[-1].role == "user" and (text := (heard[-1].message.content or "").strip())):
             return
-        keeper = Agent(f"{turn.agent.name}'s memory")
+        keeper = BaseAgent(f"{turn.agent.name}'s memory")
         found = self._recalled(turn.context, keeper, text)
         self._note(turn.agent, keeper, text)
         if found:
             message = items[-1].message.with_added(carried=[Carried("Notes", f"{_RECALLED}\n{found}")])
             turn.history = History([*items[:-1], replace(items[-1], message=message, given="")])
 
-    def _recalled(self, context: RunContext, keeper: Agent, text: str) -> str:
+    def _recalled(self, context: RunContext, keeper: BaseAgent, text: str) -> str:
         """As a tool call, which is recorded, since the file has other notes by the time of a replay."""
         keeper.lazy_toolsets = [_Recall(self.memory, self._most)]
         asking = Message(keeper.name, tool_calls=(ToolCall("", "recall", as_json({"query": text})),))
-        return run_calls(context, keeper, asking, [], []).tool_results[0].content
+        return ToolRound(context, keeper, asking, [], keeper.oversight).run().tool_results[0].content
 
-    def _note(self, agent: Agent, keeper: Agent, text: str) -> None:
+    def _note(self, agent: BaseAgent, keeper: BaseAgent, text: str) -> None:
         model = self._model or agent.model_settings()
         assert model
         reader = OpenAIWrapper.of(keeper.for_one_call(keeper.name, "", model.for_chairing()))

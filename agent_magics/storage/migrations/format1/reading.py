@@ -5,7 +5,7 @@ from __future__ import annotations
 import base64
 import datetime
 import json
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Sequence
 from typing import Any, cast
 
@@ -14,6 +14,7 @@ from pydantic import TypeAdapter
 from agent_magics.core import limits
 from agent_magics.core.chat_log import TRANSCRIPT, Answer, CallRecord, ChatLog, ChatSetup, Outcome
 from agent_magics.core.history import HistoryItem
+from agent_magics.core.ids import digest
 from agent_magics.core.messages import CodeRun, Message, Reply, Usage
 from agent_magics.core.parts import File, ToolCall, ToolResult
 from agent_magics.core.text_deltas import TextDelta
@@ -24,11 +25,20 @@ _LAYOUT = TypeAdapter(layout.Recording)
 _USUAL_ROUNDS = 10
 
 
-def read_format_1(content: Any) -> tuple[str, list[ChatLog]]:
-    """The day and the chats. Raises ValueError or IndexError."""
+def read_format_1(content: Any, seen: Counter[str]) -> tuple[str, list[ChatLog]]:
+    """The day and the chats. Raises ValueError or IndexError.
+
+    Format 1 has no ids. Each chat gets one from its content, so that every copy of one run has the same id.
+    `seen` counts the chats of the same file that are alike.
+    """
     recording = _LAYOUT.validate_python(content, strict=True)
     reader = _Reader(recording)
-    return recording["day"], [reader.chat(row, None) for row in recording["chats"]]
+    logs = [reader.chat(row, None) for row in recording["chats"]]
+    for log in logs:
+        run = digest(repr([log.title, log.started, log.seconds, [(one.content, one.origin) for one in log.messages]]))
+        seen[run] += 1
+        log.id = digest(f"{run} {seen[run]}")
+    return recording["day"], logs
 
 
 def _calls(rows: list[layout.ToolCall]) -> tuple[ToolCall, ...]:
@@ -79,7 +89,7 @@ class _Reader:
             outcome = Answer(stored, "chance" if kind == "pick" else "person")
         else:
             outcome = self._code_runs[stored] if kind == "code" else self._replies[stored]
-        return CallRecord(kind, row["agent"], self._texts[row["question"]], outcome, options=None)
+        return CallRecord(kind, row["agent"], self._texts[row["question"]], outcome)
 
     def _message(self, row: layout.Message, depth: int) -> Message:
         return Message(
@@ -182,6 +192,7 @@ def _setup(log: ChatLog) -> ChatSetup | None:
         most_messages=len(said) if is_full else max(len(said), _USUAL_ROUNDS * len(members)),
         user_set_length=is_full,
         speaker_method="auto" if "speaker" in kinds else "random" if "pick" in kinds else "round_robin",
+        runs_code=not kinds.isdisjoint(("code", "answer")),  # a person may have declined it
         summary_method="reflect" if "summary" in kinds else "last",
     )
 

@@ -1,14 +1,13 @@
-"""Puts a toolkit behind the engine's door to tools, so that its calls are recorded and traced like any others."""
+"""Gives an agent a toolkit's tools, so that their calls are recorded, guarded and traced like any others."""
 
 from __future__ import annotations
 
 import asyncio
 import functools
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
-from agent_magics.agents.agent import Agent
+from agent_magics.agents.agent import BaseAgent
 from agent_magics.compat.agentscope.registered_tool import last_of
 from agent_magics.compat.agentscope.toolkit import Toolkit
 from agent_magics.core.parts import ToolResult
@@ -17,7 +16,7 @@ from agent_magics.tools.results import as_tool_result
 from agent_magics.tools.toolsets import Tool, ToolList
 
 if TYPE_CHECKING:
-    from agent_magics.agents.effects.tool import ToolQuery
+    from agent_magics.agents.effects.tool import ToolUse
 
 
 class _ActiveTools(ToolList):
@@ -27,18 +26,20 @@ class _ActiveTools(ToolList):
         self._toolkit = toolkit
 
     def tools(self) -> Sequence[Tool]:
-        return self._toolkit.as_toolset().tools()
+        """A tool that is switched off has no schema, so `confirm` may name it and no model is offered it."""
+        active = {tool.name: tool for tool in self._toolkit.as_toolset().tools()}
+        return [active.get(name) or Tool(name, tool.function) for name, tool in self._toolkit.tools.items()]
 
 
-def equip(agent: Agent, toolkit: Toolkit) -> None:
+def equip(agent: BaseAgent, toolkit: Toolkit) -> None:
     agent.toolsets = [_ActiveTools(toolkit)]
-    agent.door_links["tool"] = [functools.partial(_through_toolkit, toolkit)]
+    agent.middleware["tool"] = [functools.partial(_through_toolkit, toolkit)]
 
 
-def _through_toolkit(toolkit: Toolkit, query: ToolQuery, rest: Callable[[ToolQuery], ToolResult]) -> ToolResult:
-    call = query.call
+def _through_toolkit(toolkit: Toolkit, use: ToolUse, run: Callable[[], ToolResult]) -> ToolResult:
+    call = use.call
     if not toolkit.wraps_calls_of(call.name):
-        return rest(query)
+        return run()
 
     async def last_response(arguments: Mapping[str, Any]) -> Any:
         block = {"type": "tool_use", "id": call.id, "name": call.name, "input": dict(arguments)}
@@ -50,4 +51,5 @@ def _through_toolkit(toolkit: Toolkit, query: ToolQuery, rest: Callable[[ToolQue
             raise asyncio.CancelledError
         return as_tool_result(response)
 
-    return rest(replace(query, runnable={call.name: Tool(call.name, action=action)}))
+    use.runnable = {call.name: Tool(call.name, action=action)}
+    return run()

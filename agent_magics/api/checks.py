@@ -10,8 +10,7 @@ from collections.abc import Callable, Mapping
 from numbers import Real
 from typing import Any
 
-from agent_magics.agents.agent import Agent
-from agent_magics.api.results import ChatResult
+from agent_magics.agents.agent import BaseAgent
 from agent_magics.chats.scoring import judge
 from agent_magics.core.chat_log import ChatLog
 from agent_magics.core.errors import BudgetError, Interrupted, UsageError, one_line
@@ -22,8 +21,9 @@ from agent_magics.runtime.context import RunContext
 Check = Callable[[RunContext, ChatLog], Mapping[str, Any]]
 
 
-def as_check(name: str, given: Any) -> Check:
-    if isinstance(given, Agent):
+def as_check(name: str, given: Any, result_of: Callable[[ChatLog], Any]) -> Check:
+    """`result_of` makes the result that a function is given."""
+    if isinstance(given, BaseAgent):
         if not given.model_settings():
             raise UsageError(f"--check {name}: that agent has no model, so it can't judge. Give it one.")
         return functools.partial(_guarded, name, functools.partial(judge, name, given))
@@ -31,7 +31,7 @@ def as_check(name: str, given: Any) -> Check:
         inspect.signature(given).bind("chat", "item")
     except (TypeError, ValueError):
         raise UsageError(f"--check takes an agent, or a function that is called as {name}(chat, item).") from None
-    return functools.partial(_guarded, name, functools.partial(_by_function, name, given))
+    return functools.partial(_guarded, name, functools.partial(_by_function, name, given, result_of))
 
 
 def _guarded(name: str, check: Check, context: RunContext, log: ChatLog) -> Mapping[str, Any]:
@@ -49,9 +49,11 @@ def _guarded(name: str, check: Check, context: RunContext, log: ChatLog) -> Mapp
         return {name + ERROR: problem}
 
 
-def _by_function(name: str, function: Callable[..., Any], context: RunContext, log: ChatLog) -> dict[str, Any]:
+def _by_function(
+    name: str, function: Callable[..., Any], result_of: Callable[[ChatLog], Any], context: RunContext, log: ChatLog
+) -> dict[str, Any]:
     item = context.branch.trial.values.get(ITEM)  # which other chats share
-    given = context.call(function, ChatResult(log), copy.copy(item) if isinstance(item, dict | list) else item)
+    given = context.call(function, result_of(log), copy.copy(item) if isinstance(item, dict | list) else item)
     scores = given if isinstance(given, Mapping) else {name: given}
     return {clean(str(key)): _score(value) for key, value in scores.items()}
 

@@ -1,0 +1,65 @@
+"""Takes an effect's outcome from the recording that is being replayed, or ends the replay and says why."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Callable
+from typing import Any
+
+from agent_magics.core.chat_log import CallRecord, Outcome
+from agent_magics.core.errors import one_line
+from agent_magics.core.json_text import as_json
+from agent_magics.core.text_deltas import TextDelta
+from agent_magics.runtime.effects import Effect
+
+
+def recorded_outcome(
+    effect: Effect[Any],
+    *,
+    is_needed: bool = True,
+    objection: Callable[[Any], str] = lambda outcome: "",
+    if_missing: str = "",
+) -> Outcome:
+    """None if there is no replay, or the recording doesn't fit.
+
+    The replay ends if the agent's definition has changed, if `objection` names a difference that shows only in the
+    outcome, or if the outcome is missing and `is_needed`. `if_missing` then says why, where the caller knows that.
+    """
+    context, cell = effect.context, effect.context.run.cell
+    if not (replay := context.replay):
+        return None
+    definition = json.loads(as_json(effect.definition))
+    if context.run.settings.get("override"):  # the model that the agent names is then not used
+        definition.pop("--model", None)
+    asked = effect.kind, effect.name, effect.key
+    step = min(
+        replay.find(*asked, effect.key_end, cell.replayed),
+        key=lambda step: (
+            bool(step.changes_in(definition) or objection(step.record.outcome)),
+            step.chat != context.branch.followed_chat,
+            replay.distance(step, cell.identity, cell.mark),
+        ),
+        default=None,
+    )
+    if step is None:
+        if is_needed:
+            _end_replay(effect, if_missing or replay.difference(*asked, cell.replayed))
+        return None
+    changed = one_line(", ".join(step.changes_in(definition)))
+    if difference := f"you changed {effect.name}'s {changed}" if changed else objection(step.record.outcome):
+        _end_replay(effect, difference)
+        return None
+    cell.replayed.add(step)
+    replay.use(step, cell.identity, definition)
+    context.branch.followed_chat = step.chat
+    return step.record.outcome
+
+
+def _end_replay(effect: Effect[Any], difference: str) -> None:
+    context, replay = effect.context, effect.context.replay
+    assert replay
+    context.branch.has_left_replay = True
+    context.add(CallRecord("replay_end", effect.name, TextDelta(None, 0, ""), None))
+    context.run.notice(f"Replay ends here: {difference}. Going on live.")
+    if skipped := replay.name_skipped_writes():
+        context.run.notice(skipped)

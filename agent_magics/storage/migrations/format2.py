@@ -1,0 +1,24 @@
+"""Brings the records of format 2 up to format 3, apart from their keys."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Sequence
+
+from agent_magics.storage import checks, layout
+
+_UNSET = dict.fromkeys(("--model", "--temperature", "--max-tokens", "--reasoning", "--schema"))
+
+
+def upgrade(records: Sequence[layout.Record]) -> None:
+    """Format 2 left out the options that weren't set, and stored "null" where it didn't know them."""
+    for record in records:
+        if record["type"] == "start" and record["setup"]:
+            record["setup"]["runs_code"] = bool(record["setup"].get("runs_code"))
+        elif record["type"] == "exchange" and record.get("options") == "null":
+            record["options"] = ""
+        elif record["type"] == "exchange" and record["kind"] == "reply":
+            options = _UNSET | checks.json_value(record.get("options") or "{}", dict)
+            if options["--schema"] is not None:  # only the names of its fields were stored
+                del options["--schema"]
+            record["options"] = json.dumps(options)

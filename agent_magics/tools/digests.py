@@ -1,0 +1,68 @@
+"""Digests of users' functions, by which a replay or a resumed chat notices that one was edited."""
+
+from __future__ import annotations
+
+import ast
+import functools
+import inspect
+import textwrap
+from collections.abc import Iterable
+from types import CodeType
+from typing import Any
+
+from agent_magics.core.ids import digest
+from agent_magics.runtime.oversight import Guard
+from agent_magics.tools.toolsets import Tool
+
+_LENGTH = 8
+
+
+def of_tools(tools: Iterable[Tool]) -> dict[str, str]:
+    """The package's own tools are left out, since their descriptions are its wording."""
+    parts: dict[str, list[str]] = {}
+    for tool in (tool for tool in tools if not tool.action):
+        about = tool.schema["function"] if tool.schema else {}
+        described = [about.get("description"), *(about.get("parameters") or {}).get("properties", ())]
+        parts.setdefault(f"tool {tool.name}", []).append(f"{described} {_code_of(tool.function)}")
+    return {name: digest(" ".join(texts), _LENGTH) for name, texts in parts.items()}
+
+
+def of_guards(guards: Iterable[Guard]) -> dict[str, str]:
+    return {f"guard {guard.name}": of_function(guard.find()) for guard in guards}
+
+
+def of_function(function: Any) -> str:
+    return digest(_code_of(function), _LENGTH)
+
+
+def _code_of(function: Any) -> str:
+    while isinstance(function, functools.partial) or inspect.ismethod(function):
+        function = function.func if isinstance(function, functools.partial) else function.__func__
+    function = inspect.unwrap(function) if inspect.isfunction(function) else getattr(type(function), "__call__", None)  # noqa: B004
+    code = getattr(function, "__code__", None)
+    is_library = not code or "-packages" in code.co_filename or str(function.__module__).startswith("agent_magics.")
+    return "" if is_library or not code else _syntax_of(code, code.co_filename)
+
+
+@functools.lru_cache(maxsize=1024)
+def _syntax_of(code: CodeType, file: str) -> str:
+    """`file` is part of the cache's key, since functions that differ only in their defaults have equal code."""
+    try:
+        tree = ast.parse(textwrap.dedent(inspect.getsource(code)))
+    except (OSError, SyntaxError):  # no source, or a lambda in the middle of a statement
+        return repr([code.co_names, [one for one in code.co_consts if isinstance(one, str | int | float)]])
+    return _spelt_out(tree)
+
+
+def _spelt_out(node: Any) -> str:
+    """Like `ast.dump`, but the same in every version of Python: those differ only in parts that are empty."""
+    if isinstance(node, list):
+        return ",".join(map(_spelt_out, node))
+    if isinstance(node, ast.JoinedStr):
+        return "f" + _spelt_out([one for one in node.values if getattr(one, "value", None) != ""])
+    if isinstance(node, ast.Constant):
+        return ascii(node.value)
+    if not isinstance(node, ast.AST):
+        return "" if node is None else str(node)
+    fields = (f"{name}={text}" for name, value in ast.iter_fields(node) if (text := _spelt_out(value)))
+    return f"{type(node).__name__}({','.join(fields)})"
