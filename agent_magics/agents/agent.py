@@ -43,11 +43,11 @@ class AgentState:
     dropped: dict[Any, tuple[int, str]] = field(default_factory=dict)
     """How many old messages no longer fit the model, and the last of those."""
     texts: dict[Any, TextSeries] = field(default_factory=dict)
-    """Its latest queries and prompts, against which the next ones are stored."""
+    """The latest keys and prompts. The next ones are stored as changes to these."""
     answers_unasked: set[Any] = field(default_factory=set)
     """The partners whose `send` resumes a chat."""
     verdicts: defaultdict[Any, dict[Any, Verdict]] = field(default_factory=lambda: defaultdict(dict))
-    """On the texts that it has heard, so that its guards check each only once."""
+    """The input guards' verdicts on the texts that the agent has heard, so that each text is checked only once."""
 
     def copy(self) -> AgentState:
         return replace(
@@ -73,7 +73,7 @@ class AgentState:
         self.answers_unasked |= changed.answers_unasked
 
     def forget(self, partner: BaseAgent) -> None:
-        """With a new History, so that a list of the old messages that a user holds stays as it is."""
+        """Starts a new History, so a list of the old messages that a user holds stays as it is."""
         self.histories[partner] = History(is_rewritten=True)
         self.dropped.pop(partner, None)
         self.texts.pop(partner, None)
@@ -89,7 +89,7 @@ class BaseAgent(Stateful[AgentState]):
         self._state = AgentState(system_message)
         self._model_settings = model
         self.unsupported_parameters: dict[str, Unsupported] = {}
-        """What its servers have turned out not to take, so that it needn't find that out again."""
+        """The parameters that each of its servers has refused, so that they aren't sent again."""
         self.fill_system_message: Callable[[], str] | None = None
         self.look_up_names: Callable[[Any], None] | None = None
         """Called with the agent at each chat's start, to take the newest tools and schema of those names."""
@@ -99,7 +99,7 @@ class BaseAgent(Stateful[AgentState]):
         self.stop_predicate: Callable[[HistoryItem], object] | None = None
         self.stop_phrases: tuple[str, ...] = ()
         self.reply_limits: dict[BaseAgent | None, int] = {}
-        """By partner, and under None for all."""
+        """The most automatic replies in a row, by partner. The limit under None holds for all partners."""
         self.code: CodeOptions | None = None
         self.sees_figures = False
         self.toolsets: list[Toolset] = []
@@ -161,7 +161,7 @@ class BaseAgent(Stateful[AgentState]):
         return self._model_settings
 
     def available_tools(self, context: RunContext) -> list[Tool]:
-        """Those that its model is offered, and those that it runs, apart from its services' and its handoffs.
+        """The tools that its model is offered or that it runs, without handoffs and lazy toolsets.
 
         Args:
             context: The run, whose session keeps its toolsets open.
@@ -172,7 +172,7 @@ class BaseAgent(Stateful[AgentState]):
         return [*listed, *(describe() for describe in self.agent_tools.values())]
 
     def lazy_tools(self, context: RunContext, taken: Collection[str]) -> list[Tool]:
-        """Opens its services, and gives their tools.
+        """Opens its lazy toolsets, and gives their tools.
 
         Args:
             context: The run, whose session keeps them open.

@@ -1,4 +1,4 @@
-"""Who may hand a chat to whom, and who holds a member's place in it now."""
+"""Who may hand a chat to whom, and which agent is now active in a member's slot."""
 
 from __future__ import annotations
 
@@ -31,7 +31,7 @@ def team_of(members: Iterable[BaseAgent]) -> Team:
 
 
 def active_agent_in(slot: BaseAgent, history: Sequence[HistoryItem], team: Team) -> BaseAgent:
-    """The history alone says so, and thus forks, replays and chats that go on all agree."""
+    """The agent that the slot's latest handoff names. Only the history decides, so forks and replays agree."""
     if slot not in team:
         return slot
     name = next((item.message.handoff for item in reversed(history) if item.message.handoff), slot.name)

@@ -49,7 +49,7 @@ class Workspace:
         return self.started_executor
 
     def without_executor(self) -> Workspace:
-        """For keeping with a result, which must not keep a `--stateful` process alive."""
+        """A copy to keep with a result, which must not keep a `--stateful` process alive."""
         twin = copy.copy(self)
         twin.started_executor = None
         return twin
@@ -58,7 +58,7 @@ class Workspace:
 def open_workspace(
     context: RunContext, options: CodeOptions, inputs: Inputs, earlier: Workspace | None, log: ChatLog, goes_on: bool
 ) -> Workspace:
-    """At a chat's start. The agents of one branch share their temporary folder, so a chat's files reach the next."""
+    """Opens an agent's workspace. A branch has one temporary folder, so a chat's files reach the next chat."""
     branch = context.branch
     if earlier and (earlier.options.work_dir, earlier.process) != (options.work_dir, os.getpid()):
         earlier = None
@@ -111,7 +111,7 @@ def fetched_variables(log: ChatLog) -> tuple[dict[str, Any], dict[str, str]]:
 
 
 def deliver_variables(context: RunContext, options: CodeOptions, log: ChatLog, *, goes_on: bool) -> None:
-    """A variable that doesn't come back, but is in the notebook, would pass for this chat's answer. It is stale."""
+    """Puts the `--get` values into the notebook. An older value that didn't get replaced is marked as stale."""
     if not (options.get and options.namespace) or context.branch.is_copy:
         return
     run, namespace, (values, problems) = context.run, options.namespace(), fetched_variables(log)

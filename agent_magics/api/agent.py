@@ -209,7 +209,7 @@ class Agent(BaseAgent):
 
     @property
     def tool_names(self) -> list[str]:
-        """Those that it offers its model or runs. "(MCP)" stands for the tools of its servers."""
+        """The names of the tools that it offers its model or runs. "(MCP)" stands for those of its servers."""
         model, lazy = self.model_settings(), (name for toolset in self.lazy_toolsets for name in toolset.names)
         functions = dict.fromkeys([*(model.tool_names if model else ()), *self.function_map])
         return [*functions, *self.agent_tools, *self.handoffs, *lazy]

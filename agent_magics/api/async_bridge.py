@@ -24,7 +24,7 @@ class _Job:
     work: Callable[[], Any]
     variables: contextvars.Context
     outer: RunContext | None
-    """Set if it was awaited inside a chat, as by a tool."""
+    """The context of the chat inside which the job was awaited, as by a tool."""
     result: asyncio.Future[Any]
 
 

@@ -37,9 +37,9 @@ class CallOptions:
     also_as: str | None = None
     """A variable that gets the result, beside `last_chat`."""
     cell: CellCall | None = None
-    """Set for a magic, whose chats go on when its cell runs again."""
+    """The magic that makes the call, by which its unfinished chats are found."""
     screen: Screen | None = None
-    """In place of the cell's outputs. What runs there leaves `last_chat` alone."""
+    """A screen to use in place of the cell's outputs. What runs there leaves `last_chat` alone."""
 
 
 PLAIN_CALL = CallOptions()
@@ -95,7 +95,7 @@ def _new_run(session: Session, options: CallOptions) -> Run:
 
 
 def current_cell_run() -> CellRun:
-    """In a script, each call gets a new one."""
+    """The state of this run of the cell. In a script, each call gets a new one."""
     session, cell = the_session(), frontend.current_cell()
     if cell and session.cell.token is not cell:
         is_once = session.is_batch_run or frontend.runs_each_cell_once()

@@ -18,7 +18,7 @@ def standing_alone(logs: Sequence[ChatLog]) -> dict[str, Any]:
 
 
 def at_end_of(run: Run) -> dict[str, Any]:
-    """It refers to what the recordings of earlier cells hold, unless those cells have been run again."""
+    """The run's recording. It refers to the recordings of earlier cells, unless those have been run again."""
     session, cell = run.session, run.cell.token
     if not isinstance(cell, frontend.Cell):
         return standing_alone(run.logs)

@@ -35,7 +35,7 @@ def as_check(name: str, given: Any, result_of: Callable[[ChatLog], Any]) -> Chec
 
 
 def _guarded(name: str, check: Check, context: RunContext, log: ChatLog) -> Mapping[str, Any]:
-    """A check that fails costs no chat, unless it would fail on all of them because of its model."""
+    """Turns a check's failure into an error column, unless its model would fail on every chat."""
     try:
         return check(context, log)
     except (BudgetError, Interrupted):

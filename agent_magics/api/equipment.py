@@ -18,12 +18,12 @@ from agent_magics.tools.toolsets import LazyToolset, Tool, as_tool_name
 
 
 def listed(given: Any) -> list[Any]:
-    """One thing, or several."""
+    """A list of what was given, which may be one thing, several or None."""
     return [] if given is None else list(given) if isinstance(given, list | tuple) else [given]
 
 
 def named(given: Any) -> list[tuple[str | None, Any]]:
-    """The same, or a dict that gives them their names."""
+    """Pairs of a name and a thing, from one thing, a list or a dict. Only a dict gives names."""
     if not isinstance(given, Mapping):
         return [(None, one) for one in listed(given)]
     return [(name if isinstance(name, str) else None, one) for name, one in given.items()]
@@ -88,12 +88,12 @@ def _guard(name: str | None, function: Any) -> Guard:
 
 
 def names_from(given: Any) -> tuple[str, ...]:
-    """Of tools, which may be given as their functions."""
+    """The names of tools, which may be given as their functions."""
     return tuple(getattr(one, "__name__", str(one)) for one in listed(given))
 
 
 def code_options(given: Mapping[str, Any]) -> CodeOptions:
-    """From the options of `%%agent` that concern code. `share` is a dict of values, or a function that gives one."""
+    """Reads the options that concern code. `share` is a dict of values, or a function that gives one."""
     share, timeout = given["share"] or {}, given["timeout"] or 60
     if not (callable(share) or (isinstance(share, Mapping) and all(str(name).isidentifier() for name in share))):
         raise UsageError('share is a dict of values by their names, as in share={"sales": sales}.')

@@ -61,7 +61,7 @@ def model_from(spec: str | None, llm_config: Any, sampling: Mapping[str, Any], s
 
 
 def choice_of(cache: Any) -> CacheChoice | None:
-    """From a `Cache`, or from any object with `get` and `set`."""
+    """The cache that a `Cache`, or any object with `get` and `set`, stands for."""
     if isinstance(choice := getattr(cache, "choice", None), CacheChoice):
         return choice
     if callable(getattr(cache, "get", None)) and callable(getattr(cache, "set", None)):

@@ -134,7 +134,7 @@ def _check_is_list(messages: Any) -> None:
 
 
 def as_items(messages: Any) -> list[HistoryItem]:
-    """For messages that a program passes in, which may lack a role, and have their text in a list of parts."""
+    """History items for a program's dicts, which may lack a role, and have their text in a list of parts."""
     _check_is_list(messages)
     return [
         as_item(entry) if isinstance(entry, MessageDict) else as_item({"role": "user", **entry}, is_flattened=True)
@@ -191,12 +191,12 @@ def _arguments(given: Any) -> str:
 
 
 def as_reply(message: Message) -> str | dict[str, Any] | None:
-    """As `generate_reply` gives it."""
+    """The message as `generate_reply` gives it: text, or a dict."""
     if not (message.tool_calls or message.tool_results or message.pictures):
         return message.content
     return {key: value for key, value in MessageDict(HistoryItem.of(message, own=True)).items() if key != "name"}
 
 
 def text_of(entry: Any) -> str:
-    """Of a carryover's item, which may be a message."""
+    """The text of a carryover's item, which may be a message."""
     return str(entry["content"] if isinstance(entry, Mapping) and "content" in entry else entry)

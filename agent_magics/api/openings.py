@@ -33,7 +33,7 @@ def with_carryover(chat: Chat, own: Sequence[str]) -> MakeChat:
 def with_message_function(
     chat: Chat, function: Callable[..., Any], given: Mapping[str, Any], carryover: Sequence[str]
 ) -> MakeChat:
-    """It is called with the sender, the recipient and a dict, when the chat's turn comes."""
+    """Makes the opening by calling the function with the sender, the recipient and a dict, when it is needed."""
 
     def make(context: RunContext, summaries: Summaries | None) -> Chat:
         passed = dict(given)

@@ -45,7 +45,7 @@ if TYPE_CHECKING:
 class ToolCallResult(NamedTuple):
     name: str
     arguments: dict[str, Any] | str
-    """Those that it ran with. If the model garbled them, their text."""
+    """The arguments that the tool ran with or, if the model garbled them, their text."""
     result: str | None
     """None if the chat ended before the call was answered."""
     is_error: bool
@@ -185,7 +185,7 @@ class ChatResult:
 
         Args:
             index: The message's place in `messages`.
-            message: What it says instead. If nothing is changed, it is drawn again, past the cache.
+            message: What it says instead. If nothing is changed, it is written anew, past the cache.
             agents: Agents with the same names, to go on with. A loaded chat needs them, unless the notebook has them.
             arguments: New arguments for each of its tool calls, as dicts or JSON.
             results: A new text for each of its tool results.
@@ -252,7 +252,7 @@ class ChatResult:
         return tables.frame(tables.message_rows(self.log))
 
     def __getstate__(self) -> dict[str, Any]:
-        """As data alone, like a loaded chat: the agents hold keys, functions and processes."""
+        """Pickles only data, like a loaded chat, since the agents hold keys, functions and processes."""
         return {"_texts": bases_first(self.log.texts()), **vars(self), "checkpoint": None}
 
     def __setstate__(self, state: dict[str, Any]) -> None:

@@ -108,7 +108,7 @@ class _EarlierRun:
 
 
 class Resume:
-    """With no `call`, as in a script, it only writes the journal."""
+    """One call's entry in the journal, and the earlier runs that it may resume. A script has no `call`."""
 
     def __init__(self, session: Session, cell: CellRun, call: CellCall | None, *, fresh: bool) -> None:
         self._session, self._cell, self.call, self._fresh = session, cell, call or CellCall(CellKey()), fresh
@@ -169,7 +169,7 @@ class Resume:
         return offered
 
     def _finished_before(self, run: Run, new: ChatLog, fits: Fits) -> ChatLog | None:
-        """After a crash, a later chat can resume only if this one gives the same result as before."""
+        """Offers to restore this chat's finished run, since a later chat can resume only after the same result."""
         call, has_later_chat = self.call, False
         for entry in _entries(self._session) if self.is_possible and self.book else ():
             if entry.id in self._cell.chats or entry.key.notebook != call.key.notebook:

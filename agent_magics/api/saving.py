@@ -103,7 +103,7 @@ def _set_up(result: Saved) -> Iterator[str]:
 
 
 def _input_names(log: ChatLog) -> list[str]:
-    """Each key starts with a fingerprint of every shared variable and file."""
+    """The names of the shared variables and files, which stand at the start of each key."""
     keys = (
         call_record.key for call_record in log.call_records if call_record.kind != "tool" and call_record.key.is_whole
     )

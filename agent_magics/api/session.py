@@ -72,7 +72,7 @@ def current_replay() -> Replay | None:
 
 
 def notify(text: str) -> None:
-    """One line for the user, in or outside a chat."""
+    """Shows the user one line, in or outside a chat."""
     if context := current_context():
         context.run.notice(text)
     else:

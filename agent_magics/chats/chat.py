@@ -29,7 +29,7 @@ class Chat:
     user_set_length: bool = False
     """A length that the user chose is honoured even if the chat stalls, and `send` doesn't resume it."""
     length_is_cap: bool = False
-    """A group's `max_round` is a limit to stay under, and no wish for that many model calls that say nothing."""
+    """Whether the length is only an upper limit, as `max_round` is, so that a stalled chat may end sooner."""
     clear_history: bool = True
     continues: ChatLog | None = None
     """An earlier chat, whose histories take the place of what the agents remember now."""
@@ -40,13 +40,13 @@ class Chat:
     is_send: bool = False
     cache: CacheChoice | None = None
     group_settings: Mapping[str, Any] = field(default_factory=dict)
-    """For a group that several chats share, each with its own order of speakers."""
+    """Settings for a group that several chats share, each with its own order of speakers."""
     item: str = ""
     """The `--each` item, as a JSON object of columns."""
     label: str = ""
     """Its place among others, such as "Chat 2 of 3" or "Row 7"."""
     checks: Mapping[str, Callable[[RunContext, ChatLog], Mapping[str, Any]]] = field(default_factory=dict)
-    """By their names. Each gives scores for the chat once that has come to its end."""
+    """The checks, by name. Each gives scores for the chat once that has come to its end."""
 
     @property
     def has_default_length(self) -> bool:

@@ -22,7 +22,7 @@ class Checkpoint:
     chat: Chat
     states: Mapping[BaseAgent, AgentState]
     work_dirs: Mapping[Path | None, WorkDir]
-    """Those of its branch, to which nested chats may add."""
+    """The work dirs of the chat's branch, to which nested chats may add."""
     files: Mapping[WorkDir, tuple[Collection[str], Mapping[str, bytes]]]
     """In each work dir, the names of all files, and the content of the small ones that code made."""
 

@@ -39,7 +39,7 @@ class Conversation:
         self._earlier, self._inputs = log, inputs or {}
         self.log = log or ChatLog(self._order.title, silent=chat.silent, item=chat.item, label=chat.label)
         self.checkpoint: Checkpoint | None = None
-        """Set once it has begun."""
+        """The state at the chat's start, for forks. None until it has begun."""
 
     def run(self, outer: RunContext) -> None:
         self.log = log = prepare(outer, self._order, self._earlier, self._inputs)

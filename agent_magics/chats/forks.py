@@ -33,9 +33,9 @@ class Edit:
 
     text: str | None = None
     arguments: Sequence[str] | None = None
-    """One for each of its tool calls."""
+    """New arguments for each of the message's tool calls."""
     results: Sequence[str] | None = None
-    """One for each of its tool results."""
+    """A new text for each of the message's tool results."""
 
     @classmethod
     def checked(cls, old: Message, text: Any, arguments: Any, results: Any) -> Edit | None:
@@ -62,12 +62,12 @@ class Edit:
 class Fork:
     original: ChatLog
     cut: int
-    """The number of the message that is replaced or drawn again."""
+    """The number of the message that is replaced or regenerated."""
     replacement: Edit | None
     start: Checkpoint | Chat
     """A loaded chat has no checkpoint, and goes on with today's agents."""
     trial: Trial | None = None
-    """In place of the log's own, which has no values once it is loaded."""
+    """The trial to use in place of the log's own, which has no values once it is loaded."""
 
 
 def run_fork(context: RunContext, fork: Fork, started: Callable[[Conversation], None]) -> None:
@@ -128,22 +128,24 @@ class _Cutter:
         return twin
 
     def _asks_again(self, step: Step) -> bool:
-        """An approval in a file approves nothing that runs here."""
+        """Whether the person is asked again. An approval in a loaded file approves nothing that runs here."""
         sources = ("human", "code", "tool") if self.is_loaded else ("human",)
         return isinstance(step, Message) and step.source in sources
 
-    def _without_work_on(self, redrawn: Step, steps: Sequence[Step]) -> list[Step]:
+    def _without_work_on(self, regenerated: Step, steps: Sequence[Step]) -> list[Step]:
         """After the last message, only nested chats and the choice of the speaker are kept, and any approval."""
         finished = max((place + 1 for place, step in enumerate(steps) if isinstance(step, Message)), default=0)
-        kinds = ("speaker", "pick") if self._asks_again(redrawn) else ("speaker", "pick", "answer")
+        kinds = ("speaker", "pick") if self._asks_again(regenerated) else ("speaker", "pick", "answer")
         later = [one for one in steps[finished:] if isinstance(one, ChatLog) or getattr(one, "kind", "") in kinds]
-        reply = isinstance(redrawn, Message) and redrawn.reply  # in a parallel round it comes before others' messages
+        reply = (
+            isinstance(regenerated, Message) and regenerated.reply
+        )  # in a parallel round it comes before others' messages
         return [*(one for one in steps[:finished] if not reply or getattr(one, "outcome", None) is not reply), *later]
 
     def _change(self, twin: ChatLog, message: Message) -> None:
         if self.replacement is not None:
             twin.steps.append(self._replaced(message, self.replacement))
-        elif message.source == "opening":  # an opening isn't drawn, so its answer is
+        elif message.source == "opening":  # no model wrote an opening, so its answer is regenerated
             twin.steps.append(message)
             self.regenerations[twin.id] = Regeneration(regenerate=True)
         else:

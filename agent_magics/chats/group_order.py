@@ -170,7 +170,7 @@ class GroupOrder(TurnOrder):
                 self._tell(listener, message, own=speaker in self.rules.team and self._is_its(listener, message))
 
     def _is_its(self, member: BaseAgent, message: Message) -> bool:
-        """After a handoff to a member, that one speaks in two places."""
+        """Whether the message is from the member's active agent. After a handoff, one agent may fill two slots."""
         return self.active_agent_in(member).name == message.name
 
     def _tell(self, member: BaseAgent, message: Message, own: bool) -> None:

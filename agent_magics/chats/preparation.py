@@ -75,7 +75,7 @@ def bring_up_to_date(
 
 
 def _take_fingerprints(context: RunContext, inputs: Inputs) -> None:
-    """Now, before the data can change. A large table takes a while, in which Stop must work."""
+    """Fingerprints the data before it can change. A large table takes a while, in which Stop must work."""
     run = context.run
     for name, shared in inputs.shared.items():
         if shared.is_hashed_in_columns and "fingerprint" not in vars(shared):

@@ -56,7 +56,7 @@ def keep(context: RunContext, step: CallRecord | ChatLog) -> None:
 
 
 def settle_chats(context: RunContext) -> None:
-    """Whatever started the kept chats has finished, so they won't be started again."""
+    """Closes the completed nested chats. Whatever started them has finished, so they won't be started again."""
     for nested in context.completed.chats:
         _remember_nested(context, nested)
         context.run.emit(ChatEnded(nested))
@@ -99,7 +99,7 @@ def _apply(step: Message | HistoryEdit, order: TurnOrder, with_person: bool = Fa
 
 
 def _remember_nested(context: RunContext, log: ChatLog) -> None:
-    """A later nested chat may go on from this one. Its agents are known only by name, so some may not be found."""
+    """Gives a nested chat's agents their histories, for a later chat to add to. They are found by name, if at all."""
     if not log.setup or log.label == AS_TOOL:
         return
     known: list[BaseAgent] = [*context.run.known_agents()]
@@ -110,7 +110,7 @@ def _remember_nested(context: RunContext, log: ChatLog) -> None:
 
 
 def _next_speaker(context: RunContext, order: TurnOrder) -> BaseAgent | None:
-    """Whoever's turn had begun. Asking a user's function again might choose another."""
+    """The agent whose turn had begun. A user's function might choose another if it were asked again."""
     assert context.log
     asides = [message.slot for message in context.log.own_messages[-1:] if message.aside]
     busy = [

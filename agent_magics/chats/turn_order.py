@@ -28,28 +28,28 @@ class TurnOrder(ABC):
         """Who has been chosen to speak next already, in an earlier run."""
         self.posted = 0
         self._announced = 0
-        """Of those posted, how many were a hub's announcements, which are part of no round."""
+        """How many of the posted messages were a hub's announcements, which are part of no round."""
         self._stall = StallWatch(len(rules.members))
         self._ending: StopReason | None = None
 
     @abstractmethod
     def partner_of(self, agent: BaseAgent) -> BaseAgent:
-        """Under whose name the agent keeps this chat's history."""
+        """The partner under which the agent keeps this chat's history."""
 
     @abstractmethod
     def histories(self) -> dict[str, History]:
-        """Each one that this chat's agents read, by its owner's name. The first has every message."""
+        """The histories that this chat's agents read, by their owners' names. The first has every message."""
 
     @abstractmethod
     def next_speakers(self, context: RunContext) -> Sequence[BaseAgent]:
-        """Several speak at once, unheard by each other. Raises ChatOver if nobody does."""
+        """The agents who speak next, at once and unheard by each other. Raises ChatOver if nobody does."""
 
     @abstractmethod
     def audience_of(self, speaker: BaseAgent) -> str: ...
 
     @abstractmethod
     def speaker_of(self, message: Message) -> BaseAgent:
-        """Of the next message, which is taken from an earlier run."""
+        """The speaker of a message that is being restored from an earlier run."""
 
     @abstractmethod
     def _deliver(self, speaker: BaseAgent, message: Message) -> None: ...
@@ -93,7 +93,7 @@ class TurnOrder(ABC):
             raise UsageError("These agents have said nothing to each other yet. Start a chat without --continue.")
 
     def find_last_speaker(self) -> None:
-        """To go on without a new opening message."""
+        """Finds who spoke last, so that the chat can go on without a new opening message."""
         if last := next((item for item in reversed(self.transcript()) if not item.message.aside), None):
             self.last_speaker = self._last_speaker_in(last)
 
@@ -111,7 +111,7 @@ class TurnOrder(ABC):
             self._ending = self._ending or "stalled"
 
     def close(self) -> None:  # noqa: B027
-        """At the end of the chat, however it came."""
+        """Called at the end of the chat, however that came."""
 
     def turns_taken(self) -> int:
         return math.ceil((self.posted - self._announced) / len(self.rules.members))

@@ -96,7 +96,7 @@ def as_written(context: RunContext, agent: BaseAgent, inputs: Mapping[BaseAgent,
 
 
 def _fingerprint(context: RunContext, order: TurnOrder, inputs: Mapping[BaseAgent, Inputs]) -> str:
-    """It leaves out models and limits, since changing those is how an error is mended."""
+    """A digest of what the user wrote for the chat, less models and limits, since changing those mends errors."""
     chat = order.chat
     opening = chat.opening.content if isinstance(chat.opening, Message) else [chat.opening]
     agents = [as_written(context, agent, inputs) for agent in order.participants]

@@ -10,7 +10,7 @@ EARLIER_CELL_GONE = (
     "The start of this prompt was recorded by an earlier cell, whose output is gone. "
     "Run the notebook again from the top, and save it."
 )
-GOES_ON = "A chat magic goes on where it was when its cell is run again."
+GOES_ON = "A chat goes on where it was when its cell is run again."
 
 
 class AgentMagicsError(Exception):

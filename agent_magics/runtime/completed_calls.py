@@ -15,11 +15,11 @@ class Regeneration:
     speaker: str | None = None
     skips_stop_check: bool = False
     regenerate: bool = False
-    """Whether the message is drawn again, past the cache."""
+    """Whether the message is regenerated, past the cache."""
     edited_code: str = ""
     """If the person had edited the code that runs again, their version."""
     is_summary: bool = False
-    """Whether the chat itself is finished, and only its summary is drawn again."""
+    """Whether the chat itself is finished, and only its summary is regenerated."""
 
 
 class HasKey(Protocol):
@@ -41,7 +41,7 @@ class CompletedCalls:
         return None
 
     def take_chat(self, new: ChatLog) -> ChatLog | None:
-        """A fork's chats have no fingerprint, since one of them is changed on purpose."""
+        """The unfinished turn's log of this nested chat. A fork's logs have no fingerprint, and match by title."""
         fitting = (log for log in self.chats if log.title == new.title and log.fingerprint in ("", new.fingerprint))
         if found := next(fitting, None):
             self.chats.remove(found)

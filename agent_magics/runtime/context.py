@@ -188,7 +188,7 @@ class Stateful(Generic[State]):
 
     @property
     def state(self) -> State:
-        """All of it that a chat changes, as the current branch sees that."""
+        """The part of the object that a chat changes, as the current branch sees it."""
         context = _current.get()
         if context is None or context.branch.copies is None or context.run.owner is None:
             return self._state

@@ -29,8 +29,8 @@ class Run:
         """The notebook's agents, among which those of a stored chat are found by name."""
         self.listeners: list[Listener] = [screen.show]
         self.logs: list[ChatLog] = []
-        self.routes: dict[Any, Any] = {}
-        """Each agent's model settings with their route, which is worked out once in a run."""
+        self.fallback_chains: dict[Any, Any] = {}
+        """Each agent's model settings with their fallback chain, which is worked out once in a run."""
         self.owner: tuple[int, int] | None = (os.getpid(), threading.get_ident())
         """The process and thread that it runs on; None once it is over."""
         self.is_private = False

@@ -38,11 +38,11 @@ class CellRun:
     repeats: Counter[bytes] = field(default_factory=Counter)
     """How often each request has been made, so that a loop gets different replies from the cache."""
     restored: Counter[tuple[str, str, int]] = field(default_factory=Counter)
-    """How many replies to each query came back with chats that went on. They count as repeats too."""
+    """How many replies to each request were restored with resumed chats. They count as repeats too."""
     replayed: set[RecordedStep] = field(default_factory=set)
     noticed: set[str] = field(default_factory=set)
     chats: set[str] = field(default_factory=set)
-    """The ids of its chats and journal entries, with which a later call in the same run must not go on."""
+    """The ids of its chats and journal entries, which a later call in the same run must not resume."""
 
 
 class Session:
@@ -52,9 +52,9 @@ class Session:
         self.replay: Replay | None = None
         self.is_replay_chosen = False
         self.is_batch_run = False
-        """Under `agent-magics run`, which runs no cell twice."""
+        """Whether this kernel is under `agent-magics run`, which runs no cell twice."""
         self.standing_answers: deque[str] = deque()
-        """Given for a whole notebook, on the command line."""
+        """The person's answers for a whole notebook, from the command line."""
         self.approves_all = False
         """Whether the command line has approved every run of code and every tool call."""
         self.listeners: list[Callable[[Event], object]] = []
@@ -64,7 +64,7 @@ class Session:
         self.recorded_cells: dict[str, tuple[object, list[str]]] = {}
         """Each cell's latest run and the ids of that run's recordings, in the order in which they ran."""
         self.unfinished: dict[str, list[ChatLog]] = {}
-        """Chats to go on with that the journal doesn't have, by their cell's key."""
+        """Unfinished chats that the journal doesn't have, by their cell's key."""
         self.inputs_before_get: dict[str, Any] = {}
         """The data of unfinished chats that `--get` has replaced, by the fingerprint that such a chat now has."""
         self.supplied_agents: dict[object, Any] = {}

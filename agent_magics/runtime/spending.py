@@ -17,7 +17,7 @@ _STAND_IN = (
 @dataclass
 class Spending:
     budget: float | None = None
-    """From `--budget`, in place of the setting."""
+    """The limit that `--budget` gives in place of the setting."""
     dollars: float = 0.0
     has_stand_in_price: bool = False
     calls: int = 0

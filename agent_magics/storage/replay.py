@@ -165,7 +165,7 @@ class Replay:
         recorded = [key_parts(self._timeless(step.record.key.text())) for step in closest]
         theirs = max(recorded, key=lambda other: _likeness(live, other))
         if live["again"] and not theirs.get("again"):
-            return "this message is drawn again"
+            return "this message is written anew"
         if theirs.get("trial") != live.get("trial"):
             return f"the recording has no chat with {live.get('trial') or 'nothing varied'}"
         if theirs.get("system") != live["system"]:

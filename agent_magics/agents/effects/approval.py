@@ -22,7 +22,7 @@ _YES = ("", "y", "yes", "run tool")
 
 
 def is_named(tool: str, names: Iterable[str]) -> bool:
-    """An MCP server's name goes before a tool's where two clash, which must not let that tool past."""
+    """Whether one of the names means this tool, also where an MCP server's name has been put before the tool's."""
     return any(name in (ALL_TOOLS, tool) or tool.endswith(f"__{name}") for name in names)
 
 

@@ -92,7 +92,7 @@ class _Check(Effect[Verdict]):
     is_input: bool
 
     def resumed(self) -> Verdict | None:
-        """From any step of this chat, since one text may be heard in many turns."""
+        """The verdict in any earlier step of this chat, since one text may be heard in many turns."""
         known, steps = ("guard", self.name, self.end_digest), self.context.log.steps if self.context.log else ()
         found = (one for one in steps if isinstance(one, CallRecord) and (one.kind, one.agent, one.key_end) == known)
         return next((one.outcome for one in found if isinstance(one.outcome, Verdict)), None)
@@ -191,7 +191,7 @@ def guarded_run(context: RunContext, agent: BaseAgent, oversight: Oversight, run
 
 
 def guarded_message(context: RunContext, agent: BaseAgent, oversight: Oversight, message: Message) -> Message:
-    """For a message that a user's function wrote, or rewrote."""
+    """Checks a message that a user's function wrote or rewrote."""
     if oversight.tool_guards and message.tool_calls:
         calls = tuple(guarded_call(context, agent, oversight, call) for call in message.tool_calls)
         message = replace(message, tool_calls=calls)

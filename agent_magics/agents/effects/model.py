@@ -67,10 +67,10 @@ def fallback_chain(context: RunContext, agent: BaseAgent) -> endpoints.FallbackC
     run, model = context.run, agent.model_settings()
     assert model
     varied = context.branch.trial.models.get(agent.name, {})
-    if (key := (agent, *varied.items())) not in run.routes or run.routes[key][0] != model:
+    if (key := (agent, *varied.items())) not in run.fallback_chains or run.fallback_chains[key][0] != model:
         found = endpoints.resolve(model, run.settings, run.notice, agent.unsupported_parameters, varied)
-        run.routes[key] = model, found
-    chain: endpoints.FallbackChain = run.routes[key][1]
+        run.fallback_chains[key] = model, found
+    chain: endpoints.FallbackChain = run.fallback_chains[key][1]
     return chain
 
 
@@ -87,7 +87,7 @@ class ModelCall(Effect[Reply]):
     with_lazy_tools: bool = False
     """Whether the tools of lazy toolsets are added to the request. That waits until no replay answers."""
     _completion: Completion | None = None
-    """Set once a model has really answered."""
+    """The live answer, if there was one and no guard changed it."""
 
     def resumed(self) -> Reply | None:
         return next(filter(self.is_usable, iter(super().resumed, None)), None)
@@ -105,7 +105,7 @@ class ModelCall(Effect[Reply]):
             data["usage"] = reply.usage
 
     def _failed_model(self, error: BaseException) -> dict[str, str]:
-        """A `ModelError` comes only from the last model of the chain."""
+        """The model and the provider that failed. A `ModelError` comes only from the last of the chain."""
         try:
             endpoint = self._chain.endpoints[-1 if isinstance(error, ModelError) else 0]
         except UsageError:

@@ -15,7 +15,7 @@ from agent_magics.core.parts import Picture
 
 
 def with_figures(history: Sequence[HistoryItem]) -> list[HistoryItem]:
-    """For one query. The messages themselves stay as they are, since others may not see."""
+    """Adds the figures to a copy of the history, for one model call. Other agents' models may not see pictures."""
     return [
         replace(item, message=item.message.with_added(figures))
         if item.message.code and (figures := _figures(item.message.code))

@@ -21,7 +21,7 @@ class HandedOff(BaseException):
 
 
 def handoff_tools(turn: Turn) -> list[Tool]:
-    """There is none for the agent's partner, who speaks next anyway."""
+    """A tool for each agent that the chat may be handed to. The partner gets none, since it speaks next anyway."""
     targets = turn.rules.team.get(turn.agent, {})
     return [
         _tool(name, turn.agent, target) for name, target in targets.items() if target not in (turn.partner, turn.agent)
@@ -38,7 +38,7 @@ def _tool(name: str, giver: BaseAgent, target: BaseAgent) -> Tool:
 
 
 def activate_agent(turn: Turn) -> None:
-    """Makes whoever holds the seat now the turn's agent."""
+    """Makes the slot's active agent the turn's agent, and ends a chat that is handed round and round."""
     items = turn.remembered.items
     if (holder := active_agent_in(turn.slot, items, turn.rules.team)) is not turn.agent:
         turn.agent, turn.steps, turn.history = holder, None, turn.remembered
@@ -52,7 +52,7 @@ def activate_agent(turn: Turn) -> None:
 
 
 def with_handoffs_in_words(history: Sequence[HistoryItem], speaker: str) -> list[HistoryItem]:
-    """For a model, which would otherwise copy the call that brought the chat to it. Later ones name who passed it."""
+    """Puts a sentence in place of each handoff's call and result. A model would otherwise copy that call."""
     told: list[HistoryItem] = []
     for place, item in enumerate(history):
         message = item.message

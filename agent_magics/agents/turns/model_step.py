@@ -168,7 +168,7 @@ def _corrected(name: str, reply: Reply, schema: ReplySchema, request: Request, a
 
 
 def own_part(text: str, speaker: str, names: Collection[str]) -> str:
-    """A model that sees `name: text` lines may go on writing them for others."""
+    """The speaker's part of a reply. A model that sees `name: text` lines may go on writing them for others."""
     label = re.compile(
         rf"\**({'|'.join(map(re.escape, {speaker, *names}))})\**(?::\**(?: +|$|(?=[{UNSPACED}]))|：\** *)"
     )

@@ -80,7 +80,7 @@ def _first_message(turn: Turn) -> Message:
 
 
 def _is_silent(turn: Turn, fallback: Message) -> bool:
-    """An agent that runs code or tools is not: its blank message asks its partner to go on."""
+    """Whether the agent has nothing to say. If it runs code or tools, its blank message means "go on"."""
     agent = turn.agent
     is_active = agent.code or agent.human_input_mode == "ALWAYS" or tools_of(turn)
     return not (is_active or fallback.content or fallback.pictures)

@@ -62,14 +62,14 @@ class Turn:
     rules: ChatRules
     skips_stop_check: bool = False
     regenerate: bool = False
-    """Whether its message is being drawn again, past the cache."""
+    """Whether its message is being regenerated, past the cache."""
     approval: Approval = None
     edited_code: str = ""
     """What the person wants run in place of the code that was received."""
     is_last: bool = False
     """Whether it only runs the code of a stop message."""
     steps: Sequence[ReplyStep | BuiltInStep] | None = None
-    """In place of the agent's own."""
+    """The steps to take in place of the agent's own."""
     with_hooks: bool = True
     """Whether the agent's hooks and its history filter apply."""
     is_sent: bool = False
@@ -111,12 +111,12 @@ class Turn:
         return bool(items and items[-1].message.aside and not (items[-1].message.handoff and self.rules.team))
 
     def as_edited(self, message: Message) -> Message:
-        """What takes its place, if this replays a fork that changed it."""
+        """The message as the user edited it, if this replays a fork that changed it."""
         replay, log = self.context.replay, self.context.log
         return replay.as_edited(log, message) if replay and log else message
 
     def finished(self, message: Message, **changes: Any) -> Message:
-        """The message with its place and its time."""
+        """The message with its depth, its slot and the time that it took."""
         assert self.context.log
         began, self.clock = self.clock, time.monotonic()
         if self.slot in self.rules.team and message.name != self.slot.name:

@@ -72,7 +72,7 @@ def _check_agents(plan: Plan, chat: Chat, count: int) -> None:
 
 
 def _check_varied_options(context: RunContext, plan: Plan, rows: Sequence[ChatLog]) -> None:
-    """Before anything is paid for. What only the server can tell fails the first chat that meets it."""
+    """Refuses a varied option that can't be sent. What only the server can tell fails the first chat instead."""
     for agent in dict.fromkeys(factor.agent for factor in plan.factors if factor.agent):
         model = agent.model_settings()
         assert model
@@ -104,7 +104,7 @@ def _say_size(context: RunContext, plan: Plan, chat: Chat, count: int) -> None:
 
 @contextlib.contextmanager
 def _rarer_garbage_collection() -> Iterator[None]:
-    """At the usual pace, requests in flight count as long-lived, and set off full collections that stall every row."""
+    """Collects garbage less often. Requests in flight would set off full collections that stall every row."""
     usual = gc.get_threshold()
     gc.set_threshold(usual[0] and max(usual[0], 20_000))  # 0 means that the user turned collection off
     try:

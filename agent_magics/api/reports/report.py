@@ -126,7 +126,7 @@ def _by_columns(frame: tables.ChatFrame, by: Any) -> list[Any]:
 def _groups(
     table: pandas.DataFrame, by: Sequence[Any], logs: Sequence[ChatLog]
 ) -> dict[tuple[Any, ...], list[ChatLog]]:
-    """In the order in which they first appear. Chats with no value there form a group too."""
+    """The chats by group, in order of appearance. Chats with no value there form a group too."""
     cells = table[list(by)].astype(object)
     groups: dict[tuple[Any, ...], list[ChatLog]] = {}
     for row, log in zip(cells.where(cells.notna(), None).values.tolist(), logs, strict=True):

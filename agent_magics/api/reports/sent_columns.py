@@ -51,7 +51,7 @@ def _leave_out_unsent(rows: Sequence[ChatLog], table: ItemTable | None) -> None:
 
 
 def _sent(log: ChatLog) -> str:
-    """All that can have been made from its item: its opening, its answers and the system messages."""
+    """The text that may have come from the chat's item: its opening, its answers and the system messages."""
     asked = {one.agent: one.key for one in log.call_records if one.kind == "reply" and one.key.is_whole}
     systems = (str(key_parts(key.text()).get("system")) for key in asked.values())
     openings = (message.content or "" for message in log.own_messages[:1])

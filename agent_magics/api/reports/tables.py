@@ -80,7 +80,7 @@ def _last_fields(log: ChatLog) -> Row:
 
 
 def figures(log: ChatLog) -> Row:
-    """Of the chat itself, without its checks."""
+    """The calls, tokens, cost and time of the chat itself, without its checks."""
     usages = outcomes.own_usages(log)
     is_unanswered = log.is_chat and [message.source for message in log.own_messages] == ["opening"]
     return {
@@ -108,7 +108,7 @@ def _figure_rows(logs: Sequence[ChatLog]) -> list[Row]:
 
 
 def _item_frame(logs: Sequence[ChatLog]) -> pandas.DataFrame:
-    """With the types and labels of the tables that the items came from."""
+    """The items' columns, with the types and labels of the tables that they came from."""
     pandas, parts = _pandas(), []
     for table, same in groupby(logs, lambda log: log.trial.table):
         own, live = list(same), table and live_table(table)

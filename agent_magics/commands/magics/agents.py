@@ -33,7 +33,7 @@ def agents_by_variable(kinds: Any = BaseAgent) -> dict[str, Any]:
 
 
 def find_agent(name: str) -> BaseAgent:
-    """By its variable, or else by its shown name."""
+    """The agent that has this variable, or else this shown name."""
     known = agents_by_variable()
     found = values.variable(name, name, "agent") if "." in name or "[" in name else values.namespace().get(name)
     namesakes = {agent for agent in known.values() if agent.name == name}
@@ -103,7 +103,7 @@ def _variable(name: str | None, flag: str) -> Any:
 
 
 def _tools(names: Sequence[str]) -> dict[Any, Any]:
-    """By their names. The tools in a list have names of their own, and stand under numbers."""
+    """The tools by name. Those in a list have names of their own, so they stand under numbers."""
     tools: dict[Any, Any] = {}
     for name in dict.fromkeys(names):
         found = values.variable(name, "--tools", "function")

@@ -47,7 +47,7 @@ def earlier_chats(options: SimpleNamespace) -> Any:
 
 
 def names_in(earlier: Any) -> list[str]:
-    """For a line that names no agents."""
+    """The agents of the earlier chat, for a line that names none."""
     setup = None if earlier is None else chat_to_continue(earlier, None).setup
     return [name for name in setup.members if name != YOU] if setup else []
 

@@ -96,7 +96,7 @@ def _person_for(partner: BaseAgent) -> BaseAgent:
 
 
 def _manager(members: list[BaseAgent], is_hub: bool) -> GroupChatManager:
-    """It chooses speakers and summarises with the first member's model, behind that member's input guards."""
+    """The group's manager. It uses the first member's model, behind that member's input guards."""
     supplied, key = the_session().supplied_agents, (is_hub, frozenset(members))
     if key not in supplied:
         supplied[key] = GroupChatManager(GroupChat(members), "host" if is_hub else "chat_manager")

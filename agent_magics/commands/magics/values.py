@@ -96,7 +96,7 @@ def has_placeholder(text: str) -> bool:
 
 
 def fill(text: str) -> str:
-    """For where no picture can go."""
+    """Fills in `{{name}}`, in a text where no picture can go."""
     if pictures_in(content := fill_content(text)):
         raise UsageError("A picture can go only in the body of a chat's cell. Move its {{name}} there.")
     return text_in(content) or ""

@@ -29,7 +29,7 @@ class Originals:
     """The engine's own messages of a reply that is taken step by step.
 
     They stand for their copies in the memory until those are edited. So a provider gets its opaque fields back, and
-    a replay and the cache meet the same queries as when the engine takes all steps in one turn.
+    a replay and the cache meet the same requests as when the engine takes all steps in one turn.
     """
 
     def __init__(self) -> None:

@@ -110,7 +110,7 @@ class MCPClientBase:
 
         try:
             self._tools = [ListedTool(**tool) for tool in json.loads((await self._request(_LISTING, {}, work)).content)]
-        except json.JSONDecodeError:  # the door cuts a result that no model could be sent
+        except json.JSONDecodeError:  # the engine cuts a result that no model could be sent
             raise UsageError(f"The MCP server {self.name} lists too many tools. Start it with fewer.") from None
         return self._tools
 
