@@ -1,6 +1,6 @@
 """A chat as data: who took part, and its finished steps.
 
-The journal, a recording, a replay, a fork and going on all read this one list of steps.
+The journal, a recording, a replay, a fork and a resumed chat all read this one list of steps.
 """
 
 from __future__ import annotations
@@ -36,7 +36,7 @@ CallKind: TypeAlias = Literal[
     "replay_end",
 ]
 MARKERS = ("tool_start", "code_start", "replay_end")
-"""The kinds that have no outcome. A start with no result after it shows that the tool or the code was cut short."""
+"""Call kinds with no outcome. A start with no result after it shows that the tool or the code was cut short."""
 AnsweredBy: TypeAlias = Literal["person", "ahead", "recorded", "chance"]
 StopReason: TypeAlias = Literal[
     "max_turns",
@@ -52,7 +52,7 @@ StopReason: TypeAlias = Literal[
     "error",
 ]
 TRANSCRIPT = ""
-"""Stands for a group's whole transcript, where the other histories go by their agents' names."""
+"""The owner name of a group's whole transcript. Every other history is stored under its agent's name."""
 AS_TOOL = "Agent as a tool"
 """The label of a nested chat in which one agent has given another a task."""
 CHECKS = "Checks"
@@ -61,19 +61,19 @@ CHECKS = "Checks"
 
 @dataclass(frozen=True, slots=True)
 class Answer:
-    """What the person said, or chance picked."""
+    """The person's answer to a question, or the result of a random choice."""
 
     text: str
     by: AnsweredBy
     code: str = ""
-    """If they edited the code and then ran it, their blocks, with their fences."""
+    """The person's edited code blocks, with their fences, if they edited the code before running it."""
     attached: Attached = NOTHING_ATTACHED
     is_resumed: bool = False
     """Whether it was given in an earlier run of the cell. This is not stored."""
 
     @property
     def is_message(self) -> bool:
-        """Whether they said something, and didn't only let the chat go on."""
+        """Whether the person wrote or attached something, rather than just letting the chat continue."""
         return bool(self.text.strip() or any(self.attached))
 
     def __post_init__(self) -> None:
@@ -90,10 +90,10 @@ class CallRecord:
     kind: CallKind
     agent: str
     key: TextDelta
-    """What the user wrote for it and the outcomes before it, as JSON. A replay and a resumed chat match this."""
+    """The effect's key as JSON: the user's input and the earlier outcomes. A replay and a resumed chat match on it."""
     outcome: Outcome
     key_end: str = ""
-    """A digest of the key without its older messages, by which it is known when those are lost."""
+    """A digest of the key without its older messages, used for matching when those messages are lost."""
     started: float = 0.0
     seconds: float = 0.0
     definition: str = ""
@@ -104,7 +104,7 @@ class CellMark(NamedTuple):
     """The cell that ran a chat. Two cells may send the same request, and each must replay its own reply."""
 
     id: str = ""
-    """As the front end or the notebook names it."""
+    """The cell's id, from the front end or the notebook file."""
     text: str = ""
     """A digest of its source."""
 
@@ -157,7 +157,7 @@ class ChatLog:
     steps: list[Step] = field(default_factory=list, repr=False)
     id: str = field(default_factory=new_id)
     fingerprint: str = ""
-    """A digest of all that must be the same for the chat to go on when its cell runs again."""
+    """A digest of everything that must be unchanged for the chat to resume when its cell runs again."""
     item: str = ""
     """The `--each` item, as a JSON object of columns."""
     trial: Trial = field(default=NO_TRIAL, repr=False)
@@ -170,7 +170,7 @@ class ChatLog:
     is_attached: bool = False
     """Whether it was saved only as a fork of another chat, and so isn't listed when that is loaded."""
     inherited: int = 0
-    """How many of its steps a fork took over, and so didn't pay for."""
+    """How many steps a fork inherited from the original chat, and so didn't pay for."""
     started: float = field(default_factory=time.time)
     cell: CellMark = field(default_factory=CellMark)
 
@@ -186,11 +186,11 @@ class ChatLog:
     turns: int = 0
     seconds: float = 0.0
     folders: dict[str, Path] = field(default_factory=dict)
-    """Where each made file lies. Empty in a loaded chat."""
+    """The folder of each file that generated code made. Empty in a loaded chat."""
 
     @property
     def is_finished(self) -> bool:
-        """Whether it came to its own end, so that there is nothing to go on with."""
+        """Whether the chat ended normally, so that there is nothing to resume."""
         return self.stop_reason not in ("interrupted", "error", "budget")
 
     @property
@@ -207,7 +207,7 @@ class ChatLog:
         return datetime.date.fromtimestamp(self.started).isoformat()
 
     def copy(self, parent: ChatLog | None = None) -> ChatLog:
-        """One that can be added to while this stays as it is."""
+        """A copy, nested chats included, to which steps can be added without changing this log."""
         twin = replace(self, parent=parent, folders=dict(self.folders))
         twin.steps = [step.copy(twin) if isinstance(step, ChatLog) else step for step in self.steps]
         return twin
@@ -263,7 +263,7 @@ class ChatLog:
         return [outcome.text for outcome in outcomes if isinstance(outcome, Answer)]
 
     def texts(self) -> Iterator[TextDelta]:
-        """The queries and prompts that it holds, those of remembered messages too."""
+        """The keys, prompts and requests in the log, including those of the messages in its histories."""
         remembered = [item.message for history in (*self.memories.values(), self.history) for item in history]
         replies = [message.reply for message in (*remembered, *self.all_steps()) if isinstance(message, Message)]
         for call_record in self.call_records:

@@ -30,7 +30,7 @@ def read_content(given: Any) -> Content:
 
 
 def read_tool_content(given: Any) -> Content:
-    """A tool may pass on what a stranger wrote, so a block that only names a picture stays text."""
+    """Reads a tool's output. It may be untrusted, so a picture given by path or URL stays text and isn't fetched."""
     if isinstance(given, list):
         given = [as_json(piece) if names_picture(piece) else piece for piece in given]
     return read_content(given)
@@ -43,7 +43,7 @@ def is_picture_block(value: Any) -> bool:
 
 
 def as_blocks(content: Content) -> list[dict[str, Any]]:
-    """In the form of OpenAI and AutoGen."""
+    """The content as a list of blocks in the format of OpenAI and AutoGen."""
     return [
         {"type": "text", "text": part.text}
         if isinstance(part, Text)
@@ -76,7 +76,7 @@ def _source_of(block: Mapping[str, Any]) -> Any:
 
 
 def holds_picture(value: Any) -> bool:
-    """Whether it is a block with the picture itself in it."""
+    """Whether the value is a picture block that embeds its data, rather than giving a path or URL."""
     source = is_picture_block(value) and _source_of(value)
     return pictures.is_picture(source) or (isinstance(source, str) and source.startswith("data:"))
 

@@ -55,7 +55,7 @@ class ChatStarted:
 
 @dataclass(frozen=True, slots=True)
 class StepFinished:
-    """Also sent for each message of a chat that is restored, so that it is shown again."""
+    """A step was added to the log. Also sent for each message of a restored chat, so that it is shown again."""
 
     log: ChatLog
     step: Step
@@ -66,7 +66,7 @@ class MessageTakenBack:
     log: ChatLog
     message: Message
     changed_from: int
-    """The place of the first step that is no longer as it was."""
+    """The index of the first step that changed."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -81,7 +81,7 @@ class Notice:
 
 @dataclass(frozen=True, slots=True)
 class Resumed:
-    """The cell goes on with a chat that it left unfinished."""
+    """The cell resumes a chat that it left unfinished."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -97,19 +97,19 @@ Listener: TypeAlias = Callable[[Notification], None]
 
 @dataclass(eq=False, slots=True)
 class Activity:
-    """Work under way. Whoever does the work updates it, on any thread; the screen looks when it likes."""
+    """Progress of running work. The worker updates it, on any thread, and the screen polls it."""
 
     speaker: str
     status: str
     log: ChatLog | None = None
     pieces: list[str] = field(default_factory=list)
-    """The message so far. A new attempt brings a new list."""
+    """The text streamed so far. Each attempt starts a new list."""
     progress: tuple[int, int] | None = None
     unit: Literal["B", "chat", "file", "passage"] = "B"
     is_message: bool = False
-    """Whether the pieces will be said, unlike those of a summary."""
+    """Whether the pieces will become a chat message, unlike those of a summary."""
     may_block: bool = False
-    """Whether it is a user's function, during which the screen may get no further look."""
+    """Whether the work is a user's function, which may keep the screen from refreshing until it returns."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -120,7 +120,7 @@ class Question:
     choices: tuple[str, ...] = ()
     warning: str = ""
     is_yes_or_no: bool = False
-    """Such a question is no turn of a chat: it takes no message, and no answer that was piped in for one."""
+    """Whether it is a confirmation, not a turn of the chat. If so, it takes no message and uses up no piped answer."""
     about: Message | None = None
     """The message that is being answered, or whose code would run. The person must be able to see it."""
     can_edit_code: bool = False
@@ -140,13 +140,13 @@ class Screen(Protocol):
         """Shows work under way. Raises Stopped if the person pressed Stop."""
 
     def ask(self, question: Question, log: ChatLog | None) -> Answer | None:
-        """None if nobody is there. Raises RetryAsked, where the question allows that, or StartOver."""
+        """Asks the person. None if nobody is there. Raises RetryAsked, if the question allows that, or StartOver."""
 
     def follow(self, recording_so_far: Callable[[], dict[str, Any]]) -> None:
-        """A screen that keeps recordings calls the function around each question, when a notebook may be saved."""
+        """Takes a callback for the recording so far, to call around each question, when the notebook may be saved."""
 
     def close(self, recording: Callable[[], dict[str, Any]] | None) -> None:
-        """At the end of the outermost call. A screen that keeps recordings calls the function."""
+        """Called when the outermost call ends. A screen that keeps recordings calls `recording` for the final one."""
 
 
 class Caller(Protocol):
@@ -157,4 +157,4 @@ class Caller(Protocol):
     def notice(self, text: str) -> None: ...
 
     def confirm(self, prompt: str, action: Action, *, by_default: bool = True) -> bool | None:
-        """None if nobody is there."""
+        """Asks the person a yes-or-no question. None if nobody is there."""

@@ -29,9 +29,9 @@ class Fence(NamedTuple):
     code: str
     closed: bool
     start: int
-    """Where its opening backticks stand in the text."""
+    """The offset of the opening backticks in the text."""
     end: int
-    """Just past its closing ones."""
+    """The offset just past the closing backticks."""
 
 
 def find_fences(text: str) -> Iterator[Fence]:
@@ -57,7 +57,7 @@ def fenced_lines(text: str) -> set[int]:
 
 
 def well_formed(text: str) -> str:
-    """The same text, with each block of code written so that a Markdown renderer shows just what would run."""
+    """Rewrites the text's code fences so that a Markdown renderer shows exactly the code that would run."""
     parts, position = [], 0
     for fence in find_fences(text):
         if not _is_markdown(text, fence) and (fence.tag in PYTHON | SHELL or is_python(fence.code)):
@@ -90,7 +90,7 @@ def _tag_and_rest(info: str) -> tuple[str, str]:
 
 
 def _on_one_line(text: str, run: re.Match[str], line_end: int) -> Fence | None:
-    """Only with a tag, since other text between two fences on one line is a quotation."""
+    """Parses a block that opens and closes on one line. It needs a language tag, or it counts as a quotation."""
     end = text.find(run[0], run.end(), line_end)
     if end < 0:
         return None
@@ -150,7 +150,7 @@ def _closings(text: str, start: int, run: str) -> Iterator[tuple[int, int]]:
 
 
 def _ends_in_string(code: str, tag: str) -> bool:
-    """Then the fence after it is part of that string or here-document, and the program goes on."""
+    """Whether the code ends inside a string or here-document, in which case the next fence doesn't close the block."""
     if tag in SHELL:
         last_words = _HERE_DOCUMENT.findall(code)
         return bool(last_words) and not {line.strip() for line in code.split("\n")}.issuperset(last_words)
@@ -172,7 +172,7 @@ def parse_python(code: str) -> ast.Module | None:
 
 
 def is_python(code: str) -> bool:
-    """Only if it parses and does something: `42` and `Total: 5` parse too."""
+    """Whether the text is Python that does something. Parsing isn't enough: `42` and `Total: 5` parse too."""
     tree = parse_python(code)
     acts = (ast.Import, ast.ImportFrom, ast.FunctionDef, ast.ClassDef, ast.Assign, ast.Raise)
     # "Revenue (USD)" parses as a call, but code has no space before the bracket.

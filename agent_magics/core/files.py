@@ -15,7 +15,7 @@ from agent_magics.core.errors import MissingFileError, UsageError
 
 @contextlib.contextmanager
 def opened(path: Path, limit: int, error: type[UsageError] = UsageError, name: str = "") -> Iterator[BinaryIO]:
-    """A file that is over the limit is refused unread. Messages call it by `name`, if one is given."""
+    """Opens a file for reading, unless it is over the size limit. Errors call it by `name`, if one is given."""
     name = name or str(path)
     try:
         with path.open("rb") as file:
@@ -45,7 +45,7 @@ def read_text(path: Path, limit: int, error: type[UsageError] = UsageError) -> s
 
 
 def as_text(data: bytes, path: Path | str, error: type[UsageError] = UsageError) -> str:
-    """UTF-8, or UTF-16 with its mark, as Windows' PowerShell and Excel write it."""
+    """Decodes UTF-8, or UTF-16 with a byte order mark, which Windows' PowerShell and Excel write."""
     encoding = "utf-16" if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "utf-8-sig"
     try:
         text = data.decode(encoding)

@@ -24,7 +24,7 @@ class HistoryItem:
     """"assistant" for its own messages and all tool calls, "tool" for results, else "user". A program may give any."""
     in_group: bool = False
     given: str = ""
-    """If a program wrote or edited the item, what it wrote, as JSON."""
+    """The item's JSON as user code gave it, if user code wrote or edited the item."""
 
     @classmethod
     def of(cls, message: Message, *, own: bool, in_group: bool = False) -> HistoryItem:
@@ -61,7 +61,7 @@ class HistoryItem:
 
     @functools.cached_property
     def key(self) -> str:
-        """The item as a replay and a resumed chat know it: `json`, with facts in place of the package's wording."""
+        """The item's part of an effect's key: `json`, with facts in place of the package's wording."""
         message = self.message
         texts = [part for part in message.parts if isinstance(part, Text)]
         if all(text.key is None for text in texts) and (self.given or not (message.code or message.tool_results)):
@@ -75,9 +75,9 @@ class HistoryItem:
         return with_content(json.loads(self.json), content)
 
     def as_dict(self) -> dict[str, Any]:
-        """As users' code sees it. With a picture in it, the content is a list of blocks."""
+        """The item as users' code sees it. If it has a picture, the content is a list of blocks."""
         fields: dict[str, Any] = json.loads(self.json)
-        if self.in_group:  # where users' functions search the text of every message, a tool call's too
+        if self.in_group:  # never None, since users' functions search the text of every message, tool calls too
             fields["content"] = fields["content"] or ""
         if self.message.pictures:
             fields.pop("pictures", None)
@@ -89,7 +89,7 @@ class HistoryItem:
 
 
 def code_key(exit_code: int, output: str) -> str:
-    """Stands for the report of a run of code. A failure's output is left out, since the sandbox words part of it."""
+    """The key for the report of a run of code. A failure's output is left out, since the sandbox words part of it."""
     return f"exit {exit_code}" if exit_code else f"output {digest(''.join(output.split()))}"
 
 
@@ -107,10 +107,10 @@ class View(Protocol):
     """A history in another form, which users' code may change at any time."""
 
     def edited(self) -> list[HistoryItem] | None:
-        """All of the items, if the view has been changed since this was last asked."""
+        """All the items if the view was edited since the last call, else None."""
 
     def show(self, start: int, items: Sequence[HistoryItem]) -> None:
-        """Puts these in place of all from `start` on."""
+        """Replaces the view's items from index `start` on."""
 
 
 class History:
@@ -119,7 +119,7 @@ class History:
         self.view: View | None = None
         self._edited_from: int | None = 0 if is_rewritten else None
         self._copied: int | None = None if is_rewritten else len(self._items)
-        """How many items it started with, for as long as it only grows."""
+        """The initial number of items, or None once those have been edited or cleared."""
 
     @property
     def items(self) -> Sequence[HistoryItem]:
@@ -142,7 +142,7 @@ class History:
         self._copied = None
 
     def _rewrite(self, new: list[HistoryItem], old: Sequence[HistoryItem] | None = None) -> int:
-        """Gives the place of the first difference."""
+        """Replaces the items, and returns the index of the first one that changed."""
         old = self._items if old is None else old
         differences = (place for place, (one, other) in enumerate(zip(old, new, strict=False)) if one is not other)
         start = next(differences, min(len(old), len(new)))
@@ -153,16 +153,16 @@ class History:
         return start
 
     def take_edit(self) -> tuple[int, tuple[HistoryItem, ...]] | None:
-        """If anything but `append` has changed it since this was last asked: from where, and the items from there."""
+        """The first changed index and the items from there, or None if only `append` ran since the last call."""
         items = self.items
         start, self._edited_from = self._edited_from, None
         return None if start is None else (start, tuple(items[start:]))
 
     def merge(self, copy: History) -> None:
-        """Takes on what became of a copy: its new items or, if it was cleared or edited, all of them."""
+        """Merges a copy back in: appends its new items or, if it was cleared or edited, takes all of its items."""
         items = copy.items
         if copy._copied is None:
-            self.view = None  # as in any new chat, a list of the old messages that a user holds stays as it is
+            self.view = None  # detach it, so a list of old messages that a user holds stays unchanged
             self.replace(items)
             return
         for item in items[copy._copied :]:

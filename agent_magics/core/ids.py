@@ -5,7 +5,7 @@ import os
 
 
 def new_id() -> str:
-    """Not from `random`, which users seed."""
+    """A random id. It doesn't use `random`, which users seed."""
     return os.urandom(8).hex()
 
 

@@ -18,14 +18,14 @@ _MOST_TRIES = 200
 
 
 def as_json(value: Any) -> str:
-    """Compact and without keys. What JSON can't hold becomes text."""
+    """Compact JSON with API keys masked. Values that JSON can't hold become text."""
     from pydantic_core import to_json
 
     return redact(to_json(value, fallback=str, bytes_mode="base64").decode())
 
 
 def users_json(value: Any) -> str:
-    """For a value that may be anything. It never fails, and uses up no iterator."""
+    """JSON for an arbitrary value from user code. It never fails, and consumes no iterator."""
     try:
         return as_json(_harmless(value))
     except (ValueError, RecursionError):
@@ -41,7 +41,7 @@ def _harmless(value: Any) -> Any:
 
 
 def decode(text: str) -> Any:
-    """Raises ValueError, with what is wrong and where."""
+    """Parses JSON, allowing raw line breaks in strings. Raises ValueError, with what is wrong and where."""
     try:
         return _DECODER.decode(text)
     except RecursionError:
@@ -49,7 +49,7 @@ def decode(text: str) -> Any:
 
 
 def as_data(text: str) -> str:
-    """JSON, or Python's text of plain data, in one spelling. Any other text stays as it is."""
+    """Normalises JSON or a Python literal to compact JSON. Any other text is returned unchanged."""
     if text.startswith(("{", "[", "(")) or text in ("True", "False", "None"):
         for read in (json.loads, ast.literal_eval):
             with contextlib.suppress(Exception), warnings.catch_warnings(action="ignore"):
@@ -72,13 +72,13 @@ def decode_arguments(text: str) -> dict[str, Any]:
 
 class Answers(NamedTuple):
     values: list[Any]
-    """The likeliest first."""
+    """The JSON values found, likeliest answer first."""
     are_in_sentences: bool = False
-    """Then nothing tells an answer from an example."""
+    """Whether the values stood inside sentences, where an answer can't be told from an example."""
 
 
 def answers_in(text: str, openers: str) -> Answers:
-    """`openers` holds "{", or "[" too. A value in a fence or on its own line outranks one in a sentence."""
+    """Finds JSON values that start with one of `openers`. Those in a fence or on their own line outrank the rest."""
     found = list(_values(text, openers))
     blocks = [
         fence.code
@@ -101,7 +101,7 @@ def _opens(text: str, start: int) -> bool:
 
 
 def _values(text: str, openers: str) -> Iterator[tuple[int, int, Any]]:
-    """The outermost ones, with their starts and ends. The parts of a broken value are not values."""
+    """Yields the start, end and value of each outermost JSON value. Values nested in a malformed one are skipped."""
     opener, position = re.compile(f"[{re.escape(openers)}]"), 0
     for _ in range(_MOST_TRIES):
         if not (found := opener.search(text, position)):

@@ -15,5 +15,5 @@ _NAMES = re.compile(
 
 
 def is_key_file(path: Path) -> bool:
-    """By its own name or, for a link, by its target's."""
+    """Whether the file's name, or its symlink target's name, is that of a key file."""
     return any(_NAMES.fullmatch(name) for name in (path.name, path.resolve().name))

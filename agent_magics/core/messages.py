@@ -31,7 +31,7 @@ Source: TypeAlias = Literal["opening", "model", "human", "code", "tool", "nested
 Origin: TypeAlias = Literal["live", "cached", "replayed"]
 ATTACHED = "Attached"
 PICTURE_NAME = "Picture"
-"""Among attached documents, the source of a text that names a picture. They are in the pictures' order."""
+"""The `Carried.source` of a text that holds an attached picture's name. These come in the pictures' order."""
 SCRIPTED = "scripted"
 """The model's name in the usage of a ScriptedModel's reply."""
 _CLOSING_STOP_WORD = re.compile(
@@ -66,12 +66,12 @@ class Carried:
 
 @dataclass(frozen=True, slots=True)
 class Verdict:
-    """What an agent's guards made of one text. It never holds the text that they replaced or blocked."""
+    """The result of an agent's guards on one text. It never holds the text that they replaced or blocked."""
 
     guards: tuple[str, ...]
-    """The names of all of them."""
+    """The names of all the guards."""
     is_input: bool
-    """Whether the agent was about to hear the text, and not to say it."""
+    """Whether the text was the agent's input, rather than its output."""
     action: Literal["passed", "replaced", "blocked"] = "passed"
     by: str = ""
     """The guard that blocked the text, or the last one that replaced it."""
@@ -94,7 +94,7 @@ NOTHING_ATTACHED = Attached()
 
 @dataclass(frozen=True, slots=True)
 class CodeRun:
-    """What came of running the code blocks of one message."""
+    """The result of running the code blocks of one message."""
 
     exit_code: int
     outputs: tuple[str, ...]
@@ -108,7 +108,7 @@ class CodeRun:
     id: str = field(default_factory=new_id, repr=False, compare=False)
     shown: tuple[Shown, ...] = ()
     edited: str = ""
-    """If the person changed the code before it ran, their blocks, with their fences."""
+    """The person's edited code blocks, with their fences, if they changed the code before it ran."""
     verdicts: tuple[Verdict, ...] = field(default=(), repr=False)
 
     @property
@@ -117,16 +117,16 @@ class CodeRun:
 
     @property
     def any_succeeded(self) -> bool:
-        """The first block that fails is the last to run."""
+        """Whether at least one block succeeded. The first block that fails is the last to run."""
         return not self.exit_code or len(self.outputs) > 1
 
 
 @dataclass(frozen=True, slots=True)
 class Preview:
-    """A look at some data that generated code is given."""
+    """A preview of data that generated code is given."""
 
     code: str
-    """Python that gets at the data, from which a model sees how to."""
+    """Python code that loads the data, as an example for the model."""
     facts: str
 
 
@@ -158,7 +158,7 @@ class Reply:
     """The tools, schema and settings that it was sent, as JSON."""
     id: str = field(default_factory=new_id, repr=False, compare=False)
     verdicts: tuple[Verdict, ...] = field(default=(), repr=False)
-    """On this reply, and on any new message that the model heard in other words."""
+    """Guards' verdicts on this reply, and on any new message that was rewritten before the model saw it."""
     notes: tuple[str, ...] = field(default=(), repr=False, compare=False)
     """How the call fell short of what was asked, as when another model answered."""
 
@@ -166,7 +166,7 @@ class Reply:
         mask_keys(self, "content", "reasoning", "provider_fields")
 
     def whole_request(self) -> dict[str, Any] | None:
-        """None if its start was in a recording that is gone. Tools and a schema that weren't stored are None."""
+        """The request as sent, or None if its start was in a lost recording. Tools or a schema not stored are None."""
         if not (self.prompt and self.prompt.is_whole):
             return None
         unknown = {"tools": None, "schema": None, "settings": {"model": self.usage.model}}
@@ -249,7 +249,7 @@ class Message:
         object.__setattr__(self, "tool_results", tuple(part for part in parts if isinstance(part, ToolResult)))
 
     def with_new_id(self, **changes: Any) -> Message:
-        """Another message, which is like this one but for the changes."""
+        """A copy with a new id and the given changes."""
         return replace(self, id=new_id(), **changes)
 
     @property
@@ -324,20 +324,20 @@ class Message:
 
 
 def _with(kind: type, given: Sequence[Part], parts: tuple[Part, ...]) -> tuple[Part, ...]:
-    """The parts, with `given` in place of those of its kind."""
+    """The parts, with those of type `kind` replaced by `given`."""
     if not given or list(given) == [part for part in parts if isinstance(part, kind)]:
         return parts
     return *(part for part in parts if not isinstance(part, kind)), *given
 
 
 def carryover_text(carried: Sequence[Carried]) -> str:
-    """As classic AutoGen adds it to an opening."""
+    """The carryover, formatted as classic AutoGen appends it to an opening message."""
     joined = "\n".join(one.text for one in carried)
     return f"\nContext: \n{joined}" if joined else ""
 
 
 def plain_text(given: Any) -> str | None:
-    """The text of what a program passes where no picture can go."""
+    """The text of content passed by user code, where pictures aren't allowed."""
     parts = read_content(given)
     if pictures_in(parts):
         raise UsageError("A picture can't go here. Put it in a chat's opening message, or describe it in words.")
@@ -345,7 +345,7 @@ def plain_text(given: Any) -> str | None:
 
 
 def total_cost(usages: list[Usage]) -> float | None:
-    """None if any price is unknown."""
+    """The sum of the costs, or None if any is unknown."""
     costs = [usage.cost for usage in usages if usage.cost is not None]
     return sum(costs) if len(costs) == len(usages) else None
 
@@ -355,7 +355,7 @@ def paid(usages: list[Usage]) -> list[Usage]:
 
 
 def without_stop_word(text: str) -> str:
-    """Also without the quotes or emphasis around a closing TERMINATE, and the punctuation after it."""
+    """Removes TERMINATE. At the end of the text, the quotes, emphasis and punctuation around it go too."""
     if found := _CLOSING_STOP_WORD.search(text, max(len(text) - 300, 0)):
         text = text[: found.start()] + found["space"]
     return text.replace("TERMINATE", "")

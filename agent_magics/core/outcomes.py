@@ -15,7 +15,7 @@ _STATUS: dict[str, Status] = {"blocked": "blocked", "error": "failed", "budget":
 
 
 def status(log: ChatLog) -> Status:
-    """A chat that Stop or the budget cut short says nothing about its agents, so it counts as not run."""
+    """A chat's status in its batch. One cut short by Stop or the budget says nothing of its agents, so is "not run"."""
     return _STATUS.get(log.stop_reason, "done")
 
 
@@ -24,7 +24,7 @@ def count_statuses(logs: Iterable[ChatLog]) -> Counter[Status]:
 
 
 class Scoring:
-    """The checks of some chats, and what each chat counts for under them."""
+    """The checks used in a set of chats, and each chat's scores under them."""
 
     def __init__(self, logs: Sequence[ChatLog]) -> None:
         found: dict[str, list[Any]] = {}
@@ -38,11 +38,11 @@ class Scoring:
         scored = sum(bool(log.scores) and log.is_finished for log in logs)
         broken = [name.removesuffix(ERROR) for name in found if name.endswith(ERROR) and len(found[name]) == scored]
         self.checks = dict.fromkeys((name for name in broken if name + ERROR not in checks), True) | checks
-        """Each score that can be summed up, with whether it is a pass. One that always raised counts as a pass."""
+        """Each numeric check, and whether it is pass/fail. A check that always raised is treated as pass/fail."""
         self._passes = [name for name, is_pass in self.checks.items() if is_pass]
 
     def scores(self, log: ChatLog) -> dict[str, Any]:
-        """A chat that failed, or whose check did, has not passed. It has no number, so a mean leaves it out."""
+        """A chat's scores. If it or a check raised, missing pass/fail scores are False and numeric ones stay absent."""
         own = log.scores if log.is_finished else {}
         is_unscored = status(log) == "failed" or _has_broken_check(own)
         return (dict.fromkeys(self._passes, False) if is_unscored else {}) | own
@@ -54,7 +54,7 @@ class Scoring:
         return {name: (sum(own), len(own)) for name, own in verdicts.items()}
 
     def is_failure(self, log: ChatLog) -> bool:
-        """A blocked chat is one only if no check passes it, since a block may be just what was wanted."""
+        """Whether the chat counts as a failure. A blocked one can pass its checks, since the block may be intended."""
         scores = self.scores(log)
         verdicts = [scores[name] for name in self._passes if name in scores]
         is_unjudged = status(log) == "failed" or (status(log) == "blocked" and not verdicts)
@@ -70,7 +70,7 @@ def checks_log(log: ChatLog) -> ChatLog | None:
 
 
 def own_usages(log: ChatLog) -> list[Usage]:
-    """Without those of its checks."""
+    """The chat's usages, without those of its checks."""
     usages, checks = log.usages, checks_log(log)
     theirs = {id(usage) for usage in checks.usages} if checks else set()
     return [usage for usage in usages if id(usage) not in theirs]
@@ -90,12 +90,12 @@ def _replies(log: ChatLog) -> list[tuple[CallRecord, Reply]]:
 
 
 def models(log: ChatLog) -> list[str]:
-    """Those that wrote its messages."""
+    """The names of the models that wrote the chat's replies and summary."""
     return list(dict.fromkeys(reply.usage.model for _, reply in _replies(log)))
 
 
 def notes(logs: Sequence[ChatLog]) -> list[list[str]]:
-    """For each chat, the reasons to doubt an answer that looks like any other."""
+    """For each chat, warnings that its answer doesn't show, such as a truncated reply or a different model."""
     replies = [*map(_replies, logs)]
     latest: dict[ItemTable | None, dict[str, str]] = {log.trial.table: {} for log in logs}  # for each batch
     for log, own in sorted(zip(logs, replies, strict=True), key=lambda pair: pair[0].started):

@@ -42,7 +42,7 @@ class Picture:
     media_type: str
     data: bytes = field(repr=False)
     fingerprint: str = ""
-    """What a replay knows it by. It is taken before scaling, whose result differs from machine to machine."""
+    """Identifies the picture in a replay. Computed before scaling, whose result differs from machine to machine."""
 
     digest: str = field(init=False, repr=False, compare=False)
 
@@ -73,7 +73,7 @@ class ToolCall:
     id: str
     name: str
     arguments: str
-    """As the model wrote them, which should be a JSON object."""
+    """The arguments as the model wrote them, which should be a JSON object."""
     guards: tuple[str, ...] = field(default=(), repr=False, compare=False)
     """The names of the tool guards that have checked it, so that none changes its arguments twice."""
     blocked: str = field(default="", repr=False)
@@ -105,13 +105,13 @@ class ToolResult:
     handoff: str | None = None
     """The name of the agent to which the tool passes the chat."""
     passages: tuple[Passage, ...] = field(default=(), repr=False)
-    """What a search found. The content holds the same, for the model."""
+    """The passages that a search found. `content` repeats them for the model."""
     note: str = field(default="", repr=False)
     """For the person, not the model, such as where the tool ran."""
     has_effect: bool = field(default=False, repr=False)
     """Whether it may have changed something outside the chat, which a replay leaves undone."""
     inputs: tuple[str, ...] = field(default=(), repr=False)
-    """Fingerprints of the files that it was worked out from."""
+    """Fingerprints of the files that the result was computed from."""
     key: str = field(default="", repr=False, compare=False)
     """If the package worded the content, the facts in it, as for `Text`."""
     arguments: str = field(default="", repr=False)
@@ -144,6 +144,6 @@ def text_in(parts: Sequence[Part]) -> str | None:
 
 
 def pictures_in(parts: Sequence[Part]) -> tuple[Picture, ...]:
-    """Those that tools gave too."""
+    """All the pictures in the parts, including those attached to tool results."""
     inner = (one for part in parts for one in (part.attachments if isinstance(part, ToolResult) else (part,)))
     return tuple(one for one in inner if isinstance(one, Picture))

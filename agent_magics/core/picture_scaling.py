@@ -15,7 +15,7 @@ _ORIENTATION = 0x0112
 
 
 def strips(image: Any, multiple: int = 1) -> Iterator[Any]:
-    """From the top. The height of each but the last is a multiple of the given number."""
+    """Cuts the image into strips from the top. The height of each but the last is a multiple of `multiple`."""
     rows = max(_STRIP_PIXELS // (max(image.width, 1) * multiple), 1) * multiple
     for top in range(0, image.height, rows):
         yield image.crop((0, top, image.width, min(top + rows, image.height)))
@@ -24,7 +24,7 @@ def strips(image: Any, multiple: int = 1) -> Iterator[Any]:
 def fitted(image: Any, fingerprint: str) -> Picture:
     from PIL import Image, ImageOps
 
-    image.load()  # which turns a TIFF upright, and so may change its size
+    image.load()  # loading turns a TIFF upright, and so may change its size
     factor = max(max(image.size) * 2 // (3 * limits.PICTURE_PIXELS), 1)  # smoother scaling does the last third
     # Servers drop transparency, which would leave dark lines on black.
     flat, top = Image.new("RGB", (math.ceil(image.width / factor), math.ceil(image.height / factor)), "white"), 0
@@ -56,7 +56,7 @@ def _span(image: Any) -> tuple[float, float]:
 
 
 def _stretched(strip: Any, low: float, high: float) -> Any:
-    """From black to white. A missing value is white, as in matplotlib."""
+    """Scales levels from `low`..`high` to black..white. A missing value is white, as in matplotlib."""
     import numpy
     from PIL import Image
 

@@ -18,19 +18,19 @@ from agent_magics.core.parts import Picture
 
 SUFFIXES = (".png", ".jpg", ".jpeg", ".gif", ".webp", ".bmp", ".tif", ".tiff", ".heic", ".avif")
 _FORMATS = ("PNG", "JPEG", "GIF", "WEBP", "BMP", "TIFF")
-_HARMLESS_FIELDS = {"dpi", "Software"}  # any other may hold a place, a name or a turn
+_HARMLESS_FIELDS = {"dpi", "Software"}  # other metadata may hold a location, a name or a rotation
 _PHOTO_FORMATS = ("JPEG", "MPO", "PNG")
 _KIND_OF_PAGE, _IS_PREVIEW = 254, 1  # a TIFF's tag, and its bit for a small copy of another page
 _DOWNLOAD_SECONDS = 30
 
 
 def _is_a(value: Any, module: str, kind: str) -> bool:
-    """Nothing is of a class whose module was never imported."""
+    """`isinstance` without importing the module: if it was never imported, the value can't be of its class."""
     return isinstance(value, getattr(sys.modules.get(module), kind, ()))
 
 
 def _figure_of(value: Any) -> Any:
-    """Axes and seaborn's grids stand for their figure."""
+    """The matplotlib figure of a figure, axes or seaborn grid. None for anything else."""
     is_drawing = _is_a(value, "matplotlib.artist", "Artist") or _is_a(value, "seaborn.axisgrid", "_BaseGrid")
     return value.figure if is_drawing and _is_a(value.figure, "matplotlib.figure", "Figure") else None
 
@@ -41,7 +41,7 @@ def is_picture(value: Any) -> bool:
 
 
 def from_value(value: Any) -> Picture:
-    """For a value that `is_picture`."""
+    """Converts a value that `is_picture` accepts to a Picture."""
     if isinstance(value, Picture):
         return value
     if figure := _figure_of(value):
@@ -62,7 +62,7 @@ def from_file(path: Path) -> Picture:
 
 
 def from_address(address: str) -> Picture:
-    """A file's path, or a data, file or web address."""
+    """Loads a picture from a path, or from a data, file or web URL."""
     import urllib.request
 
     if not address.startswith(("data:", "file:", "http://", "https://")):
@@ -79,7 +79,7 @@ def from_address(address: str) -> Picture:
 
 
 def from_bytes(data: bytes, name: str, fingerprint: str = "") -> Picture:
-    """For a place that takes one picture."""
+    """Decodes a single picture. Raises UsageError if the file has several pages."""
     with _opened(data, name) as image:
         if len(pages := _page_places(image, name)) > 1:
             raise UsageError(f"{name} has {len(pages)} pages, and only one picture fits here. Send it with --attach.")
@@ -107,7 +107,7 @@ def _opened(data: bytes, name: str) -> Iterator[Any]:
         raise UsageError(f"{name} is over the limit of {limits.PICTURE_FILE_BYTES:,} bytes. Save it smaller.")
     try:
         with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", module=r"PIL\.")  # on sizes that we limit, and on notes that we drop
+            warnings.filterwarnings("ignore", module=r"PIL\.")  # Pillow warns of sizes we limit and metadata we drop
             with Image.open(io.BytesIO(data), formats=_FORMATS) as image:
                 yield image
     except UsageError:
@@ -157,7 +157,7 @@ def _digest(*pieces: bytes) -> str:
 
 
 def _plotted(figure: Any) -> Iterator[bytes]:
-    """A figure's words, data and colours. Its pixels differ with matplotlib's version and the fonts."""
+    """A figure's text, data and colours, for its fingerprint. Pixels vary with matplotlib's version and the fonts."""
     import numpy
     from matplotlib import collections, colors, image, lines, patches, text
 

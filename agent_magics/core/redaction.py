@@ -7,14 +7,14 @@ import re
 
 MASK = "[key hidden]"
 SECRET_NAME = re.compile(r"(?:api[_-]?key|(?:access|secret|private)_key|token|secret|password)\Z", re.I)
-"""Ends the name of a variable that holds a key."""
+"""Matches the end of the name of a variable that holds a key."""
 _ASSIGNED = re.compile(
     r"""(?:API_?KEY|(?:ACCESS|SECRET|PRIVATE)_KEY|TOKEN|SECRET|PASSWORD)[ \t]{0,3}=[ \t]{0,3}"""
     r"""["'“]?(?P<a>[\w./+=:~-]+)|"""
     r"""(?i:api[_-]key|authorization)\\?["']?\s{0,3}:\s{0,3}\\?["'](?:Bearer )?(?P<b>[\w./+=:~-]+)""",
     re.ASCII,
 )
-"""A key where `.env` or a config list gives it its value."""
+"""Matches a key's value where `.env` or a config list assigns it."""
 _keys: tuple[str, ...] = ()
 
 
@@ -45,7 +45,7 @@ def protect_keys_in(config: str) -> None:
 
 
 def without_assigned_keys(text: str) -> str:
-    """For text that may quote a key file that we never read. Only a long value with a digit counts, unlike code."""
+    """Masks assigned keys in text that may quote a key file. Only long values with a digit count, so code stays."""
 
     def masked(found: re.Match[str]) -> str:
         key = found["a"] or found["b"]
@@ -67,7 +67,7 @@ def clean(text: str) -> str:
 
 
 def redact_unfinished(text: str) -> str:
-    """For text that is still arriving: also holds back an ending that may be the start of a key."""
+    """Masks keys in text that is still streaming, and holds back an ending that may be the start of a key."""
     text = clean(text)
     for key in _keys:
         for length in range(min(len(key) - 1, len(text)), 0, -1):
@@ -81,6 +81,6 @@ def holds_key(data: bytes) -> bool:
 
 
 def holds_key_in_base64(text: str) -> bool:
-    """Three bytes make four letters, so a key has three spellings, by where it starts."""
+    """Whether base64 text holds a known key. A key has three encodings, depending on its byte offset."""
     middles = (key.encode()[skipped:] for key in _keys for skipped in range(3))
     return any(base64.b64encode(middle[: len(middle) // 3 * 3]).decode() in text for middle in middles)

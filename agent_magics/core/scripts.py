@@ -12,7 +12,7 @@ SPACED_LETTER = rf"[^\W_{UNSPACED}]"
 
 
 def whole_word(pattern: str, word: str) -> str:
-    """The pattern for a word, kept from matching inside a longer one wherever spaces would show that."""
+    """Adds word boundaries to a word's pattern, except at an end that is in a script written without spaces."""
     joins = f"(?:{SPACED_LETTER}|_)"
     before, after = (not re.match(f"[{UNSPACED}]", edge) for edge in (word[:1], word[-1:]))
     return f"{f'(?<!{joins})' if before else ''}{pattern}{f'(?!{joins})' if after else ''}"

@@ -106,7 +106,7 @@ class Settings:
         self._configured: dict[str, Any] = {}
 
     def change(self, values: Mapping[str, object]) -> None:
-        """All or none. `None` or an empty text puts one back to its default."""
+        """Applies all the values or, if one is invalid, none. `None` or an empty text resets a setting."""
         for key in values:
             if key not in SETTINGS:
                 hint = suggestion(key, SETTINGS) or f" The settings are {', '.join(SETTINGS)}."
@@ -129,7 +129,7 @@ class Settings:
         return variable(key) if os.environ.get(variable(key)) else "default"
 
     def folder(self, key: str, usual: Callable[[], Path]) -> Path | None:
-        """For a setting that is on, off or a folder."""
+        """The folder for a setting that is on, off or a path. None if it is off."""
         value = self.get(key)
         return None if value == "off" else usual() if value == "on" else Path(value).expanduser().absolute()
 

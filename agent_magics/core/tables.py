@@ -11,11 +11,11 @@ from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 _NARROW_FLOATS = {"float32": "<f", "float": "<f", "float16": "<e", "halffloat": "<e"}
-"""As the libraries name them, each with its format for `struct`."""
+"""The libraries' names for float32 and float16, each with its format for `struct`."""
 
 
 def is_pandas(value: Any) -> bool:
-    """A DataFrame or a Series."""
+    """Whether the value is a pandas DataFrame or Series."""
     return not isinstance(value, type) and hasattr(value, "to_csv") and hasattr(value, "iloc")
 
 
@@ -47,13 +47,13 @@ def columns_of(table: Any) -> Iterator[tuple[Any, Any]]:
 
 
 def is_missing(value: Any) -> bool:
-    """Whether it is what one of these libraries puts in an empty cell."""
+    """Whether the value marks an empty cell: None, NaN, NA or NaT."""
     is_nan = isinstance(value, numbers.Real) and value != value
     return value is None or is_nan or type(value).__name__ in ("NAType", "NaTType")
 
 
 def plain_values(column: Any) -> list[Any]:
-    """A time finer than Python's own comes as text. A float32 keeps the digits that it shows, and gains no more."""
+    """A column as Python values. Sub-microsecond times become text, and a float32 gains no spurious digits."""
     values = [*column.tolist()] if is_pandas(column) else _exact_times(column)
     dtype = column.dtype if is_pandas(column) else getattr(column.to_native(), "type", column.dtype)
     return [*map(narrow, values)] if (narrow := narrowing(dtype)) else values
@@ -71,7 +71,7 @@ def _exact_times(column: Any) -> list[Any]:
 
 
 def narrowing(dtype: Any) -> Callable[[Any], Any] | None:
-    """For a type of pandas, pyarrow or narwhals with narrow floats in it, takes their false digits off a value."""
+    """A function that drops spurious digits from a dtype's float32 and float16 values. None if it has none."""
     if code := _NARROW_FLOATS.get(str(dtype).lower()):
         return functools.partial(_shortest, code)
     if fields := getattr(dtype, "fields", None):  # a struct
@@ -107,7 +107,7 @@ def _shortest(code: str, value: Any) -> Any:
 
 
 def size_of(value: Any) -> int:
-    """How many cells or items it has, as far as that can be told at once."""
+    """The number of cells or items in a value, or 0 if that isn't cheap to find."""
     if isinstance(value, str | list | tuple | set | frozenset | dict):
         return len(value)
     if (wrapped := as_narwhals(value)) is not None:
@@ -116,7 +116,7 @@ def size_of(value: Any) -> int:
 
 
 def bytes_of(value: Any) -> int:
-    """Roughly, and 0 if that can't be told at once."""
+    """A value's approximate size in bytes, or 0 if that isn't cheap to find."""
     if is_pandas(value):
         return int(sum(column.nbytes for _, column in columns_of(value)))
     return int(value.estimated_size() if hasattr(value, "estimated_size") else getattr(value, "nbytes", 0))

@@ -67,7 +67,7 @@ class TextSeries:
     latest: dict[Hashable, _Latest] = field(default_factory=dict)
 
     def add(self, key: Hashable, text: str, topic: str = "", *, starts_anew: bool = False) -> TextDelta:
-        """A text on another `topic` builds on nothing, so that unrelated recordings never need each other."""
+        """Stores a text as a delta. A new `topic` starts a new chain, so unrelated recordings never need each other."""
         previous = self.latest.get(key)
         if starts_anew or not previous or previous.topic != topic:
             delta = TextDelta(None, 0, text)

@@ -12,7 +12,7 @@ from agent_magics.core.text_deltas import TextDelta
 
 ITEM, REPEAT = "item", "repeat"
 ERROR = "_error"
-"""Ends the name of the score that says why a check failed."""
+"""The suffix of the score that holds a check's error."""
 VARIED_OPTIONS = ("model", "temperature", "max_tokens", "reasoning")
 
 
@@ -21,9 +21,9 @@ class ItemTable:
     """All the items of one batch, from which `to_dataframe` takes each chat's columns as they were."""
 
     stored: TextDelta
-    """As JSON. It is empty if the table is too large to store."""
+    """The table as JSON. Empty if it is too large to store."""
     live: Any = field(default=None, repr=False)
-    """A DataFrame, or a dict of lists. None until a stored one is first needed."""
+    """The table as a DataFrame or a dict of lists. After loading, None until it is first needed."""
 
 
 @dataclass(frozen=True)
@@ -40,7 +40,7 @@ class Trial:
 
     @functools.cached_property
     def key(self) -> str:
-        """What a replay, the cache and going on know it by. A first repeat is like a chat that has none."""
+        """Identifies the trial in a replay, the cache and a resumed chat. Repeat 1 has the same key as no repeat."""
         labels = {name: label for name, label in self.labels.items() if (name, label) != (REPEAT, 1)}
         return json.dumps(labels, ensure_ascii=False, sort_keys=True) if labels else ""
 

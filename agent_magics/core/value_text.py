@@ -18,15 +18,15 @@ _ADDRESS = re.compile(r"<.* at 0x[0-9a-fA-F]+\b.*>", re.S)
 
 
 class HasNoText(ValueError):
-    """All that `str` says of some value is where it lies in memory. The error's text is its type's name."""
+    """Raised for a value whose `str` shows no content, such as a bare address. The message is its type's name."""
 
 
 def as_text(value: Any, *, in_json: bool = False) -> str:
-    """Lists and dicts are written as in Python or, with `in_json`, as JSON, and then dataclasses are too."""
+    """The value as text. With `in_json`, lists, dicts and dataclasses are written as JSON instead of as Python."""
     is_json = in_json and (isinstance(value, Mapping | list | tuple) or _is_record(value))
     try:
         return json.dumps(_plain(value, True), ensure_ascii=False) if is_json else str(_plain(value, False))
-    except RecursionError:  # it holds itself
+    except RecursionError:  # the value contains itself
         return str(value)
 
 
@@ -47,13 +47,13 @@ def _plain(value: Any, for_json: bool) -> Any:
     parts = dict(parts) if isinstance(parts, Mapping) else list(parts) if isinstance(parts, _COLLECTIONS) else None
     if parts is not None and str(whole := _plain(parts, for_json)) != str(parts):  # else its own text is whole
         return whole
-    if _ADDRESS.fullmatch(text := str(value)) or type(value).__name__ == "LazyFrame":  # whose text is its plan
+    if _ADDRESS.fullmatch(text := str(value)) or type(value).__name__ == "LazyFrame":  # its str is only a query plan
         raise HasNoText(type(value).__name__)
     return text if for_json else value
 
 
 def _is_record(value: Any) -> bool:
-    """A dataclass with a `__str__` of its own has said how it wants to be read."""
+    """Whether to write the value field by field: it is a dataclass with no `__str__` of its own."""
     return dataclasses.is_dataclass(value) and not isinstance(value, type) and type(value).__str__ is object.__str__
 
 
@@ -89,7 +89,7 @@ def _unpacked(value: Any) -> Any:
 
 
 def _without_midnight(value: Any) -> Any:
-    """Times in the largest unit that holds them all, so that a day is a date."""
+    """Converts datetimes to the coarsest unit that loses nothing, so that midnights print as dates."""
     for unit in ("D", "s") if value.dtype.kind == "M" and value.dtype.str.endswith("s]") else ():
         if (((coarse := value.astype(f"datetime64[{unit}]")) == value) | (value != value)).all():
             return coarse
@@ -97,7 +97,7 @@ def _without_midnight(value: Any) -> Any:
 
 
 def pandas_csv(table: Any, *, with_index: bool) -> str:
-    """pandas would write an array in a cell abridged, and widen a float32 that isn't numpy's."""
+    """A pandas table as exact CSV. pandas alone would abridge an array in a cell, and widen a non-numpy float32."""
     is_frame = table.ndim == 2
     if any(map(_needs_own_cells, table.dtypes if is_frame else [table.dtype])):
         table = table.copy()
