@@ -15,7 +15,7 @@ _OLLAMA_PORT = 11434
 
 
 def base_url(address: str, provider: Provider, *, from_variable: bool = False) -> str:
-    """The result remembers the file that the address came from."""
+    """Normalises an address to a base URL, which stays marked with the file that the address came from."""
     file = file_of(address)
     address = re.sub(r"/chat/completions$|(?<=/v1)/(responses|messages)$", "", address.strip().strip("\"'").rstrip("/"))
     if provider.name == "ollama":
@@ -32,7 +32,7 @@ def base_url(address: str, provider: Provider, *, from_variable: bool = False) -
 
 
 def _ollama_address(address: str) -> str:
-    """OLLAMA_HOST also tells the server where to listen, so it may lack a host, or name all of this machine's."""
+    """Makes a URL of OLLAMA_HOST. That is also the server's listen address, so its host may be empty or 0.0.0.0."""
     scheme, has_scheme, rest = address.rpartition("://")
     if address == "ollama.com":
         return "https://ollama.com"

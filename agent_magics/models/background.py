@@ -1,4 +1,4 @@
-"""Where waiting happens, so that the cell's thread stays free for Stop and interrupt."""
+"""A background event loop and threads for waiting, so that the cell's thread stays free for Stop and interrupt."""
 
 from __future__ import annotations
 
@@ -23,12 +23,12 @@ def _loop(process: int) -> asyncio.AbstractEventLoop:
 
 
 def submit(work: Coroutine[Any, Any, T]) -> Future[T]:
-    """Cancelling the future drops the connection, so the model stops too."""
+    """Runs a coroutine on the background loop. Cancelling the future drops the connection, so the model stops too."""
     return asyncio.run_coroutine_threadsafe(work, _loop(os.getpid()))
 
 
 def before_exit(close: Callable[[], Coroutine[Any, Any, None]]) -> None:
-    """Connections that are left open would print warnings when a script ends."""
+    """Runs `close` at exit, since connections left open would print warnings when a script ends."""
     owner = os.getpid()
 
     def run() -> None:

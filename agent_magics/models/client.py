@@ -1,4 +1,4 @@
-"""Gets one reply: retries passing faults, trims a prompt that overflows, and falls back along the list."""
+"""Gets one reply: retries transient errors, trims a prompt that overflows, and follows the fallback chain."""
 
 from __future__ import annotations
 
@@ -38,10 +38,10 @@ class Meter(Protocol):
     """The budget, as one call sees it. A provider bills every attempt, and not only the one that succeeds."""
 
     def admit(self, endpoint: Endpoint) -> None:
-        """Before each attempt. Raises BudgetError."""
+        """Checks the budget before each attempt. Raises BudgetError."""
 
     def count_lost(self, usage: Usage) -> None:
-        """After an attempt that gave no reply, but may be billed."""
+        """Counts the usage of an attempt that gave no reply, but may be billed."""
 
 
 def as_if_sent(reply: Reply, index: int, dropped: int, route: FallbackChain, request: Request) -> Completion:
@@ -97,7 +97,7 @@ class _Call:
             except ProviderError as fault:
                 self._activity.pieces = []
                 fault.reconsider_for(endpoint)
-                # A call that ran beside this one may have found out already what the server refuses.
+                # A concurrent call may already have found out which parameter is unsupported.
                 is_adapted = fault.kind not in ("rate", "daily") and (
                     endpoint.refused != refused_before or self._adapt(fault, sent)
                 )
@@ -109,7 +109,7 @@ class _Call:
                 self._caller.notice(f"{endpoint.label} doesn't take {name}, so it is left out.")
             for note in builder.notes:
                 self._caller.notice(note)
-            # In another kernel, a reply from the cache couldn't tell that the server had refused the pictures.
+            # Don't cache a reply made without the pictures: another kernel couldn't tell that they were refused.
             is_blind_by_refusal = self._request.pictures and PICTURES in endpoint.refused
             may_be_cached = is_read_whole and builder.has_known_end and not is_blind_by_refusal
             return Completion(reply, index, self._request.dropped, sent.prompt, sent.details, may_be_cached)
@@ -121,7 +121,7 @@ class _Call:
             self._read(builder, sent, base_url, key)
             reply = builder.reply(self._request, endpoint, sent.wire.name)
             is_read_whole = self._check_prompt_was_read(builder, sent.prompt, reply, key)
-        except BaseException:  # Stop too
+        except BaseException:  # including Stop
             if builder.may_be_billed and not endpoint.is_free:
                 self._meter.count_lost(builder.usage_so_far(endpoint, sent.estimated_tokens))
             raise
@@ -150,7 +150,7 @@ class _Call:
             self._caller.wait(background.submit(transport.stream(sent, base_url, key, builder)))
 
     def _check_prompt_was_read(self, builder: ReplyBuilder, prompt: str, reply: Reply, key: str) -> bool:
-        """Raises the overflow that Ollama keeps quiet about, so that we trim the prompt, and keep the task."""
+        """Whether the model read the whole prompt. If Ollama silently cut it, raises an overflow so that we trim it."""
         endpoint, read = self._endpoint, reply.usage.prompt_tokens
         is_ollama = endpoint.provider.name == "ollama" or builder.fingerprint == ollama.FINGERPRINT
         if not (is_ollama and read and len(prompt) > ollama.SMALLEST_CONTEXT):
@@ -184,7 +184,7 @@ class _Call:
 
     def _pause(self, fault: ProviderError, is_last_resort: bool) -> bool:
         endpoint, most = self._endpoint, self._endpoint.max_retries
-        if most is None:  # with another model to turn to, nobody should wait a minute
+        if most is None:  # wait out a rate limit only if there is no model to fall back on
             is_patient = fault.kind == "rate" and is_last_resort and self._waited < RATE_LIMIT_SECONDS
             most = RATE_LIMIT_RETRIES if is_patient else RETRIES
         if fault.kind not in ("passing", "silent", "rate", "unreachable") or self._retries >= most:
@@ -199,6 +199,6 @@ class _Call:
             f"{endpoint.label} failed ({fault.summary(endpoint)}). "
             f"Retrying in {seconds:.3g} s ({self._retries} of {most}); Stop ends the wait."
         )
-        # Spread out, or the chats of a batch would all come back at once. Not `random`: users seed that.
+        # Add jitter, or a batch's chats would all retry at once. SystemRandom, since users seed `random`.
         self._caller.wait(background.submit(asyncio.sleep(seconds * random.SystemRandom().uniform(1, 1.2))))
         return True

@@ -15,7 +15,7 @@ from agent_magics.models.transport import fault_from
 
 
 def prepare(model: str, prompt: str, builder: ReplyBuilder) -> Callable[[threading.Event], None]:
-    """Starts the request here, since Colab fetches its token on the cell's thread. The result reads the reply."""
+    """Starts the request on the cell's thread, where Colab fetches its token. Returns a function to read the reply."""
     try:
         from google.colab import ai
     except ImportError:

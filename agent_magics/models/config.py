@@ -32,7 +32,7 @@ _OTHER_KEYS = {
 @dataclass(frozen=True)
 class ModelSettings:
     shared: Mapping[str, Any] = field(default_factory=dict)
-    """What holds for each of the entries, or else is the only entry."""
+    """Settings common to all the entries. If there are no entries, the only model's settings."""
     entries: tuple[Mapping[str, Any], ...] | None = None
     """The models to try, in order."""
     tools: tuple[Mapping[str, Any], ...] = ()
@@ -56,7 +56,7 @@ class ModelSettings:
 
     @property
     def forced_tools(self) -> list[str]:
-        """Those that a `tool_choice` names."""
+        """The names of the tools that a `tool_choice` forces."""
         choices = [one.get("tool_choice") for one in (self.shared, *(self.entries or ()))]
         return [tool_name(choice) for choice in choices if isinstance(choice, Mapping) and "function" in choice]
 
@@ -74,20 +74,20 @@ class ModelSettings:
         return ModelSettings(shared, self.entries)
 
     def with_options(self, **options: Any) -> ModelSettings:
-        """These win over any entry's own values. One that is None changes nothing."""
+        """A copy with these options, which override each entry's own. Options that are None are ignored."""
         given = {name: value for name, value in options.items() if value is not None}
         schema = given.pop("response_format", self.response_format)
         entries = self.entries and tuple({**entry, **given} for entry in self.entries)
         return replace(self, shared={**self.shared, **given}, entries=entries, response_format=schema)
 
     def under(self, other: ModelSettings) -> ModelSettings:
-        """With all that the other sets in place of its own."""
+        """A copy in which everything that `other` sets overrides these settings."""
         entries = other.entries or (self.entries and tuple({**entry, **other.shared} for entry in self.entries))
         schema = other.response_format or self.response_format
         return ModelSettings({**self.shared, **other.shared}, entries, other.tools or self.tools, schema)
 
     def with_tool(self, name: str, schema: Mapping[str, Any] | None) -> ModelSettings:
-        """None takes the tool away."""
+        """A copy with the tool added or replaced, or removed if `schema` is None."""
         tools = {**dict(zip(self.tool_names, self.tools, strict=True)), name: schema}
         return replace(self, tools=tuple(filter(None, tools.values())))
 
@@ -110,7 +110,7 @@ def tool_name(schema: Mapping[str, Any]) -> str:
 
 
 def is_secret(name: str) -> bool:
-    """Whether a config's key, or a header, of this name holds a key."""
+    """Whether a config field or a header of this name holds a secret."""
     return bool(SECRET_NAME.search(name)) or name.lower().endswith(("authorization", "-key", "cookie"))
 
 
@@ -127,7 +127,7 @@ def masked(config: Any) -> Any:
 
 
 def parse(llm_config: Any) -> ModelSettings | None:
-    """None for `False` or `None`, which mean no model."""
+    """Parses an `llm_config`. Returns None for `False` or `None`, which mean no model."""
     if llm_config is None or llm_config is False:
         return None
     shared = masked({"config_list": llm_config} if isinstance(llm_config, list) else llm_config)

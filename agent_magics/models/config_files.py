@@ -20,7 +20,7 @@ _REFERENCE = re.compile(r"\$\{([^}:]*)(?::-([^}]*))?\}")
 
 
 class FromFile(str):
-    """A value that was read from a file. It keeps that through a user's `llm_config`, for the rule on keys."""
+    """A string that remembers its source file, even through a user's `llm_config`, so `key_rule` can check it."""
 
     file: Path
 
@@ -39,12 +39,12 @@ def from_file(value: str, file: Path | None) -> str:
 
 
 def file_of(value: object) -> Path | None:
-    """None for a value from the environment, a cell or Colab's secrets."""
+    """The file that a value was read from. None for a value from the environment, a cell or Colab's secrets."""
     return value.file if isinstance(value, FromFile) else None
 
 
 def as_key(value: str) -> str:
-    """Masked from now on, and still marked with its file."""
+    """Registers the value as a key to mask, and keeps the mark of its file."""
     return from_file(protect(value), file_of(value))
 
 
@@ -68,7 +68,7 @@ def default_config_list() -> Path | None:
 
 
 def found_nearby() -> list[Path]:
-    """Each config file that lies where one is looked for, whoever owns it."""
+    """Every config file in the places that are searched, whoever owns it."""
     return [*_dotenvs(), *filter(Path.is_file, [Path(CONFIG_LIST).absolute()])]
 
 
@@ -81,7 +81,7 @@ def notes_on_ignored() -> list[str]:
 
 
 def dotenv_value(path: Path, name: str) -> str:
-    """Empty if it isn't set there. `${NAME}` is filled in from the same file, and never from the environment."""
+    """A variable's value in a `.env` file, or "". `${NAME}` is filled in from that file, never the environment."""
     status = path.stat()
     value = _read_dotenv(path, status.st_mtime_ns, status.st_size).get(name, "").strip()
     if reference := _REFERENCE.search(value):

@@ -22,7 +22,7 @@ _EXAMPLE = '[{"model": "NAME", "api_key": "KEY"}]'
 def read_config_list(
     name: str, folder: Path, filter_dict: Mapping[str, Any] | None, override: str | None
 ) -> list[dict[str, Any]]:
-    """Under an `override`, a list that is missing or empty doesn't matter, and that model stands in for it."""
+    """Loads and filters a config list. If it is missing or empty, the `override` model, if any, stands in for it."""
     try:
         entries = filter_config(_load(name, folder), filter_dict)
     except MissingFileError:
@@ -87,7 +87,7 @@ def _parse(text: str, origin: str, file: Path | None) -> list[dict[str, Any]]:
 
 
 def _marked(entry: dict[str, Any], file: Path | None) -> dict[str, Any]:
-    """Its addresses, its key and its headers remember the file."""
+    """The entry, with its addresses, key and headers marked as coming from `file`."""
     marked = {name: from_file(str(entry[name]), file) for name in ADDRESS_KEYS if entry.get(name)}
     if isinstance(key := entry.get("api_key"), str):
         marked["api_key"] = from_file(key, file)
@@ -99,7 +99,7 @@ def _marked(entry: dict[str, Any], file: Path | None) -> dict[str, Any]:
 def _decode(text: str, origin: str) -> Any:
     import json5
 
-    # JSON5 has the other kinds of comment.
+    # Strip # comments. JSON5 handles the other kinds itself.
     text = _STRING_OR_HASH.sub(lambda found: "" if found[0][0] == "#" else found[0], re.sub(r"\r\n?", "\n", text))
     if not text.strip():
         raise UsageError(f"{origin} is empty. Fill it in, like {_EXAMPLE}.")
@@ -111,7 +111,7 @@ def _decode(text: str, origin: str) -> Any:
         if repeated := re.match(r'Duplicate key "(\w+)"', str(error)):
             line = _line_of_repeat(text, repeated[1])
             raise UsageError(f"{origin}, line {line}: an entry has {repeated[1]} twice. Remove one.") from None
-        # The parser's own message may quote a key.
+        # Take only the position from the parser's message, which may quote a key.
         place = re.match(r"<string>:(\d+) .*column (\d+)", str(error), re.S)
         line, column = (int(place[1]), int(place[2])) if place else (1, 1)
     typed = [*text.split("\n"), ""][line - 1]

@@ -27,7 +27,7 @@ class Embedder:
         self._endpoint.price_if_unknown = price
         self.is_free = self._endpoint.provider.free
         self.name = json.dumps(self._endpoint.identity())
-        """Vectors can be compared only with those of the same name."""
+        """Identifies the embedder. Only vectors from the same embedder can be compared."""
 
     def embed(self, texts: Sequence[str], activity: Activity) -> tuple[list[list[float]], Usage]:
         endpoint, retries = self._endpoint, 0
@@ -37,7 +37,7 @@ class Embedder:
             except ProviderError as fault:
                 longest = max(map(len, texts))
                 if (fault.kind == "overflow" or "too large" in fault.detail) and longest > _SHORTEST:
-                    texts = [text[: longest * 3 // 4] for text in texts]  # a text's start stands for it
+                    texts = [text[: longest * 3 // 4] for text in texts]  # embed only the start of a long text
                 elif fault.kind in ("passing", "silent", "rate") and retries < client.RATE_LIMIT_RETRIES:
                     seconds = min(fault.retry_after or client.FIRST_PAUSE * 2**retries, LONGEST_PAUSE)
                     retries += 1 if fault.kind == "rate" else 3

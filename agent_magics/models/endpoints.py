@@ -33,12 +33,12 @@ from agent_magics.models.providers import (
 from agent_magics.models.scripted import Script
 
 Unsupported: TypeAlias = set[str]
-"""The parts of a request that a server has turned down: names of fields, REASONING, PICTURES, or "wire:NAME"."""
+"""The parts of a request that a server has rejected: names of fields, REASONING, PICTURES, or "wire:NAME"."""
 _OTHER_NAMES = {"seed": "random_seed", "stop": "stop_sequences"}
 REASONING, PICTURES = "reasoning", "pictures"
 TOKEN_LIMITS = ("max_tokens", "max_completion_tokens")
 WIRE_NAMES = ("chat", "responses", "anthropic")
-# These suit any model, so they outlive an override.
+# Parameters that suit any model, and so are kept when the model is overridden.
 _PORTABLE = ("temperature", "max_tokens", "max_completion_tokens", "seed", "cache_seed", "reasoning")
 
 
@@ -56,19 +56,19 @@ class Endpoint:
     timeout: float = 600
     max_retries: int | None = None
     wire: str | None = None
-    """If the config names one."""
+    """The protocol, if the config names one."""
     script: Script | None = None
     refused: Unsupported = field(default_factory=set)
     context_tokens: int | None = None
-    """None until the server has been asked, and 0 if it didn't say."""
+    """The size of the model's context. None until the server has been asked, and 0 if it didn't say."""
     price_if_unknown: tuple[float, float] | None = None
-    """The setting `price`."""
+    """The `price` setting, used when no other price is known."""
     note: str = ""
-    """What the person should know before its first request."""
+    """A notice to show the person before the first request."""
     varied: Collection[str] = ()
     """The options that an experiment compares, so that no request may go without them."""
     stands_in_for: str = ""
-    """The embedded model that was asked for, if that can't be had."""
+    """The embedded model that was asked for, if this one is its fallback."""
     _refusal: str | None = None
 
     @property
@@ -82,7 +82,7 @@ class Endpoint:
 
     @functools.cached_property
     def key(self) -> keys.Found | None:
-        """Looked for only when a request is really sent, so cached and replayed chats need none."""
+        """The API key. Looked up only when a request is really sent, so cached and replayed chats need none."""
         found = keys.given(self.given_key) if self.given_key else keys.find_key(self.provider, self.base_url)
         if not found and self.provider.needs_key:
             raise keys.missing_key(self.provider)
@@ -95,7 +95,7 @@ class Endpoint:
         return [*filter(None, [self.key]), *in_headers]
 
     def key_to_send(self, caller: Caller) -> str:
-        """Empty if it has none. Raises UsageError if a key may not go to its address. The person is asked only once."""
+        """The API key, or "". Raises UsageError if a key may not go to this address. The person is asked only once."""
         if self._refusal is None:
             try:
                 key_rule.check_keys(self.all_keys, self.base_url, self.provider, caller)
@@ -117,7 +117,7 @@ class Endpoint:
 
     @property
     def sees(self) -> bool:
-        """False only where that is known. Any other model is sent pictures, until its server refuses one."""
+        """Whether to send the model pictures. True unless it is known to be text-only, or its server refused one."""
         if self.provider.name == "local":
             return self.model == catalogue.VISION
         return not (self.provider.name == "colab" or PICTURES in self.refused or BLIND_MODELS.match(self.model))
@@ -130,7 +130,7 @@ class Endpoint:
         return {name: value for name, value in given.items() if name not in left_out}
 
     def left_out(self, lacks: Collection[str] = ()) -> list[str]:
-        """The config's parameters that aren't sent. The wire `lacks` some. Raises UsageError if one is varied."""
+        """The config's parameters that aren't sent, such as those the protocol `lacks`. Raises if one is varied."""
         sent = {REASONING, "extra_body", *self.options()} - {*lacks} - {*self.provider.refuses}
         refused = self.refused.difference(TOKEN_LIMITS)  # the limit then goes by its other name
         names = [name for name in self.parameters if name not in sent or {name, _OTHER_NAMES.get(name)} & refused]
@@ -153,12 +153,12 @@ class Endpoint:
         return [wire for wire in others if f"wire:{wire}" not in self.refused] or [best]
 
     def identity(self) -> list[Any]:
-        """Part of the reply cache's format."""
+        """Identifies the endpoint in the reply cache's key, so it is part of that format."""
         model = catalogue.cache_name(self.model) if self.provider.name == "local" else self.model
         return [self.provider.name, model, self.base_url, self.parameters]
 
     def fit_embedded(self, notice: Callable[[str], None], has_tools: bool = False) -> None:
-        """Takes on what is known so far of the embedded model that will answer."""
+        """Updates the endpoint with what is known so far of the embedded model: fallback, reply limit, tool support."""
         if note := servers.fallback_note(self.model):
             notice(note)
             self.stands_in_for, self.model = self.label, catalogue.FALLBACK
@@ -171,7 +171,7 @@ class Endpoint:
 class FallbackChain:
     endpoints: list[Endpoint]
     cache_seed: Any
-    """None turns the cache off."""
+    """The config's `cache_seed`. None turns the cache off."""
 
     @property
     def is_scripted(self) -> bool:
@@ -216,7 +216,7 @@ def default_label(settings: Settings) -> str:
 
 
 def _with_varied(model: ModelSettings, options: Mapping[str, Any]) -> ModelSettings:
-    """Another model keeps only what suits any model, and so never gets the first one's key or address."""
+    """Applies an experiment's options. A varied model keeps only portable parameters, never the key or address."""
     if spec := options.get("model"):
         first = {**model.shared, **(model.entries[0] if model.entries else {})}
         model = ModelSettings({name: first[name] for name in _PORTABLE if name in first} | entry_for(str(spec)))
@@ -230,7 +230,7 @@ def resolve(
     unsupported: dict[str, Unsupported] | None = None,
     varied: Mapping[str, Any] | None = None,
 ) -> FallbackChain:
-    """`quirks` outlives the route, and gathers what each endpoint turns down. `varied` has an experiment's options."""
+    """Builds the fallback chain. `unsupported` keeps what each endpoint rejects; `varied` has experiment options."""
     for note in config_files.notes_on_ignored():
         notice(note)
     entries = _entries(_with_varied(model, varied) if varied else model, settings, notice)

@@ -32,8 +32,8 @@ class EventReader:
         self.is_done = False
 
     def events(self, text: str) -> Iterator[Any]:
-        """Those that this piece of the stream completes. Comments and other fields are passed over."""
-        if self._is_after_return:  # a line feed here belongs to the line end that the last piece began
+        """Yields the events that this piece of the stream completes. Comments and non-data fields are skipped."""
+        if self._is_after_return:  # a CRLF may be split between two pieces
             text, self._is_after_return = text.removeprefix("\n"), not text
         self._is_after_return |= text.endswith("\r")
         self._size += len(text)

@@ -37,7 +37,7 @@ def guidance(tools: Tools, with_plan: bool) -> str:
 
 
 def schema(request: Request, tool_choice: Any) -> dict[str, Any]:
-    """One call, or the reply."""
+    """The JSON schema of the model's answer: one tool call, or the reply."""
     choices: list[dict[str, Any]] = []
     definitions: dict[str, Any] = {}
     for tool in request.tools:
@@ -53,7 +53,7 @@ def schema(request: Request, tool_choice: Any) -> dict[str, Any]:
 
 
 def _record(**fields: Any) -> dict[str, Any]:
-    """The plan lets a small model see that a question takes two calls. It is not kept."""
+    """An object schema of the fields, after a throwaway plan that helps a small model see when it needs two calls."""
     properties = {"plan": {"type": "string", "maxLength": _PLAN_CHARS}, **fields}
     return {"type": "object", "properties": properties, "required": list(properties), "additionalProperties": False}
 

@@ -22,7 +22,7 @@ FORMAT = 1
 
 
 def may_go(key: str, address: str, provider: Provider) -> bool:
-    """The rule on keys. Anyone can leave a file in a folder, so its address gets only that file's own key."""
+    """Whether a key may go to an address. Anyone can plant a file, so an address in one gets only that file's key."""
     is_fixed = any(urlsplit(address)[:2] == urlsplit(fixed)[:2] for fixed in provider.fixed_addresses)
     return is_fixed or file_of(address) in (None, file_of(key))
 

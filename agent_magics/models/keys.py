@@ -30,7 +30,7 @@ class Found(NamedTuple):
 
 
 def given(key: str) -> Found:
-    """A key that stands in an `llm_config`."""
+    """Wraps a key given in an `llm_config`, with its origin."""
     return Found(key, str(file_of(key) or "its config"))
 
 
@@ -60,7 +60,7 @@ def _colab_secret(name: str) -> Found | None:
 
 
 def find_key(provider: Provider, address: str = "") -> Found | None:
-    """For an address from `.env`, that file's own key comes first."""
+    """Finds the provider's key. For an address from `.env`, that file's own key comes first."""
     is_from_dotenv = file_of(address) and file_of(address) == config_files.nearest_dotenv()
     for look_up in (*([_in_dotenv] if is_from_dotenv else []), find, _colab_secret):
         for name in provider.keys:
@@ -102,6 +102,6 @@ def protect_known_keys() -> None:
 
 @functools.lru_cache(maxsize=16)
 def _protect_file(path: Path, changed: int) -> None:
-    """Without parsing it, so that a slip elsewhere in the file leaves no key unmasked."""
-    with contextlib.suppress(UsageError):  # that is reported if the file is needed
+    """Masks a file's keys without parsing it, so that a syntax error elsewhere leaves no key unmasked."""
+    with contextlib.suppress(UsageError):  # a read error is reported later, if the file is needed
         protect_keys_in(read_text(path, limits.CONFIG_BYTES))

@@ -1,4 +1,4 @@
-"""Notices when Ollama has left out part of a prompt, which it does without a word, oldest messages first."""
+"""Detects when Ollama has truncated a prompt, which it does silently, oldest messages first."""
 
 from __future__ import annotations
 
@@ -13,9 +13,9 @@ FINGERPRINT = "fp_ollama"
 FIX = "Start Ollama with a longer context, as in: OLLAMA_CONTEXT_LENGTH=16384 ollama serve"
 SMALLEST_CONTEXT = 256
 _SMALLEST_DEFAULT_CONTEXT = 2048
-# No tokenizer makes fewer tokens of a text than it has of these.
+# Matches pieces that are at least one token each, so their count is a lower bound for any tokenizer.
 _PIECE = re.compile(rf"{SPACED_LETTER}+|[{UNSPACED}]{{1,3}}")
-# The count of pieces falls short of the true count, so it misses a small loss. After one, the context is this full.
+# Shares of the context that suggest truncation. The piece count is a lower bound, so alone it misses a small loss.
 _CROWDED, _FULL = 0.75, 0.97
 
 
@@ -24,7 +24,7 @@ def least_tokens(prompt: str) -> int:
 
 
 def context_of(model: str, running: Any) -> int | None:
-    """From the answer to /api/ps. Models that share their weights are listed once, under the first one's name."""
+    """The model's context size from /api/ps, which lists models that share weights once, under the first one's name."""
     try:
         contexts = {entry["name"].lower(): int(entry["context_length"]) for entry in running["models"]}
         return contexts.get(model.lower()) or contexts.get(f"{model.lower()}:latest") or min(contexts.values())
@@ -33,7 +33,7 @@ def context_of(model: str, running: Any) -> int | None:
 
 
 def fit(least: int, read: int, context: int | None) -> Literal["whole", "crowded", "cut"]:
-    """`read` is how many tokens of the prompt Ollama says that it read."""
+    """How the prompt fit the context. `least` is a lower bound on its tokens, and `read` is Ollama's count."""
     if read < least and least > _CROWDED * (context or _SMALLEST_DEFAULT_CONTEXT):
         return "cut"
     if context and read > _CROWDED * context:

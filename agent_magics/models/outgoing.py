@@ -1,4 +1,4 @@
-"""A request as it goes to one endpoint: its wire, its prompt and its other fields."""
+"""A request as it goes to one endpoint: its protocol, its prompt and its other fields."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ from agent_magics.models.protocols import PROTOCOLS, WireProtocol
 from agent_magics.models.schema_outline import outline
 
 SYSTEM_ROLE = "the system role"
-"""May stand in `Endpoint.refused`, beside the names of fields."""
+"""The entry in `Endpoint.refused` for a server that rejects system messages."""
 _TOKENS_A_PICTURE = 1600
 _SIGNED = ("thinking_blocks", "reasoning_details")
 _NO_SETTINGS = ("tools", "response_format", "stream", "stream_options")
@@ -29,13 +29,13 @@ class Outgoing:
     endpoint: Endpoint
     wire: WireProtocol
     prompt: str
-    """The messages, as JSON, in the one shape from which every wire starts."""
+    """The messages as JSON, in the common shape that every protocol encodes from."""
     fields: dict[str, Any]
 
     @classmethod
     def of(cls, request: Request, endpoint: Endpoint) -> Outgoing:
         provider = endpoint.provider
-        # Where a schema would shut tools out, they come first. A reply that must be corrected gets the schema alone.
+        # If enforcing a schema would prevent tool calls, tools win, except in a correction, which gets only the schema.
         if request.is_correction and provider.tools == "native" and not provider.schema_beside_tools:
             request = replace(request, tools=())
         wire = PROTOCOLS[endpoint.protocols(has_tools=bool(request.tools))[0]]
@@ -45,17 +45,17 @@ class Outgoing:
 
     @property
     def whole_prompt(self) -> str:
-        """With its pictures' data."""
+        """The prompt with its pictures' data in place of their references."""
         return prompt_pictures.with_data(self.prompt, self.request.pictures)
 
     @property
     def signed_reasoning(self) -> list[str]:
-        """What stands in `Endpoint.refused` for the signed reasoning of each of the prompt's messages."""
+        """The names under which `Endpoint.refused` would list the signed reasoning of the prompt's messages."""
         return [_signed(message) for message in json.loads(self.prompt) if not message.keys().isdisjoint(_SIGNED)]
 
     @property
     def estimated_tokens(self) -> int:
-        """Of the prompt, for where the server doesn't say."""
+        """An estimate of the prompt's tokens, for when the server reports none."""
         pictures = _TOKENS_A_PICTURE * self.prompt.count(f'"{prompt_pictures.SCHEME}')
         return prices.estimated_tokens([self.prompt, as_json(self.request.tools)]) + pictures
 

@@ -41,18 +41,18 @@ def count_in(report: Any, *path: str) -> int:
 
 
 def estimated_tokens(pieces: Sequence[str]) -> int:
-    """On the high side. Each piece of a stream is at least one token, and so is each word, digit and sign."""
+    """A high estimate of the token count. Each streamed piece is at least one token, as is each word, digit or sign."""
     text = "".join(pieces)
     return max(len(pieces), len(_TOKEN.findall(text)), math.ceil(len(text.encode(errors="replace")) / _BYTES_A_TOKEN))
 
 
 def cost(endpoint: Endpoint, model: str, usage: Mapping[str, Any]) -> float | None:
-    """None where the price or the token count is unknown."""
+    """A call's cost in dollars, or None if the price or the token count is unknown."""
     if endpoint.price is None and endpoint.provider.free:
         return 0.0
     if endpoint.price is None and (billed := _reported_cost(usage)) is not None:
         return billed
-    if not (prompt := count_in(usage, "prompt_tokens")):  # no request has none
+    if not (prompt := count_in(usage, "prompt_tokens")):  # 0 means unreported: no prompt is empty
         return None
     # Gemini counts thinking only in the total, and bills it as output.
     completion = max(count_in(usage, "completion_tokens"), count_in(usage, "total_tokens") - prompt)
@@ -62,7 +62,7 @@ def cost(endpoint: Endpoint, model: str, usage: Mapping[str, Any]) -> float | No
 
 
 def with_stand_in(usage: Usage, endpoint: Endpoint, estimate: Callable[[], tuple[int, int]]) -> Usage:
-    """Where the true cost is unknown, adds one for the budget to count. `estimate` gives missing token counts."""
+    """Adds an assumed cost for the budget if the true one is unknown. `estimate` gives missing token counts."""
     if usage.cost is not None:
         return usage
     prompt, completion = (usage.prompt_tokens, usage.completion_tokens) if usage.prompt_tokens else estimate()
@@ -78,7 +78,7 @@ def _at(price: tuple[float, float], prompt: int, completion: int) -> float:
 
 
 def _reported_cost(usage: Mapping[str, Any]) -> float | None:
-    """With the user's own provider key, OpenRouter's `cost` is only its fee. Otherwise that includes the provider's."""
+    """The cost that the server reports. With the user's own provider key, OpenRouter's `cost` is only its fee."""
     billed, upstream = number_in(usage, "cost"), number_in(usage, "cost_details", "upstream_inference_cost") or 0
     if billed is None:
         return None
@@ -95,7 +95,7 @@ def _kinds_of_tokens(usage: Mapping[str, Any], prompt: int, completion: int) -> 
 
 def _listed_cost(endpoint: Endpoint, model: str, tokens: _Tokens) -> float | None:
     provider = endpoint.provider.price_id
-    for name in (one.removeprefix("models/") for one in (model, endpoint.model)):  # as Gemini's own list names them
+    for name in (one.removeprefix("models/") for one in (model, endpoint.model)):  # Gemini's names have this prefix
         if _is_listed(name, provider):
             if rates := _flat_rates(name, provider, int(time.time() // 900)):
                 return round(sum(map(operator.mul, rates, tokens)), 12)
@@ -114,7 +114,7 @@ def _is_listed(model: str, provider_id: str | None) -> bool:
 
 @functools.lru_cache(maxsize=64)
 def _flat_rates(model: str, provider_id: str | None, quarter_hour: int) -> list[float] | None:
-    """Dollars for a token of each kind, unless they come in tiers. Asking the library took a sixth of a turn."""
+    """Dollars per token of each kind, or None if tiered. Cached, since the price library took a sixth of a turn."""
     price, many = functools.partial(_listed_price, model, provider_id), 10_000_000
     rates = [price(_Tokens(0, 0, 0, 0)._replace(**{kind: 1})) for kind in _Tokens._fields]
     return rates if math.isclose(price(_Tokens(many, many, many, many)), many * sum(rates)) else None

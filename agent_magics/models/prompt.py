@@ -42,7 +42,7 @@ class Request:
     data_description: str = ""
     """What the partner's sandbox holds."""
     previews: Callable[[], Sequence[Preview]] = tuple
-    """The same with some of the data's values, for the embedded model."""
+    """Gives previews of that data with some of its values, for the embedded model."""
     tools: Sequence[Mapping[str, Any]] = ()
     schema: Mapping[str, Any] | None = None
     choices: Sequence[str] = ()
@@ -54,7 +54,7 @@ class Request:
 
     @functools.cached_property
     def pictures(self) -> dict[str, Picture]:
-        """By their digests, with the newest last."""
+        """The prompt's pictures by digest, with the newest last."""
         newest_first = [picture for item in reversed(_kept(self)) for picture in reversed(item.message.pictures)]
         return dict(reversed({picture.digest: picture for picture in newest_first}.items()))
 
@@ -178,7 +178,7 @@ class _Prompt:
         self._messages[-1] |= fields
 
     def add_tool_round(self, item: HistoryItem, following: Sequence[HistoryItem], provider: Provider) -> int:
-        """Adds a call with its results and says how many items those took: none if they don't pair up."""
+        """Adds a call with its results. Returns how many of `following` were used: 0 if they don't pair up."""
         message, calls = item.message, item.message.tool_calls
         results: list[ToolResult] = []
         used = 0
@@ -236,7 +236,7 @@ def _as_sent(call: ToolCall, provider: Provider) -> dict[str, Any]:
 
 
 def _arguments_json(call: ToolCall) -> str:
-    """Servers that parse past calls refuse the whole prompt over one that the model garbled."""
+    """A call's arguments as a valid JSON object, since some servers refuse a prompt that has a malformed call."""
     text = call.arguments or "{}"
     with contextlib.suppress(ValueError, RecursionError):
         if isinstance(json.loads(text), dict):
@@ -248,7 +248,7 @@ def _arguments_json(call: ToolCall) -> str:
 
 
 def _as_text(item: HistoryItem) -> str:
-    """Calls and results for a model that didn't make them, or has no native tools."""
+    """Tool calls and results as plain text, for a model that didn't make them or has no native tools."""
     message = item.message
     lines = [f"Tool result: {result.content}{marks([result])}" for result in message.tool_results]
     if not (lines and item.role == "tool"):

@@ -36,7 +36,7 @@ def marked_text(message: Message) -> str:
 
 
 def placed(messages: Sequence[dict[str, Any]], pictures: Mapping[str, Picture], *, sees: bool) -> None:
-    """Turns the marks into references. Providers take pictures only from the user, so the others move on to there."""
+    """Turns picture marks into references. Pictures move to the next user message, the only role that takes them."""
     moved = ""
     for message in messages:
         if message["role"] == "user":
@@ -54,7 +54,7 @@ def placed(messages: Sequence[dict[str, Any]], pictures: Mapping[str, Picture], 
 
 
 def note_on_left_out(pictures: Mapping[str, Picture], speaker: str) -> str:
-    """For the person, whose cards show all of the pictures. Empty if all are sent."""
+    """A notice that older pictures aren't sent, though the cards show them all. Empty if all are sent."""
     most = limits.PICTURES_IN_PROMPT
     note = f"This chat has over {most} pictures, and {speaker} is sent only the last {most}. Put fewer in one chat."
     return note if len(pictures) > most else ""
@@ -79,7 +79,7 @@ def with_data(prompt: str, pictures: Mapping[str, Picture]) -> str:
 
 
 def text_of(content: str | Sequence[Mapping[str, Any]] | None) -> str:
-    """Of a message of a finished prompt."""
+    """The text of a message's content in a finished prompt."""
     return (
         content or ""
         if isinstance(content, str | None)

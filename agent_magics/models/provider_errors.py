@@ -1,4 +1,4 @@
-"""Sorts a provider's failures by what can be done about them, and words each as one line."""
+"""Classifies provider errors by what can be done about them, and words each as one line."""
 
 from __future__ import annotations
 
@@ -23,9 +23,9 @@ Kind: TypeAlias = Literal[
 ]  # fmt: skip
 
 LONGEST_PAUSE = 120.0
-# In order: the first that matches an error's text decides.
+# Error kinds by patterns in the error's text. The first match decides.
 _BY_WORDS: list[tuple[Kind, str]] = [
-    ("passing", "tool_use_failed|json_validate_failed"),  # Groq's, for a reply that came out wrong this time
+    ("passing", "tool_use_failed|json_validate_failed"),  # Groq's codes for a malformed reply; a retry may work
     (
         "filter",
         "content_filter|content_policy|content management|data_?inspection_?failed|exists risk|moderation|"
@@ -78,7 +78,7 @@ class ProviderError(Exception):
 
     @classmethod
     def from_error(cls, status: int | None, error: Any, headers: Mapping[str, str] | None = None) -> ProviderError:
-        """`status` is None for an error inside a successful response."""
+        """Classifies a server's error. `status` is None for an error inside a successful response."""
         if isinstance(error, list) and error:
             error = error[0]
         if isinstance(error, dict):
@@ -101,7 +101,7 @@ class ProviderError(Exception):
         return bool(_PICTURES.search(f"{self.detail} {self.field}"))
 
     def reconsider_for(self, endpoint: Endpoint) -> None:
-        """DashScope reports its limit of tokens a minute in the words that OpenAI uses for spent credit."""
+        """Reclassifies DashScope's per-minute token limit, which it words as OpenAI words spent credit."""
         host = urlsplit(endpoint.base_url).hostname or ""
         is_dashscope = endpoint.provider.name == "dashscope" or host.endswith(".aliyuncs.com")
         if is_dashscope and self.status == 429 and "free" not in self.detail.lower():
@@ -149,8 +149,8 @@ class ProviderError(Exception):
 
 
 def _kind_of_limit(words: str, wait: float | None) -> Kind:
-    """What status 429 means. Any rate limit may advise a shorter prompt, so that alone is no overflow."""
-    if "request too large" in words:  # for the limit of tokens a minute, which no wait mends
+    """Classifies a 429 error. Any rate limit may advise a shorter prompt, so that alone is no overflow."""
+    if "request too large" in words:  # it exceeds the per-minute token limit, so waiting won't help
         return "overflow"
     # Gemini names its daily quota in one word, and asks for a short wait all the same.
     is_daily = "perday" in words or (re.search(r"per.day|daily", words) and (wait is None or wait > LONGEST_PAUSE))
@@ -172,7 +172,7 @@ def _message(error: Any) -> str:
 
 
 def _wait_in(words: str) -> float | None:
-    """As in `"retryDelay": "9s"`, "try again in 1m2.5s" and "retry after 20 seconds"."""
+    """The seconds to wait, from text like `"retryDelay": "9s"`, "try again in 1m2.5s" or "retry after 20 seconds"."""
     found = _WAIT.search(words)
     amounts = re.findall(_DURATION, found[1]) if found else []
     return sum(float(amount) * _SECONDS_IN[unit] for amount, unit in amounts) if amounts else None

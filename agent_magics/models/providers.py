@@ -28,7 +28,7 @@ class Provider:
     """Whether it is known to serve OpenAI's Responses API too."""
     address_variable: str = ""
     path: str = ""
-    """Added to an address that names only a host."""
+    """The URL path to add to an address that names only a host."""
     variable_is_root: bool = False
     """Whether its own SDK adds `path` to whatever address the variable holds."""
     price_id: str | None = None
@@ -47,7 +47,7 @@ class Provider:
     message_defaults: Mapping[str, Any] = field(default_factory=dict)
     """Fields that each of the model's earlier messages must have, in a request with tools."""
     call_defaults: Mapping[str, Any] = field(default_factory=dict)
-    """What stands in for those fields in calls that another model made."""
+    """Placeholders for the provider's opaque fields in tool calls that another model made."""
     call_id: str = r"[\w-]{1,40}"
     refuses: tuple[str, ...] = ()
     small: bool = False
@@ -190,19 +190,19 @@ _ROWS = [
 PROVIDERS = {row.name: row for row in _ROWS}
 API_TYPES = PROVIDERS | {"google": PROVIDERS["gemini"], **dict.fromkeys(("open_ai", "responses"), PROVIDERS["openai"])}
 COMPATIBLE = Provider("the server", needs_key=False, wants_back=("reasoning_content", "reasoning_details"))
-"""Any other server. It is never sent a key from the environment."""
+"""The provider for any other OpenAI-compatible server. It is never sent a key from the environment."""
 SCRIPT = Provider(SCRIPTED, needs_key=False, free=True, json_mode="prompt", schema_beside_tools=True)
 
 
 @dataclass(frozen=True)
 class ModelRule:
-    """What OpenAI's models ask for wherever they are served."""
+    """The request rules of a family of OpenAI's models, wherever they are served."""
 
     names: re.Pattern[str]
     token_limit: str = "max_completion_tokens"
     refuses: tuple[str, ...] = ()
     with_tools: Mapping[str, Any] = field(default_factory=dict)
-    """What chat completions must be told before they take tools."""
+    """Extra fields that Chat Completions needs in a request with tools."""
     needs_responses: Literal["never", "for tools with reasoning", "for tools", "always"] = "never"
 
 
@@ -224,6 +224,6 @@ BLIND_MODELS = re.compile(r"gpt-3\.5|gpt-4(-0314|-0613|-32k.*)?$|o[13]-mini|gpt-
 
 
 def telemetry_name(provider: str) -> str:
-    """As OpenTelemetry's conventions name it. Any other server counts as OpenAI's, whose protocol it speaks."""
+    """The provider's name in OpenTelemetry's conventions. An unknown server counts as OpenAI."""
     known = {"azure": "azure.ai.openai", "gemini": "gcp.gemini", "mistral": "mistral_ai"}
     return known.get(provider, provider if provider in (*PROVIDERS, SCRIPTED) else "openai")

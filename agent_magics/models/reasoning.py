@@ -6,7 +6,7 @@ from typing import Any, Literal, TypeAlias
 
 LEVELS = ("off", "low", "medium", "high")
 TOKEN_BUDGETS = {"off": 0, "low": 256, "medium": 1024, "high": 4096}
-"""For servers that take a number of tokens in place of a level."""
+"""The token budget of each level, for servers that take a number instead."""
 
 Style: TypeAlias = Literal["effort", "template", "llama.cpp", "switch", "thinking", "adaptive"]
 
@@ -15,7 +15,7 @@ def fields(style: Style, level: str) -> dict[str, Any]:
     thinks = level != "off"
     effort = {"reasoning_effort": level if thinks else "none"}
     template = {"chat_template_kwargs": {"enable_thinking": thinks}}
-    by_style: dict[Style, tuple[dict[str, Any], dict[str, Any]]] = {  # when it is off, and when it thinks
+    by_style: dict[Style, tuple[dict[str, Any], dict[str, Any]]] = {  # (fields when off, fields when thinking)
         "effort": (effort, effort),
         "template": (template, template | effort),
         "llama.cpp": (template, template | effort | {"thinking_budget_tokens": TOKEN_BUDGETS[level]}),

@@ -11,18 +11,18 @@ from agent_magics.models.endpoints import PICTURES, REASONING, TOKEN_LIMITS
 from agent_magics.models.outgoing import SYSTEM_ROLE, Outgoing
 from agent_magics.models.provider_errors import ProviderError
 
-# A chat can do without these, so an error that names one is enough, whatever else it says.
+# Sampling parameters. A chat can do without them, so one is dropped if an error merely names it.
 _SAMPLING = (
     *("top_k", "top_p", "min_p", "temperature", "frequency_penalty", "presence_penalty", "repetition_penalty"),
     *("logit_bias", "seed", "random_seed", "stop", "stop_sequences", "verbosity"),
 )
-# Errors name these for other reasons too, such as a broken schema, so there the error must say that it is unknown.
+# Fields that errors also name for other reasons, such as a bad schema. Dropped only if called unsupported.
 _OPTIONAL = ("stream_options", "response_format", "tool_choice", "parallel_tool_calls", "user")
 _IS_UNKNOWN = re.compile("support|extra|unknown|unrecogni|unavail|deprecat", re.I)
 _IS_OUT_OF_RANGE = re.compile(r"[<>≤≥]=? ?-?\d|[\[(]-?[\d.]+, ?[\d.]+[\])]|\d\.\.\d|between -?\d|(less|greater) than")
 _WANTS_RESPONSES = re.compile(r"v1/responses|responses (api|endpoint)", re.I)
 _BLAMES_SIGNED_REASONING = re.compile(r"signature.{0,80}thinking|thinking.{0,120}(signature|bound|modified)", re.I)
-# An error about pictures says that the model is blind only if it isn't about their number, size or format.
+# An error about pictures means a text-only model only if it isn't about their number, size or format.
 _IS_BLIND = re.compile(r"support|accept|allow|unknown|not an? |enabled|capab|mmproj|a string|at most 0|missing", re.I)
 _BLAMES_THESE_PICTURES = re.compile(
     r"too (many|large|big|small)|exceed|maximum|limit|at most [1-9]|up to|\bsize|dimension|pixel|resolution|"
@@ -41,12 +41,12 @@ class Refusal(NamedTuple):
 
 
 def refused_part(fault: ProviderError, sent: Outgoing) -> Refusal | None:
-    """None if sending less, or by another wire, wouldn't help."""
+    """The part of the request that the server rejected. None if sending less, or another protocol, wouldn't help."""
     endpoint = sent.endpoint
     if _needs_other_wire(fault, sent):
         return Refusal([f"wire:{sent.wire.name}"])
     if _BLAMES_SIGNED_REASONING.search(fault.detail) and fault.status == 400:
-        # Claude binds its thinking to all that came before it, so a changed or trimmed prompt can't take it back.
+        # Claude's signed thinking is tied to the prompt before it, so it is invalid once that is changed or trimmed.
         return Refusal(signed) if (signed := sent.signed_reasoning) else None
     if sent.request.pictures and endpoint.sees and fault.blames_pictures:
         note = f"{endpoint.label} takes no pictures ({fault.summary(endpoint)})."
@@ -55,14 +55,14 @@ def refused_part(fault: ProviderError, sent: Outgoing) -> Refusal | None:
     if is_refusal and (refusal := _refused_field(fault, sent)):
         return refusal
     has_system = sent.prompt.startswith('[{"role":"system"')
-    # llama.cpp reports a chat template's complaint as its own failure.
+    # llama.cpp reports a chat template's error as status 500.
     if (is_refusal or fault.status == 500) and has_system and _BLAMES_ROLE.search(fault.detail):
         return Refusal([SYSTEM_ROLE], f"{endpoint.label} takes no system message, so it goes before the first one.")
     return None
 
 
 def _says_model_is_blind(fault: ProviderError) -> bool:
-    """llama.cpp and Ollama report that as their own failure, and OpenRouter as a missing model."""
+    """Whether the error means a text-only model. llama.cpp and Ollama say so with 500, OpenRouter with 404."""
     is_refusal = fault.kind in ("invalid", "model", "passing") and fault.status in (400, 404, 415, 422, 500)
     return is_refusal and bool(_IS_BLIND.search(fault.detail)) and not _BLAMES_THESE_PICTURES.search(fault.detail)
 
@@ -75,7 +75,7 @@ def _needs_other_wire(fault: ProviderError, sent: Outgoing) -> bool:
         must_think = is_our_effort and endpoint.provider.has_responses and "reasoning_effort" in fault.detail
         is_asked = bool(must_think or _WANTS_RESPONSES.search(fault.detail))
         return "responses" in protocols and fault.status in (400, 404) and is_asked
-    is_gateway = endpoint.base_url != endpoint.provider.base_url  # which may serve nothing but chat completions
+    is_gateway = endpoint.base_url != endpoint.provider.base_url  # a gateway may serve only Chat Completions
     return "chat" in protocols and is_gateway and fault.status in (404, 405) and "model" not in fault.detail.lower()
 
 
@@ -84,7 +84,7 @@ def _refused_field(fault: ProviderError, sent: Outgoing) -> Refusal | None:
     named = {name for name in sent.fields if name in words or name.replace("_", "") in words}
 
     def noted(part: str) -> Refusal:
-        """For an option of the user's. `Endpoint.left_out` names it in each cell; the reason is known only now."""
+        """A refusal with a notice, for an option that the user set. Later cells name it, but can't give the reason."""
         return Refusal([part], f"{endpoint.label} turned down {part} ({fault.summary(endpoint)}).")
 
     if not _IS_OUT_OF_RANGE.search(fault.detail) and (sampling := [name for name in _SAMPLING if name in named]):

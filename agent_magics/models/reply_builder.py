@@ -1,4 +1,4 @@
-"""Puts a reply together from what a wire reads in its stream."""
+"""Puts a reply together from what a protocol reads in its stream."""
 
 from __future__ import annotations
 
@@ -58,13 +58,13 @@ class ReplyBuilder:
         """Fields that the provider may want back with the tool results, such as its signed reasoning."""
         self.finish: str | None = None
         self.usage: dict[str, Any] = {}
-        """With the names that chat completions use, such as `prompt_tokens`."""
+        """Token counts, under the names that Chat Completions uses, such as `prompt_tokens`."""
         self.model = self.fingerprint = ""
         self.size = 0
         self.may_be_billed = False
         """Whether the server has, or may have, started work on the request."""
         self.notes: list[str] = []
-        """For the person, about how the reply was read."""
+        """Notices for the person about how the reply was read."""
         self._calls: list[PartialCall] = []
 
     def add_text(self, text: Any) -> None:
@@ -98,7 +98,7 @@ class ReplyBuilder:
         return self._ending is not None
 
     def _take_calls_from(self, content: str, request: Request, endpoint: Endpoint) -> str:
-        """What is left of the text."""
+        """Extracts tool calls that were written as text, and returns the remaining text."""
         if endpoint.provider.tools != "native":
             content, function = json_tools.read(content)
             if function:
@@ -140,7 +140,7 @@ class ReplyBuilder:
 
     def _provider_fields(self, provider: Provider, reasoning: str) -> str:
         wanted = self.opaque
-        if provider.wire == "chat":  # its servers differ in what they want back, and refuse the rest
+        if provider.wire == "chat":  # such servers differ in what they want back, and refuse the rest
             offered = {"reasoning": reasoning, "reasoning_content": reasoning, **self.opaque}
             wanted = {name: offered[name] for name in provider.wants_back if offered.get(name)}
         calls = {str(call.id): call.opaque for call in self._calls}
@@ -153,12 +153,12 @@ class ReplyBuilder:
         return Usage(model, next(tokens), next(tokens), prices.cost(endpoint, model, self.usage))
 
     def estimated_tokens(self) -> int:
-        """Of all that has arrived."""
+        """An estimate of the tokens received so far."""
         arguments = (piece for call in self._calls for piece in call.arguments)
         return prices.estimated_tokens([*self.pieces, *self.reasoning, *arguments])
 
     def usage_so_far(self, endpoint: Endpoint, prompt_tokens: int) -> Usage:
-        """Of a reply that may have broken off before the server said what it had used."""
+        """The usage of a reply that may have broken off, with estimates where the server reported no counts."""
         read, written = (prices.count_in(self.usage, kind) for kind in ("prompt_tokens", "completion_tokens"))
         if not (self.finish and read and written):
             read, written = read or prompt_tokens, max(written, self.estimated_tokens())

@@ -57,7 +57,7 @@ def _forms(schema: Any, root: Schema) -> list[Schema]:
 
 
 def _lines(name: str, schema: Any, root: Schema, around: tuple[Any, ...]) -> Iterator[str]:
-    """`around` has the definitions that it lies in, since one may hold itself."""
+    """The outline's lines for one field. `around` has the enclosing `$ref`s, so that a recursive schema ends."""
     forms, indent = _forms(schema, root), "    " * len(around)
     items = [inner for form in forms if "items" in form for inner in _forms(form["items"], root)]
     meaning = str(_resolved(schema, root).get("description", "")).strip().removesuffix(".")

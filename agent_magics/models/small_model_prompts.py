@@ -1,4 +1,4 @@
-"""What a small model is told beyond the chat itself. It heeds an instruction best where that applies."""
+"""Small-model prompts: extra instructions, each placed where it applies, since a small model heeds it best there."""
 
 from __future__ import annotations
 
@@ -55,7 +55,7 @@ def system_message(built_in: str, has_data: bool) -> str:
 
 
 def first_look(previews: Sequence[Preview], writes_code: bool) -> Iterator[tuple[str, str]]:
-    """Turns to put before the task. Merely told of a variable, a small model reads it from a file that isn't there."""
+    """Turns that show the data before the task. If only told of a variable, a small model reads a made-up file."""
     code = clean("\n".join(preview.code for preview in previews if preview.code))
     facts = clean("\n".join(preview.facts for preview in previews))
     if code and writes_code:
@@ -66,7 +66,7 @@ def first_look(previews: Sequence[Preview], writes_code: bool) -> Iterator[tuple
 
 
 def with_advice(message: Message, text: str) -> str:
-    """A message from the partner who runs the model's code, and what to do next."""
+    """The text of a message from the partner who runs the code, followed by advice on what to do next."""
     if message.code:
         return f"{_LIBRARY_FRAME.sub('', text).rstrip()}\n\n{_advice_after(message.code)}"
     return f"{text.rstrip()}\n\n{_FINISH}".lstrip() if not text or text.startswith("exitcode: 0") else text

@@ -19,7 +19,7 @@ class PartialCall:
 
     @property
     def whole_arguments(self) -> str:
-        """Once, even if the server sent them in pieces and then again."""
+        """The call's arguments, without the duplicate that some servers send after the pieces."""
         text = "".join(self.arguments)
         if self.arguments[1:] and _parsed(text) is None:
             last = self.arguments[-1]
@@ -33,7 +33,7 @@ class PartialCall:
 
 
 def without_repeats(calls: Sequence[PartialCall]) -> list[PartialCall]:
-    """Joins the pieces of a call that came at several indexes. Some servers give different calls one id; those stay."""
+    """Merges the pieces of a call that came at several indexes. Different calls that share an id stay apart."""
     distinct: list[PartialCall] = []
     latest: dict[str, PartialCall] = {}
     for call in calls:

@@ -14,7 +14,7 @@ _ARGUMENTS = ("arguments", "parameters", "args")
 
 
 def read(content: str, offered: Collection[str]) -> list[dict[str, str]]:
-    """Each call's function, if the whole reply is calls of offered tools. Beside prose, one may be an example."""
+    """Each call's function, if the whole reply is calls of offered tools. A call amid prose may be just an example."""
     written: list[Any] = []
     position, decoder = 0, json.JSONDecoder(strict=False)
     while position < len(content):

@@ -1,4 +1,4 @@
-"""One streamed request on the background loop. `openai` is the HTTP client, for every wire."""
+"""One streamed request on the background loop. `openai` is the HTTP client, for every protocol."""
 
 from __future__ import annotations
 
@@ -29,7 +29,7 @@ if TYPE_CHECKING:
 
 _CONNECT_SECONDS, _SECONDS_TO_END = 10, 0.5
 _HUNG_UP = re.compile("Disconnected|RemoteProtocol|ReadError|ConnectionReset")
-"""By name, since the two HTTP libraries have no such class in common."""
+"""Matches the class names of dropped-connection errors, since the two HTTP libraries share no such class."""
 
 
 @functools.cache
@@ -62,7 +62,7 @@ def _http_client(*, goes_direct: bool) -> Any:
 
 
 def warm_up_module() -> None:
-    """Making a first client imports the rest of the HTTP library."""
+    """Imports the rest of the HTTP library ahead of time, by making a first client."""
     _http_client(goes_direct=False)
 
 
@@ -73,7 +73,7 @@ def _address_and_options(endpoint: Endpoint, wire: WireProtocol, base_url: str, 
     headers: dict[str, Any] = {"Content-Type": "application/json", **own}
     options = {"headers": headers}
     if endpoint.provider.name != "openai" or not key_rule.may_go("", endpoint.base_url, endpoint.provider):
-        # The client adds these from the environment, for any address.
+        # Omit OpenAI's headers, which the client would add from the environment for any address.
         custom = re.findall(r"(?m)^\s*([^:\n]+?)\s*:", os.environ.get("OPENAI_CUSTOM_HEADERS", ""))
         others = [name for name in custom if name.title() not in headers]
         headers |= dict.fromkeys(("OpenAI-Organization", "OpenAI-Project", *others), openai.Omit())
@@ -93,13 +93,13 @@ def _address_and_options(endpoint: Endpoint, wire: WireProtocol, base_url: str, 
 
 @functools.cache
 def _full_address(base_url: str, path: str) -> str:
-    """The client would take the address apart and join it anew for each request."""
+    """Joins the base URL and the path. Cached, since the client would parse and rejoin them for each request."""
     parts = urlsplit(base_url)
     return parts._replace(path=parts.path.rstrip("/") + path).geturl()
 
 
 async def stream(sent: Outgoing, base_url: str, key: str, builder: ReplyBuilder) -> None:
-    """Fills the builder, or raises a Fault."""
+    """Streams a reply into the builder, or raises ProviderError."""
     import openai
 
     endpoint, wire = sent.endpoint, sent.wire
@@ -107,7 +107,7 @@ async def stream(sent: Outgoing, base_url: str, key: str, builder: ReplyBuilder)
     body = wire.encode(sent.whole_prompt, sent.fields)
     client, reader = _client(os.getpid(), base_url), EventReader()
     try:
-        # The limit is on silence, not on the whole reply. Keep-alive comments don't count as speech.
+        # The timeout is for silence, not for the whole reply. Keep-alive comments don't reset it.
         async with asyncio.timeout(endpoint.timeout) as silence:
             builder.may_be_billed = True
             # `create` would check the whole history again on each call, and build a model for each chunk.
@@ -155,7 +155,7 @@ async def _read_events(
     response.encoding = "utf-8"
     async for text in response.aiter_text():
         for event in (events := list(reader.events(text))):
-            if event.get("error"):  # a gateway reports its own failure in this way on any wire
+            if event.get("error"):  # a gateway reports its own errors like this, in any protocol
                 raise ProviderError.from_error(None, event["error"])
             sent.wire.read(event, builder)
         if events and now() + seconds * 0.9 > (silence.when() or 0):
@@ -165,7 +165,7 @@ async def _read_events(
 
 
 async def get_json(endpoint: Endpoint, address: str, key: str) -> Any:
-    """None if the server doesn't answer that."""
+    """Sends a GET request. Returns the JSON answer, or None on any failure."""
     base_url, options = _address_and_options(endpoint, PROTOCOLS["chat"], endpoint.base_url, key)
     try:
         async with asyncio.timeout(_CONNECT_SECONDS):
@@ -175,7 +175,7 @@ async def get_json(endpoint: Endpoint, address: str, key: str) -> Any:
 
 
 async def post_json(endpoint: Endpoint, base_url: str, key: str, path: str, body: Any) -> Any:
-    """Raises a Fault."""
+    """Sends a POST request, and returns the JSON answer. Raises ProviderError."""
     base_url, options = _address_and_options(endpoint, PROTOCOLS["chat"], base_url, key)
     try:
         async with asyncio.timeout(endpoint.timeout):

@@ -22,15 +22,15 @@ class Published(NamedTuple):
     title: str
     gguf: HubFile | None
     repository: str = ""
-    """Holds the safetensors, which are converted where no GGUF is served."""
+    """The repository of the safetensors, which are converted where no GGUF is served."""
     quantisation: str = ""
     converted_size: int = 0
     memory_beyond_weights: int = 500_000_000
-    """Mostly for a full context. Both are in bytes."""
+    """Memory needed beyond the weights, mostly for a full context. In bytes, as is `converted_size`."""
     context_tokens: int = 8192
     reply_tokens: int = 1024
     has_projector: bool = False
-    """Whether it sees, by way of a second file."""
+    """Whether it is a vision model, with a projector in a second file."""
 
 
 def _smollm2(size_name: str, gguf_type: str | None, quantisation: str, megabytes: int, beyond: int) -> Published:
@@ -69,13 +69,13 @@ MODELS = {
 COMPACT_DEFAULT = MODELS[DEFAULT]._replace(
     title="SmolLM3-3B at 4 bits", gguf=HubFile(_SMOLLM3_FILES, "SmolLM3-Q4_K_M.gguf"), repository=""
 )
-"""The same model for a machine with less room."""
+"""The default model at 4 bits, for a machine with less memory or disk."""
 # The reply cache knows a model by these names. "" meant SmolLM2-1.7B when the first replies were stored.
 _CACHED_AS = {DEFAULT: "SmolLM3-3B", FALLBACK: ""}
 
 
 def projector_of(file: str) -> str:
-    """The name of the file that lies beside a model that sees."""
+    """The name of the projector file that lies beside a vision model's file."""
     return f"mmproj-{file}"
 
 
@@ -84,7 +84,7 @@ def cache_name(name: str) -> str:
 
 
 def checked_name(name: str) -> str:
-    """A name of the catalogue, the absolute path of a file, or OWNER/REPO/FILE.gguf."""
+    """Validates a model's name: one in the catalogue, a file's path (made absolute), or OWNER/REPO/FILE.gguf."""
     if name in MODELS:
         return name
     if not name.lower().endswith(".gguf"):
@@ -101,7 +101,7 @@ def checked_name(name: str) -> str:
 
 
 def published(name: str) -> Published | None:
-    """For a checked name. None for a file of the user's own."""
+    """The published model for a name from `checked_name`. None for a file of the user's own."""
     if found := _HUB_FILE.fullmatch(name):
         return Published(name, HubFile(found["repository"], found["file"]))
     return MODELS.get(name)

@@ -39,7 +39,7 @@ def convert(sources: dict[str, Path], target: Path, quantisation: str, progress:
 
 
 def convert_projector(sources: dict[str, Path], target: Path, quantisation: str) -> None:
-    """The part of SmolVLM that turns a picture into tokens."""
+    """Converts SmolVLM's projector, the part that turns a picture into tokens."""
     config, pixels = _read(sources, "config.json"), _read(sources, "preprocessor_config.json")
     sight, writer = config["vision_config"], gguf.GGUFWriter(target, "clip")
     writer.add_type(gguf.GGUFType.MMPROJ)
@@ -78,7 +78,7 @@ def _convert_embedder(
     tokens = sorted(numbers, key=numbers.__getitem__)
     special = {token for token in tokens if re.fullmatch(r"\[\w+\]", token)}
     writer.add_tokenizer_model("bert")
-    # WordPiece marks the pieces that go on with a word, and llama.cpp those that start one.
+    # WordPiece marks the pieces that continue a word, while llama.cpp marks those that start one.
     writer.add_token_list([one if one in special else one[2:] if one.startswith("##") else f"▁{one}" for one in tokens])
     writer.add_token_types([gguf.TokenType["CONTROL" if token in special else "NORMAL"] for token in tokens])
     writer.add_token_type_count(config["type_vocab_size"])

@@ -55,7 +55,7 @@ def main() -> None:
 
 
 def _end_with(kernel: psutil.Process) -> None:
-    """By polling: on Windows, a thread that waits on standard input makes `import numpy` hang."""
+    """Exits when the kernel ends. It polls: on Windows, a thread that waits on stdin makes `import numpy` hang."""
     with contextlib.suppress(psutil.Error):
         while kernel.is_running() and kernel.status() != psutil.STATUS_ZOMBIE:
             time.sleep(0.25)
@@ -81,7 +81,7 @@ def _model_or_fallback(name: str, tell: Tell) -> tuple[Published, str, str]:
             return model, path, why if model is MODELS[FALLBACK] else ""
         except ModelError as problem:
             problems.append(str(problem))
-    if on_disk:  # short of memory it is slow, which is better than nothing
+    if on_disk:  # last resort: a downloaded model, though too little memory makes it slow
         model, last_resort = on_disk.popitem()
         return model, str(last_resort), ""
     raise ModelError(f"{why}. local:{FALLBACK} can't take its place: {problems[-1]}")
@@ -131,7 +131,7 @@ def _serve(path: str, model: Published, key: str, embeds: bool) -> Any:
 
 
 def _template_has_tools(address: str, key: str) -> bool:
-    """It must offer tools, and also keep earlier calls in the history, which SmolLM3's doesn't."""
+    """Whether the chat template offers tools and keeps earlier calls in the history. SmolLM3's drops the calls."""
     request = urllib.request.Request(f"{address}/props", headers={"Authorization": f"Bearer {key}"})
     with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(request) as response:
         abilities = json.load(response)["chat_template_caps"]

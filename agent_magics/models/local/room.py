@@ -20,7 +20,7 @@ def gigabytes(count: float) -> str:
 
 
 def free_memory() -> int:
-    """Windows and macOS keep memory nearly full, and make room when asked. A container is killed at its limit."""
+    """Usable memory in bytes, within any container limit. Windows and macOS free it on demand, so get at least half."""
     memory = psutil.virtual_memory()
     free = memory.available if sys.platform == "linux" else max(memory.available, memory.total // 2)
     for limit in _CONTAINER_LIMITS:

@@ -72,7 +72,7 @@ def is_at_hand(name: str) -> bool:
 
 
 def fetch_ahead(name: str, activity: Activity, caller: Caller) -> None:
-    """Leaves the model on disk, for another process to serve."""
+    """Downloads the model without keeping its server, so that another process can serve it."""
     running_server(name, activity, caller)
     _servers.pop(checked_name(name)).stop()
 
@@ -89,7 +89,7 @@ def fallback_note(name: str) -> str:
 
 
 def _uncancellable() -> Future[None]:
-    """Several chats may wait for it, so none may cancel it."""
+    """A future that can't be cancelled, since several chats may wait for it."""
     future: Future[None] = Future()
     future.set_running_or_notify_cancel()
     return future
@@ -101,7 +101,7 @@ class _Server:
         self.activity = Activity("", "")
         self._key = secrets.token_hex(16)
         self._news = _uncancellable()
-        """Done when there is an offer, or the server is ready or has failed."""
+        """Completes when a download is offered, or the server is ready or has failed."""
         self._offer = self._problem = ""
         self._deciding = threading.Lock()
         self._log = tempfile.TemporaryFile()  # noqa: SIM115
@@ -135,7 +135,7 @@ class _Server:
             news = self._news
             if self.serving:
                 return
-            with self._deciding:  # of the chats that wait, one asks
+            with self._deciding:  # only one of the waiting chats asks the person
                 offer, self._offer = self._offer, ""
                 if offer:
                     self._consent(offer, caller)

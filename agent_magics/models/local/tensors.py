@@ -66,7 +66,7 @@ def write(writer: gguf.GGUFWriter, target: Path, copies: list[Copy], progress: P
 
 
 def _quantised(copy: Copy) -> NDArray[Any]:
-    """The safetensors library can't give bfloat16 to numpy. It is the top half of a float32."""
+    """Reads and quantises a tensor. bfloat16, the top half of a float32, is decoded here, since numpy lacks it."""
     tensor, shape = copy.source, copy.source.shape
     stored = numpy.fromfile(tensor.path, _STORED_AS[tensor.dtype], math.prod(shape), offset=tensor.offset).reshape(
         shape

@@ -48,7 +48,7 @@ def on_disk(model: Published) -> Path | None:
 
 
 def plan(model: Published) -> Download:
-    """Raises ModelError if the hub hasn't the model, or this machine hasn't the room."""
+    """Plans the download. Raises ModelError if the hub lacks the model, or this machine lacks the memory or disk."""
     with _explained(model):
         download = _plan(model)
         folder = _own_folder() if download.converts else Path(huggingface_hub.constants.HF_HUB_CACHE)
@@ -83,11 +83,11 @@ def fetch(model: Published, report: Report, download: Download | None = None) ->
 
 
 def _download_and_convert(model: Published, download: Download, report: Report) -> Path:
-    """The sources go to a folder of our own, so that deleting them can't touch any that the user has fetched."""
+    """Downloads and converts safetensors, in our own folder so that cleaning up can't delete the user's copies."""
     from agent_magics.models.local.convert import convert, convert_projector
 
     staging, draft = _staging(model), _converted(model).with_suffix(".part")
-    projector = draft.with_name(projector_of(_converted(model).name))  # it counts only once the model is there too
+    projector = draft.with_name(projector_of(_converted(model).name))  # unused until the model's file exists too
     paths = _Downloader(model, download.size, report).get(_sources(model), staging)
     sources = {file.file: path for file, path in zip(_sources(model), paths, strict=True)}
     try:
@@ -133,7 +133,7 @@ def _sources(model: Published) -> list[HubFile]:
 
 
 def _gguf_parts(model: Published) -> list[HubFile]:
-    """A large GGUF comes in numbered parts, which llama.cpp finds beside the first."""
+    """The model's GGUF files: one, one with its projector, or numbered parts that llama.cpp finds beside the first."""
     if model.gguf and model.has_projector:
         return [model.gguf, model.gguf._replace(file=projector_of(model.gguf.file))]
     if not (model.gguf and (first := _FIRST_PART.fullmatch(model.gguf.file))):

@@ -1,4 +1,4 @@
-"""The protocols that models are reached by. A wire encodes a request and reads a stream."""
+"""The protocols that models are reached by. Each encodes a request and reads a stream."""
 
 from agent_magics.models.protocols.anthropic import AnthropicWire
 from agent_magics.models.protocols.base import WireProtocol

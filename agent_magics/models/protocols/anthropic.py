@@ -18,7 +18,7 @@ from agent_magics.models.reply_builder import ReplyBuilder
 
 VERSION = "2023-06-01"
 DEFAULT_TOKENS = 16_000
-"""The protocol requires a limit, which thinking counts against."""
+"""The default `max_tokens`. The protocol requires a limit, which thinking counts against."""
 _SAME = ("temperature", "top_p", "top_k")
 _THINKS_BY_BUDGET = re.compile(r"claude-(3|\w+-4(-[0-5])?(?!-?\d(?!\d)))")
 _SMALLEST_BUDGET = 1024
@@ -48,7 +48,7 @@ class AnthropicWire(WireProtocol):
             body |= _tool_fields(request, options)
         if (schema := enforced_schema(request, endpoint)) and (enforceable := _enforceable(schema)):
             body.setdefault("output_config", {})["format"] = {"type": "json_schema", "schema": enforceable}
-        # Without this, each turn of a chat pays in full for all the turns before it.
+        # Turn on prompt caching, or each turn of a chat pays in full for all the turns before it.
         return body | {"cache_control": {"type": "ephemeral"}, "model": endpoint.model, "stream": True}
 
     def encode(self, prompt: str, fields: Mapping[str, Any]) -> bytes:
@@ -110,7 +110,7 @@ def _tool_fields(request: Request, options: Mapping[str, Any]) -> dict[str, Any]
 
 
 def _enforceable(schema: Mapping[str, Any]) -> dict[str, Any] | None:
-    """Without limits such as `minimum`, which the server refuses and we check. None if an object is free-form."""
+    """The schema without limits such as `minimum`, which the server refuses and we check. None if free-form."""
     try:
         return _closed(schema)
     except LookupError:
@@ -173,7 +173,7 @@ def _picture(block: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _start_block(index: int, block: dict[str, Any], reply: ReplyBuilder) -> None:
-    """`block_order` has an item for each block: "thinking", "call", or the length of a text."""
+    """Starts a content block, and notes it in `block_order` as "thinking", "call", or the length of a text."""
     order = reply.opaque.setdefault("block_order", [])
     match block.get("type"):
         case "text":
@@ -208,7 +208,7 @@ def _read_delta(index: int, delta: dict[str, Any], reply: ReplyBuilder) -> None:
 
 
 def _read_usage(usage: Mapping[str, Any] | None, reply: ReplyBuilder) -> None:
-    """Each count is a running total. `input_tokens` leaves out those that were read from or written to the cache."""
+    """Reads token counts, which are running totals. `input_tokens` leaves out cache reads and writes."""
     reply.usage |= {
         name: count for name, count in (usage if isinstance(usage, Mapping) else {}).items() if isinstance(count, int)
     }

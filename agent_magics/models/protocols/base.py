@@ -1,4 +1,4 @@
-"""What a wire must do."""
+"""The interface of a protocol."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from agent_magics.models.prompt import Request
 from agent_magics.models.reply_builder import ReplyBuilder
 
 SCHEMA = "response_format"
-"""Stands in `Endpoint.refused` for the enforcing of a schema, whatever the wire calls that."""
+"""The entry in `Endpoint.refused` for schema enforcement, whatever the protocol calls that."""
 
 
 class WireProtocol(ABC):
@@ -21,7 +21,7 @@ class WireProtocol(ABC):
     lacks: ClassVar[tuple[str, ...]] = ()
     """The keys of an `llm_config` that the protocol has no field for."""
     optional_parts: ClassVar[Mapping[str, tuple[str, ...]]] = {}
-    """What `fields` leaves out once it is in `Endpoint.refused`, with the words by which a server blames it."""
+    """Parts that `fields` omits once in `Endpoint.refused`, each with the words that name it in a server's error."""
 
     @abstractmethod
     def fields(self, request: Request, endpoint: Endpoint) -> dict[str, Any]:
@@ -33,13 +33,13 @@ class WireProtocol(ABC):
 
     @abstractmethod
     def read(self, event: dict[str, Any], reply: ReplyBuilder) -> None:
-        """Takes one event of the stream, or the whole answer of a server that doesn't stream. May raise a Fault."""
+        """Reads one event of the stream, or a whole answer that wasn't streamed. May raise ProviderError."""
 
     def finish(self, fields: Mapping[str, Any], reply: ReplyBuilder) -> None:  # noqa: B027
         """Called when the stream has ended."""
 
     def headers(self, key: str) -> dict[str, str | None]:
-        """None leaves out a header that the client would add."""
+        """The headers that carry the key. A value of None removes a header that the client would add."""
         return {"Authorization": f"Bearer {key or 'none'}"}
 
 

@@ -70,7 +70,7 @@ def _response_format(request: Request, endpoint: Endpoint) -> dict[str, Any] | N
 
 
 def _grammar(request: Request, provider: Provider) -> str | None:
-    """What llama.cpp holds a small model's text to."""
+    """The grammar that llama.cpp constrains a small model's reply to, if any."""
     if request.choices:
         return "root ::= " + " | ".join(json.dumps(name, ensure_ascii=False) for name in request.choices)
     if request.style == "folded":
@@ -96,7 +96,7 @@ def _read_delta(delta: dict[str, Any], reply: ReplyBuilder) -> None:
 
 
 def _read_detail(detail: dict[str, Any], details: list[dict[str, Any]]) -> None:
-    """OpenRouter streams each of these in pieces, and wants it back whole."""
+    """Joins a piece of `reasoning_details`, which OpenRouter streams in pieces and wants back whole."""
     last = details[-1] if details else {}
     if "data" in detail or not last or any(last.get(key) != detail.get(key) for key in ("type", "index")):
         details.append(dict(detail))
@@ -109,7 +109,7 @@ def _read_detail(detail: dict[str, Any], details: list[dict[str, Any]]) -> None:
 def _read_call(fragment: dict[str, Any], reply: ReplyBuilder) -> None:
     function, index = fragment.get("function") or {}, fragment.get("index")
     call = reply.call_at.get(index)
-    # Gemini numbers no calls, so there a name starts the next one.
+    # Gemini gives calls no index, so a new function name starts the next call.
     is_other = call and function.get("name") and (index is None or fragment.get("id") not in (None, "", call.id))
     if call is None or is_other:
         call = reply.start_call(index)

@@ -71,7 +71,7 @@ class ResponsesWire(WireProtocol):
                 _read_end(event, reply)
 
     def finish(self, fields: Mapping[str, Any], reply: ReplyBuilder) -> None:
-        """Ollama calls a reply complete even when the limit cut it off."""
+        """Detects a reply cut off by the token limit, which Ollama reports as complete."""
         written = count_in(reply.usage, "completion_tokens")
         if reply.finish == "stop" and written >= fields.get("max_output_tokens", math.inf):
             reply.finish = "max_output_tokens"
@@ -114,7 +114,7 @@ def _read_item(item: dict[str, Any], reply: ReplyBuilder) -> None:
         reply.add_arguments(call, item.get("arguments"))
         call.opaque = {"item_id": item["id"]} if item.get("id") else {}
     elif item["type"] == "reasoning" and (item.get("encrypted_content") or item.get("content")):
-        # With neither, the item is only an id, which a server that stores nothing can't look up.
+        # Keep only items with content: a bare id can't be looked up by a server that stores nothing.
         kept = {name: item[name] for name in ("type", "id", "content", "encrypted_content") if item.get(name)}
         reply.opaque.setdefault("reasoning_items", []).append(kept | {"summary": item.get("summary") or []})
     elif item["type"] == "message" and item.get("phase"):
