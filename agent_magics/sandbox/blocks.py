@@ -60,7 +60,7 @@ def guess_language(code: str) -> str:
 
 
 def overwritten(code: str, names: Collection[str]) -> list[str]:
-    """Those of the names that the code assigns before it has read any of them."""
+    """The names that the code overwrites before it has read any of `names`."""
     tree = parse_python(code) if names else None
     found = []
     for statement in tree.body if tree else ():
@@ -75,7 +75,7 @@ def overwritten(code: str, names: Collection[str]) -> list[str]:
 
 
 def assigned(code: str, names: Collection[str]) -> list[str]:
-    """Those of the names that the code assigns outside any branch, if only to the value that they had."""
+    """The names in `names` that the code assigns at its top level, even if the value doesn't change."""
     tree = parse_python(code) if names else None
     statements = [statement for statement in (tree.body if tree else ()) if isinstance(statement, ast.Assign)]
     targets = [node for statement in statements for target in statement.targets for node in ast.walk(target)]

@@ -13,7 +13,7 @@ _ROWS_AT_ONCE = 1 << 17
 
 
 def hash_in_columns(value: Any, cell_text: Callable[[Any], str]) -> str:
-    """Numbers and times count as they lie in memory, which is fast, and all else as text."""
+    """Hashes a table or array. Numbers and times are hashed as raw bytes, which is fast, and all else as text."""
     digest = hashlib.sha256()
     for label, column in _columns(value):
         digest.update(repr((label, len(column))).encode(errors="replace"))
@@ -44,11 +44,11 @@ def _columns(value: Any) -> Iterator[tuple[Any, Any]]:
 
 
 def _as_arrays(cells: Any) -> list[Any]:
-    """Its numbers or times, and where some are missing, if its type marks that apart. Empty for other kinds."""
+    """A column's numbers or times as a numpy array, plus its null mask if it has one. Empty for other types."""
     dtype = cells.dtype
     if hasattr(cells, "null_count"):
         return _narwhals_arrays(cells) if importlib.util.find_spec("numpy") else []  # polars works without numpy
-    if getattr(dtype, "kind", "O") not in "biufcmM" or getattr(dtype, "char", "d") in "gG":  # these have stray padding
+    if getattr(dtype, "kind", "O") not in "biufcmM" or getattr(dtype, "char", "d") in "gG":  # long doubles have padding
         return []
     import numpy
 
@@ -74,7 +74,7 @@ def _narwhals_arrays(cells: Any) -> list[Any]:
 
 
 def _steadied(array: Any) -> Any:
-    """Without what differs between machines: the unit that pandas chose for times, and the sign of a NaN."""
+    """Normalises what differs between machines: the unit that pandas chose for times, and the sign of a NaN."""
     import numpy
 
     if array.dtype.kind in "mM" and array.dtype.str.endswith("s]"):

@@ -1,4 +1,4 @@
-"""The copies that `--files` puts into a work dir. They never take the place of somebody's work."""
+"""The copies that `--files` puts into a work dir. They never overwrite somebody's work."""
 
 from __future__ import annotations
 
@@ -23,7 +23,7 @@ Made = dict[str, dict[str, list[int]]]
 
 
 def copy_files(files: Mapping[str, Path], work_dir: WorkDir, *, goes_on: bool = False) -> None:
-    """A chat that `goes_on` keeps what its code has done to a copy, unless the source has changed too."""
+    """Copies files into the work dir. A resumed chat (`goes_on`) keeps an edited copy, unless its source changed."""
     if not files:
         return
     made: Made = work_dir.copies if work_dir.is_temporary else _read_record(work_dir)
@@ -67,7 +67,7 @@ def _version(path: Path) -> list[int]:
 
 
 def _record_of(work_dir: WorkDir) -> Path:
-    """Outside the work dir, where it neither clutters the user's folder nor is in reach of code."""
+    """The file that lists a work dir's copies. It is kept outside, where it adds no clutter and code can't reach it."""
     name = hashlib.sha256(os.fsencode(work_dir.path)).hexdigest()[:32]
     return platformdirs.user_cache_path("agent_magics") / "copies" / f"{name}.json"
 

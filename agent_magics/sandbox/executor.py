@@ -60,12 +60,12 @@ class Executor:
 
     @property
     def is_usable(self) -> bool:
-        """Not in a forked child, nor once its temporary files have been removed."""
+        """Whether it can still run code. False in a forked child, or once its temporary files have been removed."""
         return self._owner == os.getpid() and self._scratch.given.is_dir()
 
     @contextlib.contextmanager
     def _sharing(self, shared: Mapping[str, SharedValue], progress: Progress) -> Iterator[None]:
-        """The pickles are there only while code runs."""
+        """Makes the shared variables' pickles available, only while code runs."""
         self._shared = {}
         try:
             for place, (name, value) in enumerate(shared.items()):
@@ -79,7 +79,7 @@ class Executor:
                     link.unlink()
 
     def get_ready(self, rules: Rules) -> None:
-        """For a block with no data libraries. One that has them takes far longer than its confinement."""
+        """Starts a warm worker without the data libraries. A block that uses those takes far longer than its setup."""
         warm_worker_of(os.getpid()).make(self._policy(rules), preloaded=False)
 
     def run(
@@ -173,7 +173,7 @@ class Executor:
         wants_libraries = is_python and (keeps or bool(self._shared) or bool(_DATA_LIBRARIES.search(source)))
         session = self._session(rules, keeps, wants_libraries)
         outcome = session.run(order, rules.timeout, cancelled)
-        if session.alive and disk_usage(self._writable) > session.disk_ceiling:  # too quick for the warden to see
+        if session.alive and disk_usage(self._writable) > session.disk_ceiling:  # too fast for the supervisor to see
             session.close()
             return outcome._replace(limit="disk")
         return outcome

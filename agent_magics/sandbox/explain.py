@@ -21,7 +21,7 @@ _COLOURS = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
 
 
 def shorten_paths(text: str, own_folders: dict[str, str]) -> str:
-    """Shorter for the model, private in a shared notebook, and the same on every run for the cache."""
+    """Strips colours and shortens paths, which saves tokens, hides user names and keeps cache keys stable."""
     places = {**own_folders, sys.prefix: "python", sys.base_prefix: "python", str(Path.home()): "~"}
     places |= {path: "site-packages" for path in sys.path if path.endswith("-packages")}
     for path in sorted(places, key=len, reverse=True):
@@ -34,7 +34,7 @@ def shorten_paths(text: str, own_folders: dict[str, str]) -> str:
 
 
 def last_states(output: str) -> str:
-    """Of a line that carriage returns rewrite, as a progress bar does, only what it says at the end."""
+    """Keeps only the final state of each line that carriage returns rewrite, such as a progress bar."""
     return "\n".join(line.rstrip("\r").rpartition("\r")[2] for line in output.split("\n"))
 
 

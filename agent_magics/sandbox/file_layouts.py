@@ -30,11 +30,11 @@ class CsvLayout(NamedTuple):
     """How many rows stand above the header."""
     header: str
     is_in_doubt: bool
-    """Whether that is one cell above wider rows, and so perhaps a title."""
+    """Whether the header is one cell above wider rows, and so perhaps a title."""
 
 
 def start_of(path: Path) -> str:
-    """Empty unless it is UTF-8 text."""
+    """The start of a file's text, or "" if it isn't UTF-8 text."""
     try:
         with path.open(encoding="utf-8-sig", newline="") as file:
             text = file.read(CHARS_READ)
@@ -44,7 +44,7 @@ def start_of(path: Path) -> str:
 
 
 def _header_place(rows: Sequence[Sequence[Any]]) -> int:
-    """0, unless there is good evidence of a title: a wrong guess would cost the table its first row."""
+    """The header's row index: 0 without good evidence of a title, since a wrong guess would lose the first row."""
     filled = [sum(bool(str(cell).strip()) for cell in row) for row in rows]
     widths = Counter(len(row) for row, count in zip(rows, filled, strict=True) if count)
     width = max(widths, key=lambda one: (widths[one], one), default=0)
@@ -156,7 +156,7 @@ def _parquet(path: Path) -> str:
 
 
 def _sqlite(path: Path) -> str:
-    """Unless it is told that nothing changes, even a reader leaves files beside the database."""
+    """Describes a SQLite database. Opened as immutable if possible, since even a reader leaves files beside it."""
     address = f"{path.resolve().as_uri()}?{'mode=ro' if write_ahead_log(path) else 'immutable=1'}"
     query = """SELECT owner.name, trim(part.name || ' ' || part.type)
         FROM sqlite_master owner, pragma_table_info(owner.name) part

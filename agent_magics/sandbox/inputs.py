@@ -26,7 +26,7 @@ class Inputs:
     def __init__(
         self, files: Sequence[str], variables: Mapping[str, Any], prepared: dict[Hashable, Any] | None = None
     ) -> None:
-        """`prepared` holds the work that is done for one chat and serves others too."""
+        """`prepared` caches pickles and file descriptions, so that several chats can share them."""
         self.variables, prepared = variables, {} if prepared is None else prepared
         self.shared: dict[str, SharedValue] = {
             name: prepared.setdefault((name, id(value)), SharedValue(name, value)) for name, value in variables.items()
@@ -41,7 +41,7 @@ class Inputs:
         copy_files(wanted, work_dir, goes_on=goes_on)
 
     def data_description(self) -> str:
-        """What the partner is told."""
+        """The data description: tells the model that writes the code which variables and files it has."""
         lines = [
             f"The variable `{name}` is already loaded ({_describe(value)})." for name, value in self.variables.items()
         ]
@@ -53,7 +53,7 @@ class Inputs:
         return "\n".join(lines)
 
     def previews(self) -> list[Preview]:
-        """The same, with some of the values."""
+        """Previews of the variables and files, which unlike the data description show some of the values."""
         variables = [previews.of_variable(name, value, _describe(value)) for name, value in self.variables.items()]
         files = list(self._given.described.items())
         shown = [previews.of_file(name, self.files[name], text) for name, text in files[:MOST_PREVIEWED]]
@@ -62,7 +62,7 @@ class Inputs:
 
     @functools.cached_property
     def fingerprints(self) -> dict[str, str]:
-        """The same for the same data on any machine, so that a replay notices a change."""
+        """A fingerprint of each variable and file, equal on any machine, so that a replay notices changed data."""
         return {
             f"--share {name}": shared.fingerprint for name, shared in self.shared.items()
         } | self._given.fingerprints
@@ -86,7 +86,7 @@ class _GivenFiles:
 
 
 def _fingerprint_of(path: Path) -> str:
-    """A text file's line ends don't count, since git changes them on Windows."""
+    """A digest of a file. A text file's line ends are normalised, since git changes them on Windows."""
     digest = hashlib.sha256()
     with path.open("rb") as file:
         is_text = b"\0" not in file.peek()
@@ -97,7 +97,7 @@ def _fingerprint_of(path: Path) -> str:
 
 
 def _expand(given: str) -> Iterator[tuple[str, Path]]:
-    """A relative name keeps its folders; any other is known by its last part."""
+    """Each file of a `--files` argument, with its sandbox name. Only a relative path without ".." keeps its folders."""
     path = Path(given).expanduser()
     if not path.exists():
         raise MissingFileError(f"--files: there is no {given} in {Path.cwd()}. Check the name and the folder.")

@@ -26,7 +26,7 @@ def _pending_folder() -> Path:
 
 @contextlib.contextmanager
 def kept_inside(work_dir: Path, *, outlives_kernel: bool) -> Iterator[list[str]]:
-    """Around a block. The list is filled, however the block ends, with the names of the links that were removed."""
+    """Removes outward links made during the `with` block, however it ends. Their names go in the yielded list."""
     own, removed = dict(_outward_links(work_dir)), list[str]()
     marker = _pending_folder() / f"{os.getpid()}-{new_id()}.json"
     if outlives_kernel:  # so that another kernel can clear up, should this one be killed
@@ -53,12 +53,12 @@ def clear_up_after_killed_kernels() -> None:
 
 
 def _remove_new(work_dir: Path, own: Mapping[str, str]) -> list[str]:
-    """`own` has the user's links, with where they led. Removing one link can change where another leads."""
+    """Removes outward links other than the user's `own`. It repeats, since removing one can redirect another."""
     removed: list[str] = []
     while new := [link for link, target in _outward_links(work_dir) if own.get(link) != target]:
         for link in new:
             _open_up(os.path.dirname(link))
-            with contextlib.suppress(FileNotFoundError):  # a chat beside this one was quicker
+            with contextlib.suppress(FileNotFoundError):  # a concurrent chat removed it first
                 os.unlink(link)
             removed.append(os.path.relpath(link, work_dir))
     return removed
@@ -67,7 +67,7 @@ def _remove_new(work_dir: Path, own: Mapping[str, str]) -> list[str]:
 def _outward_links(work_dir: Path) -> Iterator[tuple[str, str]]:
     for link in _links(work_dir):
         with contextlib.suppress(FileNotFoundError):
-            # By its spelling too: /proc/self/cwd leads elsewhere whenever the reader is elsewhere.
+            # Check the unresolved target too: /proc/self/cwd resolves differently for each process that reads it.
             as_spelt = os.path.normpath(os.path.join(os.path.dirname(link), os.readlink(link)))
             target = _target(link)
             if not (Path(as_spelt).is_relative_to(work_dir) and Path(target).is_relative_to(work_dir)):
@@ -75,7 +75,7 @@ def _outward_links(work_dir: Path) -> Iterator[tuple[str, str]]:
 
 
 def _target(link: str) -> str:
-    """Empty if it can't be told, as in a path that is too long to look at."""
+    """A link's resolved target, or "" if it can't be resolved, as when the path is too long."""
     try:
         return os.path.realpath(link, strict=True)
     except (FileNotFoundError, NotADirectoryError):
@@ -98,6 +98,6 @@ def _links(work_dir: Path) -> Iterator[str]:
 
 
 def _open_up(folder: str) -> None:
-    """Code can take away its owner's right to look into a folder, or to change it."""
+    """Restores the owner's permissions on a folder, which generated code can take away."""
     with contextlib.suppress(OSError):
         os.chmod(folder, stat.S_IMODE(os.lstat(folder).st_mode) | stat.S_IRWXU)

@@ -23,7 +23,7 @@ _short.maxstring, _short.maxother, _short.maxlist, _short.maxdict, _short.maxlev
 
 
 def of_variable(name: str, value: Any, kind: str) -> Preview:
-    """`kind` describes any value that isn't a table."""
+    """A preview of a variable. `kind` is the description to use if it isn't a table."""
     if not tables.is_table(value):
         sample = f": {_short.repr(value)}" if isinstance(value, dict | list | tuple | str | int | float) else ""
         return Preview(f"print({name})", f"`{name}` is a {kind}{sample}")
@@ -40,7 +40,7 @@ def of_variable(name: str, value: Any, kind: str) -> Preview:
 
 
 def of_file(name: str, path: Path, kind: str) -> Preview:
-    """`kind` describes any file that isn't text."""
+    """A preview of a file. `kind` is the description to use if it isn't text."""
     if not (text := start_of(path)):
         return Preview(f"import os\nprint(os.path.getsize({name!r}))", f"The file `{name}` is {kind}.")
     if path.suffix.lower() in (".csv", ".tsv") and (table := _table(name, text)):
@@ -78,7 +78,7 @@ def _typed(cells: Iterable[str]) -> tuple[str, Sequence[Any]]:
 
 
 def _column(label: Any, kind: str, values: Sequence[Any]) -> str:
-    """A model that isn't told that labels repeat takes each row for a total."""
+    """One line on a column's values. It says when labels repeat, or a model would take each row for a total."""
     is_label = all(type(value) in (str, int) for value in values)
     distinct = list(dict.fromkeys(values)) if is_label else values[:1]
     shown = [_short.repr(value) if isinstance(value, str) else one_line(value, 40) for value in distinct[:_MOST_LISTED]]

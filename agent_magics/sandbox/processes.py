@@ -85,7 +85,7 @@ def _discard(stream: IO[bytes]) -> None:
 
 @functools.cache
 def _server(process: int, preloaded: bool) -> ForkServer:
-    """Forking is quicker from a small process, so blocks that need no data libraries get a server without them."""
+    """The fork server with or without the data libraries. There are two, since a small process forks faster."""
     return ForkServer(preload=preloaded and sys.platform == "linux")
 
 
@@ -95,7 +95,7 @@ def warm_up() -> None:
 
 
 class Forked:
-    """Talks to the process's warden, which ends everything as soon as the control socket closes."""
+    """Talks to the process's supervisor, which ends everything as soon as the control socket closes."""
 
     def __init__(self, policy: Policy, preloaded: bool) -> None:
         server = _server(os.getpid(), preloaded)
@@ -113,20 +113,20 @@ class Forked:
         self._tell(json.dumps(policy).encode() + b"\n")
 
     def _tell(self, data: bytes) -> None:
-        with contextlib.suppress(OSError):  # a warden that has gone is reported by wait()
+        with contextlib.suppress(OSError):  # a supervisor that has died is reported by wait()
             self._control.sendall(data)
 
     def has_started(self, wait_seconds: float) -> bool:
-        """The warden's first word stays unread until `wait`."""
+        """Whether the supervisor has sent its first byte, which stays unread until `wait`."""
         waiting = select.poll()
         waiting.register(self._control, select.POLLIN)
         return bool(waiting.poll(1000 * wait_seconds))
 
     def is_waiting(self) -> bool:
-        """For a process that has had no order: any output, or its end, means that it has failed or was killed."""
+        """Whether an unused process is still healthy. Any output or hang-up means that it failed or was killed."""
         said = select.poll()
         said.register(self.output, select.POLLIN)
-        said.register(self._control, select.POLLHUP)  # a new child can outlive its warden, and would run unwatched
+        said.register(self._control, select.POLLHUP)  # a child can outlive its supervisor, and would run unwatched
         return not said.poll(0)
 
     def discard(self) -> None:
@@ -154,7 +154,7 @@ class Forked:
 
 
 class Spawned:
-    """Neither isolated nor limited in memory, processes or disk."""
+    """A plain subprocess, for systems that can't fork. Neither isolated nor limited in memory, processes or disk."""
 
     def __init__(self, policy: Policy) -> None:
         if policy.layer != "off":

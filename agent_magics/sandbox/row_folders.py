@@ -13,9 +13,9 @@ from agent_magics.core.key_files import is_key_file
 from agent_magics.sandbox.workdir import WorkDir
 
 MARK = ".agent-magics-row"
-"""An empty file, by which a row's folder is told from a folder of the user's own."""
+"""An empty marker file that distinguishes a row's folder from one of the user's own."""
 MOST_FILES, MOST_BYTES = 20_000, 2_000_000_000
-"""In the work dir, and in all of its copies together."""
+"""Limits on the files in the work dir, and on the bytes in all of its copies together."""
 
 
 def check_room(work_dir: Path, chats: int) -> None:
@@ -57,7 +57,7 @@ def open_row_folder(work_dir: WorkDir, name: str, *, goes_on: bool) -> WorkDir:
 
 
 def mark(folder: WorkDir) -> None:
-    """Again, since code may have cleared its folder out."""
+    """Writes the marker file again, since code may have deleted it."""
     folder.restore(MARK, b"")
 
 
@@ -66,7 +66,7 @@ def _is_row_folder(path: Path) -> bool:
 
 
 def _contents(work_dir: Path) -> Iterator[Path]:
-    """Each folder comes before what it holds."""
+    """The paths to copy, each folder before its contents. Row folders and key files are left out."""
     for parent, folders, files in os.walk(work_dir):
         folders[:] = [name for name in folders if not _is_row_folder(Path(parent, name))]
         yield from (Path(parent, name) for name in folders)
@@ -75,7 +75,7 @@ def _contents(work_dir: Path) -> Iterator[Path]:
 
 def _copy(path: Path, copy: Path, work_dir: Path) -> None:
     if path.is_symlink():
-        if (target := path.resolve()).is_relative_to(work_dir):  # the sandbox couldn't follow any other
+        if (target := path.resolve()).is_relative_to(work_dir):  # the sandbox can't follow an outward link anyway
             copy.symlink_to(os.path.relpath(target, path.parent))
     elif path.is_dir():
         copy.mkdir()

@@ -24,7 +24,7 @@ _PASSED_ON_WITH_NETWORK = [
 
 
 def font_cache() -> Path:
-    """Matplotlib takes seconds to list fonts, so the fork server keeps the list between kernels."""
+    """The folder of Matplotlib's font list, kept between kernels since it takes seconds to build."""
     return platformdirs.user_cache_path("agent_magics") / "matplotlib"
 
 
@@ -50,7 +50,7 @@ def base_environment(network: bool = False) -> dict[str, str]:
 
 @functools.cache
 def _bundled_pip() -> list[str]:
-    """Some environments, such as uv's, have no pip of their own."""
+    """The pip wheel that comes with Python, for environments with no pip of their own, such as uv's."""
     if importlib.util.find_spec("pip"):
         return []
     return [str(wheel) for wheel in Path(sysconfig.get_path("stdlib")).glob("ensurepip/_bundled/pip*.whl")]
@@ -73,7 +73,7 @@ class Scratch:
         self.python = self._write_environment(env)
 
     def _write_environment(self, env: Path) -> str:
-        """A venv made by hand takes a millisecond. It sees the user's packages, and pip installs into it."""
+        """Writes a venv directly, which takes a millisecond. It sees the user's packages, and pip installs into it."""
         if os.name == "nt":
             return sys.executable
         for name, target in installed().linked.items():

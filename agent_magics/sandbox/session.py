@@ -46,12 +46,12 @@ class Session:
         self._news.set()
 
     def _finished_block(self) -> int | None:
-        """Where the mark stands with which a stateful process says that its block is done."""
+        """The offset of the marker that a stateful process prints after a block, or None if it hasn't come yet."""
         position = self._kept.rfind(self._end_mark.encode())
         return position if position >= 0 and len(self._kept) >= position + len(self._end_mark) + 3 else None
 
     def run(self, order: dict[str, Any], timeout: float, cancelled: threading.Event) -> Outcome:
-        # Waiting for the fork server to load its libraries is not the block's time.
+        # Start the timeout only once the fork server has loaded its libraries.
         while not (self._process.has_started(0.02) or cancelled.is_set()):
             pass
         deadline = time.monotonic() + timeout
@@ -85,7 +85,7 @@ class Session:
         return outcome
 
     def _text(self, length: int) -> str:
-        """With the same line ends on every platform, so that a cache or a recording made on one serves on another."""
+        """The output with normalised line ends, so that caches and recordings work across platforms."""
         return self._kept[:length].decode(errors="replace").replace("\r\n", "\n")
 
     def close(self) -> tuple[int, str]:

@@ -21,11 +21,11 @@ from agent_magics.sandbox.workdir import temporary_folder
 MOST_CELLS_AS_TEXT = 100_000
 _BYTES_AT_ONCE = 1 << 24
 Progress = Callable[[str, int], None]
-"""Hears a variable's name and the bytes written so far, and no name at the end. It raises to stop the work."""
+"""Called with a variable's name and the bytes written so far, and with no name at the end. May raise to stop."""
 
 
 class SharedValue:
-    """The rows of a batch share one, so each piece of work is done once."""
+    """A `--share` variable. The rows of a batch use the same one, so it is hashed and pickled only once."""
 
     def __init__(self, name: str, value: Any) -> None:
         self.name, self.value = name, value
@@ -36,20 +36,20 @@ class SharedValue:
 
     @functools.cached_property
     def is_hashed_in_columns(self) -> bool:
-        """Whether the fingerprint comes from its bytes. Its text would be slow to make or, for polars, not steady."""
+        """Whether to hash its bytes rather than its text, which would be slow to make or, for polars, unstable."""
         is_large = hasattr(self.value, "shape") and tables.size_of(self.value) > MOST_CELLS_AS_TEXT
         return is_large or tables.as_narwhals(self.value) is not None
 
     @functools.cached_property
     def fingerprint(self) -> str:
-        """The same for the same data on any machine, so that a replay notices a change."""
+        """A hash of the data that is equal on any machine, so that a replay notices a change."""
         if not self.is_hashed_in_columns:
             return self.text_fingerprint
         return f"bytes:{self._refusing(lambda: hash_in_columns(self.value, _cell_text))}"
 
     @functools.cached_property
     def text_fingerprint(self) -> str:
-        """Part of the formats of recordings and of the cache."""
+        """A hash of the value's text. It is part of the formats of recordings and of the cache."""
         text = self._refusing(lambda: _stable_text(self.value))
         return hashlib.sha256(text.encode(errors="replace")).hexdigest()[:16]
 
@@ -61,7 +61,7 @@ class SharedValue:
             raise UsageError(f"Can't share {self.name}: {one_line(error)}. {fix}") from None
 
     def link_as(self, path: Path, progress: Progress) -> None:
-        """Pickles only ever travel this way, into a folder that the code can't write."""
+        """Links the pickle into a folder that the code can't write. Pickles only go into the sandbox, never out."""
         with self._lock:
             if not (self._file and self._file.exists()):
                 self._file = self._refusing(lambda: self._pickled(progress))
@@ -83,7 +83,7 @@ class SharedValue:
         return path
 
     def remove_file(self) -> None:
-        """It is written again if it is needed again, as by a fork."""
+        """Deletes the pickle. It is written again if it is needed again, as by a fork."""
         file, self._file = self._file, None
         if file:
             shutil.rmtree(file.parent, ignore_errors=True)

@@ -22,7 +22,7 @@ TOO_MUCH = (
 
 
 def collect_shown(folder: WorkDir, as_reported: Callable[[str], str]) -> tuple[tuple[Shown, ...], bool]:
-    """Also whether that is all of it. The file is emptied for the next run."""
+    """What the code displayed, and whether all of it fit the limits. Empties the file for the next run."""
     most = limits.EMBEDDED_BYTES_PER_RESULT * 4 // 3
     try:
         with folder.open(FILE_NAME) as file:

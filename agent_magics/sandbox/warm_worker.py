@@ -1,4 +1,4 @@
-"""Confines a block's process before the block is there, since that takes longer than most blocks."""
+"""The warm worker: a process that is confined ahead of its block, since that takes longer than most blocks."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ import time
 from agent_magics.sandbox.policy import Policy
 from agent_magics.sandbox.processes import CAN_FORK, Forked, Process, Spawned
 
-_FRESH_SECONDS = 60  # it holds the system's files as they were when it was made
+_FRESH_SECONDS = 60  # a warm worker sees the system's files as they were when it was made
 
 
 class WarmWorker:
@@ -69,6 +69,6 @@ def _identity(policy: Policy, preloaded: bool) -> object:
 
 
 def _is_beyond_reach(policy: Policy) -> bool:
-    """Running code could swap a path inside its own folders for a link while the spare is granted that path."""
+    """Whether no readable path is in a writable folder, where running code could swap it for a link during setup."""
     inside = tuple(folder + os.sep for folder in policy.writable)
     return not any(path.startswith(inside) for path in policy.readable)

@@ -35,7 +35,7 @@ def _root_of(process: int) -> Path:
 
 
 def temporary_root() -> Path:
-    """Holds all that this process makes for generated code, and goes when it ends. A forked child has its own."""
+    """This process's temporary folder for generated code, removed at exit. A forked child has its own."""
     root = _root_of(os.getpid())
     root.mkdir(mode=0o700, parents=True, exist_ok=True)  # systems clear out old temporary files
     if root.is_symlink() or (hasattr(os, "geteuid") and root.stat().st_uid != os.geteuid()):
@@ -134,7 +134,7 @@ class WorkDir:
             return open(os.open(leaf, flags, 0o666, dir_fd=parent), "wb")
 
     def read(self, name: str, limit: int) -> bytes | None:
-        """None if it is missing, larger than the limit or not a plain file."""
+        """A file's bytes, or None if it is missing, larger than the limit or not a plain file."""
         try:
             with self.open(name) as file:
                 return file.read(limit) if os.fstat(file.fileno()).st_size <= limit else None

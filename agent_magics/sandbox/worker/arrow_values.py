@@ -82,7 +82,7 @@ def decode(data: list[Any], inner: Inner) -> Any:
         for name, stored_type, cells in content:
             is_counted = (dtype := _as_type(stored_type)).is_temporal()
             columns.append(polars.Series(name, inner(cells), polars.Int64 if is_counted else dtype).cast(dtype))
-    except polars.exceptions.PanicException as error:  # which is no Exception
+    except polars.exceptions.PanicException as error:  # it derives from BaseException
         raise TypeError(str(error)) from None
     return polars.DataFrame(columns) if kind == "DataFrame" else columns[0]
 

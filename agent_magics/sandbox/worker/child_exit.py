@@ -1,4 +1,4 @@
-"""Tells the warden of its child's end. It uses SIGCHLD, since gVisor and Linux before 5.3 may have no `pidfd_open`."""
+"""Tells the supervisor when its child exits. Uses SIGCHLD, since gVisor and Linux before 5.3 may lack `pidfd_open`."""
 
 from __future__ import annotations
 
@@ -21,7 +21,7 @@ class ChildExit:
         os.write(wakes, b".")  # it may have ended already
 
     def has_happened(self) -> bool:
-        """The child is not reaped, so its number can't pass to another process."""
+        """Whether the child has exited. It is not reaped, so its pid can't be reused."""
         with contextlib.suppress(BlockingIOError):
             os.read(self.descriptor, 1 << 16)
         return os.waitid(os.P_PID, self._child, os.WEXITED | os.WNOHANG | os.WNOWAIT) is not None

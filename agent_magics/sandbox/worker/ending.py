@@ -1,4 +1,4 @@
-"""Leaves a block's files as the end of a plain Python would. A real shutdown takes longer than most blocks."""
+"""Flushes and closes a block's files as Python's shutdown would. A real shutdown takes longer than most blocks."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ import weakref
 
 
 def forget_servers_exit_functions() -> None:
-    """Those of the standard library are registered anew, since the block may rely on them."""
+    """Clears the fork server's exit handlers, but keeps logging and `weakref.finalize` working for the block."""
     atexit._clear()
     if logging := sys.modules.get("logging"):
         atexit.register(logging.shutdown)
@@ -26,7 +26,7 @@ def finish_as_python_would(main: types.ModuleType) -> None:
     with contextlib.suppress(Exception):
         threading._shutdown()  # type: ignore[attr-defined]
         atexit._run_exitfuncs()
-    _each_open_file("flush")  # in a cycle, a file could be closed before the buffer that stands on it
+    _each_open_file("flush")  # in a reference cycle, a raw file could be closed before its buffer
     here = os.getcwd() + os.sep
     own = [
         one for one in list(sys.modules.values()) if str(getattr(one, "__dict__", {}).get("__file__")).startswith(here)
@@ -42,7 +42,7 @@ def finish_as_python_would(main: types.ModuleType) -> None:
 
 
 def _each_open_file(method: str) -> None:
-    """Wrappers come before what they wrap. The server's objects are frozen, so only the block's own are looked at."""
+    """Calls `method` on the block's open files, wrappers first. The server's objects are frozen, so gc skips them."""
     database = getattr(sys.modules.get("sqlite3"), "Connection", ())
     kinds = (
         (io.TextIOWrapper, io.BufferedIOBase, database) if method == "close" else (io.TextIOWrapper, io.BufferedWriter)

@@ -1,4 +1,4 @@
-"""Limits a process to the listed files, and from version 6 on to signalling its own kind."""
+"""Limits a process to the listed files and, from Landlock 6 on, to signalling processes in its own sandbox."""
 
 from __future__ import annotations
 

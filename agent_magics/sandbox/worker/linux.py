@@ -28,7 +28,7 @@ if MACHINE in MACHINES:  # assembled once in the server, not for each block
 
 
 class Confinement:
-    """Made in the warden before it forks; the child then calls `enter`."""
+    """Confines a process on Linux. Made in the supervisor before it forks; the child then calls `enter`."""
 
     def __init__(self, policy: Policy) -> None:
         self._policy = policy
@@ -105,7 +105,7 @@ def _become_own_user() -> None:
 
 
 def _limit_tasks(policy: Policy) -> None:
-    """A backstop between the warden's counts. It doesn't bind root, and counts the user's other threads."""
+    """Sets RLIMIT_NPROC, a backstop between the supervisor's checks. Root is exempt; the user's other threads count."""
     with contextlib.suppress(OSError, ValueError):
         others = 0
         if policy.layer == "B" or _kernel_version() < (5, 14):
@@ -120,7 +120,7 @@ def _kernel_version() -> tuple[int, ...]:
 
 
 def _serve_as_init(relay: standard_error.Relay | None) -> None:
-    """Process 1 ignores most signals and must reap orphans, so the code runs in its child."""
+    """Forks the runner and stays behind as process 1, which ignores most signals and must reap orphans."""
     if runner := os.fork():
         if relay:
             relay.start()

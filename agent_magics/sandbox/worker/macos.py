@@ -29,7 +29,7 @@ _NETWORK = """(allow network-outbound (remote ip) (literal "/private/var/run/mDN
 
 
 def sandbox_command(policy: Policy) -> list[str]:
-    """Paths go in as parameters, so that no name can be read as part of the profile."""
+    """The `sandbox-exec` command line. Paths go in as parameters, so that none can be read as part of the profile."""
     package = os.path.abspath(os.path.join(__file__, *[os.pardir] * 3))
     grants = [("file-read* file-map-executable", "subpath", path) for path in [*policy.readable, package]]
     grants += [("file-read* file-map-executable file-write*", "subpath", path) for path in policy.writable]
@@ -56,13 +56,13 @@ class Confinement:
         return self._exits.fileno()
 
     def has_exited(self) -> bool:
-        """Asked once that descriptor is readable, which here can mean nothing else."""
+        """Always true: it is called only once the descriptor from `started` is readable, which means an exit."""
         return True
 
     def answer_request(self, child: int) -> None:
-        """The profile decides everything, so the warden is never asked."""
+        """Does nothing: the profile decides everything, so the supervisor is never asked."""
 
     def enter(self) -> None:
-        # System libraries aren't safe in a fork that goes on without exec, so `off` starts afresh too.
+        # System libraries aren't safe after a fork without exec, so `off` starts afresh too.
         arguments = command("runner") if self._policy.layer == "off" else sandbox_command(self._policy)
         os.execv(arguments[0], arguments)

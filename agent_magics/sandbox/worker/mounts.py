@@ -82,7 +82,7 @@ def _bind(source: str, target: str, ready: set[str], *, read_only: bool) -> None
 
 
 def remount_read_only(target: str) -> None:
-    """The way before Linux 5.12: one mount at a time, repeating the flags that may not be cleared."""
+    """Makes mounts read-only before Linux 5.12: one at a time, repeating the flags that may not be cleared."""
     with open("/proc/self/mounts") as table:
         points = [line.split()[1].replace("\\040", " ") for line in table]
     for point in points:

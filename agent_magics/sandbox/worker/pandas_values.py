@@ -11,7 +11,7 @@ Inner = Callable[[Any], Any]
 
 
 def zone_name(zone: Any) -> str | None:
-    """Of zoneinfo or pytz. None for a fixed offset."""
+    """The name of a zoneinfo or pytz time zone. None for a fixed offset."""
     return getattr(zone, "key", None) or getattr(zone, "zone", None)
 
 

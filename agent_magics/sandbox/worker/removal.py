@@ -1,4 +1,4 @@
-"""Removes a folder that generated code has had its way with."""
+"""Removes a folder, whatever generated code has done to its depth or permissions."""
 
 from __future__ import annotations
 

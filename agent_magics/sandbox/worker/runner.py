@@ -51,7 +51,7 @@ def _become_shell(script: str) -> NoReturn:
     if not shell:
         print("There is no shell here. Write Python instead.")
         os._exit(127)
-    if os.name == "nt":  # where exec would leave the parent with nothing to wait for
+    if os.name == "nt":  # on Windows, exec would leave the parent with nothing to wait for
         os._exit(importlib.import_module("subprocess").call([shell, script]))
     for ignored_by_python in (signal.SIGPIPE, signal.SIGXFSZ):
         signal.signal(ignored_by_python, signal.SIG_DFL)
@@ -83,7 +83,7 @@ def after_standard_library(search_path: list[str]) -> list[str]:
 
 
 def _load_shared(shared: dict[str, tuple[str, str]], module: types.ModuleType, loaded: dict[str, str]) -> None:
-    """A stateful process takes only what the user has changed since, and keeps its own work on the rest."""
+    """Loads the shared variables. A stateful process reloads only those that the user has changed since."""
     for name, (path, version) in shared.items():
         if loaded.get(name) != version:
             loaded[name] = version
@@ -129,7 +129,7 @@ def _run(order: dict[str, Any], module: types.ModuleType) -> int:
 
 
 def _untouched(variables: dict[str, Any], before: dict[str, tuple[Any, int | None]]) -> set[str]:
-    """Giving these back would undo what an earlier block, or the person, has done to them."""
+    """The variables that the block didn't change. Returning them would undo an earlier block's or the person's work."""
     return {
         name
         for name, (value, fingerprint) in before.items()

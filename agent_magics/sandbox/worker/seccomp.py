@@ -23,11 +23,11 @@ _SET_OWNER_IOCTLS, _SET_OWNER_FCNTLS = (0x8901, 0x8902), (8, 15)
 _NEVER = """ptrace process_vm_readv process_vm_writev pidfd_getfd add_key request_key keyctl unshare setns mount
     umount2 pivot_root chroot bpf perf_event_open userfaultfd open_by_handle_at syslog fanotify_init
     migrate_pages move_pages"""
-# Their arguments lie in memory, where a filter can't look. Libraries fall back to the older calls.
+# Calls whose arguments lie in memory, where a filter can't look. Libraries fall back to the older calls.
 _UNINSPECTABLE = "clone3 openat2 io_uring_setup"
 _SHARED_WITH_HOST = """shmget shmat shmctl semget semop semtimedop semctl msgget msgsnd msgrcv msgctl mq_open
     mq_unlink inotify_add_watch ioprio_set truncate"""
-# Landlock doesn't guard these. Failing them would break `cp` and pip, so they do nothing.
+# Calls that change file metadata, which Landlock doesn't guard. Made no-ops, since failing would break `cp` and pip.
 _METADATA = """chmod fchmod fchmodat fchmodat2 chown fchown lchown fchownat utime utimes futimesat utimensat
     setxattr lsetxattr fsetxattr removexattr lremovexattr fremovexattr"""
 SIGNALS = ("kill", "tkill", "tgkill", "rt_sigqueueinfo", "rt_tgsigqueueinfo")
@@ -58,7 +58,7 @@ def program(*, namespaced: bool, network: bool, ask_supervisor: bool, machine: s
     rules["clone"] = _by_argument(0, [0], ALLOW, DENY, mask=_NEW_NAMESPACES)
     rules["ioctl"] = _by_argument(1, ioctls, DENY, ALLOW)
     if not namespaced:
-        # Staying in one process group lets the warden end everything with one signal.
+        # Staying in one process group lets the supervisor end everything with one signal.
         rules |= _each(_SHARED_WITH_HOST, DENY) | _each(f"{_METADATA} setsid setpgid", PRETEND)
         for name in ("prlimit64", "sched_setparam", "sched_setscheduler", "sched_setaffinity", "sched_setattr"):
             rules[name] = _by_argument(0, [0], ALLOW, DENY)
@@ -79,7 +79,7 @@ def program(*, namespaced: bool, network: bool, ask_supervisor: bool, machine: s
 
 
 def install(code: bytes, *, ask_supervisor: bool) -> int:
-    """With `ask_warden`, returns the descriptor on which the warden is asked."""
+    """Installs the filter. With `ask_supervisor`, returns the descriptor on which the supervisor gets requests."""
     instructions = ctypes.create_string_buffer(code)
     description = struct.pack("HP", len(code) // 8, ctypes.addressof(instructions))
     set_filter, new_listener = 1, 8

@@ -1,4 +1,4 @@
-"""The fork server: loads libraries once, then forks a warden for each request. It sees no generated code."""
+"""The fork server: loads libraries once, then forks a supervisor for each request. It sees no generated code."""
 
 from __future__ import annotations
 
@@ -64,10 +64,10 @@ def main() -> None:
 
 
 def _clean_up_after(kernel_pid: int, temporary_root: str) -> None:
-    """A kernel that is killed can't remove its own temporary files."""
+    """Removes the kernel's temporary files once it has died, since a killed kernel can't."""
     for _ in range(100):
         if os.getppid() != kernel_pid:
-            time.sleep(0.2)  # for the wardens to end their blocks
+            time.sleep(0.2)  # let the supervisors end their blocks
             remove_tree(temporary_root)
             return
         time.sleep(0.05)

@@ -16,7 +16,7 @@ from agent_magics.sandbox.worker.when_imported import WhenImported
 
 PLOTLY, VEGA_LITE = "application/vnd.plotly.v1+json", "application/vnd.vegalite.v5+json"
 MADE_FILE = "application/vnd.agent-magics.file"
-"""Its data is the name of a picture in the work dir."""
+"""The media type for a picture file in the work dir. The data is the file's name."""
 FIGURE_START, FIGURE_END = "[The user sees ", ".]"
 _METHODS = {
     "image/png": "_repr_png_",
@@ -33,7 +33,7 @@ _path = ""
 
 
 def install(path: str) -> None:
-    """What is shown goes to this file, as a JSON object on each line."""
+    """Installs `display()`. What it shows is appended to `path`, one JSON value a line."""
     global _path
     _path = path
     vars(builtins)["display"] = display

@@ -15,7 +15,7 @@ PATH = "/dev/stderr"
 
 
 class Relay:
-    """Made in the sandbox's process 1, before it forks the runner."""
+    """Copies the named pipe to the real output. Made in the sandbox's process 1, before it forks the runner."""
 
     def __init__(self) -> None:
         self._source = os.open(PATH, os.O_RDONLY | os.O_NONBLOCK)
@@ -24,7 +24,7 @@ class Relay:
         self._thread = threading.Thread(target=self._pass_on)
 
     def redirect(self) -> None:
-        """In the runner."""
+        """Points the runner's stdout and stderr at the pipe."""
         for stream in (1, 2):
             os.dup2(self._entrance, stream)
         os.close(self._entrance)

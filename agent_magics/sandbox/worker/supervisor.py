@@ -118,7 +118,7 @@ class Supervisor:
                 next_check = time.monotonic() + rest
 
     def _obey(self) -> None:
-        """Between stateful blocks everything is frozen, so that nothing runs outside a block's time."""
+        """Applies the kernel's pause and resume commands. Pausing keeps code from running between stateful blocks."""
         for command in self._commands.decode():
             self._has_block = command == "r"
             if self._paused != (command == "p"):
@@ -139,7 +139,7 @@ class Supervisor:
                 kill(self._child, signal.SIGKILL)
         exit_code = os.waitstatus_to_exitcode(os.waitpid(self._child, 0)[1])
         with contextlib.suppress(ChildProcessError):
-            while True:  # orphans come to the warden, so it has children until the last is gone
+            while True:  # the supervisor adopts orphans, so it has children until the last is gone
                 if os.waitpid(-1, os.WNOHANG)[0] == 0:
                     self._signal_all(signal.SIGKILL)
         return exit_code

@@ -1,4 +1,4 @@
-"""Measures what a block's processes use, for the limits that the kernel's own can't hold."""
+"""Measures what a block's processes use, for the limits that the operating system can't enforce."""
 
 from __future__ import annotations
 

@@ -30,7 +30,7 @@ _FROM_TEXT: dict[str, Callable[[str], Any]] = {
 
 
 def fingerprint(value: Any) -> int | None:
-    """Differs once the value has been changed in place. None for what can't leave the sandbox anyway."""
+    """A hash that detects changes made in place. None for a value that can't leave the sandbox anyway."""
     try:
         return hash(json.dumps(_encode(value)))
     except Exception:
@@ -57,7 +57,7 @@ def refusal(why: str) -> list[str]:
 
 
 def encode(value: Any) -> Any:
-    """Raises TypeError unless it would come back equal, which is tried for each table and each of pandas' values."""
+    """Encodes a value, or raises TypeError if it wouldn't decode equal. Tables and pandas values are round-tripped."""
     return _encode(value, is_checked=True)
 
 

@@ -20,14 +20,14 @@ def _work_dir() -> str:
 
 
 def _has_hidden_bars(axes: Any) -> bool:
-    """Drawn straight from a table's rows, such a chart looks right, but shows each label's largest value."""
+    """Whether bars cover each other. Drawn from ungrouped rows, a chart looks right but shows each label's maximum."""
     series = (container for container in axes.containers if isinstance(container, BarContainer))
     corners = ([bar.get_xy() for bar in bars if bar.get_height() > 0 and bar.get_width() > 0] for bars in series)
     return any(len(set(one)) < len(one) for one in corners)
 
 
 def show_figure(figure: Any) -> None:
-    """Only the block's own process has `showing`. A process that it starts just leaves the file."""
+    """Saves a figure and displays it. A subprocess of the block has no `showing`, so it only saves the file."""
     _warn_of_hidden_bars(figure)
     if not figure.axes:
         return
@@ -46,7 +46,7 @@ def _warn_of_hidden_bars(figure: Any) -> None:
 
 
 def show_left_overs() -> None:
-    """At a block's end, as a notebook does."""
+    """Shows the figures still open at a block's end, as a notebook does."""
     for manager in Gcf.get_all_fig_managers():
         is_in_chat = getattr(manager.canvas, "is_in_chat", False)
         (_warn_of_hidden_bars if is_in_chat else show_figure)(manager.canvas.figure)
@@ -67,7 +67,7 @@ class FigureManager(FigureManagerBase):
 class FigureCanvas(FigureCanvasAgg):
     manager_class = FigureManager
     saved_as, is_in_chat = "", False
-    """A figure that the code saved as a picture is in the chat already, and needs no twin."""
+    """Set when the code saves the figure itself. That file is in the chat already, so no second copy is saved."""
 
     def print_figure(self, filename: Any, *args: Any, **kwargs: Any) -> Any:
         if isinstance(filename, str | os.PathLike):
