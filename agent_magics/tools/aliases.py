@@ -63,7 +63,7 @@ def _inverse(aliases: Mapping[str, str]) -> dict[str, str]:
 
 
 def _with_arguments_renamed(parameters: dict[str, Any], aliases: Mapping[str, str]) -> dict[str, Any]:
-    """An alias may have lost its meaning, so the description starts with the real name."""
+    """Renames arguments to their aliases. An alias may be meaningless, so its description starts with the real name."""
     parameters, properties = without_inner_references(parameters), {}
     for name, schema in parameters["properties"].items():
         if name in aliases and isinstance(schema, dict):
@@ -77,7 +77,7 @@ def _with_keys(call: ToolCall, keys: Mapping[str, str]) -> ToolCall:
     try:
         given = json_text.decode_arguments(call.arguments) if keys else {}
     except ValueError:
-        return call  # the door to tools tells the model
+        return call  # the tool call's effect reports this to the model
     if not given.keys() & keys.keys():
         return call
     return replace(call, arguments=json_text.as_json({keys.get(key, key): value for key, value in given.items()}))

@@ -36,7 +36,7 @@ def unwrapped(function: Function) -> Function:
 
 
 def _hashable(function: Function) -> Function:
-    """A callable dataclass has no hash, but its bound method has."""
+    """A hashable form of the function. A callable dataclass has no hash, but its bound `__call__` has."""
     try:
         hash(function)
     except TypeError:
@@ -45,7 +45,7 @@ def _hashable(function: Function) -> Function:
 
 
 def _parameters(function: Function) -> list[inspect.Parameter]:
-    """With their annotations evaluated. The return annotation is left alone: it may name what isn't imported."""
+    """The parameters, with annotations evaluated. The return annotation is skipped: it may name a missing import."""
     lazily: dict[str, Any] = {}
     if sys.version_info >= (3, 14):
         import annotationlib
@@ -70,7 +70,7 @@ def _parameters(function: Function) -> list[inspect.Parameter]:
 
 
 def _usable(parameter: inspect.Parameter, count: int) -> inspect.Parameter | None:
-    """A function needs none of its `*args` or `**options`, so it stays a tool if a model can't supply those."""
+    """The parameter as offered to a model. `*args` that a model can't supply is dropped; `**options` loses its type."""
     is_spread = parameter.kind is parameter.VAR_POSITIONAL
     if parameter.annotation is parameter.empty:
         return None if is_spread and parameter.name.strip("_") in ("args", "") and count > 1 else parameter
@@ -132,7 +132,7 @@ _cached_arguments = functools.lru_cache(maxsize=256)(Arguments)
 
 
 def validated(model: type[pydantic.BaseModel], given: Mapping[str, Any]) -> tuple[pydantic.BaseModel, bool]:
-    """Also whether a value had to be decoded. Text that is right as it stands is never taken for JSON."""
+    """The validated arguments, and whether a JSON string had to be decoded. A string that is valid as is never is."""
     values = given
     for _ in range(_DEEPEST_MENDING):
         try:
@@ -144,7 +144,7 @@ def validated(model: type[pydantic.BaseModel], given: Mapping[str, Any]) -> tupl
 
 
 def _decoded(value: Any, refused: set[int]) -> Any:
-    """Models put a list or an object inside a string, as in {"numbers": "[1, 2]"}."""
+    """Decodes the rejected strings that hold JSON, since models write things like {"numbers": "[1, 2]"}."""
     if isinstance(value, Mapping):
         return {key: _decoded(item, refused) for key, item in value.items()}
     if isinstance(value, list):

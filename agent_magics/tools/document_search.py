@@ -39,11 +39,11 @@ class DocumentSearch(LazyToolset):
     def __init__(self, paths: Sequence[str]) -> None:
         self._paths, self._home = tuple(paths), Path.cwd()
         self._key = self._home, self._paths
-        shown = [Path(path).name if Path(path).is_absolute() else path for path in paths]  # notebooks get shared
+        shown = [Path(path).name if Path(path).is_absolute() else path for path in paths]  # hide private paths
         self.about = f"searches {one_line(', '.join(shown), 80)}"
 
     def tools(self, context: RunContext, taken: Collection[str]) -> Sequence[Tool]:
-        self.searcher(context)  # a missing file shows before any model is paid
+        self.searcher(context)  # report a missing file before any paid model call
         return [text_tool(self.names[0], _DESCRIPTION, "query", "The words to look for.", self._search)]
 
     def inputs(self, context: RunContext) -> Mapping[str, str]:
@@ -54,7 +54,7 @@ class DocumentSearch(LazyToolset):
         return run.once(("fingerprints", self._key), lambda: run.wait(in_thread(work_out)))
 
     def searcher(self, context: RunContext) -> Searcher:
-        """The first in a run indexes whatever has changed."""
+        """The run's searcher. The first call in a run indexes whatever has changed."""
         return context.run.once(("searcher", self._key), lambda: Searcher(context, self._updated_index(context)))
 
     def _search(self, context: RunContext, query: str) -> ToolResult:
@@ -75,7 +75,7 @@ class DocumentSearch(LazyToolset):
         if path:
             _delete_older_formats(path)
         if missing := [given for given in self._paths if given not in found]:
-            if path and path.exists():  # what was deleted leaves the index all the same
+            if path and path.exists():  # still remove deleted documents from the index
                 with contextlib.suppress(sqlite3.Error), Index(path) as index:
                     index.remove(index.entries().keys() - files.keys())
             raise MissingFileError(f"--docs names “{missing[0]}”, which isn't there. Check the name and the folder.")
@@ -114,7 +114,7 @@ def _open(path: Path | None) -> Index:
 
 
 def _delete_older_formats(path: Path) -> None:
-    """Nothing would ever take a deleted document's text out of them."""
+    """Deletes index files of older formats, which would otherwise keep deleted documents' text for ever."""
     for older in range(1, FORMAT):
         for file in path.parent.glob(f"{path.name.partition('-')[0]}-{older}.sqlite3*"):
             with contextlib.suppress(OSError):
@@ -122,7 +122,7 @@ def _delete_older_formats(path: Path) -> None:
 
 
 def _update(context: RunContext, index: Index, files: Mapping[str, Path]) -> Index:
-    """Files are read on another thread, so that Stop works in the middle of a long one."""
+    """Brings the index up to date. Files are read on another thread, so that Stop works during a long one."""
     run, known = context.run, index.entries()
     digests = dict(zip(files, run.wait(in_thread(functools.partial(documents.digests, files.values()))), strict=True))
     current = {name for name, entry in known.items() if entry.digest and entry.digest == digests.get(name)}

@@ -20,7 +20,7 @@ class ForeignTool(NamedTuple):
     description: str
     parameters: dict[str, Any]
     bind: Any
-    """From a call's arguments to a BoundCall."""
+    """A function from a call's arguments to a BoundCall."""
 
 
 def as_foreign_tool(tool: Any) -> ForeignTool | None:
@@ -34,7 +34,7 @@ def as_foreign_tool(tool: Any) -> ForeignTool | None:
 
 
 def bind(function: Function, arguments: Mapping[str, Any]) -> BoundCall:
-    """For a tool of any kind. Raises WrongArguments."""
+    """Checks arguments and binds them to a function or a foreign tool. Raises WrongArguments."""
     foreign = as_foreign_tool(function)
     bound: BoundCall = foreign.bind(arguments) if foreign else Arguments.of(function).bind(function, arguments)
     return bound

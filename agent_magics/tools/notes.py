@@ -25,7 +25,7 @@ class Notes(LazyToolset):
         self.about = f"keeps notes in {memory.path.name}"
 
     def tools(self, context: RunContext, taken: Collection[str]) -> Sequence[Tool]:
-        context.run.once(self.memory.path, lambda: len(self.memory.notes))  # a wrong file shows before a model is paid
+        context.run.once(self.memory.path, lambda: len(self.memory.notes))  # report a bad file before a paid call
         return [
             text_tool("remember", _REMEMBER, "fact", _FACT, self._remember),
             text_tool("recall", _RECALL, "query", "The words to look for.", self._recall),
@@ -47,7 +47,7 @@ class Notes(LazyToolset):
         return Searcher(context, index).find(context, query, most)
 
     def _index(self, context: RunContext) -> Index:
-        """Each chat of a batch has its own, since it reads other notes than the rest."""
+        """The index of the notes. Each chat of a batch has its own, since each sees different notes."""
         if not context.branch.subfolder:
             return context.run.session.keep_open(self.memory.path, Index)
         key = self.memory.path, context.branch.subfolder, id(context.branch.prepared)

@@ -16,7 +16,7 @@ _DEEPEST = 4
 
 
 def portable(parameters: Mapping[str, Any]) -> Schema:
-    """A schema that providers take comes back equal. Any other may allow more, and the tool checks the rest."""
+    """The schema in a form that providers accept. If it had to change, it may allow more; the tool checks the rest."""
     schema = dict(parameters)
     if any(key in schema for key in _NOT_AT_THE_TOP):
         whole = without_inner_references(schema)
@@ -28,7 +28,7 @@ def portable(parameters: Mapping[str, Any]) -> Schema:
 
 
 def without_inner_references(schema: Schema, root: Schema | None = None, depth: int = 0) -> Schema:
-    """A reference to one of the schema's own arguments would lead nowhere once that is moved or renamed."""
+    """Inlines references to the schema's own arguments, which would dangle once those are moved or renamed."""
     whole = root or schema
 
     def resolved(node: Schema) -> Schema:
@@ -98,7 +98,7 @@ def _any_of(schemas: Sequence[Any]) -> Any:
 
 
 def _as_one_object(node: Schema, root: Schema, depth: int = 0) -> Schema:
-    """It has the arguments of all the alternatives, and its description says which go together."""
+    """Flattens alternatives into one object schema with all their arguments. Its description says which go together."""
     flat = {key: value for key, value in node.items() if key not in _NOT_AT_THE_TOP}
     if depth > _DEEPEST:
         return flat

@@ -13,7 +13,7 @@ from agent_magics.core.parts import ToolResult
 
 
 def as_tool_result(value: Any) -> ToolResult:
-    """A picture may be the value itself, or an item of its list, tuple or dict."""
+    """Converts a tool's return value. A picture may be the value itself, or an item of its list, tuple or dict."""
     if isinstance(value, ToolResult):
         return value
     if isinstance(value, pydantic.BaseModel):

@@ -58,7 +58,7 @@ def tool_name(function: Function, name: str | None) -> str:
 
 
 def _docstring(function: Function) -> str:
-    """A dataclass with no docstring is given one that lists its fields, which say nothing about a call."""
+    """A callable's docstring. The one generated for a dataclass only lists fields, so `__call__`'s is used instead."""
     own = inspect.getdoc(function) or ""
     if hasattr(function, "__name__"):
         return own
@@ -67,7 +67,7 @@ def _docstring(function: Function) -> str:
 
 
 def _inlined(schema: dict[str, Any]) -> dict[str, Any]:
-    """Without references, which small models and some providers don't follow, unless a definition has its own."""
+    """Inlines `$ref`s, which small models and some providers don't follow, unless a definition has one itself."""
     definitions = schema.get("$defs", {})
     if "$ref" in json.dumps(definitions):
         return schema

@@ -19,7 +19,7 @@ MOST_PASSAGES = 5
 
 
 class Searcher:
-    """For the index as it is now."""
+    """Searches an index. It loads the vectors once, so a changed index needs a new Searcher."""
 
     def __init__(self, context: RunContext, index: Index) -> None:
         self._index = index
@@ -31,7 +31,7 @@ class Searcher:
             self._by_meaning = embedder, index.meanings(embedder.name)
 
     def _add_vectors(self, context: RunContext, embedder: Embedder) -> None:
-        """Each batch is stored at once, so Stop or the budget loses nothing that was paid for."""
+        """Embeds passages that lack a vector. Each batch is stored at once, so Stop or the budget wastes nothing."""
         missing = self._index.without_vectors(embedder.name)
         with context.run.busy(Activity("", "Working out what passages mean", context.log, unit="passage")) as activity:
             for start in range(0, len(missing), BATCH):
@@ -48,7 +48,7 @@ class Searcher:
 
 @dataclass(kw_only=True, eq=False)
 class _Embedding(Effect[tuple[list[list[float]], Usage]]):
-    """It happens inside a tool call, which is what a recording holds. So only its usage is kept."""
+    """An embedding request. Only its usage is recorded, since a recording holds the tool call around it."""
 
     embedder: Embedder
     texts: Sequence[str]

@@ -14,15 +14,15 @@ from agent_magics.runtime.context import RunContext
 
 @dataclass(frozen=True)
 class Tool:
-    """One agent's model may be offered a tool that another agent runs, so either half may be missing."""
+    """A tool's function and schema. Either may be missing, since one agent may offer a tool that another runs."""
 
     name: str
     function: Callable[..., Any] | None = None
-    """It may be async. It returns any value, or a ToolResult to say more."""
+    """The function to call, which may be async. It returns any value, or a ToolResult to say more."""
     schema: Mapping[str, Any] | None = None
     """What a model is told, from `schemas.describe`."""
     action: Callable[[RunContext, Mapping[str, Any]], ToolResult] | None = None
-    """In place of a function, in one of the package's own tools. What it raises ends the chat."""
+    """Runs in place of `function` in the package's own tools. An exception from it ends the chat."""
     is_repeatable: bool = False
     """Whether a call that was cut short may simply run again."""
     delegate: Any = None
@@ -49,7 +49,7 @@ def text_tool(
 
 
 def as_tool_name(name: str, most: int = 64) -> str:
-    """As providers take it. Where letters are lost, a checksum keeps different names apart."""
+    """A tool name that providers accept. Where letters are lost, a checksum keeps different names apart."""
     plain = re.sub(r"[^A-Za-z0-9_-]+", "_", name)
     is_whole = name.isascii() and 0 < len(plain) <= most
     return plain if is_whole else f"{plain[: most - 9].strip('_')}_{zlib.crc32(name.encode()):08x}".lstrip("_")
@@ -65,7 +65,7 @@ class Toolset:
         return None
 
     def tools(self) -> Sequence[Tool]:
-        """Asked at every turn, so the list may change."""
+        """The current tools. Called at every turn, so the list may change."""
         raise NotImplementedError
 
 
@@ -83,14 +83,14 @@ class LazyToolset:
     """Tools that need a server, an index or a file. A replay answers for them, so only a live chat opens one."""
 
     names: tuple[str, ...]
-    """What a replay knows it by, in place of its tools."""
+    """The names that identify the toolset in a key, in place of its tools."""
     has_fixed_tools = True
     """Whether `names` are the names of its tools."""
     about: str
-    """For the agent's card."""
+    """A short description for the agent's card."""
 
     def tools(self, context: RunContext, taken: Collection[str]) -> Sequence[Tool]:
-        """`taken` has the names of the agent's other tools."""
+        """Opens the toolset and lists its tools. `taken` has the names of the agent's other tools."""
         raise NotImplementedError
 
     def inputs(self, context: RunContext) -> Mapping[str, str]:

@@ -83,7 +83,7 @@ def _table(config: Any, where: str) -> dict[str, Mapping[str, Any]]:
 
 
 def _says_something(key: str, value: Any) -> bool:
-    """An empty list of what is allowed allows nothing."""
+    """Whether a key's value restricts anything. An empty allow list does: it allows nothing."""
     if key == "enabled":
         return value is not True
     if key == "projects" and isinstance(value, Mapping):

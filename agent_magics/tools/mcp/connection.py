@@ -24,7 +24,7 @@ _ENDED = (ConnectionClosedError, SessionNotFoundError, anyio.ClosedResourceError
 
 
 class Connection:
-    """Its coroutines run on the background loop. A server that has ended starts again when it is next needed."""
+    """A connection to a server, run on the background loop. A server that has ended restarts when next needed."""
 
     def __init__(self, server: Server) -> None:
         self._server = server
@@ -44,11 +44,11 @@ class Connection:
 
     @property
     def revision(self) -> int:
-        """It rises whenever the server's tools may have changed."""
+        """A counter that rises whenever the server's tools may have changed."""
         return self._earlier_changes + (self._session.changes if self._session else 0)
 
     async def end_if_edited(self) -> None:
-        """Or a server whose script was mended would go on giving the old results."""
+        """Stops an idle server whose script was edited, which would otherwise keep giving the old results."""
         session = self._session
         if session and not session.requests and session.scripts_version != program.scripts_version(self._server):
             await session.close()
@@ -67,7 +67,7 @@ class Connection:
             limit = seconds or self._server.call_seconds
             return await self._ask(lambda client: client.call_tool(tool, dict(arguments)), "answer", limit)
         finally:
-            if self._session and self._session.may_change_tools:  # word of that can come later than the result
+            if self._session and self._session.may_change_tools:  # the change notification may come after the result
                 self._session.changes += 1
 
     def _live_session(self) -> Session:
@@ -78,7 +78,7 @@ class Connection:
         return self._session
 
     async def _ask(self, request: Callable[[mcp.Client], Awaitable[T]], deed: str, seconds: float) -> T:
-        """The mcp package tells the server of a request that is given up, after a timeout or Stop."""
+        """Sends a request with a timeout. After a timeout or Stop, the mcp package tells the server to cancel."""
         session = self._live_session()
         session.requests += 1
         try:
@@ -112,7 +112,7 @@ async def _is_responsive(client: mcp.Client) -> bool:
 
 
 async def _all_tools(client: mcp.Client) -> list[Tool]:
-    """An empty cursor is a cursor. Some servers end with one, and then refuse it or start again."""
+    """Lists the tools on all pages. An empty cursor is followed too, though some servers then fail or start over."""
     tools: dict[str, Tool] = {}
     cursor: str | None = None
     followed: set[str | None] = set()

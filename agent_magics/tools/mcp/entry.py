@@ -29,7 +29,7 @@ _NOT_TOOLS = ("excludeTools", "disabledTools", "disabled_tools")
 _TIMEOUTS = ("timeout", "startup_timeout_sec", "startup_timeout_ms", "tool_timeout_sec")
 _OTHERS = ("command", "args", "cwd", "envFile", "env_vars", "env_http_headers", "bearer_token_env_var")
 _APPLIED = (*_ON, *_OFF, *_URL, *_TYPE, *_ENV, *_HEADERS, *_ONLY_TOOLS, *_NOT_TOOLS, *_TIMEOUTS, *_OTHERS)
-# These describe a server, or spare it another program's questions.
+# Keys that are safe to ignore: they describe a server, or skip another program's approval prompts.
 _HARMLESS = re.compile(
     r"[_$/#].*|name|title|description|comment|note|icon|version|gallery|source|dev|watchPaths|required|"
     r"extensionName|alwaysLoad|supports_parallel_tool_calls|autoApprove|alwaysAllow|trust"
@@ -39,24 +39,24 @@ _TRANSPORTS = {"stdio": "stdio", "local": "stdio", "sse": "sse", "http": "http",
 
 @dataclass(frozen=True)
 class Server:
-    """Agents whose servers are equal share one session."""
+    """An MCP server's settings. Agents whose servers are equal share one session."""
 
     name: str = field(compare=False)
     command: tuple[str, ...] = field(default=(), repr=False)
     url: str = field(default="", repr=False)
     folder: str = ""
     env: tuple[tuple[str, str | None], ...] = field(default=(), repr=False)
-    """None takes away a variable that it would inherit."""
+    """Environment variables. None removes one that the server would inherit."""
     headers: tuple[tuple[str, str], ...] = field(default=(), repr=False)
     transport: str = ""
     """For an address: "http", "sse", or nothing if either may be meant."""
     start_seconds: float = SECONDS
     call_seconds: float = SECONDS
     only_tools: tuple[tuple[str, ...], ...] = ()
-    """A tool must be in each of these lists."""
+    """Allow lists. A tool must be in every one of them."""
     not_tools: tuple[str, ...] = ()
     notes: tuple[str, ...] = field(default=(), compare=False)
-    """For the person."""
+    """Notices to show the person."""
 
     def allows(self, tool: str) -> bool:
         is_wanted = all(any(is_named(tool, name) for name in names) for names in self.only_tools)
@@ -64,12 +64,12 @@ class Server:
 
 
 def is_named(tool: str, pattern: str) -> bool:
-    """By its server's name for it, or by the one on the cards."""
+    """Whether a name or glob matches the tool, by the server's name for it or by the one on the cards."""
     return any(name == pattern or fnmatchcase(name, pattern) for name in (tool, as_tool_name(tool)))
 
 
 def mask_as_written(config: Any) -> None:
-    """Also in entries that are off or refused, since a tool may read the file."""
+    """Masks the secrets in a raw config, even in disabled or refused entries, since a tool may read the file."""
     for key, value in config.items() if isinstance(config, Mapping) else ():
         if key in (*_ENV, *_HEADERS) and isinstance(value, Mapping):
             for name, text in value.items():
@@ -217,7 +217,7 @@ class Entry:
         return headers
 
     def _seconds(self, key: str, unit: str = "") -> float | None:
-        """Some programs count a plain "timeout" in seconds, up to an hour, and others in milliseconds."""
+        """A timeout in seconds. Without a unit, some programs mean seconds, up to an hour, and others milliseconds."""
         if key not in self._given:
             return None
         found = re.fullmatch(r"(\d+(?:\.\d*)?) *(m?s)?", str(self._given[key]).strip())

@@ -55,7 +55,7 @@ def _reap(server: int, has_ended: threading.Event) -> None:
 
 
 def _end_descendants() -> None:
-    """Also those in a session of their own, such as a browser."""
+    """Ends all descendants, including those in a session of their own, such as a browser."""
     import psutil
 
     known: set[psutil.Process] = set()

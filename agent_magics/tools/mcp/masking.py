@@ -14,19 +14,19 @@ _SECRET = re.compile(r"key|token|secret|passw|credential|cookie|auth(?!or(?!iz))
 _PUBLIC = re.compile(r"(^|[_-])(user|name|id|email|region|host|project|lang|model|dir|folder|file|path)$", re.I)
 _LIKE_A_TOKEN = re.compile(r"(?=.*\d)(?=.*[A-Za-z])[\w.+/=~:-]{16,}", re.ASCII)
 _SCHEME = re.compile(r"^(bearer|basic|token)\s+", re.I)
-# As in --token=x, in a database's connection string, or in headers that are written as JSON.
+# Matches name-value pairs inside a text: --token=x, a database's connection string, or headers written as JSON.
 _INNER = re.compile(r"""(?<![\w-])([\w-]+)["']? ?[=:] ?(?=["']?((?:(?i:bearer|basic|token) )?[^\s;,"'&]+))""")
 ADDRESS = re.compile(r"(?<![\w+.-])[a-z][\w+.-]*://\S+", re.I)
 
 
 def mask(name: str, value: str) -> bool:
-    """For a variable or a header. Says whether it holds a secret, by its name or by its looks."""
+    """Masks a variable's or header's value if its name or its form suggests a secret. Returns whether it did."""
     looks_secret = _LIKE_A_TOKEN.fullmatch(_SCHEME.sub("", value.strip())) and not _PUBLIC.search(name)
     return any([_mask_inner(value), bool(_SECRET.search(name) or looks_secret) and _mask_whole(value)])
 
 
 def mask_arguments(words: Sequence[str]) -> None:
-    """Only by name, as after --token, since a package with its version looks like a token too."""
+    """Masks secrets in a command line by name only, as after --token, since a versioned package looks like a token."""
     for before, word in zip(["", *words], words, strict=False):
         _mask_inner(word)
         if re.fullmatch(r"-[\w-]+", before) and _SECRET.search(before) and not word.startswith("-"):
@@ -34,13 +34,13 @@ def mask_arguments(words: Sequence[str]) -> None:
 
 
 def _mask_whole(value: str) -> bool:
-    """Paths and addresses stay, since a model needs them. So does a variable that is yet to be filled in."""
+    """Masks a value, unless it is a path or address, which a model needs, or a variable yet to be filled in."""
     is_path = os.path.exists(value) or os.path.isdir(value.split(os.pathsep)[0])
     if is_path or not value or ADDRESS.match(value) or re.search(r"\$\{.*\}|(^| )\$[A-Z_][A-Z0-9_]*$", value):
         return False
     for secret in (value, _SCHEME.sub("", value.strip())):
         protect(secret)
-        protect(json.dumps(secret)[1:-1])  # as a result in JSON spells it
+        protect(json.dumps(secret)[1:-1])  # also its JSON-escaped form
     return True
 
 

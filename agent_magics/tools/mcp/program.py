@@ -39,7 +39,7 @@ def parameters(server: Server) -> mcp.StdioServerParameters:
 
 
 def scripts_version(server: Server) -> list[tuple[int, int]]:
-    """It changes when a script that the command names is edited, or a module in the server's folder after -m."""
+    """The mtime and size of each script that the command names, and of a local module after -m, to detect edits."""
     names = [word for word in server.command if word.lower().endswith(_SCRIPTS)]
     for module in (word.split(".")[0] for before, word in itertools.pairwise(server.command) if before == "-m"):
         if module.isidentifier():
@@ -49,7 +49,7 @@ def scripts_version(server: Server) -> list[tuple[int, int]]:
 
 
 def _program(server: Server) -> str:
-    """What `%pip install` has put beside the kernel's Python comes first. It is often not on PATH.
+    """Finds the server's program, first beside the kernel's Python, where `%pip install` puts it, and then on PATH.
 
     `shutil.which` won't do, since on Windows it prefers a file that lies in the current folder.
     """

@@ -22,7 +22,7 @@ def as_tool_result(result: Any) -> ToolResult:
 
 
 def _is_said_in(texts: list[str], fields: Any) -> bool:
-    """Most servers send a structured result as text too, and wrap one that is no object as {"result": ...}."""
+    """Whether the text blocks already hold the structured result, which may be wrapped as {"result": ...}."""
     values: list[Any] = []
     for text in texts:
         values.append(text)

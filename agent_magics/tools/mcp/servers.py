@@ -16,7 +16,7 @@ from agent_magics.tools.mcp import config_file
 from agent_magics.tools.mcp.entry import Entry, Server, mask_as_written
 
 Given: TypeAlias = str | Mapping[str, Any]
-"""In Python it may also be a dict, in the form of the file."""
+"""An `--mcp` value. In Python it may also be a dict, in the form of the config file."""
 _LAUNCHERS = re.compile(r"-.*|python[\d.]*|py|uvx?|npx|node|pipx|docker|deno|bunx?|run|tool", re.I)
 
 
@@ -30,7 +30,7 @@ def _is_file(text: str, home: Path) -> bool:
 
 
 def label(given: Given, home: Path) -> str:
-    """Without reading any file, and without arguments, which may hold a secret."""
+    """A display name for an `--mcp` value. It reads no file, and omits arguments, which may hold a secret."""
     if isinstance(given, str) and _is_file(given, home):
         return Path(given).name
     return ", ".join(_entries(_entry_of(given) if isinstance(given, str) else given, "mcp"))
@@ -57,7 +57,7 @@ def _entries(config: Any, where: str) -> dict[str, Mapping[str, Any]]:
 
 
 def _entry_of(line: str) -> dict[str, Any]:
-    """As a shell reads it, with any NAME=value in front. Backslashes stay, for Windows paths."""
+    """Parses a URL or a shell-style command, with any NAME=value in front. Backslashes stay, for Windows paths."""
     if _is_address(line):
         return {"url": line}
     reader = shlex.shlex(line, posix=True)

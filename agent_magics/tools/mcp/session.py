@@ -40,9 +40,9 @@ class Session:
         self.changes = 0
         """How often its tools may have changed."""
         self.requests = 0
-        """How many are under way."""
+        """The number of requests in flight."""
         self.status = 0
-        """Of the latest answer over HTTP. The mcp package's errors leave it out."""
+        """The status of the latest HTTP response, which the mcp package's errors leave out."""
         self.last_words = ""
         self._problem = ServerTrouble("was stopped")
         self._is_settled = asyncio.Event()
@@ -99,7 +99,7 @@ class Session:
         self.changes += isinstance(message, ToolListChangedNotification)
 
     async def _listen(self, client: mcp.Client) -> None:
-        """Since the protocol of 2026, a server tells of changes only if asked. An older one refuses this."""
+        """Subscribes to tool changes, which the 2026 protocol sends only on request. Older servers refuse this."""
         with contextlib.suppress(Exception):
             async with client.listen(tools_list_changed=True) as changes:
                 async for _ in changes:
@@ -115,7 +115,7 @@ class Session:
         async def note_status(response: httpx2.Response) -> None:
             if is_sse or response.request.method == "POST":  # the other methods are optional
                 self.status = response.status_code
-            if is_sse and response.request.method == "POST" and response.is_error:  # the package would wait on
+            if is_sse and response.request.method == "POST" and response.is_error:  # or the package would wait for ever
                 self._problem = of_status(server, self.status)
                 self._scope.cancel()
 

@@ -37,7 +37,7 @@ class McpTools(LazyToolset):
         self.about = f"MCP, outside the sandbox: {', '.join(label(one, self._home) for one in given)}"
 
     def tools(self, context: RunContext, taken: Collection[str]) -> Sequence[Tool]:
-        """A name that two tools have gets its server's in front."""
+        """The tools of all the servers. A name that clashes gets its server's name as a prefix."""
         servers = context.run.once(self, lambda: self._servers(context))
         listed = [(server, tool) for server in servers for tool in _current_tools(context, server)]
         uses = Counter([*taken, *(as_tool_name(tool.name) for _, tool in listed)])
@@ -69,7 +69,7 @@ def _gone(context: RunContext, arguments: Mapping[str, Any]) -> ToolResult:
 
 
 def _current_tools(context: RunContext, server: Server) -> list[Any]:
-    """Listed once in a run, and again whenever they may have changed."""
+    """A server's tools, listed once in a run and again whenever they may have changed."""
     run, connection = context.run, _connection(context, server)
     run.once((server, "edited"), lambda: run.wait(background.submit(connection.end_if_edited())))
     latest: dict[Server, list[Any]] = run.once((McpTools, "latest"), dict)
@@ -101,7 +101,7 @@ def _answer(context: RunContext, server: Server, connection: Connection, request
 
 
 def tools_of(context: RunContext, server: Server, own: Connection | None = None) -> list[Any]:
-    """Those that its entry allows. `own` takes the place of the connection that all agents share."""
+    """The server's tools that its entry allows. `own` replaces the connection that all agents share."""
     run, connection = context.run, own or _connection(context, server)
     for note in server.notes:
         run.notice(note)

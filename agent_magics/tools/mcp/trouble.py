@@ -10,7 +10,7 @@ REFUSALS = (401, 403)
 
 
 class ServerTrouble(Exception):
-    """Its text goes on from "The MCP server NAME"."""
+    """An MCP server's failure. The message completes a sentence that starts "The MCP server NAME"."""
 
     def __init__(self, text: str, fix: str = "") -> None:
         super().__init__(text)
@@ -18,13 +18,13 @@ class ServerTrouble(Exception):
 
 
 def quoted(words: object, length: int = 300) -> str:
-    """Masked before it is shortened, since a part of a secret wouldn't be recognised."""
+    """A server's text on one line. Masked before it is shortened, since part of a secret wouldn't be recognised."""
     return one_line(clean(str(words)), length)
 
 
 def of_status(server: Server, status: int) -> ServerTrouble:
     if status not in REFUSALS:
-        may_be_token = status == 400 and server.headers  # as some answer one of the wrong shape
+        may_be_token = status == 400 and server.headers  # some servers answer a malformed token with 400
         return ServerTrouble(
             f"answered with the status {status}", "Check its token and address." if may_be_token else ""
         )

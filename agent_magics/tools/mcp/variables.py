@@ -24,7 +24,7 @@ def is_providers_key(variable: str) -> bool:
 
 
 def read_env_file(path: Path) -> dict[str, str]:
-    """As it is written: nothing in it is filled in from the environment."""
+    """Reads an env file literally: nothing in it is filled in from the environment."""
     from dotenv.parser import parse_stream
 
     bindings = list(parse_stream(io.StringIO(read_text(path, limits.CONFIG_BYTES))))
@@ -36,7 +36,7 @@ def read_env_file(path: Path) -> dict[str, str]:
 
 
 class Variables:
-    """Those of one server."""
+    """Fills in the variables of one server's entry."""
 
     def __init__(self, server: str, workspace: Path) -> None:
         self._server = server
@@ -51,7 +51,7 @@ class Variables:
         self._secret_of_environment = self._place_from_file = ""
 
     def filled(self, text: str, *, is_place: bool = False) -> str:
-        """`is_place` says that the text decides who gets the server's secrets, as its address does."""
+        """Fills in the variables. `is_place` marks an address, program or path, which decides who gets secrets."""
         return _VARIABLE.sub(lambda found: self._value(found[1] or found[2] or found[3] or "", is_place), text)
 
     def _value(self, written: str, is_place: bool) -> str:
@@ -78,7 +78,7 @@ class Variables:
         return default
 
     def _note(self, variable: str, value: str, is_place: bool) -> None:
-        """A .env file is found without being named, so it must not choose where the environment's secrets go."""
+        """Masks a secret value. Raises if an auto-loaded .env file would choose where an environment secret goes."""
         is_secret = mask(variable, value)
         if not (file := file_of(value)):
             self._secret_of_environment = variable if is_secret else self._secret_of_environment

@@ -19,7 +19,7 @@ from agent_magics.tools.search.reading import read_document
 
 
 def from_paths(paths: Any, notice: Callable[[str], None]) -> Attached:
-    """One path, or several."""
+    """Reads the attachments at one path, or at several."""
     listed = list(paths) if isinstance(paths, list | tuple) else [paths]
     if not all(isinstance(one, str | os.PathLike) for one in listed):
         raise UsageError(f"attach takes the paths of files, not {paths!r:.60}. A figure goes in the message's list.")

@@ -27,7 +27,7 @@ _NOT_DOCUMENTS = (".", "~$", "__pycache__", "__MACOSX", "node_modules", "Thumbs.
 
 class Found(NamedTuple):
     documents: dict[Path, int]
-    """Each with how many of the last parts of its path name it."""
+    """Each document, with the number of trailing path parts that make up its name."""
     others: list[str]
     """Files of a kind that can't be searched."""
     problems: list[str]
@@ -91,7 +91,7 @@ def digests(files: Iterable[Path], cancelled: threading.Event) -> list[str]:
 
 
 def digest(file: Path) -> str:
-    """The same on any machine, also after git has changed the line endings. Empty if the file can't be read."""
+    """A document's hash, equal on any machine whatever its line endings. Empty if the file can't be read."""
     with contextlib.suppress(OSError, UsageError):
         status = file.stat()
         return _digest(file, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
@@ -113,7 +113,7 @@ def fingerprint(found: Found, cancelled: threading.Event) -> str:
 
 
 def passages_of(name: str, file: Path, cancelled: threading.Event) -> tuple[Sequence[tuple[Passage, str]], str]:
-    """Each passage with the text by which it is found, and sentences on whatever wasn't read."""
+    """A document's passages, each with its text to index, and a note on anything that wasn't read."""
     try:
         with opened(file, limits.DOCUMENT_BYTES, Unreadable, name) as stream:
             source = Source(name, stream, for_search(), cancelled)

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     import numpy
 
 FORMAT = 2
-"""Part of the file's name. An index is made from its documents, so one of another format is simply made again."""
+"""The index format, part of the file's name. An index in another format is simply rebuilt from its documents."""
 _TABLES = """
 CREATE TABLE IF NOT EXISTS documents (name TEXT PRIMARY KEY, digest TEXT, problem TEXT);
 CREATE TABLE IF NOT EXISTS passages (id INTEGER PRIMARY KEY AUTOINCREMENT, document TEXT, source TEXT, text TEXT);
@@ -46,11 +46,11 @@ class Entry(NamedTuple):
 class Meanings(NamedTuple):
     ids: list[int]
     vectors: numpy.ndarray
-    """A row of length 1 for each passage."""
+    """One unit vector per passage, as rows."""
 
 
 def _any_word_of(query: str) -> str:
-    """Each word is quoted, so nothing in a query is taken for an operator."""
+    """An FTS5 query that matches any of the words. Each is quoted, so none is taken for an operator."""
     text = searchable(query[:5000])
     words = "".join(char if unicodedata.category(char)[0] in "LNM" else " " for char in text).split()
     return " OR ".join(f'"{word}"' for word in words[:_MOST_TERMS])
@@ -58,7 +58,7 @@ def _any_word_of(query: str) -> str:
 
 class Index:
     def __init__(self, path: Path | None = None) -> None:
-        """With no path it lasts as long as this object. Several kernels may share a file."""
+        """Opens the index file, which several kernels may share. With no path, the index is in memory."""
         self._database = sqlite3.connect(path or ":memory:", timeout=_BUSY_SECONDS, check_same_thread=False)
         try:
             self._database.executescript(f"{_SETTINGS} BEGIN; {_TABLES} COMMIT;")
@@ -79,11 +79,11 @@ class Index:
         return not self._database.execute("SELECT 1 FROM passages LIMIT 1").fetchone()
 
     def put(self, name: str, entry: Entry, passages: Iterable[tuple[Passage, str]]) -> None:
-        """In place of the document's earlier passages. Each comes with the text by which it is found."""
+        """Replaces a document's passages. Each comes with its text to index."""
         self.put_all([(name, entry, passages)])
 
     def put_all(self, documents: Sequence[tuple[str, Entry, Iterable[tuple[Passage, str]]]]) -> None:
-        """In one transaction, since each waits for the disk."""
+        """Like `put`, for several documents in one transaction, since each commit waits for the disk."""
         with self._database as database:
             self._delete([name for name, _, _ in documents])
             for name, entry, passages in documents:
@@ -96,7 +96,7 @@ class Index:
                     database.execute("INSERT INTO words (rowid, text) VALUES (?, ?)", words)
 
     def remove(self, names: Collection[str]) -> None:
-        """Nothing of their text stays in the file."""
+        """Removes documents, leaving none of their text in the file."""
         if names:
             with self._database:
                 self._delete(names)
@@ -126,7 +126,7 @@ class Index:
         return Meanings([number for number, _ in rows], vectors / lengths)
 
     def search(self, query: str, most: int, by_meaning: Sequence[int] = ()) -> list[Passage]:
-        """`by_meaning` is a second ranking, from `nearest`, which is merged with that by words."""
+        """The best passages for a query. The BM25 ranking is merged with `by_meaning`, a ranking from `nearest`."""
         best = "SELECT rowid FROM words WHERE words MATCH ? ORDER BY rank LIMIT ?"
         words = _any_word_of(query)
         by_words = [row[0] for row in self._database.execute(best, (words, _CANDIDATES))] if words else []

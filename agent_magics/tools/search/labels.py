@@ -11,7 +11,7 @@ from agent_magics.core.redaction import clean
 
 
 def named_apart(depths: Mapping[Path, int]) -> dict[str, Path]:
-    """Each file goes by that many of the last parts of its path. All that share a name get a folder more."""
+    """Names each file by the last `depth` parts of its path, adding folders until the names differ."""
     parts = {file: Path(os.path.abspath(file)).parts[1:] for file in depths}
     depths = dict(depths)
     while True:

@@ -13,7 +13,7 @@ from agent_magics.core.parts import Passage
 from agent_magics.tools.search.readers.sections import Section
 
 PASSAGE_BYTES = 1000
-"""Bytes follow a model's tokens in any script, as characters don't."""
+"""A passage's size. Bytes track a model's tokens in any script, which characters don't."""
 _STRETCH = 5
 """The splitter's time grows with the square of a line's length, so it gets this many passages' worth at a time."""
 _LONGEST_ROW = 4000
@@ -23,7 +23,7 @@ _REST_OF_WORD = re.compile(r"[ \t]*\n[ \t]*\w{1,40}")
 
 
 def cut(name: str, section: Section, check: Callable[[], None]) -> Iterator[tuple[Passage, str]]:
-    """Each passage with the text by which it is found. `check` is called between small steps."""
+    """Cuts a section into passages, each with its text to index. `check` is called between small steps."""
     text, stem = section.text, PurePath(name).stem
     chars = PASSAGE_BYTES * len(text) // len(text.encode())
     gaps = [found.start() for found in re.finditer("\n\n", text)] if section.by_paragraph else []
@@ -42,7 +42,7 @@ def _paragraphs(gaps: list[int], start: int, end: int) -> str:
 
 
 def _pieces(section: Section, chars: int) -> Iterator[tuple[int, int, str]]:
-    """Where each starts and ends, and the names of the columns that it needs before it."""
+    """Each passage's start and end, and the table header to put before it, if any."""
     text, done = section.text, 0
     for start, body, end in _tables(section) if len(text) > chars else ():
         if end - start <= chars // 2 and not section.column_names:
@@ -54,7 +54,7 @@ def _pieces(section: Section, chars: int) -> Iterator[tuple[int, int, str]]:
 
 
 def _tables(section: Section) -> Iterator[tuple[int, int, int]]:
-    """Of each table: where it starts, where its names end, and where it ends."""
+    """Each table's start, the end of its header, and its end."""
     text, end = section.text, 0
     if names := section.column_names:
         yield from [(0, len(names), len(text))] if len(names) < min(len(text), _LONGEST_ROW) else []
@@ -70,7 +70,7 @@ def _tables(section: Section) -> Iterator[tuple[int, int, int]]:
 
 
 def _rows(text: str, start: int, end: int, names: str, chars: int, is_quoted: bool) -> Iterator[tuple[int, int, str]]:
-    """A row stays whole, unless it is very long. With `is_quoted`, a value in quotes may have line breaks."""
+    """Cuts a table between rows, splitting only very long ones. With `is_quoted`, quoted values may span lines."""
     room = max(chars - len(names), chars // 2)
     while (start := start + 1) < end:  # past the line break
         stop = end if end - start <= room else text.rfind("\n", start, start + room + 1)

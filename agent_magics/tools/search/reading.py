@@ -39,7 +39,7 @@ class Document(NamedTuple):
 
 
 def read_document(source: Source, suffix: str | None = None) -> Document:
-    """By the suffix, which is that of its name unless given. A file of no known kind is read as text."""
+    """Reads a document by `suffix`, which defaults to its name's. A file of no known kind is read as text."""
     name = source.name
     reader = READERS.get((PurePath(name).suffix if suffix is None else suffix).lower(), _unknown)
     try:

@@ -25,7 +25,7 @@ _SOFT_BREAK = re.compile("\u00ad[ \t]*\n")
 
 
 def searchable(text: str) -> str:
-    """For a passage and a query alike. It ends with whole forms of "reim-" "bursement" on two lines, and of H_2O."""
+    """Normalises a passage or a query, and appends joined forms of words hyphenated across lines, and of H_2O."""
     if not text.isascii():
         text = _LOWERED.sub(r"_\g<0>", _RAISED.sub(r"^\g<0>", _SOFT_BREAK.sub("-\n", text)))
         bare = _OPTIONAL_MARKS.sub("", unicodedata.normalize("NFKD", text).casefold()).translate(_PLAIN_LETTERS)

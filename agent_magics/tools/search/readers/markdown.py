@@ -23,7 +23,7 @@ def read(source: Source) -> list[Section]:
 
 
 def read_notebook(source: Source) -> list[Section]:
-    """Its text and code, without outputs."""
+    """Reads a notebook's text and code, without its outputs."""
     stored = json.loads(source.text())["cells"]
     if any(cell.get("outputs") for cell in stored):
         source.leave_out("has outputs, which are not read. If you need them, export it as HTML.")

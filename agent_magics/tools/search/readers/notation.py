@@ -1,4 +1,4 @@
-"""How plain text shows what a document shows by its looks: powers, links, pictures and list numbers."""
+"""Plain-text notation for a document's formatting: powers, links, pictures and list numbers."""
 
 from __future__ import annotations
 
@@ -18,12 +18,12 @@ _HIGHEST_IN_LETTERS = 3999
 
 
 def term(text: str) -> str:
-    """In brackets, unless it is one number or one sign."""
+    """Puts the text in brackets, unless it is one number or one character."""
     return text if _ONE_TERM.fullmatch(text) else f"({text})"
 
 
 def shifted(text: str, sign: str) -> str:
-    """Raised text, for the sign ^, or lowered text, for _."""
+    """Writes a superscript, if `sign` is ^, or a subscript, if it is _."""
     inner = text.strip()
     if not (sign and inner) or (sign == "^" and _READS_AS_IT_IS.fullmatch(inner)):
         return text
@@ -46,7 +46,7 @@ def picture(description: str) -> str:
 
 
 def numeral(number: int, kind: str) -> str:
-    """`kind` is how the list writes its first number: 1, 01, a, A, i or I."""
+    """Formats a list item's number. `kind` is how the list writes its first: 1, 01, a, A, i or I."""
     if kind.lower() not in ("a", "i") or not 0 < number <= _HIGHEST_IN_LETTERS:
         return f"{number:02}" if kind == "01" else str(number)
     if kind.lower() == "a":

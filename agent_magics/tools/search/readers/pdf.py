@@ -68,7 +68,7 @@ def _sections(reader: Any, source: Source) -> list[Section]:
 
 
 def _check_size(reader: Any, source: Source) -> None:
-    """Unpacking is quick and parsing is slow, so a file that is too large is refused before any page is parsed."""
+    """Refuses an oversized file before any page is parsed, since unpacking is quick and parsing is slow."""
     unpacked = chars = 0
     seen: set[int] = set()
     streams = [stream for page in reader.pages for stream in _drawings(page, seen)]

@@ -10,7 +10,7 @@ _PASSWORD_FLAG, _BUTTON_FLAG = 1 << 13, 1 << 16
 
 
 def entry(owner: Any, key: str, default: Any = None) -> Any:
-    """Follows a reference, as `get` doesn't, and takes a missing owner or a null for no entry."""
+    """A PDF dictionary's entry, with references resolved, unlike `get`. A missing owner or a null gives `default`."""
     from pypdf.generic import is_null_or_none
 
     value = owner[key] if isinstance(owner, dict) and key in owner else None
@@ -18,7 +18,7 @@ def entry(owner: Any, key: str, default: Any = None) -> Any:
 
 
 def lines(page: Any, text: str) -> list[str]:
-    """`text` is the page's own, which may spell out an address already."""
+    """A page's annotations as lines of text. Links that the page's `text` already spells out are skipped."""
     found = (line for one in entry(page, "/Annots", []) for line in _lines_of(one.get_object(), text))
     return list(dict.fromkeys(found))  # each button of a group gives the group's value
 

@@ -24,7 +24,7 @@ class _Piece(NamedTuple):
     height: float = 0.0
     left: float = 0.0
     end: tuple[float, float] = (0.0, 0.0)
-    """It ends somewhere between these, since pypdf doesn't tell how wide letters are."""
+    """Bounds on where the piece ends, since pypdf doesn't tell how wide letters are."""
 
     def sign_for(self, piece: _Piece) -> str:
         """^ or _ if the piece is raised or lowered at the end of this one."""
@@ -40,7 +40,7 @@ class PageText:
         self.picture_area = 0.0
         self._source = source
         self._objects = [entry(entry(page, "/Resources"), "/XObject")]
-        """Those of the page, and of each form that is being drawn."""
+        """A stack of XObject dictionaries: the page's, and that of each form being drawn."""
         self._scales = [1.0]
         self._pieces: list[_Piece] = []
         self._rise = 0.0
@@ -85,7 +85,7 @@ class PageText:
             self._gaps += height == self._height and left > self._end[1]
             self._gaps += sum(not isinstance(one, str | bytes) and one < -1000 for one in shown)
             self._height = height
-            goes_on = left == self._end[0]  # text that follows with no move is given the same place
+            goes_on = left == self._end[0]  # text that continues without a move has the same position
             self._end = left, (max(self._end[1], left) if goes_on else left) + width * self._size * scale
             self._start = self._start or (scale, height, left)
 

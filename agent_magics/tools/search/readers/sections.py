@@ -17,7 +17,7 @@ class Section(NamedTuple):
     column_names: str = ""
     """If the text is one table of values with separators, its lines down to the names of the columns."""
     by_paragraph: bool = False
-    """Whether a passage goes by the numbers of its paragraphs, for want of headings and pages."""
+    """Whether passages are labelled by paragraph number, for want of headings and pages."""
 
     @property
     def place(self) -> str:
@@ -33,7 +33,7 @@ class Outline:
         self._blocks: list[str] = []
         self._page = page
         self._bare_level = 0
-        """That of the latest heading, while nothing is under it."""
+        """The level of the latest heading while it has no text under it, else 0."""
 
     def add(self, text: str) -> None:
         if text.strip():
@@ -57,7 +57,7 @@ class Outline:
         return self._sections
 
     def _close(self, next_level: int) -> None:
-        """A heading with nothing under it is its own text, unless it goes on to head the next section."""
+        """Ends the section. An empty heading becomes its own text, unless the next heading is nested under it."""
         if self._bare_level and next_level <= self._bare_level:
             self.add(self._headings[self._bare_level])
         self._flush()

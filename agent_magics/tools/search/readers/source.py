@@ -18,12 +18,12 @@ class Unreadable(UsageError):
 
 class Allowance(NamedTuple):
     text_bytes: int
-    """For a file that is text as it stands, with any pictures and outputs in it."""
+    """The most bytes of a text file, including any pictures and outputs in it."""
     unpacked_bytes: int
     chars: int
-    """For the text that is made of a file's markup."""
+    """The most characters of text extracted from a file's markup."""
     refusal: str
-    """What follows the limit in a message."""
+    """The end of the error message for a file that is over a limit."""
 
 
 def for_search() -> Allowance:
@@ -59,7 +59,7 @@ class Source:
             raise CancelledError
 
     def count(self, text: str) -> str:
-        """Adds to the text so far, so that a long document is refused before all of it is read."""
+        """Counts text toward the limit and returns it, so that a long document is refused before it is all read."""
         self._chars += len(text)
         self.expect(self._chars)
         return text
@@ -74,7 +74,7 @@ class Source:
         return Unreadable(f"{self.name} {cause}, which is too long {self.allowance.refusal}")
 
     def leave_out(self, sentence: str, where: object = "") -> None:
-        """The sentence follows the file's name. All that were given with it as `where` go in place of its {}."""
+        """Notes something unread. `sentence` follows the file's name, and its {} lists every `where` given for it."""
         self._left_out.setdefault(sentence, {})[str(where)] = None
 
     @property

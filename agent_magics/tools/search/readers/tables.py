@@ -18,7 +18,7 @@ class Cell(NamedTuple):
 
 
 def laid_out(rows: Iterable[Sequence[Cell]], source: Source) -> list[list[str]]:
-    """A merged cell's text is put in each place that it covers. Later rows list no cell for such a place."""
+    """Lays cells out as a grid, repeating a merged cell's text. Rows list no cell for a place that a span covers."""
     grid: list[list[str]] = []
     above: dict[int, tuple[str, int]] = {}
     """By column, the text of a cell and the number of the first row that it doesn't cover."""
@@ -41,7 +41,7 @@ def line(cells: Iterable[str]) -> str:
 
 
 def as_markdown(grid: Sequence[Sequence[str]]) -> str:
-    """Its first line names the columns. Each further row is one line, after the line of dashes."""
+    """A grid as a Markdown table, with its first row as the header. Empty if all its cells are blank."""
     if not any(cell.strip() for row in grid for cell in row):
         return ""
     width = max(map(len, grid))

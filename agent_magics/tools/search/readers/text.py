@@ -17,7 +17,7 @@ def read(source: Source) -> list[Section]:
 
 
 def read_separated(source: Source) -> list[Section]:
-    """The text stays as it was written. It is parsed only to find the names of the columns."""
+    """Reads a CSV or TSV file as it is written. It is parsed only to find the header."""
     text = source.text().strip("\n")
     lines = io.StringIO(text[:_START_CHARS]).readlines()[:_START_LINES]
     separator = max("\t;,|", key=lambda sign: sum(sign in line for line in lines))
@@ -28,7 +28,7 @@ def read_separated(source: Source) -> list[Section]:
 
 
 def _last_row_of_names(rows: list[list[str]]) -> int:
-    """A row with gaps only groups the columns, if the next has a word for each of them."""
+    """The index of the header's last row. A row with gaps only groups columns, if the next row names them all."""
     place = tables.row_of_names(rows)
     row, following = rows[place], rows[place + 1] if rows[place + 1 :] else []
     is_all_words = all(any(map(str.isalpha, cell)) for cell in following)

@@ -37,7 +37,7 @@ _REWRITTEN = {
     *("a", "sup", "sub", "s", "del", "strike", "pre", "ol", "ul", "li", "table", "tr", "td", "th", "option"),
     *("code", "kbd", "samp", "msqrt", "mrow", "mtd", "mtr", *_MATHS, *_LEVELS),
 }
-_WHOLE_ADDRESS = re.compile(r"\w+:|//")  # any other leads nowhere without the page's own
+_WHOLE_ADDRESS = re.compile(r"\w+:|//")  # a relative link is useless without the page's URL
 _SHIFT_IN_STYLE = re.compile(r"vertical-align\s*:\s*(super|sub)")
 # Control characters, which no page's text keeps, mark a heading until the page is cut into sections.
 _HEADING = re.compile("\x01([1-6])([^\x01\x02]*)\x02")
@@ -52,7 +52,7 @@ class _Element:
     pieces: list[str] = field(default_factory=list)
     rows: list[list[tables.Cell]] = field(default_factory=list)
     number: int = 0
-    """In a numbered list, that of the next item."""
+    """In a numbered list, the next item's number."""
 
     def integer(self, name: str, default: int) -> int:
         found = re.match(r"\s*(-?\d{1,9})", self.attributes.get(name, ""))
@@ -167,7 +167,7 @@ class _Page:
         return ""
 
     def _table(self, rows: list[list[tables.Cell]]) -> str:
-        """One that only lays a page out, with headings or other tables in its cells, is read cell by cell."""
+        """A table as Markdown. A layout table, with headings or other tables in its cells, is read cell by cell."""
         texts = [cell.text for row in rows for cell in row]
         if len(texts) == 1 or (len(rows) < 4 and any("\x01" in text or "\n| --- |" in text for text in texts)):
             return "\n\n".join(texts)

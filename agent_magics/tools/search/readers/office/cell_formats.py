@@ -16,7 +16,7 @@ def built_in(number: int) -> str:
     extras.require("docs", "Reading a spreadsheet", "openpyxl")
     from openpyxl.styles.numbers import BUILTIN_FORMATS
 
-    if number in (32, 33) or 27 <= number <= 36 or 50 <= number <= 58:  # those of Chinese, Japanese and Korean Excel
+    if number in (32, 33) or 27 <= number <= 36 or 50 <= number <= 58:  # date formats of East Asian Excel
         return "h:mm" if number in (32, 33) else "yyyy-mm-dd"
     # The sign of a built-in currency format is that of the reader's country, so the file doesn't tell it.
     return str(BUILTIN_FORMATS.get(number, "General")).replace('"$"', "").replace("$", "")
@@ -37,12 +37,12 @@ def _meaning(code: str) -> tuple[str, str]:
     if re.fullmatch("00+", first):
         return "code", ""
     unit = "".join("".join(found) for found in _LITERAL.findall(first)).strip(" ()-+")
-    is_scaled = re.search(r"[0#],+(?![,0#?])", bare)  # as in thousands, while the whole number is given here
+    is_scaled = re.search(r"[0#],+(?![,0#?])", bare)  # shown in thousands, say, but we give the full number
     return "percentage" if "%" in bare else "amount", "" if is_scaled else unit
 
 
 def shown(stored: str, code: str, *, from_1904: bool = False) -> str:
-    """Dates are written year first, and no number is rounded, so that nothing depends on the reader's country."""
+    """Formats a cell's number. Dates are year first and nothing is rounded, so the locale doesn't matter."""
     try:
         number = float(stored)
     except ValueError:

@@ -67,7 +67,7 @@ def graphic(data: Element, part: Part) -> str:
 
 
 def _chart(part: Part) -> str:
-    """Its titles, and the values that are stored with it."""
+    """A chart as text: its titles, and the values that are stored with it."""
     titles = (
         text_of(child(title, "tx", "rich"), part) or " ".join(_points(child(title, "tx")).values())
         for title in part.root.iter("title")
@@ -86,7 +86,7 @@ def _chart(part: Part) -> str:
 
 
 def _points(data: Element) -> dict[int, str]:
-    """By their places. A label of an outer level holds until the next one."""
+    """A series' labels or values, by index. In multi-level labels, an outer one applies until the next."""
     if levels := [_points(level) for level in data.iterfind("*/*/lvl")]:
         current, labels = [""] * len(levels), {}
         for place in sorted({place for level in levels for place in level}):

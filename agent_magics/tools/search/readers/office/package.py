@@ -57,13 +57,13 @@ class Package:
         return name.lower() in self._entries
 
     def parse(self, name: str, take_row: Callable[[Element], None] | None = None) -> Element:
-        """Names lose their namespaces, which differ between editions of the format.
+        """Parses an XML part. Names lose their namespaces, which differ between editions of the format.
 
         `take_row` gets each row of a sheet as it ends, and the tree doesn't keep it.
         """
         entry = self._entries[name.lower()]
         if entry.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
-            raise ValueError("it is packed in an unusual way")  # which zipfile would unpack without a limit
+            raise ValueError("it is packed in an unusual way")  # zipfile would unpack other methods without a limit
         self._unpacked += entry.file_size
         self._check_size(self._unpacked)
         builder, parser, short = TreeBuilder(), expat.ParserCreate(namespace_separator=" "), functools.cache(_short)
@@ -133,7 +133,7 @@ class Part:
 
 
 def _short(name: str) -> str:
-    """A relation's id keeps a prefix, since an element may have another id beside it."""
+    """An XML name without its namespace. A relation's id keeps "r:", since an element may have another id too."""
     namespace, _, local = name.rpartition(" ")
     return f"r:{local}" if namespace.endswith("/relationships") and local[0].islower() else local
 
@@ -159,11 +159,11 @@ def is_on(text: str | None) -> bool:
 
 
 def is_set(element: Element, *tags: str) -> bool:
-    """For a switch, which is on if it is there without a value."""
+    """Whether an on/off element is on. One that is present without a value is on."""
     switch = child(element, *tags)
     return switch is not NOTHING and is_on(switch.get("val", "1"))
 
 
 def chosen(alternatives: Element) -> Element:
-    """An AlternateContent element holds one thing twice, for newer and older programs."""
+    """The first alternative of an AlternateContent element, which holds one thing for newer and older programs."""
     return alternatives[0] if len(alternatives) else NOTHING

@@ -23,7 +23,7 @@ _ESCAPED = re.compile(r"_x([0-9A-F]{4})_")
 _SIGNS = {"superscript": "^", "subscript": "_"}
 _NOT_CALCULATED = "has formulas with no stored result in {}. Open it in a spreadsheet program, and save it."
 Cells = dict[int, dict[int, str]]
-"""By row, then by column."""
+"""Cell texts by row, then by column."""
 
 
 def read(source: Source) -> list[Section]:
@@ -140,7 +140,7 @@ def _add_links_and_comments(cells: Cells, sheet: Part) -> None:
 
 
 def _fill_merged(cells: Cells, sheet: Part) -> None:
-    """Only in rows and columns that hold something, since a range may reach the edge of the sheet."""
+    """Copies each merged cell's text across its range, but only in used rows and columns, since a range may be huge."""
     rows, columns = sorted(cells), _columns(cells)
     for merged in child(sheet.root, "mergeCells"):
         corners = _places(merged.get("ref", ""))
@@ -167,7 +167,7 @@ def _tables(cells: Cells, source: Source) -> Iterator[str]:
 
 
 def _groups_columns(row: list[str]) -> bool:
-    """Whether it has merged cells that each name some of the columns, as a title across all of them doesn't."""
+    """Whether the row has merged cells that each head a group of columns, unlike a title across all of them."""
     return len(set(row)) > 1 and any(one and one == other for one, other in itertools.pairwise(row))
 
 

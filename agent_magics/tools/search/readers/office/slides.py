@@ -48,7 +48,7 @@ def _sections(slide: Part, number: int) -> list[Section]:
 
 
 def _shapes(group: Element, part: Part) -> Iterator[tuple[str, str]]:
-    """Each with its role in the layout, if it has one. They come in the order that a screen reader follows."""
+    """Each shape's role in the layout, if any, and its text, in the order that a screen reader follows."""
     for shape in group:
         part.source.check()
         about = next((one for one in shape if one.tag.startswith("nv")), shape)

@@ -14,7 +14,7 @@ _OWN_CODES = range(0xF000, 0xF100)  # Office stores a font's own code either as 
 
 
 def as_shown(text: str, font: str, symbol_font: str = "") -> str:
-    """PowerPoint names a second font, which is only for the moved codes."""
+    """Converts symbol-font text to Unicode. `symbol_font`, from PowerPoint, applies only to codes in `_OWN_CODES`."""
 
     def shown(char: str) -> str:
         if ord(char) in _OWN_CODES:

@@ -82,7 +82,7 @@ class _Pages:
             self._is_typed = True
 
     def add_table(self, table: Table) -> None:
-        """On each further page, it starts with its first row again."""
+        """Adds a table, repeating its first row on each further page."""
         rows: list[list[str]] = []
         for row, breaks in zip(table.rows, table.breaks, strict=True):
             if breaks and rows:

@@ -30,7 +30,7 @@ class Styles:
         return self._lineages[key]
 
     def setting(self, owner: Element, *tags: str) -> Element:
-        """Of a paragraph, if the first tag is pPr, or of a run, if it is rPr: its own, or else its style's."""
+        """A paragraph's (pPr) or run's (rPr) property: its own, or else its style's."""
         style = value(owner, tags[0], "pStyle" if tags[0] == "pPr" else "rStyle")
         for one in (owner, *self.lineage(style)):
             if (found := child(one, *tags)) is not NOTHING:
@@ -45,7 +45,7 @@ class Styles:
         return self._names(paragraph)[0] == "title"
 
     def heading_level(self, paragraph: Element) -> int:
-        """0 for any other paragraph."""
+        """A paragraph's heading level, or 0 if it isn't a heading."""
         if level := value(self.setting(paragraph, "pPr", "outlineLvl")):
             return int(level) + 1 if int(level) < _LEVELS else 0
         return next((int(found[1]) for name in self._names(paragraph) if (found := _HEADING_NAME.fullmatch(name))), 0)
@@ -60,13 +60,13 @@ class Numbering:
         self._schemes = {one.get("abstractNumId", ""): one for one in root.findall("abstractNum")}
         self._by_style = {value(one, "styleLink"): one for one in self._schemes.values()}
         self._counts: dict[Element, dict[int, int]] = defaultdict(dict)
-        """By scheme, since the lists of one scheme go on from each other."""
+        """The item counters of each scheme, since lists of one scheme continue each other's numbering."""
         self._started: set[tuple[Element, int]] = set()
         self._notes: Counter[str] = Counter()
         self._note_rules = {kind: list(document.root.iter(f"{kind}Pr")) for kind in ("footnote", "endnote")}
 
     def note_label(self, kind: str, reference: Element) -> str:
-        """Such as "footnote 3". It has no number if the file counts its notes in a way of its own."""
+        """A label such as "footnote 3". It has no number if the file uses custom numbering."""
         styles = {value(rule, "numFmt") for rule in self._note_rules[kind]} - {""}
         style = styles.pop() if styles else "decimal" if kind == "footnote" else "lowerRoman"
         restarts = any(
@@ -79,7 +79,7 @@ class Numbering:
         return f"{kind} {notation.numeral(self._notes[kind], _NUMERALS.get(style, '1'))}"
 
     def label(self, paragraph: Element) -> str:
-        """What stands before the paragraph's text, with its indent. Each paragraph is to be asked for once."""
+        """A list item's indent and its bullet or number. Call it once per paragraph, since it advances the counters."""
         if (listed := self._lists.get(value(self._styles.setting(paragraph, "pPr", "numPr", "numId")))) is None:
             return ""
         scheme = self._schemes.get(value(listed, "abstractNumId"), NOTHING)

@@ -49,7 +49,7 @@ def _inner(container: Element, *tags: str) -> Iterator[Element]:
 
 
 class Writer:
-    """For one part: the body, a header, or a file's notes."""
+    """Writes the text of one part of a Word file: the body, a header, or the notes."""
 
     def __init__(self, part: Part, styles: Styles, numbering: Numbering) -> None:
         self._part, self._styles, self._numbering, self._source = part, styles, numbering, part.source
@@ -77,7 +77,7 @@ class Writer:
         return text[: len(text) - len(words)] + self._source.count(label) + words if words.strip() else text
 
     def _joined(self, parent: Element) -> str:
-        """Word cuts runs anywhere, so neighbours that look alike are joined before they are marked."""
+        """An element's text. Word splits runs anywhere, so those with the same formatting are joined first."""
         texts = []
         for (sign, is_struck), pieces in itertools.groupby(self._pieces(parent), lambda piece: piece[1:]):
             text = notation.shifted("".join(piece.text for piece in pieces), sign)
@@ -154,7 +154,7 @@ class Writer:
         return notation.picture(child(drawing, "*", "docPr").get("descr", "")) if has_picture else ""
 
     def _note(self, kind: str, reference: Element) -> str:
-        """It stands where it is referred to, so that a passage holds it with its sentence."""
+        """A footnote, endnote or comment as inline text, so that a passage holds it with its sentence."""
         if not (part := self._part.related(f"{kind}s")):
             return ""
         if kind not in self._notes:
@@ -172,7 +172,7 @@ class Writer:
             texts = self._spread("", skipped) if skipped else []
             for cell in _inner(row, "tc"):
                 text, about = self.text(cell), child(cell, "tcPr")
-                breaks = max(breaks, text.count(LAID_OUT_BREAK))  # each cell that goes on has the row's break
+                breaks = max(breaks, text.count(LAID_OUT_BREAK))  # each cell that spans the break repeats it
                 if _goes_on(about, "vMerge") and found.rows and len(texts) < len(found.rows[-1]):
                     text = self._source.count(found.rows[-1][len(texts)])
                 elif _goes_on(about, "hMerge") and texts:
