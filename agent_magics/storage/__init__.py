@@ -2,4 +2,4 @@
 
 MIME_TYPE = "application/vnd.agent-magics.chat+json"
 FORMAT = 3
-"""Of recordings and of the journal. A journal is written a line at a time, so its records are not packed."""
+"""The format number of recordings and the journal. The journal's records aren't packed: it is written by line."""

@@ -32,7 +32,7 @@ class Cached(NamedTuple):
 
 
 class CacheTrouble(Exception):
-    """Worth a warning, never the chat."""
+    """The cache can't be used. This is shown as a warning, and never ends the chat."""
 
 
 def folder(settings: Settings) -> Path | None:
@@ -114,7 +114,7 @@ class CacheChoice(NamedTuple):
 
     seed: Any
     place: Path | KeyValueStore | None = None
-    """None is the usual folder."""
+    """The cache's folder or store. None means the usual folder."""
 
 
 class _InStore(NamedTuple):
@@ -128,7 +128,7 @@ class _InStore(NamedTuple):
 
 
 class GuardedCache(NamedTuple):
-    """Trouble with the cache becomes a note."""
+    """A cache whose errors become notices instead of exceptions."""
 
     cache: ReplyCache | _InStore
     notice: Callable[[str], None]
@@ -150,7 +150,7 @@ class GuardedCache(NamedTuple):
 def open_cache(
     settings: Settings, notice: Callable[[str], None], place: Path | KeyValueStore | None = None
 ) -> GuardedCache | None:
-    """None under `cache=off`, whatever the place."""
+    """Opens the reply cache. None under `cache=off`, whatever the place."""
     if not (usual := folder(settings)):
         return None
     place = usual if place is None else place
@@ -176,7 +176,7 @@ def _from_text(text: Any) -> Cached | None:
     try:
         return _from_json(json.loads(text)) if text else None
     except (ValueError, TypeError, KeyError):
-        return None  # the live reply will replace it
+        return None  # a damaged entry is a miss, and the live reply will replace it
 
 
 def _from_json(stored: dict[str, Any]) -> Cached:

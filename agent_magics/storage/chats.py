@@ -19,7 +19,7 @@ _StepRecord = layout.Said | layout.CallRecord | layout.Edit | layout.Nested
 
 
 def read_chats(records: Sequence[layout.Record], contents: Contents) -> list[ChatLog]:
-    """Raises ValueError. A later record of a chat's start, or of a step, takes the place of an earlier one."""
+    """Builds chats from records, or raises ValueError. A later start or step record replaces an earlier one."""
     reader = _Reader(contents)
     for record in records:
         if record["type"] == "start":
@@ -46,7 +46,7 @@ class _Reader:
 
     def add_step(self, record: _StepRecord) -> None:
         steps = self.steps.setdefault(record["chat"], {})
-        while steps and next(reversed(steps)) >= record["at"]:  # Retry took those back
+        while steps and next(reversed(steps)) >= record["at"]:  # Retry discarded these steps
             steps.popitem()
         steps[record["at"]] = record
 
@@ -89,7 +89,7 @@ class _Reader:
         return Trial(labels, models, self._tables.get(text or ""), record["row"])
 
     def _history(self, text: str | None) -> Sequence[HistoryItem] | None:
-        """None if its start was in a recording that is gone."""
+        """A stored history, or None if its start was in a recording that is gone."""
         if text is None:
             return ()
         delta = self._contents.text(text)
@@ -128,7 +128,7 @@ class _Reader:
             log.summary, log.scores = checks.json_value(end["summary"], object), checks.json_value(end["scores"], dict)
             log.turns, log.seconds = end["turns"], end["seconds"]
             return
-        said = [message for message in log.own_messages if not message.aside]  # its kernel died
+        said = [message for message in log.own_messages if not message.aside]  # no end record: the kernel died
         log.summary = without_stop_word(said[-1].content or "") if said else ""
         log.turns = math.ceil(len(said) / max(len(log.setup.members) if log.setup else 1, 1))
         log.seconds = sum(message.seconds for message in log.own_messages)
@@ -141,7 +141,7 @@ def _setup(row: layout.Setup) -> ChatSetup:
 
 
 def _openers_history(log: ChatLog) -> list[HistoryItem]:
-    """As far as it can be told from the messages."""
+    """Reconstructs the opener's history, as far as the messages allow."""
     if not log.setup:
         return []
     opener, in_group = log.setup.sender, log.setup.kind != "pair"

@@ -23,7 +23,7 @@ def json_value(text: str, kind: type[T]) -> T:
 
 
 def provider_fields(text: str) -> str:
-    """They go back to a model, so they must not stand in for a message."""
+    """Validates a reply's provider fields. They are sent back to a model, so they must not set a role or content."""
     fields = json_value(text or '{"message": {}, "calls": {}}', dict)
     calls = fields.get("calls")
     parts = [fields.get("message"), *(calls.values() if isinstance(calls, dict) else [None])]

@@ -26,7 +26,7 @@ class Stored:
     """What earlier recordings in the same place hold. A later one refers to that, and doesn't repeat it."""
 
     recording_of: dict[str, str] = field(default_factory=dict)
-    """By the id of a text or message."""
+    """The id of the recording that holds each text or message, by that text's or message's id."""
     histories: TextSeries = field(default_factory=TextSeries)
 
     def forget(self, recordings: Sequence[str]) -> None:
@@ -35,7 +35,7 @@ class Stored:
 
 
 def stored_number(value: float, digits: int | None = None) -> float:
-    """JavaScript writes 1.0 as 1, which would change the checksum."""
+    """A number to store. Whole floats become ints, since JavaScript rewrites 1.0 as 1 and would break the checksum."""
     value = value if digits is None else round(value, digits)
     return int(value) if value == int(value) else value
 
@@ -77,7 +77,7 @@ class ContentWriter:
         return record["id"]
 
     def is_at_hand(self, thing: str) -> bool:
-        """Whether this recording holds it, or an earlier one, which this one then needs."""
+        """Whether this recording or an earlier one holds the id. An earlier one is recorded as a dependency."""
         if thing in self._written:
             return True
         recording = self._earlier.recording_of.get(thing)
@@ -91,7 +91,7 @@ class ContentWriter:
 
     def _text_record(self, delta: TextDelta) -> layout.Text:
         base, keep, pieces = delta.base, delta.keep, [delta.add]
-        # Of a base that is stored nowhere, only what this text uses is taken: the rest may be of a discarded turn.
+        # Inline only the used part of a base that is stored nowhere, since the rest may be from a discarded turn.
         while base and keep and (keep <= base.keep or not self.is_at_hand(base.id)):
             if keep > base.keep:
                 pieces.append(base.add[: keep - base.keep])
@@ -104,7 +104,7 @@ class ContentWriter:
         delta = self._earlier.histories.add((log.title, owner), self.items(items), items[0].message.id)
         if delta.id not in self._written:
             record = self._text_record(delta)
-            for item in reversed(items):  # the older ones are needed by way of the base
+            for item in reversed(items):  # the base already depends on the older messages
                 self.is_at_hand(item.message.id)
                 if item.message.id not in record["add"]:
                     break
@@ -201,7 +201,7 @@ class ContentWriter:
         return self._add(record | _if_any(verdicts=[*map(_verdict, run.verdicts)]))
 
     def _values(self, values: str) -> str:
-        """One that can't be stored leaves a refusal, or a replay would take an earlier block's value for the last."""
+        """The `--get` values to store. An unstorable one becomes a refusal, so a replay can't use a stale value."""
         if len(values) <= self._most_value_chars and not holds_key_in_base64(values):
             return values
         stored, room = json.loads(values), self._most_value_chars

@@ -167,7 +167,7 @@ class Contents:
         )
 
     def items(self, text: str) -> list[HistoryItem]:
-        """Without those whose messages were in a recording that is gone."""
+        """Parses a stored history, skipping items whose messages were in a recording that is gone."""
         items = []
         for row in checks.json_value(text, list):
             match row:
@@ -181,7 +181,7 @@ class Contents:
 
 
 class StoredHistory(Sequence[HistoryItem]):
-    """Read when first used, since the histories of a long line of chats are together quadratic in size."""
+    """A history that is parsed on first use, since those of a long series of chats are quadratic in total size."""
 
     def __init__(self, contents: Contents, text: TextDelta) -> None:
         self._contents, self._text = contents, text

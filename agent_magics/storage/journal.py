@@ -25,19 +25,19 @@ MOST_BYTES, MOST_ENTRIES, MOST_DAYS = 200_000_000, 2000, 30
 _NAME = re.compile(r"(\d{20})-(\w+)-(\w*)-(\w*)-(\w*)-?(\w*)\.(open|noted|done)\.jsonl")
 _LOCK_NAME = re.compile(r"agent-magics-\w+\.lock")
 State = Literal["open", "noted", "done"]
-"""A cell can go on with an entry that is open or noted. Of a noted one, the person has been told that it is here."""
+"""A cell can resume an entry that is "open" or "noted". "noted" means that the person has been told about it."""
 
 
 class CellKey(NamedTuple):
-    """Digests by which a cell's unfinished chats are found. All are empty for a call that can't go on."""
+    """Digests by which a cell's unfinished chats are found. All are empty for a call that can't be resumed."""
 
     agents: str = ""
-    """Of the folder, the magic and the agents' names."""
+    """A digest of the folder, the magic and the agents' names."""
     text: str = ""
     cell: str = ""
-    """Of the id that the front end gives the cell, if it gives one."""
+    """A digest of the id that the front end gives the cell, if it gives one."""
     notebook: str = ""
-    """Of the folder, and the notebook's name if the front end gives that."""
+    """A digest of the folder, and of the notebook's name if the front end gives that."""
 
 
 @dataclass
@@ -54,14 +54,14 @@ class Entry:
         return self.folder / f"{self.started:020}-{self.id}-{key}.{self.state}.jsonl"
 
     def mark(self, state: State) -> None:
-        """Another kernel may have trimmed it meanwhile."""
+        """Renames the file to the new state. Errors are ignored, since another kernel may have removed it."""
         old, self.state = self.path, state
         with contextlib.suppress(OSError):
             old.replace(self.path)
 
     @contextlib.contextmanager
     def held(self) -> Iterator[bool]:
-        """Whether it could be locked. Its writer holds the lock, which the system frees if that kernel dies."""
+        """Tries to lock the entry, and yields whether it could. A writer holds the lock until it ends or dies."""
         import filelock
 
         lock = filelock.FileLock(self.folder / f"agent-magics-{self.id}.lock", timeout=0, mode=0o600)
@@ -79,7 +79,7 @@ class Entry:
                     os.unlink(lock.lock_file)
 
     def read(self) -> tuple[dict[str, Any], bool]:
-        """As a recording, up to any damage, and whether it is whole. A last line that was cut short doesn't count."""
+        """The entry as a recording, up to any damage, and whether it is whole. A cut-off last line is no damage."""
         *lines, _ = self.path.read_bytes().split(b"\n")
         rows: list[dict[str, Any]] = []
         for line in lines:
@@ -112,7 +112,7 @@ class Journal:
         self._written_since_trim = MOST_BYTES
 
     def entries(self) -> list[Entry]:
-        """The newest first."""
+        """The journal's entries, newest first."""
         try:
             names = sorted(os.listdir(self.folder), reverse=True)
         except (FileNotFoundError, NotADirectoryError):
@@ -121,7 +121,7 @@ class Journal:
         return [Entry(self.folder, int(one[1]), one[2], CellKey(*one.group(3, 4, 5, 6)), one[7]) for one in found]  # type: ignore[arg-type]
 
     def chats_in(self, entry: Entry, notice: Callable[[str], None], *, minds_gaps: bool = False) -> list[ChatLog]:
-        """As many as can be read, with the earlier messages that other entries hold."""
+        """The entry's readable chats, with the earlier messages that other entries hold."""
         from agent_magics.storage.reading import needed_by, parse
 
         try:
@@ -144,7 +144,7 @@ class Journal:
         return recorded.logs
 
     def before_writing(self, entry: Entry) -> None:
-        """A new entry must not refer to one that has been removed, by this kernel or another."""
+        """Trims the journal, and makes sure that a new entry won't refer to one that any kernel has removed."""
         self._trim_if_due()
         if self._oldest_needed and not self._oldest_needed.path.exists():
             self.stand_alone()
@@ -159,7 +159,7 @@ class Journal:
         self._written_since_trim += size
 
     def _trim_if_due(self) -> None:
-        """Removes what is too old, and then the oldest until the rest fits: first those that can't go on."""
+        """Removes expired entries, and then the oldest until the rest fit. Those that can't be resumed go first."""
         self.count_written(MOST_BYTES // MOST_ENTRIES)
         if self._written_since_trim < MOST_BYTES // 20:
             return
@@ -182,7 +182,7 @@ class Journal:
                     path.unlink()
 
     def empty(self) -> int:
-        """Gives the number of entries removed. Other files in the folder stay."""
+        """Removes all entries, and returns how many. Other files in the folder stay."""
         entries = self.entries()
         for entry in entries:
             entry.path.unlink(missing_ok=True)

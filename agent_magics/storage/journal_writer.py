@@ -36,7 +36,7 @@ class JournalWriter:
             self.write(notification.log)
 
     def write(self, *logs: ChatLog) -> None:
-        """Trouble with the journal is worth a note, never the chat."""
+        """Appends the logs' new steps. A failure becomes a notice, and never ends the chat."""
         if self.has_failed:
             return
         try:

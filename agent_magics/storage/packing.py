@@ -1,4 +1,4 @@
-"""Stores each long string of a recording once, though a result, a message, a query and a prompt all hold it.
+"""Stores each long string of a recording once, though a result, a message, a key and a prompt all hold it.
 
 `{"string": n}` stands for the n-th of the recording's "strings". `{"joined": [...]}` stands for a text of JSON in
 pieces, where a number is one of those strings as it is written between quotes.
@@ -23,7 +23,7 @@ class _Quoted(NamedTuple):
 
 
 def pack(records: list[Any]) -> list[str]:
-    """Changes the records, and gives the strings that they now refer to."""
+    """Replaces repeated long strings in the records with references, in place, and returns those strings."""
     places = list(_long_strings(records))
     uses = Counter(holder[key] for holder, key in places)
     quoted = {text: list(_quoted_in(text)) if uses[text] == 1 else [] for text in uses}
@@ -65,7 +65,7 @@ def _escaped(string: str) -> str:
 
 
 class Unpacker:
-    """For one recording, which is untrusted. It raises ValueError."""
+    """Unpacks one recording, which is untrusted. Raises ValueError if it is malformed."""
 
     def __init__(self, recording: dict[str, Any]) -> None:
         self._records, self._strings = recording.get("records"), recording.get("strings", [])

@@ -81,7 +81,7 @@ def recordings_in(notebook: Any) -> list[Any]:
 
 
 def parse(recordings: Sequence[Any], origin: str, *, has_checksums: bool = True) -> list[Recorded]:
-    """Those of one file are read together, since a later one may refer to an earlier."""
+    """Parses a file's recordings together, since a later one may refer to an earlier one."""
     for recording in recordings:
         _check_format(recording, origin)
     with _damage_explained(origin):
@@ -148,7 +148,7 @@ def needed_by(records: Sequence[Any]) -> set[str]:
 
 
 def _lacking_earlier(recordings: Sequence[layout.Recording]) -> set[str]:
-    """The ids of those that need a recording that isn't here, themselves or through another."""
+    """The ids of the recordings that depend, directly or not, on one that is missing."""
     needing: dict[str, list[str]] = {}
     for recording in recordings:
         for needed in needed_by(recording["records"]):

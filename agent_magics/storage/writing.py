@@ -27,7 +27,7 @@ def checksum(recording: Mapping[str, Any]) -> str:
 
 
 def dump(logs: Sequence[ChatLog], day: str | None = None, earlier: Stored | None = None) -> dict[str, Any]:
-    """With no `earlier`, the recording stands alone."""
+    """The logs as a recording. It refers to what `earlier` holds or, without that, stands alone."""
     writer = Writer(earlier or Stored(), limits.EMBEDDED_BYTES_PER_RESULT)
     for log in logs:
         writer.write(log)
@@ -37,7 +37,7 @@ def dump(logs: Sequence[ChatLog], day: str | None = None, earlier: Stored | None
 
 
 class Writer:
-    """Writing a record twice does no harm, so an interrupt may strike anywhere."""
+    """Turns logs into records, incrementally. A record written twice does no harm, so an interrupt is always safe."""
 
     def __init__(self, earlier: Stored, most_value_chars: float) -> None:
         self.id = new_id()
@@ -65,7 +65,7 @@ class Writer:
             self._ended.add(log.id)
 
     def rewind(self, log: ChatLog, place: int) -> None:
-        """The steps from there on have changed, and are written again."""
+        """Marks the steps from `place` on as changed, so that they are written again."""
         self._steps_written[log.id] = place
 
     def _start(self, log: ChatLog) -> layout.Start:

@@ -11,7 +11,7 @@ _UNSET = dict.fromkeys(("--model", "--temperature", "--max-tokens", "--reasoning
 
 
 def upgrade(records: Sequence[layout.Record]) -> None:
-    """Format 2 left out the options that weren't set, and stored "null" where it didn't know them."""
+    """Upgrades records in place. Format 2 left out unset options, and stored "null" where it didn't know them."""
     for record in records:
         if record["type"] == "start" and record["setup"]:
             record["setup"]["runs_code"] = bool(record["setup"].get("runs_code"))

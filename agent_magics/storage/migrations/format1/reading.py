@@ -133,7 +133,7 @@ class _Reader:
         return log
 
     def _add_steps(self, log: ChatLog, row: layout.Chat) -> None:
-        """Format 1 lists messages and exchanges apart, with the exchanges of nested chats among a chat's own."""
+        """Interleaves messages and call records, which format 1 lists apart, with nested chats' records mixed in."""
         nested = [cast("layout.Chat", item) for item in row["trail"] if "trail" in item]
         theirs = {place for chat in nested for place in chat["steps"]}
         waiting = deque(place for place in row["steps"] if place not in theirs)
@@ -152,7 +152,7 @@ class _Reader:
 
 
 def _history_item(entry: Any) -> HistoryItem:
-    """From a row of the stored `history`, which is kept as it is for `chat_history`."""
+    """A history item from a row of the stored `history`. The row is kept verbatim for `chat_history`."""
     fields = entry if isinstance(entry, dict) else {}
     try:
         rows = fields.get("tool_calls") or ()
@@ -173,7 +173,7 @@ def _history_item(entry: Any) -> HistoryItem:
 
 
 def _setup(log: ChatLog) -> ChatSetup | None:
-    """Format 1 names the agents only in the title, and shows the length only where the chat reached it."""
+    """Infers a chat's setup. Format 1 names agents only in the title, and shows the limit only if it was reached."""
     said = [message for message in log.own_messages if not message.aside]
     if not said:
         return None
