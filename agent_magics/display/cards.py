@@ -106,7 +106,7 @@ def _summary(log: ChatLog) -> str:
 
 
 def footer_card(log: ChatLog, *, with_error: bool = False) -> Card:
-    """In a running cell, an error's own line follows the footer."""
+    """A chat's footer. An error is left out unless `with_error`, since a running cell prints it below."""
     line = " · ".join([*words.footer(log), *words.embedded(log.files)])
     detail = log.detail if with_error else words.detail(log)
     summary = clean(words.own_summary(log))
@@ -124,7 +124,7 @@ def batch_card(logs: Sequence[ChatLog]) -> Card:
 
 
 def activity_card(activities: Sequence[Activity]) -> Card:
-    """Only the tail of a message is sent while it streams, so that a long one costs linear traffic."""
+    """A card for running work. It holds only the tail of a streaming message, to keep the traffic linear."""
     parts, lines = [], []
     for activity in activities:
         status, said = words.so_far(activity)

@@ -22,7 +22,7 @@ _FETCHING_KEYS = ("url", "href", "cursor", "element")
 _EXPRESSION_KEY = re.compile(r"calculate|filter|signal|test|on|clear|translate|zoom|toggle|update|events|\w*[eE]xpr")
 _REACHES_THE_PAGE = re.compile(r"""(?<![\w.'"])(?:event(?!\.\w+Key\b)|vlSelection\w*|setdata|modify|view)\b|\\""")
 _INPUT_KEYS = {"input", "name", "options", "labels", "min", "max", "step", "legend"}
-# A canvas fetches nothing. The usual tooltips show pictures, and "View source" writes the spec out as HTML.
+# Safe embed options: a canvas fetches nothing, while tooltips show pictures and "View source" writes raw HTML.
 _EMBEDDING = {
     "renderer": "canvas",
     "ast": True,
@@ -32,7 +32,7 @@ _EMBEDDING = {
 
 
 class UnsafeChart(ValueError):
-    """Its text completes "The chart is not drawn, since ..."."""
+    """A chart that could fetch or run something. The message completes "The chart is not drawn, since ..."."""
 
 
 def safe_spec(shown: Shown) -> dict[str, Any]:
@@ -97,5 +97,5 @@ def _vega_lite(spec: dict[str, Any]) -> dict[str, Any]:
 
 
 def _is_plain_input(bind: dict[str, Any]) -> bool:
-    """Any other key becomes an attribute of the input, such as `onfocus`."""
+    """Whether an input binding has only known keys. Any other becomes an HTML attribute, such as `onfocus`."""
     return bind.keys() <= _INPUT_KEYS and not any(isinstance(value, dict) for value in bind.values())

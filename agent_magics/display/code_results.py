@@ -22,7 +22,7 @@ _TAGS = {
     *("table", "caption", "thead", "tbody", "tfoot", "tr", "th", "td", "div", "span", "p", "br", "hr", "pre", "code"),
     *("b", "strong", "i", "em", "u", "s", "small", "sub", "sup", "ul", "ol", "li", "h1", "h2", "h3", "h4", "img"),
 }
-# A parser opens each unclosed one of these anew in every later paragraph.
+# Formatting tags, which a parser reopens in every later paragraph if they are unclosed.
 _FORMATTING_TAG = re.compile(rb"<(?:a|b|big|code|em|font|i|nobr|s|small|strike|strong|tt|u)\b", re.I)
 _MOST_TAGS, _MOST_REOPENED = 20_000, 200_000
 _NOT_DRAWN = "This front end draws no such chart. JupyterLab does, with plotly installed beside it for plotly's."
@@ -33,7 +33,7 @@ def data_url(data: bytes, media_type: str = "application/octet-stream") -> str:
 
 
 def picture_url(thing: File | Shown) -> str | None:
-    """An SVG is safe only in an <img>, where it can neither run nor fetch anything."""
+    """A picture's data URL, or None. Use it only in an <img>, where an SVG can neither run nor fetch anything."""
     data = thing.data or b""
     is_svg = isinstance(thing, Shown) and thing.media_type == _SVG
     kind = _SVG if is_svg else next((kind for start, kind in _PICTURES.items() if data.startswith(start)), None)
@@ -41,7 +41,7 @@ def picture_url(thing: File | Shown) -> str | None:
 
 
 def in_order(run: CodeRun) -> Iterator[str | Shown | File]:
-    """Its printed text, with each thing that it displayed in place of that thing's text; then its other pictures."""
+    """A run's output in order: printed text, with displayed items in place of their text, then other pictures."""
     rest, pictures = last_states(run.output), {file.name: file for file in run.files if picture_url(file)}
     for shown in run.shown:
         thing = pictures.pop(shown.data.decode(errors="replace"), None) if shown.media_type == MADE_FILE else shown
@@ -80,7 +80,7 @@ def chart_name(shown: Shown) -> str:
 
 
 def chart_of(shown: Shown) -> tuple[str, dict[str, object] | None]:
-    """Its caption, and the output that draws it."""
+    """A chart's caption, and the output that draws it, which is None if the chart is unsafe."""
     link = _link("chart.json", shown.data, "its data")
     try:
         spec = safe_spec(shown)
@@ -101,7 +101,7 @@ def _shown(thing: Shown | File) -> str:
 
 
 def sanitised(shown: Shown) -> str:
-    """Only tables, plain markup and embedded pictures are left. Empty for anything that isn't such HTML."""
+    """Displayed HTML, reduced to tables, plain markup and embedded pictures. Empty if it isn't HTML or is too big."""
     import nh3
 
     tags = shown.data.count(b"<")

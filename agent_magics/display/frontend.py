@@ -18,10 +18,10 @@ class Cell:
     """One run of a cell."""
 
     key: str = field(default_factory=new_id)
-    """The same each time that it runs: the front end's id for it or, failing that, its text."""
+    """Identifies the cell across runs: the front end's id for it or, failing that, its text."""
     source: str = ""
     at_end: list[Callable[[bool], None]] = field(default_factory=list)
-    """Called once it has ended, with whether it was interrupted."""
+    """Callbacks for the cell's end, which are told whether it was interrupted."""
     transcript: Any = None
     """The `Transcript` that holds its cards, once it has any."""
     is_busy: bool = False
@@ -36,12 +36,12 @@ _PROCESS = os.getpid()
 
 
 def shell() -> Any:
-    """IPython's, or None. A script shouldn't pay for importing IPython."""
+    """IPython's shell, or None. It doesn't import IPython, which would slow a script down."""
     return sys.modules["IPython"].get_ipython() if "IPython" in sys.modules else None
 
 
 def is_forked_child() -> bool:
-    """Such as a worker of a `multiprocessing.Pool`, which has its parent's shell, but must not use its sockets."""
+    """Whether this is a child process, such as a pool's worker, which must not use its parent's kernel sockets."""
     return os.getpid() != _PROCESS or bool(
         "multiprocessing" in sys.modules and sys.modules["multiprocessing"].parent_process()
     )
@@ -83,7 +83,7 @@ def _end_cell(result: Any = None) -> None:
         ended, was_interrupted=isinstance(result and result.error_in_exec, KeyboardInterrupt | Interrupted | Stopped)
     )
     _retired.extend(ended.transcript.leftovers() if ended.transcript else ())
-    if result and result.success:  # an interrupt may be the start of a restart, for which the page has let go of them
+    if result and result.success:  # an interrupt may begin a restart, and the page has then dropped the widgets
         retire()
 
 
@@ -95,7 +95,7 @@ def _around_callback() -> None:
 
 @contextlib.contextmanager
 def same_cell() -> Iterator[None]:
-    """For serving clicks in the middle of a run, which a widget's callback may have started."""
+    """Makes widget callbacks count as part of the current cell, for handling clicks in the middle of a run."""
     cell, was_busy = _cell, _cell.is_busy
     cell.is_busy = True
     try:
@@ -118,12 +118,12 @@ def current_cell() -> Cell | None:
 
 
 def cell_id() -> str | None:
-    """The same each time that one cell runs, where the front end says which it is."""
+    """The front end's id for the running cell, which is the same on each run. None if it gives none."""
     return cell_id_in(_request().get("metadata", {}))
 
 
 def notebook_name() -> str:
-    """As Jupyter's server or VS Code gives it. Empty where the front end names none."""
+    """The notebook's name, from Jupyter's server or VS Code. Empty where the front end gives none."""
     in_vs_code = shell() and shell().user_ns.get("__vsc_ipynb_file__")
     return str(in_vs_code or os.environ.get("JPY_SESSION_NAME", ""))
 

@@ -54,7 +54,7 @@ def escape(text: object) -> str:
 
 
 def colour(name: str) -> str:
-    """Steady for a name, and different from the other names in use while colours last."""
+    """A speaker's colour: stable for a name, and different from other recent names' while colours last."""
     if name not in _colours:
         first = zlib.crc32(name.encode(errors="replace"))
         turn = [_SPEAKER_COLOURS[(first + step) % len(_SPEAKER_COLOURS)] for step in range(len(_SPEAKER_COLOURS))]
@@ -103,7 +103,7 @@ def fold(summary: str, inner: str, is_open: bool = False) -> str:
 
 
 def block(inner: str, style: str = "") -> str:
-    """MathJax is kept out: it would eat "$5 or $10", and its macros can make links and styles."""
+    """Wraps HTML in a block that MathJax skips: it would eat "$5 or $10", and its macros can make links and styles."""
     style = f"max-width:920px;box-sizing:border-box;line-height:1.5;{style}"
     return f'<div class="tex2jax_ignore mathjax_ignore" style="{style}">{inner}</div>'
 

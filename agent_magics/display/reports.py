@@ -27,7 +27,7 @@ def report_card(
     has_baseline: bool,
     logs: Sequence[ChatLog],
 ) -> Card:
-    """`checks` says of each whether it is a pass. `column_of` gives the name that a figure has in the rows."""
+    """The report's card. `checks` says which are pass/fail, and `column_of` maps a figure's name to its column."""
     ends = {"": "", "_diff": " vs. baseline"} if has_baseline else {"": ""}
     scores = [(name, end, is_pass) for name, is_pass in checks.items() for end in ends]
     counts = {"n": "Chats", "errors": "Errors"}
@@ -71,7 +71,7 @@ def _estimate(row: Row, name: str, is_pass: bool, sign: str) -> str:
 
 
 def _plot(name: str, is_pass: bool, labels: Sequence[str], rows: Sequence[Row]) -> str:
-    """An SVG in an <img>, which needs no library, and shows in a notebook that isn't trusted too."""
+    """Plots one check as an SVG in an <img>, which needs no library and shows in an untrusted notebook too."""
     points = [[row[name + end] for end in ("", "_low", "_high")] for row in rows]
     if not (known := [number for point in points for number in point if not math.isnan(number)]):
         return ""

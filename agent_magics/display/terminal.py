@@ -33,7 +33,7 @@ def is_silent(log: ChatLog | None) -> bool:
 
 
 def to_be_seen(question: Question, log: ChatLog | None, shown: Container[object]) -> list[Message]:
-    """Nobody should answer, or approve, what is folded away, silent or in another cell."""
+    """The unshown messages that the person needs for a question, such as folded, silent or earlier ones."""
     about = [question.about] if question.about else log.messages[-1:] if log else []
     earlier = log.messages[-_NESTED_MESSAGES_SHOWN:] if log and log.parent else []
     return [message for message in {one.id: one for one in (*earlier, *about)}.values() if message.id not in shown]
@@ -147,7 +147,7 @@ class TerminalScreen:
         return answer
 
     def follow(self, recording_so_far: Callable[[], dict[str, Any]]) -> None:
-        """A terminal keeps no recordings."""
+        """Does nothing: a terminal keeps no recordings."""
 
     def close(self, recording: Callable[[], dict[str, Any]] | None) -> None:
         self._close_bar()

@@ -69,7 +69,7 @@ def labels(message: Message) -> list[str]:
 
 
 def is_typed(message: Message) -> bool:
-    """Whether a person wrote it, who means every character."""
+    """Whether a person wrote the message, so that it is shown literally and not as Markdown."""
     return message.source == "human" or (message.source == "opening" and not message.depth)
 
 
@@ -166,7 +166,7 @@ def own_summary(log: ChatLog) -> str:
 
 
 def doubts(logs: Sequence[ChatLog]) -> list[str]:
-    """The commonest of the notes that the table gives row by row."""
+    """The commonest warnings of a batch's chats, each with its count."""
     found = Counter(note for notes in outcomes.notes(logs) for note in notes)
     return [f"In {counted(count, 'chat')}, {note}." for note, count in found.most_common(3)]
 

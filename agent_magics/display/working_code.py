@@ -18,7 +18,7 @@ WARNING = "A model wrote this code. Here it runs outside the sandbox, so read it
 class Judged(NamedTuple):
     block: CodeBlock
     works: bool
-    """Not if it failed, was declined, replaced or passed over, or can't be run."""
+    """False if the block failed, was declined, replaced or passed over, or can't be run."""
 
 
 def is_runnable(block: CodeBlock) -> bool:
@@ -26,7 +26,7 @@ def is_runnable(block: CodeBlock) -> bool:
 
 
 def judged_blocks(log: ChatLog) -> Iterator[Judged]:
-    """In a chat where no agent runs code, all of it counts as working."""
+    """Each code block of a chat, with whether it worked. If no agent runs code, all runnable ones count as working."""
     may_be_declined = log.setup.runs_code if log.setup else bool(log.answers)
     is_untried = not (may_be_declined or any(message.code for message in log.messages))
     waiting: list[CodeBlock] = []
@@ -57,7 +57,7 @@ def saving_code(block: CodeBlock) -> str:
 
 
 def to_new_cell(blocks: Iterable[CodeBlock]) -> bool:
-    """False if there are none. A front end makes one new cell, when this one ends, so all that is sent goes there."""
+    """Adds the runnable blocks to the one new cell that appears when this cell ends. False if there are none."""
     sources = [source for block in blocks if is_runnable(block) for source in _as_python(block)]
     if sources and (cell := frontend.current_cell()):
         cell.code_for_next |= dict.fromkeys(sources)

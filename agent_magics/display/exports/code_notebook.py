@@ -28,7 +28,7 @@ def as_notebook(logs: Sequence[ChatLog], set_up: Sequence[str]) -> str:
 
 
 def _cells(log: ChatLog) -> Iterator[tuple[bool, str]]:
-    """Each cell's source, after whether it is code."""
+    """Yields (is_code, source) for each of a chat's cells."""
     task = [part for message in log.messages[:1] for part in message_parts(message)]
     failure = list(ending(log)) if log.detail else []
     yield False, "\n\n".join([f"## {literal(words.title(log))}", *task, *failure])
@@ -42,13 +42,13 @@ def _cells(log: ChatLog) -> Iterator[tuple[bool, str]]:
 
 
 def _digest(cells: Sequence[Any]) -> str:
-    """Of what a person could have typed. Running a notebook adds outputs, and an empty cell at its end."""
+    """A digest of the non-empty cells' sources, which running the notebook leaves unchanged."""
     sources = ["".join(cell["source"]) for cell in cells]
     return hashlib.sha256(json.dumps([source for source in sources if source.strip()]).encode()).hexdigest()
 
 
 def is_unedited_export(content: bytes) -> bool:
-    """An export from before digests were stored is known by its first cell alone."""
+    """Whether a notebook is an unedited export. An older export has no digest, so only its first cell is checked."""
     try:
         notebook = json.loads(content)
         digest, stored = _digest(notebook["cells"]), notebook["metadata"].get("agent_magics", {}).get("exported")

@@ -21,7 +21,7 @@ class Branch:
     result: Inspected
     parent: Branch | None = None
     path: str = ""
-    """How Python reaches it from the chat that is inspected."""
+    """The Python path to this fork from the inspected chat, such as `.forks[0]`."""
 
     @property
     def cut(self) -> int:
@@ -32,7 +32,7 @@ class Branch:
         return [Branch(fork, self, f"{self.path}.forks[{n}]") for n, fork in enumerate(self.result.forks)]
 
     def alternatives(self, place: int) -> tuple[list[Branch], int]:
-        """The branches that share its earlier messages and part ways at this one, and which of them it follows."""
+        """The branches that diverge at message `place`, and the index of the one that this branch follows."""
         line = [self]
         while line[-1].parent and line[-1].cut >= place:
             line.append(line[-1].parent)

@@ -35,7 +35,7 @@ class MessageList(WidgetSet):
         self.switch(self.branch, 0)
 
     def switch(self, branch: Branch, place: int) -> None:
-        """The rows before that place are the same in both branches, and stay."""
+        """Shows another branch from message `place` on. Earlier rows are the same in both branches, and stay."""
         self.branch = branch
         del self._rows[place:]
         where = html.quiet(f"This is a fork. In Python, it is {branch.path} of this chat.") if branch.path else ""
@@ -56,7 +56,7 @@ class MessageList(WidgetSet):
         self.box.children = [*(row.box for row in self._rows), *tail]
 
     def fork(self, row: _Row, edit: Edit | None) -> None:
-        """The second click of a double click comes from a row that has given way, and is ignored."""
+        """Forks the chat at a row. A double click's second click comes from a replaced row, and is ignored."""
         if self.is_forking or row not in self._rows:
             return
         panel, result, self.is_forking = Panel(), self.branch.result, True
@@ -150,7 +150,7 @@ class _Row:
         self.open(owner.row(list(map(half, ("Left", "Right"), pair)), "agent-magics-halves"), name="compare")
 
     def _edit(self) -> None:
-        """What was typed is still there when this is opened again."""
+        """Opens the message's editor, which keeps what was typed when it is reopened."""
         owner, message = self._owner, self._message
         if not self.editors:
             is_result = message.source == "tool"

@@ -25,7 +25,7 @@ _DEEDS = {
 
 
 def timeline(log: ChatLog) -> str:
-    """A fork shows only its own calls."""
+    """The timeline as an HTML table. A fork shows only its own calls."""
     steps = log.all_steps(with_inherited=False)
     calls = [step for step in steps if isinstance(step, CallRecord) and step.kind in _DEEDS]
     calls.sort(key=lambda call: call.started)
@@ -47,7 +47,7 @@ def timeline(log: ChatLog) -> str:
 
 
 def _starts(calls: list[CallRecord]) -> Iterator[float]:
-    """Without long gaps in which nothing ran, as before a chat went on."""
+    """Each call's start on the timeline, leaving out long idle gaps, such as the one before a chat was resumed."""
     skipped = busy_until = calls[0].started
     for call in calls:
         skipped += gap if (gap := call.started - busy_until) > 10 else 0

@@ -41,7 +41,7 @@ class Inspector(WidgetSet):
         self._show(_MESSAGES)
 
     def _chooser(self) -> Any:
-        """A list of every row of a large batch would choke the page, so there the chat's number is typed."""
+        """The widget that picks a chat: a dropdown or, where a large batch would choke the page, a number box."""
 
         def choose(change: Any) -> None:
             self._chosen = change.new

@@ -1,4 +1,4 @@
-"""The controls of a running chat. Their callbacks may fire on another thread, so they only leave word."""
+"""The controls of a running chat. Their callbacks may fire on another thread, so they only signal the chat."""
 
 from __future__ import annotations
 
@@ -64,7 +64,7 @@ class AnswerBox(WidgetSet):
             self._attaching = None if question.call else Attaching(self, files)
         self._editing, self._drawer = self.column(), self.column()
         self.probe = self.row(self._choices())
-        """A front end raises its `_view_count` when it has drawn it."""
+        """Detects widget support: a front end raises this row's `_view_count` once it has drawn it."""
         steering = self._steering(can_start_over and not question.is_yes_or_no)
         shelf = self._attaching and self._attaching.shelf
         parts = [*map(self.card, above[:-1]), self._editing, self.card(above[-1]), self._text, shelf, self.probe]
@@ -151,7 +151,7 @@ class AnswerBox(WidgetSet):
         return answer if answer.is_message else None
 
     def _refusal(self) -> Answer:
-        """Whatever is in the box, this button approves nothing."""
+        """The answer for Decline, with any typed text as the reason. It never approves, whatever was typed."""
         return Answer(f"{DECLINE}: {self.typed}" if self.typed else DECLINE, "person")
 
     def _approval(self) -> Answer | None:

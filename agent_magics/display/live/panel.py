@@ -1,4 +1,4 @@
-"""Cards and controls inside one widget, for where a cell's outputs can't be written to."""
+"""Cards and controls inside one widget, for use when a cell's outputs can't be written to."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from agent_magics.display.live.widgets import WidgetSet, as_outputs
 
 
 class Panel(WidgetSet):
-    """A page that is still loading can't make a widget that refers to an older one. So no later one here does."""
+    """A page of cards in one widget. Later widgets never refer to older ones, which a loading page can't resolve."""
 
     outputs = 0
 
@@ -45,15 +45,15 @@ class Panel(WidgetSet):
         return False
 
     def flush(self) -> None:
-        """Nothing is held back here."""
+        """Does nothing: a panel buffers no cards."""
 
     def catch_up(self) -> None:
-        """A page misses the changes that are made while it loads."""
+        """Sends the children again, since a page misses changes that are made while it loads."""
         for widget in (self._added, self._passing):
             widget.send_state("children")
 
     def hold(self, recording: dict[str, Any]) -> None:
-        """A notebook doesn't save a panel."""
+        """Does nothing: a notebook doesn't save a panel."""
 
     def start_anew(self) -> None:
         self.show_for_now(None)

@@ -35,7 +35,7 @@ class Pump:
 
     @classmethod
     def of(cls, kernel: Any, on_new_page: Callable[[], None], cell: str | None) -> Pump | None:
-        """None on a kernel, or a thread, that we don't know how to serve."""
+        """A pump for the kernel, or None if its version or the current thread isn't supported."""
         try:
             subshell = kernel.get_parent("shell")["header"].get("subshell_id")
             thread = threading.current_thread()
@@ -68,14 +68,14 @@ class Pump:
         self.has_served_page = False
 
     def deliver(self, widget_ids: Container[str], seconds: float = 0) -> None:
-        """If the busy cell is run again, interrupts this run of it, so that the new one can start."""
+        """Handles waiting messages. If the busy cell is run again, interrupts this run so the new one can start."""
         socket = self._stream.socket
         if time.monotonic() > self._loaded_by:
             self._loaded_by = math.inf
             self._on_new_page()
         if self._is_run_again or not (socket.poll(int(seconds * 1000)) or self._held):
             return
-        with interrupt_postponed():  # one between taking a queued cell and holding it would lose it
+        with interrupt_postponed():  # an interrupt between reading a queued cell and holding it would lose it
             self._hand_on(time.monotonic() - _HOLDING_SECONDS)
             while socket.poll(int(_BURST_SECONDS * 1000) if self._is_run_again else 0):
                 self._sort(socket.recv_multipart(zmq.NOBLOCK, copy=False), widget_ids)
@@ -84,7 +84,7 @@ class Pump:
 
     def _sort(self, frames: list[Any], widget_ids: Container[str]) -> None:
         session, message = self._kernel.session, None
-        with contextlib.suppress(Exception):  # whatever we can't read is the kernel's business
+        with contextlib.suppress(Exception):  # unreadable messages are left to the kernel
             idents, parts = session.feed_identities(frames, copy=False)
             # Look before deserialising, which can be done only once for a signature.
             header, _, metadata, content = (session.unpack(part.bytes) for part in parts[1:5])
@@ -126,7 +126,7 @@ class Pump:
             kernel._publish_status("busy", "shell", parent=self._cell_request)
 
     def _hand_on(self, held_before: float) -> None:
-        """The kernel makes a task of each. Inside `asyncio.run`, that would land on a loop that is about to close."""
+        """Passes held messages to the kernel, on its own loop: inside `asyncio.run`, the current one soon closes."""
         running = asyncio._get_running_loop()
         asyncio._set_running_loop(self._stream.io_loop.asyncio_loop)
         try:
@@ -136,7 +136,7 @@ class Pump:
             asyncio._set_running_loop(running)
 
     def _hand_on_after_aborts(self) -> None:
-        """The interrupt makes the kernel drop the cells that were waiting for this chat. The new ones must survive."""
+        """Passes held messages on once the kernel has aborted its queued cells, so the new ones survive."""
         if frontend.is_busy() or self._kernel._aborting:
             self._stream.io_loop.call_later(0.01, self._hand_on_after_aborts)
         else:
@@ -147,7 +147,7 @@ class Pump:
             self._stream.io_loop.call_later(0.01, self._hand_on_after_aborts)
         else:
             self._hand_on(time.monotonic())
-        self._stream._rebuild_io_state()  # the socket signals only changes, and we have used those up
+        self._stream._rebuild_io_state()  # the socket is edge-triggered, and we have consumed its events
 
 
 @contextlib.contextmanager

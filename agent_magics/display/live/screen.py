@@ -55,16 +55,16 @@ class Page(Protocol):
 
 class NotebookScreen:
     _buttons_work: ClassVar[bool | None] = None
-    """What this kernel's front end has shown so far."""
+    """Whether this kernel's front end supports the buttons. None until that is known."""
     _drafts: ClassVar[dict[str, str]] = {}
     """By cell, text that was left in a reply box, for the next one."""
     _unsent_files: ClassVar[dict[str, dict[str, Attached]]] = {}
-    """The same for attached files."""
+    """By cell, files that were attached but not sent, for the next reply box."""
 
     def __init__(
         self, kernel: Any, page: Page, settings: Settings, *, is_attended: bool, cell: str | None = None
     ) -> None:
-        """Running the cell with that id interrupts the chat. By default it is the running cell."""
+        """Running the cell whose id is `cell` interrupts the chat. By default that is the running cell."""
         self._page, self._is_attended = page, is_attended
         mode = self._mode = settings.get("input")
         wants_widgets = mode == "buttons" or (mode == "auto" and self._buttons_work is not False)
@@ -75,7 +75,7 @@ class NotebookScreen:
         self._answered: AnswerBox | None = None
         self._ids: set[str] = set()
         self._cards: dict[object, Card] = {}
-        """All that it has shown, with a message's under that message's id."""
+        """Every card shown. A message's card is stored under the message's id."""
         self._next_draw = 0.0
         self._latest: Activity | None = None
         self._went_on = self._is_abandoned = False
@@ -164,7 +164,7 @@ class NotebookScreen:
         return answer
 
     def _ask_by_buttons(self, pump: Pump, question: Question, unseen: list[Card]) -> Answer | None:
-        """None if the front end draws no widgets, or doesn't tell a busy kernel about them."""
+        """Asks with widgets. None if the front end draws none, or doesn't tell a busy kernel about them."""
         from agent_magics.display.live.controls import AnswerBox
 
         cell = frontend.cell_key()

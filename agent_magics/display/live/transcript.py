@@ -46,14 +46,14 @@ Output: TypeAlias = list[Card] | dict[str, Any]
 
 
 class Transcript:
-    """One for each run of a cell."""
+    """The cards and controls in the outputs of one run of a cell."""
 
     cut_off: ClassVar[Transcript | None] = None
-    """The latest whose page was reloaded."""
+    """The latest transcript whose page was reloaded."""
 
     def __init__(self) -> None:
         self.outputs = 0
-        """All of the cell's that we know of, ours or not."""
+        """The number of the cell's outputs that we know of, ours or not."""
         self.is_sending = False
         self._slots: list[str] = []
         self._filled: list[Output] = []
@@ -62,7 +62,7 @@ class Transcript:
         self._waiting: list[Card] = []
         self._sent, self._sent_at = 0, 0.0
         self._marked: dict[int, tuple[Card, Card]] = {}
-        """Each card, with its twin that carries a mark by which the page's script knows it."""
+        """Each card, with a copy that carries a marker for the page's script."""
         self._panel: Panel | None = None
         self._is_catching_up = False
         self._recordings: list[dict[str, Any] | None] = []
@@ -128,7 +128,7 @@ class Transcript:
             other.finish(recording)
 
     def catch_up(self) -> None:
-        """The page's script hides those cards that the saved notebook had already."""
+        """Shows a reloaded page the cards so far. Its script hides those that the saved notebook had already."""
         if self._panel and self._is_catching_up:
             self._panel.catch_up()
         elif self._panel:
@@ -220,7 +220,7 @@ def _outputs_of(card: Card) -> list[Output]:
 
 
 def _packed(outputs: Sequence[Output]) -> list[Output]:
-    """With cards that follow each other in one output."""
+    """Merges consecutive cards into one output."""
     packed: list[Output] = []
     for output in outputs:
         if isinstance(output, list) and packed and isinstance(last := packed[-1], list):

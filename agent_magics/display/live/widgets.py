@@ -23,7 +23,7 @@ def as_outputs(bundles: Sequence[dict[str, Any]]) -> tuple[dict[str, Any], ...]:
 
 
 class WidgetSet:
-    """They share one layout and one style, since each of those is a widget too, and costs a message."""
+    """Widgets that are closed together. They share layouts and styles, since each is a widget and costs a message."""
 
     box: Any
 
@@ -59,7 +59,7 @@ class WidgetSet:
         return self.button(label, action, "agent-magics-quiet", **traits)
 
     def text_box(self, label: str, value: str = "", classes: str = "", rows: int = 2, **traits: Any) -> Any:
-        """Its text is sent whole when it loses focus; sent key by key, text is lost on a slow link."""
+        """A text area that sends its text on losing focus. Sent key by key, text is lost on a slow connection."""
         layout = {"width": "auto", "max_width": "920px"}
         traits |= {"description": label, "continuous_update": False, "rows": rows}
         return self.make(ipywidgets.Textarea, value, classes=f"agent-magics-text {classes}", layout=layout, **traits)
@@ -82,10 +82,10 @@ class WidgetSet:
         return self.column([view, self.output(*card.charts)]) if card.charts else view
 
     def script(self) -> Any:
-        """An HTML widget runs no script, but an output does. Everything works without it, by mouse or Tab."""
+        """The page's script, in a hidden output since HTML widgets run none. Mouse and Tab work without it."""
         return self.output({"text/html": _script_and_style()}, layout={"display": "none"})
 
     def close(self) -> None:
-        """Open widgets would be saved with the notebook."""
+        """Closes all the widgets, which would otherwise be saved with the notebook."""
         while self._widgets:
             self._widgets.pop().close()

@@ -10,7 +10,7 @@ from agent_magics.display.html import GREY, PRE, escape, printable
 
 
 def highlighted(code: str, language: str) -> str:
-    """A program wraps, since no part of what a person approves may be out of sight. Other text scrolls."""
+    """Highlighted code as HTML. Programs wrap, so that a person sees all that they approve. Other text scrolls."""
     import pygments
     from pygments.util import ClassNotFound
 

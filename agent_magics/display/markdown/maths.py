@@ -20,7 +20,7 @@ _MACRO = re.compile(r"newcommand|newenvironment|\\def|\\Declare")  # these can e
 
 
 def typeset(latex: str, *, is_displayed: bool) -> str:
-    """An untrusted notebook drops MathML and CSS variables alike, and so shows the source."""
+    """A formula as MathML, with its source as the fallback for an untrusted notebook, which drops MathML."""
     source = f'<code style="{MONO}">{escape(latex)}</code>'
     if not (mathml := _as_mathml(latex, "block" if is_displayed else "inline")):
         return source

@@ -35,7 +35,7 @@ _SPARE_CELLS = 100
 
 
 def parse(text: str) -> list[Token]:
-    """Each use of a reference repeats its whole address, so a text that overdoes that is read without them."""
+    """Parses Markdown. Link references are turned off if expanding them would make the text far longer."""
     text = well_formed(printable(text))
     tokens = parser().parse(text)
     links = (child for token in tokens for child in token.children or () if child.type == "link_open")
@@ -64,7 +64,7 @@ def parser(*, with_references: bool = True) -> MarkdownIt:
 
 
 def _lines_of_a_formula(state: StateBlock, start: int, end: int, silent: bool) -> bool:
-    """Keeps them in one paragraph, where a line that starts with a minus would otherwise start a list."""
+    """A block rule that keeps a formula's lines in one paragraph, so that a leading minus doesn't start a list."""
     first = state.src[state.bMarks[start] + state.tShift[start] : state.eMarks[start]].rstrip()
     if state.is_code_block(start) or not (opening := _OPENING_LINE.search(first)) or first.count("$$") > 1:
         return False
@@ -100,7 +100,7 @@ def _maths(state: StateInline, silent: bool) -> bool:
 
 
 def _table_while_filled(state: StateBlock, start: int, end: int, silent: bool) -> bool:
-    """Short rows are padded with empty cells, so a table ends where it would have more cells than characters."""
+    """The table rule, but a table ends once padding its short rows would give it more cells than characters."""
     if not (is_table := table(state, start, end, True)) or silent:
         return is_table
     columns = state.src.count("|", state.bMarks[start + 1], state.eMarks[start + 1]) + 1

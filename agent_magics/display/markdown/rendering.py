@@ -57,7 +57,7 @@ def render(text: str) -> str:
 
 
 def as_typed(text: str) -> str:
-    """Only fenced code is set apart."""
+    """Text as HTML, exactly as typed. Only fenced code is formatted."""
     if len(text) > LONGEST_PARSED:
         return html.pre(text)
     parts = []

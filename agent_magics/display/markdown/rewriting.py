@@ -18,7 +18,7 @@ _LINE_BREAK = "  \n"
 
 
 def literal(text: str) -> str:
-    """For one line."""
+    """Escapes text as one line of Markdown that shows literally."""
 
     def escaped(mark: re.Match[str]) -> str:
         is_plain = mark[0] in ".)" and not mark.string[: mark.start()].isdigit()  # only a line's number starts a list
