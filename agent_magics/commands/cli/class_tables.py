@@ -38,7 +38,7 @@ class Work:
     logs: Sequence[ChatLog] = ()
     problem: str = ""
     handed_out: set[Hashable] = field(default_factory=set)
-    """The runs that came with its lesson."""
+    """The ids of the chats that came with its lesson."""
     cells: dict[str, Row] = field(default_factory=dict)
     """By a chat's id, the number and the id of its cell."""
 
@@ -55,20 +55,20 @@ def _origin(log: ChatLog, handed_out: Collection[Hashable]) -> str:
 
 
 def _first_keys(log: ChatLog) -> dict[str, dict[str, Any]]:
-    """Of each agent's model."""
+    """The parts of the key of each agent's first model call."""
     first = {one.agent: one for one in reversed(log.call_records) if one.kind == "reply" and one.key.is_whole}
     return {agent: key_parts(one.key.text()) for agent, one in reversed(first.items())}
 
 
 def _question(log: ChatLog) -> str | None:
-    """What a lone reply answers."""
+    """The question that a reply outside any chat answers. None for a chat."""
     asked = next((one for one in log.steps if isinstance(one, CallRecord) and one.key.is_whole), None)
     last = key_parts(asked.key.text())["messages"][-1:] if asked and not log.is_chat else []
     return str(last[0].get("content")) if last and isinstance(last[0], dict) else None
 
 
 def _chat_row(log: ChatLog, origin: str) -> Row:
-    """An answer that came from a recording or with the lesson is somebody else's, and is left out."""
+    """A chat's row in chats.csv. Answers from a recording or the handout aren't the student's, and are left out."""
     texts = [message.content for message in log.messages] or [None]
     own = [] if origin == "handout" else [answer for answer in log.answers if answer.by != "recorded"]
     own_texts = {answer.text for answer in own}
@@ -88,7 +88,7 @@ def _chat_row(log: ChatLog, origin: str) -> Row:
 
 
 def _outcome_rows(logs: Sequence[ChatLog]) -> Iterator[Row]:
-    """Batch by batch, since a notebook's batches may have different checks."""
+    """Each chat's label, notes and scores. Scored batch by batch, since batches may have different checks."""
     for _, same in itertools.groupby(logs, lambda log: (log.trial.table, log.title, tuple(log.trial.labels))):
         scoring = outcomes.Scoring(batch := list(same))
         for log, notes in zip(batch, outcomes.notes(batch), strict=True):
@@ -115,7 +115,7 @@ def _message_rows(log: ChatLog, origin: str) -> Iterator[Row]:
 
 
 def write_tables(works: Sequence[Work], out: Path) -> None:
-    """Every notebook has a row, so that nobody's work goes missing unseen."""
+    """Writes chats.csv and messages.csv. Every notebook gets a row, so that nobody's work goes missing unseen."""
     chats: list[Row] = []
     messages: list[Row] = []
     shared = twins({work.name: work.logs for work in works})
@@ -137,7 +137,7 @@ def write_tables(works: Sequence[Work], out: Path) -> None:
 
 
 def _as_cell(value: Any) -> Any:
-    """A spreadsheet would run text that starts like a formula."""
+    """A value as a safe CSV cell: cut to Excel's limit, and escaped if a spreadsheet would run it as a formula."""
     if value is None or isinstance(value, int | float):
         return value
     text = clean(printable(str(value)))
@@ -147,7 +147,7 @@ def _as_cell(value: Any) -> Any:
 
 def _as_csv(rows: Sequence[Row], columns: Sequence[str]) -> str:
     text = io.StringIO()
-    text.write("\ufeff")  # by which Excel knows UTF-8
+    text.write("\ufeff")  # the byte order mark tells Excel that this is UTF-8
     # Quoted, since some spreadsheets split bare text at semicolons too.
     writer = csv.DictWriter(text, columns, quoting=csv.QUOTE_NONNUMERIC)
     writer.writeheader()
@@ -156,7 +156,7 @@ def _as_csv(rows: Sequence[Row], columns: Sequence[str]) -> str:
 
 
 def _write(out: Path, tables: dict[str, str]) -> None:
-    """A table that is there already may be the only copy of some answers, or hold the teacher's marks."""
+    """Writes the tables, renaming older ones, which may hold the only copy of answers or the teacher's marks."""
     number = next(one for one in itertools.count(1) if not any((out / f"{name}-{one}.csv").exists() for name in tables))
     for name, text in tables.items():
         path = out / f"{name}.csv"

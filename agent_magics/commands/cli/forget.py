@@ -12,7 +12,7 @@ from agent_magics.storage import cache, journal
 
 
 def forget(others: Sequence[Path]) -> bool:
-    """In the usual folders, even where a store is turned off, in those that the environment names, and in others."""
+    """Empties the stores in their usual folders, even if turned off, in the configured ones, and in `others`."""
     if missing := [folder for folder in others if not folder.is_dir()]:
         raise MissingFileError(f"There is no folder {missing[0]}. Check the name.")
     settings = Settings()

@@ -16,7 +16,7 @@ from agent_magics.core.files import lessons_folder
 from agent_magics.storage.reading import read, recordings_in
 
 METADATA_KEY = "agent_magics"
-"""In a notebook's metadata, where `record --out` lists the runs that go out with it."""
+"""The key in a notebook's metadata under which `record --out` lists the runs that are handed out with it."""
 _REPLAY_LINE = re.compile(r"^\s*%agent_replay[ \t]+(.+)", re.M)
 
 
@@ -26,7 +26,7 @@ def runs_in(path: Path) -> frozenset[str]:
 
 
 def bundled_runs() -> set[str]:
-    """Those of the package's own lessons."""
+    """The ids of the runs in the package's own lessons."""
     return {run for file in lessons_folder().glob("*.json") for run in runs_in(file)}
 
 
@@ -38,7 +38,7 @@ def marked_runs(notebook: Any) -> set[str]:
 
 
 def lessons_runs(notebook: Any, path: Path, handed_in: Collection[Path]) -> set[str]:
-    """Those in the recording that the notebook replays from its start, and in the teacher's notebook beside that."""
+    """The ids of the runs in the recording that the notebook first replays, and in the teacher's notebook beside it."""
     found: set[str] = set()
     for cell in notebook["cells"]:
         if cell["cell_type"] == "code" and (line := _REPLAY_LINE.search(cell["source"])):
@@ -55,7 +55,7 @@ def lessons_runs(notebook: Any, path: Path, handed_in: Collection[Path]) -> set[
 
 
 def twins(notebooks: Mapping[Path, Sequence[ChatLog]]) -> dict[str, list[Path]]:
-    """The runs that stand in several notebooks, with those. Each was made in at most one of them."""
+    """Each run that appears in several notebooks, with their names. It was made in at most one of them."""
     holders: dict[str, list[Path]] = {}
     for name, logs in notebooks.items():
         for run in {log.id for log in logs}:

@@ -23,7 +23,7 @@ class ThisInterpreter(KernelManager):
 
 @contextlib.contextmanager
 def private_address() -> Iterator[dict[str, str]]:
-    """A manager's options for unix sockets. A TCP port is picked before the kernel binds it, and can be lost."""
+    """KernelManager options for unix sockets. A TCP port is picked before it is bound, so others can take it."""
     with tempfile.TemporaryDirectory() as folder:
         stem = os.path.join(folder, "kernel")
         fits = os.name == "posix" and len(os.fsencode(f"{stem}-1")) < zmq.IPC_PATH_MAX_LEN

@@ -29,7 +29,7 @@ _LOADING = re.compile(r"^%(re)?load_ext agent_magics\b.*$", re.M)
 
 
 def copy_data(notebook: Any, path: Path, out: Path) -> None:
-    """The files beside the lesson that its code names. Before it runs, since it may change them."""
+    """Copies the files beside the lesson that its code names. Call it before the run, which may change them."""
     folder, sources = path.parent.resolve(), (cell.source for cell in notebook.cells if cell.cell_type == "code")
     named = {file for source in sources for name in _names_in(source) for file in _files(name, folder, out.resolve())}
     files = sorted(file.relative_to(folder) for file in named - {path.resolve(), path.resolve().with_suffix(".json")})
@@ -40,7 +40,7 @@ def copy_data(notebook: Any, path: Path, out: Path) -> None:
 
 
 def finish(copy: Path, recording: Path, logs: Sequence[ChatLog]) -> None:
-    """Puts the recording beside the notebook's copy, which then replays it, and marks the copy's runs as yours."""
+    """Puts the recording beside the notebook's copy, makes the copy replay it, and marks its runs as handed out."""
     _copy(recording, copy.with_name(recording.name))
     notebook = nbformat.read(copy, 4)
     notebook.metadata[METADATA_KEY] = {"handout": [log.id for log in logs]}
@@ -67,7 +67,7 @@ def _copy(source: Path, target: Path) -> None:
 
 
 def _names_in(source: str) -> Iterator[str]:
-    """Strings and imports in Python, and the files that the magics' options name. Comments don't count."""
+    """Possible file names in a cell: its strings, its imports and its magics' path options, but not comments."""
     with contextlib.suppress(SyntaxError, ValueError):
         for node in ast.walk(ast.parse(TransformerManager().transform_cell(source))):
             match node:
@@ -92,7 +92,7 @@ def _names_in_line(magic: str, line: str) -> Iterator[str]:
 
 
 def _files(name: str, folder: Path, out: Path) -> Iterator[Path]:
-    """Never the whole folder, which holds the teacher's other things too."""
+    """The files that a name or glob matches. Never the whole folder, which holds the teacher's other things too."""
     is_inside = not os.path.isabs(name) and os.path.normpath(name).split(os.sep)[0] not in (".", "..")
     for match in {name, *glob.glob(name, root_dir=folder)} if is_inside and "\0" not in name else ():
         path = Path(os.path.normpath(folder / match))

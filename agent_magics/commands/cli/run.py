@@ -44,7 +44,7 @@ _GRACE_SECONDS = 3
 
 
 class _Manager(ThisInterpreter, AsyncKernelManager):
-    """As nbclient needs it."""
+    """The async form of ThisInterpreter, which nbclient needs."""
 
 
 class _PrintingClient(NotebookClient):
@@ -66,7 +66,7 @@ class _PrintingClient(NotebookClient):
 
 
 def _show_status(text: str) -> None:
-    """On one line of a terminal, which the next status or message replaces."""
+    """Shows a status on one line of a terminal, which the next status or message replaces."""
     if sys.stderr.isatty():
         width = shutil.get_terminal_size().columns - 1
         print(f"\r{clean(printable(one_line(text)))[:width]:{width}}\r", end="", file=sys.stderr, flush=True)
@@ -91,7 +91,7 @@ def environment_for(arguments: argparse.Namespace) -> dict[str, str]:
 
 
 def has_consent_to_download(arguments: argparse.Namespace) -> bool:
-    """A kernel can't reach the person at this terminal, so a model that is sure to be needed is fetched from here."""
+    """Fetches a needed embedded model here, since a kernel can't ask at this terminal. False if declined."""
     name = embedded_name(arguments.model or "")
     if name is not None and arguments.replay == "off":
         try:
