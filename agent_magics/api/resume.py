@@ -14,7 +14,7 @@ from agent_magics.core.events import Resumed
 from agent_magics.core.ids import digest
 from agent_magics.core.messages import Message
 from agent_magics.display import frontend
-from agent_magics.runtime.branches import Fits
+from agent_magics.runtime.branches import Fit, Fits
 from agent_magics.runtime.context import current_context
 from agent_magics.runtime.run import Run
 from agent_magics.runtime.session import CellRun, Session
@@ -40,6 +40,7 @@ RAN_BEFORE = "This chat had finished, and a later one broke off. Restore it with
 IS_LIVE = "The same chat is under way in another kernel, and is left to it. This one starts from the beginning."
 RUN_AGAIN = "Run the cell again to go on from here."
 _MOST_ENTRIES = 5
+_DEEDS = ("tool", "code", "answer")
 
 
 @dataclass(frozen=True)
@@ -127,7 +128,7 @@ class Resume:
         if self._offered is None:
             self._offered = self._look(context.run) if self.is_possible else {}
         offered = [] if context.branch.fresh else self._offered.get(new.fingerprint, [])
-        if found := next((one for one in offered if one[0].title == new.title and fits(one[0], one[1].logs)), None):
+        if found := self._best_of([one for one in offered if one[0].title == new.title], fits):
             offered.remove(found)
             self._take(found[1])
             notify(CALLS_GO_ON if self.call.is_python else ROWS_GO_ON if self.call.is_batch else GOES_ON)
@@ -139,6 +140,25 @@ class Resume:
         left = [one for same in self._offered.values() for one in same]
         self._note_passed_over([run for log, run in left if not run.is_taken or log.title == new.title])
         return None if self._runs or self.call.is_python else self._finished_before(context.run, new, fits)
+
+    def _best_of(
+        self, offered: Sequence[tuple[ChatLog, _EarlierRun]], fits: Fits
+    ) -> tuple[ChatLog, _EarlierRun] | None:
+        """The first that fits best.
+
+        A Python loop may ask several models the same thing, so one model's finished chat doesn't stand in for
+        another's, unless running it anew would repeat a tool call or a question.
+        """
+        best, best_fit = None, Fit.NOT
+        for log, run in offered:
+            if (fit := fits(log, run.logs)) == Fit.EXACTLY:
+                return log, run
+            is_stand_in = self.call.is_python and log.is_finished and fit == Fit.OTHER_MODEL
+            if fit > best_fit and not (is_stand_in and all(one.kind not in _DEEDS for one in log.call_records)):
+                best, best_fit = (log, run), fit
+        if best and self.call.is_python and best[0].is_finished and best_fit == Fit.OTHER_MODEL:
+            notify(f"{best[0].title} is restored as it was, from before you changed its model or that model's options.")
+        return best
 
     def _look(self, run: Run) -> dict[str, list[tuple[ChatLog, _EarlierRun]]]:
         call, this_run = self.call, self._cell.chats
@@ -177,7 +197,7 @@ class Resume:
             if call.wrote(entry):
                 logs = self.book.chats_in(entry, notify) if self.book and has_later_chat else []
                 same = (log for log in logs if log.fingerprint == new.fingerprint and log.id not in self._cell.chats)
-                log = next((log for log in same if log.is_finished and fits(log, logs)), None)
+                log = next((log for log in same if log.is_finished and fits(log, logs) == Fit.EXACTLY), None)
                 if log and any(one.by == "person" for one in log.answers) and run.confirm(RAN_BEFORE, "Use my answers"):
                     return log
                 return None
@@ -258,9 +278,9 @@ def _is_same_cell(entry: Entry, call: CellCall) -> bool:
 
 
 def _left_replay_in_vain(logs: Sequence[ChatLog]) -> bool:
-    """Whether a replay ended partway, and no model answered after that. Resuming would only repeat the dead end."""
+    """Whether a replay ended, and no model answered after that. Resuming would only repeat the dead end."""
     has_left = any(record.kind == "replay_end" for log in logs for record in log.call_records)
-    return has_left and {usage.origin for log in logs for usage in log.usages} == {"replayed"}
+    return has_left and {usage.origin for log in logs for usage in log.usages} <= {"replayed"}
 
 
 def _drop_partial_results(log: ChatLog) -> None:

@@ -5,17 +5,18 @@ from __future__ import annotations
 import functools
 import hashlib
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
 from agent_magics.agents.agent import BaseAgent
 from agent_magics.agents.turns.model_step import schema_of
 from agent_magics.chats.turn_order import TurnOrder
-from agent_magics.core.chat_log import ChatLog
+from agent_magics.core.chat_log import MARKERS, CallRecord, ChatLog
+from agent_magics.core.ids import new_id
 from agent_magics.core.json_text import as_json
 from agent_magics.core.messages import Message, carryover_text
-from agent_magics.runtime.branches import Fits
+from agent_magics.runtime.branches import Fit
 from agent_magics.runtime.context import RunContext
 from agent_magics.sandbox.inputs import Inputs
 from agent_magics.tools import digests
@@ -40,14 +41,30 @@ def find_unfinished(
 
 
 def earlier_log(
-    context: RunContext, new: ChatLog, agents: Sequence[BaseAgent], fits: Fits | None = None
+    context: RunContext,
+    new: ChatLog,
+    agents: Sequence[BaseAgent],
+    starts_alike: Callable[[ChatLog, Sequence[ChatLog]], bool] = lambda log, its_run: True,
 ) -> ChatLog | None:
     """The log to resume in place of a new one: among the unfinished turn's chats, or else the unfinished cell's."""
     if context.log or not (find := context.branch.find_unfinished):
         return context.completed.take_chat(new)
-    log = find(new, lambda one, run: (not fits or fits(one, run)) and not _ran_edited_function(context, agents, one))
-    if log is None:
+
+    def fit_of(log: ChatLog, its_run: Sequence[ChatLog]) -> Fit:
+        if not starts_alike(log, its_run):
+            return Fit.NOT
+        if _first_edited(context, agents, log):
+            return Fit.EDITED_FUNCTION
+        return Fit.OTHER_MODEL if _had_other_model(agents, log) else Fit.EXACTLY
+
+    if (log := find(new, fit_of)) is None:
         return None
+    if edited := _first_edited(context, agents, log):
+        context.run.notice(
+            f"You changed the {edited[1]}, so the chat goes on from where that first ran. "
+            "What came later is in agent_magics.recent(), once you import agent_magics."
+        )
+        log = _cut_before(log, edited[0])
     ahead = context.branch.answers
     for answer in log.answers:
         if answer.by == "ahead" and ahead and ahead[0] == answer.text:
@@ -55,22 +72,52 @@ def earlier_log(
     return log
 
 
-def _ran_edited_function(context: RunContext, agents: Sequence[BaseAgent], log: ChatLog) -> bool:
-    """Whether a tool that the log has a result of, or a guard that it has a verdict of, has other code now."""
-    records = {(record.kind, record.definition) for record in log.call_records if record.definition}
-    ran = {
-        (name, code)
-        for kind, definition in records
-        for name, code in json.loads(definition).items()
-        if name.startswith("tool " if kind == "tool" else "guard ")
-    }
-    now: set[tuple[str, str]] = set()
-    for agent in {*agents, *context.run.known_agents()} if ran else ():
+def _first_edited(context: RunContext, agents: Sequence[BaseAgent], log: ChatLog) -> tuple[int, str] | None:
+    """The place of the first step in which a tool or a guard ran whose code is now different, and that one's name."""
+    now: set[tuple[str, str]] | None = None
+    for place, step in enumerate(log.steps):
+        for record in (
+            step.call_records if isinstance(step, ChatLog) else [step] if isinstance(step, CallRecord) else []
+        ):
+            prefix = "tool " if record.kind == "tool" else "guard "
+            for name, code in json.loads(record.definition).items() if prefix in record.definition else ():
+                now = _functions_of(context, agents) if now is None else now
+                if name.startswith(prefix) and (name, code) not in now and name in dict(now):
+                    return place, name
+    return None
+
+
+def _functions_of(context: RunContext, agents: Sequence[BaseAgent]) -> set[tuple[str, str]]:
+    """The digests of the tools and guards of these agents, and of the notebook's, which a nested chat may bring in."""
+    found: set[tuple[str, str]] = set()
+    for agent in {*agents, *context.run.known_agents()}:
         if agent.look_up_names:
             agent.look_up_names(agent)
-        runnable = [tool for tool in agent.available_tools(context) if tool.function]
-        now.update(digests.of_tools(runnable).items(), digests.of_guards(agent.oversight.all_guards).items())
-    return any(name in dict(now) for name, _ in ran - now)
+        runnable, rules = [tool for tool in agent.available_tools(context) if tool.function], agent.oversight
+        found.update(digests.of_tools(runnable).items())
+        for guards in (rules.guards, rules.input_guards, rules.all_guards):
+            found.update(digests.of_guards(guards).items())
+    return found
+
+
+def _had_other_model(agents: Sequence[BaseAgent], log: ChatLog) -> bool:
+    now = {agent.name: model.chosen_options for agent in agents if (model := agent.model_settings())}
+    then = {(one.agent, one.definition) for one in log.call_records if one.kind == "reply" and one.agent in now}
+    return any(
+        json.loads(stored or "{}").get(flag, value) != value
+        for name, stored in then
+        for flag, value in now[name].items()
+    )
+
+
+def _cut_before(log: ChatLog, place: int) -> ChatLog:
+    """A copy with a new id, so that the journal keeps the whole log too."""
+    twin = replace(log, id=new_id(), stop_reason="interrupted", scores={})
+    steps = log.steps[:place]
+    while steps and isinstance(steps[-1], CallRecord) and steps[-1].kind in MARKERS:
+        steps.pop()
+    twin.steps = [step.copy(twin) if isinstance(step, ChatLog) else step for step in steps]
+    return twin
 
 
 def keep_replaced_inputs(context: RunContext, order: TurnOrder) -> None:

@@ -254,7 +254,7 @@ class Message:
 
     @property
     def fields(self) -> dict[str, Any]:
-        """Those of a structured reply. `metadata` may also hold, as "raw", a reply that was trimmed in a group."""
+        """The fields of a structured reply. `metadata` may also hold, as "raw", a reply that was trimmed in a group."""
         is_trimmed = self.reply and self.metadata == {"raw": self.reply.content}
         return {} if is_trimmed else self.metadata
 

@@ -75,7 +75,7 @@ class ToolCall:
     arguments: str
     """The arguments as the model wrote them, which should be a JSON object."""
     guards: tuple[str, ...] = field(default=(), repr=False, compare=False)
-    """The names of the tool guards that have checked it, so that none changes its arguments twice."""
+    """The tool guards that have checked it, so that none changes its arguments twice."""
     blocked: str = field(default="", repr=False)
     """If a tool guard blocked it, the reason. Its arguments are then gone."""
 

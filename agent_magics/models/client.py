@@ -44,9 +44,9 @@ class Meter(Protocol):
         """Counts the usage of an attempt that gave no reply, but may be billed."""
 
 
-def as_if_sent(reply: Reply, index: int, dropped: int, route: FallbackChain, request: Request) -> Completion:
+def as_if_sent(reply: Reply, index: int, dropped: int, chain: FallbackChain, request: Request) -> Completion:
     """A cached reply, with the request that it stands for."""
-    sent = Outgoing.of(replace(request, dropped=dropped), route.endpoints[index])
+    sent = Outgoing.of(replace(request, dropped=dropped), chain.endpoints[index])
     return Completion(reply, index, dropped, sent.prompt, sent.details)
 
 
@@ -59,8 +59,8 @@ def is_ready(endpoint: Endpoint) -> bool:
         return False
 
 
-def complete(route: FallbackChain, request: Request, activity: Activity, caller: Caller, meter: Meter) -> Completion:
-    endpoints = route.endpoints
+def complete(chain: FallbackChain, request: Request, activity: Activity, caller: Caller, meter: Meter) -> Completion:
+    endpoints = chain.endpoints
     for index, endpoint in enumerate(endpoints):
         try:
             return _Call(endpoint, request, activity, caller, meter).until_answered(index, endpoint is endpoints[-1])
@@ -76,7 +76,7 @@ def complete(route: FallbackChain, request: Request, activity: Activity, caller:
                 raise
             why = str(error).partition(". ")[0]
         caller.notice(f"{endpoint.label} failed ({why}). Trying {endpoints[index + 1].label}.")
-    raise AssertionError("a route has at least one endpoint")
+    raise AssertionError("a chain has at least one endpoint")
 
 
 class _Call:

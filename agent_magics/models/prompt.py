@@ -91,16 +91,16 @@ def writes_code(request: Request, provider: Provider) -> bool:
 
 def shape(request: Request, provider: Provider, guidance: str = "", *, sees: bool = True) -> list[PromptMessage]:
     system, items = request.system, _kept(request)
-    is_coached = writes_code(request, provider)
+    is_small_coder = writes_code(request, provider)
     data_description, previews = ("", request.previews()) if provider.small else (request.data_description, ())
     prompt = _Prompt(
         [
-            small_model_prompts.system_message(system, bool(previews)) if is_coached else system,
+            small_model_prompts.system_message(system, bool(previews)) if is_small_coder else system,
             data_description,
             guidance,
         ]
     )
-    for role, text in small_model_prompts.first_look(previews, is_coached):
+    for role, text in small_model_prompts.first_look(previews, is_small_coder):
         prompt.say(role, text)
     index = 0
     while index < len(items) and items[index].role == "system" and not items[index].message.name:
@@ -128,7 +128,7 @@ def shape(request: Request, provider: Provider, guidance: str = "", *, sees: boo
 
 
 def _add_history(prompt: _Prompt, items: Sequence[HistoryItem], request: Request, provider: Provider) -> None:
-    native, is_coached = bool(request.tools) and provider.tools == "native", writes_code(request, provider)
+    native, is_small_coder = bool(request.tools) and provider.tools == "native", writes_code(request, provider)
     named, onlooker = request.style != "pair", request.speaker is None
     index = 0
     while index < len(items):
@@ -147,7 +147,7 @@ def _add_history(prompt: _Prompt, items: Sequence[HistoryItem], request: Request
             if native and text.strip() and "reasoning_content" in provider.message_defaults:
                 prompt.add_to_last(reasoning_content=message.reasoning)
             continue
-        if is_coached:
+        if is_small_coder:
             text = small_model_prompts.with_advice(message, text)
         if named:
             prompt.say("user", f"{_name(item)}: {text}" if text.strip() and not message.tool_results else text)

@@ -10,6 +10,7 @@ import dataclasses
 from collections import deque
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field
+from enum import IntEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
 
@@ -20,8 +21,18 @@ if TYPE_CHECKING:
     from agent_magics.runtime.completed_calls import Regeneration
     from agent_magics.sandbox.workdir import WorkDir
 
-Fits: TypeAlias = "Callable[[ChatLog, Sequence[ChatLog]], bool]"
-"""Takes an earlier log and all the logs of its run, and says whether it may be resumed."""
+
+class Fit(IntEnum):
+    """How well an earlier log fits a new chat with the same fingerprint."""
+
+    NOT = 0
+    EDITED_FUNCTION = 1
+    OTHER_MODEL = 2
+    EXACTLY = 3
+
+
+Fits: TypeAlias = "Callable[[ChatLog, Sequence[ChatLog]], Fit]"
+"""Takes an earlier log and all the logs of its run."""
 
 
 @dataclass

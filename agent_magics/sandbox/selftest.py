@@ -61,13 +61,13 @@ class Isolation(NamedTuple):
 @functools.cache
 def isolation(wanted: str = "auto") -> Isolation:
     here = {"linux": ["A", "B", "C"], "darwin": ["macOS"]}.get(sys.platform, [])
-    provider_errors = []
+    failures = []
     for layer in here:
         if wanted in ("auto", layer):
             if not (fault := probe(layer)):
                 return Isolation(layer)
-            provider_errors.append(f"{layer}: {fault}")
-    return Isolation(None, "; ".join(provider_errors) or f"no such sandbox on {sys.platform}")
+            failures.append(f"{layer}: {fault}")
+    return Isolation(None, "; ".join(failures) or f"no such sandbox on {sys.platform}")
 
 
 def probe(layer: str) -> str:

@@ -47,10 +47,15 @@ def read(path: str | os.PathLike[str]) -> list[Recorded]:
 
 
 def parse_outputs(notebook: Any, origin: str) -> list[Recorded]:
-    """The recordings in a notebook's outputs. Each of their chats is marked with its cell."""
+    """The recordings in a notebook's outputs. Each of their chats is marked with its cell.
+
+    A page that was reloaded keeps the recording that was made while its chat was under way. A later one replaces that.
+    """
     cells = [cell for cell in notebook["cells"] for _ in recordings_in({"cells": [cell]})]
     recordings = parse(recordings_in(notebook), origin)
+    latest = {log.id: log for recording in recordings for log in recording.logs}
     for cell, recording in zip(cells, recordings, strict=True):
+        recording.logs[:] = [log for log in recording.logs if len(log.steps) >= len(latest[log.id].steps)]
         for log in recording.logs:
             mark = CellMark.of(str(cell.get("id") or ""), "".join(cell.get("source", "")))
             log.cell = mark._replace(text=log.cell.text or mark.text)  # the source may have been edited since

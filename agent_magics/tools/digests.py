@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import ast
+import contextlib
 import functools
 import inspect
 import textwrap
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from types import CodeType
 from typing import Any
 
@@ -28,11 +29,36 @@ def of_tools(tools: Iterable[Tool]) -> dict[str, str]:
 
 
 def of_guards(guards: Iterable[Guard]) -> dict[str, str]:
-    return {f"guard {guard.name}": of_function(guard.find()) for guard in guards}
+    """Several guards may have one name, as lambdas do."""
+    parts: dict[str, str] = {}
+    for guard in guards:
+        name = f"guard {guard.name}"
+        parts[name] = parts.get(name, "") + of_function(guard.find())
+    return parts
+
+
+def mark_of(guard: Guard) -> str:
+    """What a tool call notes of each guard that has checked it."""
+    return f"{guard.name} {of_function(guard.find())}"
 
 
 def of_function(function: Any) -> str:
-    return digest(_code_of(function), _LENGTH)
+    return digest(_code_of(function) + "".join(_bound_values(function)), _LENGTH)
+
+
+def _bound_values(function: Any) -> Iterator[str]:
+    """The arguments of a partial, and the texts in a closure. Other values there may be state, such as a count."""
+    if isinstance(function, functools.partial):
+        values = [*function.args, *function.keywords.values()]
+        yield from (repr(one) for one in values if isinstance(one, int | float))
+    else:
+        values = []
+        for cell in getattr(function, "__closure__", None) or ():
+            with contextlib.suppress(ValueError):  # a variable that isn't set yet
+                values.append(cell.cell_contents)
+    for value in values:
+        texts = value if isinstance(value, tuple) else [getattr(value, "pattern", value)]
+        yield from (repr(text) for text in texts if isinstance(text, str))
 
 
 def _code_of(function: Any) -> str:

@@ -114,3 +114,28 @@ class TestGuardsComeLast:
         chat_with(Agent("bot", guard_input=lambda text: text.upper()), ["a", red, "b", blue, "c"])
         blocks = server.requests[0]["messages"][0]["content"]
         assert [block.get("text") for block in blocks] == ["A", None, "B", None, "C"]
+
+
+def no_ann(name, arguments):
+    if "ann" in arguments.values():
+        raise Blocked("Not her.")
+
+
+def test_two_tool_guards_of_one_name_both_run(server):
+    sent = []
+    server.say(call("send", to="ann"))
+    caller = ConversableAgent("caller", llm_config={}, guard_tool=lambda name, arguments: None)
+    caller.update_function_signature({"name": "send"})
+    runner = Agent("runner", tools={"send": lambda to: sent.append(to)}, guard_tool=lambda *call: no_ann(*call))
+    chat = runner.initiate_chat(caller, message="Go.", max_turns=2)
+    assert sent == []
+    assert '"ann' not in chat.save("chat.json").read_text()
+
+
+def test_arguments_that_the_person_typed_are_guarded_before_they_are_stored(server, person):
+    sent = []
+    server.say(call("send", to="bob"))
+    person += ['{"to": "ann"}']
+    chat = chat_with(Agent("bot", tools={"send": lambda to: sent.append(to)}, confirm="send", guard_tool=no_ann))
+    assert sent == []
+    assert '"ann' not in chat.save("chat.json").read_text()

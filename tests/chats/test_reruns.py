@@ -137,7 +137,7 @@ class TestReplay:
 class TestResume:
     def test_a_mended_tool_runs(self, cell, server):
         cell("def send(to: str): return 'Broken.'\n%agent me --no-model\n%agent bot --tools send")
-        server.say(call("send", to="a"), error(400), call("send", to="a"))
+        server.say(call("send", to="a"), error(400))
         with pytest.raises(ModelError):
             cell(TALK)
         cell("def send(to: str): return 'Mended.'")
@@ -299,3 +299,77 @@ def test_in_any_order_a_cell_sends_one_mail_for_each_run_that_finishes(in_cell, 
         if deed == "kill":
             new_kernel(AGENTS)
     assert sorted(sent()) == sorted(finished)
+
+
+def test_one_models_finished_chat_does_not_stand_in_for_anothers(in_cell, server):
+    loop = (
+        "said = {one: me.initiate_chat(Agent('bot', model=one), message='Go.', max_turns=1).summary for one in models}"
+    )
+    server.say("I am alpha.", error(400), "I am gamma.")
+    in_cell("set-up", "from agent_magics import Agent\nmodels = ['alpha', 'beta']")
+    with pytest.raises(ModelError):
+        in_cell("loop", loop)
+    in_cell("set-up", "models = ['gamma']")
+    assert in_cell("loop", loop).summary == "I am gamma."
+
+
+def test_mending_a_tool_keeps_what_came_before_its_call(cell, server, person):
+    cell(f"{AGENTS}def look(): return 'Broken.'\n%agent bot --tools send,look")
+    server.say(call("send", to="a"), "Sent.", call("look"), error(400))
+    person += ["Now look."]
+    with pytest.raises(ModelError):
+        cell(talk := "%%initiate_chat bot --max-turns 2\nGo.")
+    cell("def look(): return 'Mended.'")
+    chat = cell(talk)
+    assert [one.result for one in chat.tool_calls] == ["Sent.", "Mended."]
+    assert (chat.answers, sent(), server.count) == (["Now look."], "a", 5)
+
+
+def test_continue_does_not_repeat_a_call_that_was_cut_short(cell, server):
+    cell(AGENTS.replace('return "Sent."', "raise KeyboardInterrupt"))
+    server.say(call("send", to="a"))
+    with pytest.raises(KeyboardInterrupt):
+        cell(TALK)
+    cell("%%initiate_chat me bot --continue --max-turns 1")
+    assert sent() == "a"
+    assert "outcome is unknown" in server.seen()
+
+
+def test_a_slip_in_a_chats_first_answer_is_no_trap(cell, server, person):
+    cell(AGENTS)
+    person += ["A piano.", "A piano", "A piano."]
+    recorded = cell(talk := "%initiate_chat bot --max-turns 1")
+    replay(recorded.save("chat.json"))
+    server.say(error(400))
+    with pytest.raises(ModelError):
+        cell(talk)
+    assert said(cell(talk)) == said(recorded)
+
+
+@pytest.mark.parametrize("reuse", ["tools = [print]", "tools = 3", "del tools"])
+def test_a_variable_that_is_reused_leaves_an_agents_tools_alone(cell, server, reuse):
+    cell(f"{AGENTS}tools = [send]\n%agent bot --tools tools\n{reuse}")
+    cell(TALK)
+    assert [tool["function"]["name"] for tool in server.requests[0]["tools"]] == ["send"]
+
+
+@pytest.mark.parametrize(
+    "guards", ["ban('{}')", "functools.partial(hide, '{}')", "[lambda t: hide('{}', t), lambda t: t]"]
+)
+def test_a_guard_with_another_bound_text_ends_the_replay(cell, server, guards):
+    cell("import functools, agent_magics\n%agent me --no-model\ndef hide(word, text): return text.replace(word, '*')")
+    cell("def ban(word): return lambda text: hide(word, text)")
+    server.otherwise = "Secret"
+    cell(f"bot = agent_magics.Agent('bot', guard={guards.format('cat')})")
+    replay(cell(TALK).save("chat.json"))
+    cell(f"bot = agent_magics.Agent('bot', guard={guards.format('Secret')})")
+    assert cell(TALK).summary == "*"
+
+
+def test_a_react_agent_keeps_its_memory_when_a_broken_cell_is_rewritten(in_cell, server):
+    in_cell("set-up", "from agent_magics import *\nbot = ReActAgent('bot', '', OpenAIChatModel('m'))")
+    server.say("Hello.", error(400))
+    with pytest.raises(ModelError):
+        in_cell("a", "await bot(Msg('me', 'I am Ann.', 'user'))\nawait bot(Msg('me', 'And?', 'user'))")
+    in_cell("a", "await bot(Msg('me', 'Who am I?', 'user'))")
+    assert "I am Ann." in server.seen()

@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
 
 from agent_magics.agents.agent import ALL_TOOLS, BaseAgent
+from agent_magics.agents.effects.guards import guarded_call
 from agent_magics.agents.effects.person import ask_person
 from agent_magics.agents.group import group_of
 from agent_magics.core import json_text
@@ -76,17 +77,32 @@ def check_names(
 
 
 def ask_approval(
-    context: RunContext, agent: BaseAgent, call: ToolCall, about: Message, asked: ToolCall
+    context: RunContext, agent: BaseAgent, oversight: Oversight, call: ToolCall, about: Message, place: int
 ) -> Answer | ToolResult:
-    """An approval, whose `code` holds any edited arguments, or else what the model is told instead."""
+    """Asks about the call at that place in the message.
+
+    Gives the approval, whose `code` holds any edited arguments, or else what the model is told instead.
+    """
     assert context.log
     *_, outermost = context.log.lineage()
     where = f"{outermost.label}: " if outermost.trial is not NO_TRIAL else ""
     calls = about.tool_calls
-    count = f" ({[*map(id, calls)].index(id(asked)) + 1} of {len(calls)})" if calls[1:] else ""
+    count = f" ({place + 1} of {len(calls)})" if calls[1:] else ""
     prompt = f"{where}{agent.name} wants to call {call.name}{count}"
     question = Question(agent.name, prompt, "Run tool", about=about, call=call)
-    while answer := ask_person(context, agent, question, ()):
+
+    def guarded(answer: Answer) -> Answer:
+        """Arguments that the person typed pass the tool guards too. Blocked ones count as a refusal."""
+        typed = answer.code or answer.text.strip()
+        if not (oversight.tool_guards and typed.startswith("{")):
+            return answer
+        checked = guarded_call(context, agent, oversight, ToolCall(call.id, call.name, typed))
+        if checked.blocked:
+            context.run.notice(f"A guard blocked the arguments that you gave. {checked.blocked}")
+            return Answer(DECLINE, answer.by)
+        return replace(answer, text="", code=checked.arguments)
+
+    while answer := ask_person(context, agent, question, (), guarded=guarded):
         text = answer.text.strip()
         if text == EXIT:
             raise ChatOver("human_exit")

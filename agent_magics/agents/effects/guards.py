@@ -156,10 +156,10 @@ def guarded_reply(context: RunContext, agent: BaseAgent, oversight: Oversight, r
 
 def guarded_call(context: RunContext, agent: BaseAgent, oversight: Oversight, call: ToolCall) -> ToolCall:
     """The call as the tool guards leave it. Those that have checked it already are not asked again."""
-    guards = [guard for guard in oversight.tool_guards if guard.name not in call.guards]
+    guards = [guard for guard in oversight.tool_guards if digests.mark_of(guard) not in call.guards]
     if call.blocked or not guards:
         return call
-    checked = (*call.guards, *_names(guards))
+    checked = (*call.guards, *map(digests.mark_of, guards))
     try:
         arguments = given = decode_arguments(call.arguments)
     except ValueError:  # no guard can read these, so they must not be kept
@@ -209,8 +209,8 @@ def missing_guard(name: str, oversight: Oversight, outcome: Reply | CodeRun) -> 
         if verdict.action != "passed" and not verdict.is_input and verdict.by not in _names(oversight.guards):
             return f"the guard {verdict.by} {verdict.action} this message, and {name} no longer has it"
     checked_by = {guard for call in getattr(outcome, "tool_calls", ()) for guard in call.guards}
-    gone = checked_by.difference(_names(oversight.tool_guards))
-    return f"the guard {min(gone)} checked this call, and {name} no longer has it" if gone else ""
+    gone = checked_by.difference(map(digests.mark_of, oversight.tool_guards))
+    return f"the guard {min(gone).rpartition(' ')[0]} checked this call, and {name} no longer has it" if gone else ""
 
 
 def as_heard(

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import random
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 from agent_magics.agents.agent import BaseAgent
@@ -24,9 +24,14 @@ _OFF_THE_RECORDING = ("Use the recorded answer", "Answer again", "Go on live")
 
 
 def ask_person(
-    context: RunContext, agent: BaseAgent, question: Question, history: Sequence[HistoryItem], partner: object = None
+    context: RunContext,
+    agent: BaseAgent,
+    question: Question,
+    history: Sequence[HistoryItem],
+    partner: object = None,
+    guarded: Callable[[Answer], Answer] = lambda answer: answer,
 ) -> Answer | None:
-    """None if nobody can answer."""
+    """None if nobody can answer. `guarded` may change the answer before it is stored."""
     answer = perform(
         _Asking(
             context=context,
@@ -37,6 +42,7 @@ def ask_person(
             agent=agent,
             partner=partner,
             question=question,
+            guarded=guarded,
         )
     )
     limits.check_message(answer.text if answer else "")
@@ -55,6 +61,7 @@ class _Asking(Effect[Answer | None]):
     agent: BaseAgent
     partner: object
     question: Question
+    guarded: Callable[[Answer], Answer]
 
     def resumed(self) -> Answer | None:
         return (answer := super().resumed()) and replace(answer, is_resumed=True)
@@ -71,6 +78,7 @@ class _Asking(Effect[Answer | None]):
 
     def checked(self, outcome: Answer | None) -> Answer | None:
         """In a replay, the answer is compared with the recorded one. A slip must not force a download."""
+        outcome = outcome and self.guarded(outcome)
         if not isinstance(recorded := recorded_outcome(self, is_needed=False), Answer):
             return outcome
         while outcome and outcome.by == "person" and self._leaves_for_no_model(outcome, recorded):

@@ -42,20 +42,21 @@ class ToolRound:
         self._context, self._agent, self._about, self._oversight = context, agent, about, oversight
         self._runnable = {tool.name: tool for tool in tools if tool.function or tool.action}
         self._results: list[ToolResult] = []
-        self._is_running = False
+        self._under_way: ToolUse | None = None
 
     def run(self) -> Message:
         for call in self._about.tool_calls:
             self._results.append(self._result_of(call))
-            self._is_running = False
+            self._under_way = None
         return self._message(self._results)
 
     def so_far(self) -> Message | None:
-        """After `run` has raised: the results of the calls that had finished, if any had, and errors for the others."""
-        if not self._results:
+        """After `run` has raised: the results of the finished calls, and errors for the rest. None if none began."""
+        is_running = self._under_way and self._under_way.has_started
+        if not (self._results or is_running):
             return None
         left = self._about.tool_calls[len(self._results) :]
-        texts = [UNKNOWN_OUTCOME if self._is_running else NOT_RUN, *[NOT_RUN] * len(left)]
+        texts = [UNKNOWN_OUTCOME if is_running else NOT_RUN, *[NOT_RUN] * len(left)]
         errors = [_failed(call, text, "(cut short)") for call, text in zip(left, texts, strict=False)]
         return replace(self._message([*self._results, *errors]), is_partial=True)
 
@@ -70,27 +71,25 @@ class ToolRound:
         call = guards.guarded_call(context, agent, oversight, asked)
         may_run = not call.blocked and (call.name in self._runnable or agent.lazy_toolsets)
         if may_run and approval.is_named(call.name, oversight.confirmed):
-            if isinstance(given := approval.ask_approval(context, agent, call, self._about, asked), ToolResult):
+            given = approval.ask_approval(context, agent, oversight, call, self._about, len(self._results))
+            if isinstance(given, ToolResult):
                 return given
-            if (answer := given).code:
-                call = guards.guarded_call(context, agent, oversight, ToolCall(call.id, call.name, answer.code))
+            answer, call = given, replace(call, arguments=given.code or call.arguments)
         if call.blocked:
             blocked = _failed(call, f"Error: this call was blocked, so it was not run. {call.blocked}", "(blocked)")
             return replace(blocked, note="blocked by a guard")
-        self._is_running = True
-        result = perform(
-            ToolUse(
-                context=context,
-                kind="tool",
-                **agent.effect_fields("tool", None),
-                system=call_text(call),
-                definition=digests.of_tools(filter(None, [self._runnable.get(call.name)])),
-                agent=agent,
-                call=call,
-                runnable=self._runnable,
-                approval=answer.by if answer else None,
-            )
+        self._under_way = ToolUse(
+            context=context,
+            kind="tool",
+            **agent.effect_fields("tool", None),
+            system=call_text(call),
+            definition=digests.of_tools(filter(None, [self._runnable.get(call.name)])),
+            agent=agent,
+            call=call,
+            runnable=self._runnable,
+            approval=answer.by if answer else None,
         )
+        result = perform(self._under_way)
         result = result if call.arguments == asked.arguments else replace(result, arguments=call.arguments)
         if answer and answer.code:
             result = replace(
@@ -110,6 +109,8 @@ class ToolUse(Effect[ToolResult]):
     """The agent's tools by name. Those of its lazy toolsets are added once the call goes live."""
     approval: AnsweredBy | None = None
     """Who approved the call, if it needs that."""
+    has_started: bool = False
+    """Whether a tool that isn't safe to repeat has begun to run."""
 
     @contextlib.contextmanager
     def traced(self) -> Iterator[dict[str, Any]]:
@@ -168,6 +169,7 @@ class ToolUse(Effect[ToolResult]):
             arguments = json_text.decode_arguments(call.arguments)
         except ValueError as error:
             return _failed(call, f'Error: the arguments must be one JSON object, like {{"name": value}}, and {error}.')
+        self.has_started = not tool.is_repeatable
         if tool.action:
             return _answering(call, tool.action(self.context, arguments))
         assert tool.function

@@ -120,7 +120,7 @@ def _asker(turn: Turn, request: Request, tools: Sequence[Tool], with_tools: bool
     """`ask_model`, with all that the call is known by. The agents that may run its tool calls add their guards."""
     context, agent, system = turn.context, turn.agent, turn.agent.state.system_message
     lazy = sorted({name for toolset in agent.lazy_toolsets for name in toolset.names if with_tools})
-    runners = [] if agent.own_tool_rounds else [one.name for one in turn.rules.participants if not one.own_tool_rounds]
+    runners = [] if agent.own_tool_rounds else [one.name for one in turn.rules.participants]
     schema = request.schema and digest(json.dumps(request.schema, sort_keys=True), 8)
     return functools.partial(
         ask_model,

@@ -119,8 +119,9 @@ def _guards(names: Sequence[str], flag: str) -> list[Guard]:
 
         def find() -> Any:
             nonlocal latest
-            with contextlib.suppress(UsageError):  # a guard stays in force when its variable is deleted
-                latest = values.variable(name, flag, "function")
+            with contextlib.suppress(UsageError):  # a guard stays in force when its variable is deleted or reused
+                found = values.variable(name, flag, "function")
+                latest = found if callable(found) and _own_name(found) == _own_name(latest) else latest
             return latest
 
         return find
@@ -141,15 +142,18 @@ class _NameLookUp:
             tools, schema = _tools(self.options.tools), _variable(self.options.schema, "--schema")
         except UsageError:  # a variable is gone, and the agent keeps what it had
             return
-        if tools != self.tools:
-            for name in agent.defined_tools:
-                agent.update_tool_signature(name, is_remove=True)
-            others = {name: one for name, one in agent.function_map.items() if name not in agent.defined_tools}
-            agent.function_map = dict(others)
-            agent.equip(tools=tools)
-            agent.defined_tools, self.tools = frozenset(agent.function_map.keys() - others.keys()), tools
-        if schema is not self.schema and agent.llm_config:
+        newest = {_own_name(tool): tool for tool in tools.values()}
+        for key, old in self.tools.items():
+            if (new := newest.get(_own_name(old), old)) is not old and _own_name(old):
+                agent.equip(tools={key: new})
+                self.tools[key] = new
+        if schema is not self.schema and _own_name(schema) == _own_name(self.schema) and agent.llm_config:
             agent.llm_config["response_format"] = self.schema = schema
+
+
+def _own_name(value: Any) -> str | None:
+    """A variable that now holds something of another name was reused, and not defined again."""
+    return getattr(value, "__name__", None) or (getattr(value, "name", None) if callable(value) else None)
 
 
 def _handoff_target(giver: str, name: str) -> BaseAgent:

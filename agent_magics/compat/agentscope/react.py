@@ -129,8 +129,8 @@ class ReActAgent(ReActAgentBase):
         self.toolkit, self.max_iters, self.parallel_tool_calls = toolkit or Toolkit(), max_iters, parallel_tool_calls
         self.plan_notebook, self.print_hint_msg = plan_notebook, print_hint_msg
         self._lasting = Agent(name, no_model=True, **{key: options[key] for key in options.keys() - unsupported.keys()})
-        self._remembered_in: tuple[CellRun, list[str]] | None = None
-        """The latest run of a cell in which it replied, and the ids of the messages that it remembered there."""
+        self._remembered_in: tuple[CellRun, list[Msg]] | None = None
+        """The latest run of a cell in which it replied, and the messages that it remembered there."""
         self.usages: list[Usage] = self._lasting.usages
         self.register_state("name")
         self.register_state("_sys_prompt")
@@ -171,12 +171,14 @@ class ReActAgent(ReActAgentBase):
         await self._remember(msg)
 
     async def _remember(self, msg: Heard) -> None:
-        """When a cell that broke off runs again, what it had added is taken back first, so that its replies resume."""
-        if self._remembered_in and is_rerun_of(self._remembered_in[0]):
-            await self.memory.delete(self._remembered_in[1])
+        """When a cell that broke off starts again with the same message, what it had added is taken back first."""
+        heard = listed(msg)
+        if heard and (earlier := self._remembered_in) and earlier[1] and is_rerun_of(earlier[0]):
+            is_same_start = earlier[1][0].content == heard[0].content
+            await self.memory.delete([one.id for one in earlier[1] if is_same_start])
         if not self._remembered_in or self._remembered_in[0] is not current_cell_run():
             self._remembered_in = current_cell_run(), []
-        self._remembered_in[1].extend(one.id for one in listed(msg))
+        self._remembered_in[1].extend(heard)
         await self.memory.add(msg)
 
     async def reply(self, msg: Heard = None, structured_model: Any = None) -> Msg:

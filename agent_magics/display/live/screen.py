@@ -78,7 +78,7 @@ class NotebookScreen:
         """Every card shown. A message's card is stored under the message's id."""
         self._next_draw = 0.0
         self._latest: Activity | None = None
-        self._went_on = self._is_abandoned = False
+        self._has_resumed = self._is_abandoned = False
         self._recording_so_far: Callable[[], dict[str, Any]] | None = None
 
     def follow(self, recording_so_far: Callable[[], dict[str, Any]]) -> None:
@@ -106,7 +106,7 @@ class NotebookScreen:
             case Notice(text):
                 self._add(notice_card(text))
             case Resumed():
-                self._went_on = True
+                self._has_resumed = True
             case BatchEnded(logs):
                 self._add(cards.batch_card(logs))
 
@@ -177,7 +177,7 @@ class NotebookScreen:
             draft,
             self._unsent_files.setdefault(cell, {}),
             can_add_cell=self._page.can_add_cell,
-            can_start_over=self._went_on,
+            can_start_over=self._has_resumed,
         )
         outcome: Answer | BaseException | None = None
         try:

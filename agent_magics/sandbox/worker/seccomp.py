@@ -12,7 +12,7 @@ from collections.abc import Iterable
 
 from agent_magics.sandbox.worker import syscalls
 
-ALLOW, KILL, ASK_WARDEN, PRETEND = 0x7FFF0000, 0x80000000, 0x7FC00000, 0x50000
+ALLOW, KILL, ASK_SUPERVISOR, PRETEND = 0x7FFF0000, 0x80000000, 0x7FC00000, 0x50000
 DENY, ABSENT, UNSUPPORTED = (PRETEND | code for code in (errno.EPERM, errno.ENOSYS, errno.EOPNOTSUPP))
 _LOAD, _AND, _IF_EQUAL, _IF_ABOVE, _RETURN = 0x20, 0x54, 0x15, 0x25, 0x06
 _ARCHITECTURES = {"x86_64": 0xC000003E, "aarch64": 0xC00000B7}
@@ -67,7 +67,7 @@ def program(*, namespaced: bool, network: bool, ask_supervisor: bool, machine: s
             truncating = [os.O_TRUNC, os.O_TRUNC | os.O_ACCMODE]
             rules[name] = _by_argument(flags, truncating, DENY, ALLOW, mask=os.O_TRUNC | os.O_ACCMODE)
     if ask_supervisor:
-        rules |= _each(" ".join(SIGNALS), ASK_WARDEN) | _each("pidfd_send_signal", ABSENT)
+        rules |= _each(" ".join(SIGNALS), ASK_SUPERVISOR) | _each("pidfd_send_signal", ABSENT)
         rules["fcntl"] = _by_argument(1, _SET_OWNER_FCNTLS, DENY, ALLOW)
 
     code = _op(_LOAD, 4) + _op(_IF_EQUAL, _ARCHITECTURES[machine], 1) + _op(_RETURN, KILL)

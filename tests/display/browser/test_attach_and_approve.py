@@ -28,7 +28,9 @@ def test_attached_files_go_with_the_next_reply(start, tmp_path):
     lab.reply_box().fill("What is this?")
     lab.click("Send")
     lab.await_question("It is red.")
-    assert lab.server.seen().endswith("What is this?<picture>\nContext: \nThe file list.txt:\nBuy milk.")
+    assert lab.server.seen().endswith(
+        "What is this?\nThe picture red.png:\n<picture>\nContext: \nThe file list.txt:\nBuy milk."
+    )
     assert lab.page.get_by_alt_text("A picture in the message").evaluate("image => image.naturalWidth") == 60
     assert "goes with your reply" not in lab.text_of_outputs()
     lab.click("End chat")
