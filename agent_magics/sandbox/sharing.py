@@ -42,14 +42,9 @@ class SharedValue:
 
     @functools.cached_property
     def fingerprint(self) -> str:
-        """A hash of the data that is equal on any machine, so that a replay notices a change."""
-        if not self.is_hashed_in_columns:
-            return self.text_fingerprint
-        return f"bytes:{self._refusing(lambda: hash_in_columns(self.value, _cell_text))}"
-
-    @functools.cached_property
-    def text_fingerprint(self) -> str:
-        """A hash of the value's text. It is part of the formats of recordings and of the cache."""
+        """A hash of the data that is equal on any machine. It is part of the formats of recordings and of the cache."""
+        if self.is_hashed_in_columns:
+            return f"bytes:{self._refusing(lambda: hash_in_columns(self.value, _cell_text))}"
         text = self._refusing(lambda: _stable_text(self.value))
         return hashlib.sha256(text.encode(errors="replace")).hexdigest()[:16]
 

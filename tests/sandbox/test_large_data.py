@@ -63,12 +63,14 @@ def test_one_changed_cell_of_a_large_table_is_seen(make):
     assert sharing.SharedValue("data", make(cells)).fingerprint != before
 
 
-def test_a_recording_that_knew_a_large_table_by_its_text_still_replays(cell, monkeypatch):
+def test_a_recording_with_a_large_table_replays_until_the_table_changes(cell, monkeypatch):
+    monkeypatch.setattr(sharing, "MOST_CELLS_AS_TEXT", 0)
     cell.ns["data"] = TABLE
     cell("%agent me --no-model\n%agent runner --no-model --share data")
     replay(cell(TALK).save("chat.json"))
-    monkeypatch.setattr(sharing, "MOST_CELLS_AS_TEXT", 0)
     assert cell(TALK).messages[1].replayed
+    cell.ns["data"] = TABLE.iloc[::-1]
+    assert not cell(TALK).messages[1].replayed
 
 
 def data_description(name):
