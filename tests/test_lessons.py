@@ -44,6 +44,24 @@ def test_a_lesson_replays_alone_with_no_live_call(lesson, monkeypatch, capfd):
     assert transcripts(f"out/{lesson.name}") == transcripts(lesson) == transcripts(lesson.with_suffix(".json"))
 
 
+@pytest.mark.kernel
+@pytest.mark.parametrize("lesson", LESSONS, ids=lambda lesson: lesson.stem)
+def test_a_lesson_replays_when_each_chat_cell_is_run_twice(lesson, monkeypatch, capfd):
+    """A cell with `--continue` is run once, since each run adds to its conversation."""
+    monkeypatch.setenv("AGENT_MAGICS_MAX_CALLS", "0")
+    notebook = nbformat.read(lesson, 4)
+    cells, notebook.cells = notebook.cells, []
+    for cell in cells:
+        notebook.cells.append(cell)
+        if cell.cell_type == "code" and re.search("initiate_chat|msghub", cell.source):
+            notebook.cells += [] if "--continue" in cell.source else [nbformat.v4.new_code_cell(cell.source)]
+    assert len(notebook.cells) > len(cells)
+    nbformat.write(notebook, lesson.name)
+    assert main(["run", lesson.name, "--out=out"]) == 0
+    printed = capfd.readouterr().out
+    assert "replayed" in printed and "Note:" not in printed, printed
+
+
 @pytest.mark.parametrize("lesson", LESSONS, ids=lambda lesson: lesson.stem)
 def test_the_set_up_cells_saved_output_agrees_with_its_text(lesson):
     set_up = next(cell for cell in nbformat.read(lesson, 4).cells if cell.cell_type == "code")

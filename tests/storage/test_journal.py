@@ -161,8 +161,9 @@ for n in range(25):
     assert len({said(chat)[0] for chat in recent(200) if len(chat.messages) == 6}) == 100
 
 
-def test_an_entry_of_format_2_opens(folder):
-    shutil.copytree(Path(__file__).parents[1] / "data" / "journal-format-2", folder)
+@pytest.mark.parametrize("number", [2, 3])
+def test_an_entry_of_each_format_opens(folder, number):
+    shutil.copytree(Path(__file__).parents[1] / "data" / f"journal-format-{number}", folder)
     [chat] = recent()
     assert (chat.stop_reason, chat.answers, said(chat)[3]) == ("error", ["Typed."], "Seen.")
     assert chat.request(3)["tools"][0]["function"]["name"] == "look"
