@@ -61,7 +61,7 @@ def warm_kernel(delay=0.0):
 def turns():
     with model_server() as url:
         short = medians("turns", ["ours", "bare", *PEERS], url, 200, times=9)  # single runs differ by half
-        yield against("CPU per turn, 200 messages", short, PEERS, 0.5)
+        yield against("CPU per turn, 200 messages", short, PEERS, 0.4)
         yield against("CPU per turn, 200 messages", short, ["bare"], 2.0)
         yield against("CPU per turn, 2,000 messages", medians("turns", ["ours", "bare"], url, 2000), ["bare"], 2.0)
 

@@ -27,12 +27,12 @@ def last_words(history: Sequence[HistoryItem]) -> str:
 
 
 def is_in_doubt(context: RunContext, chat: Chat) -> bool:
-    """Whether a finished chat that is restored needs its summary made again. An unchanged one costs no call.
+    """Whether a finished chat that is restored needs its summary made again. An unchanged reflection costs no call.
 
-    Its reflection may have failed or been asked for in other words, and JSON may have changed a function's value.
+    Its reflection may have failed or been asked for in other words, and its function may have been edited.
     """
     assert context.log
-    is_unchanged = isinstance(context.log.summary, str) and chat.summary.method != "reflect"
+    is_unchanged = not callable(chat.summary.method) and chat.summary.method != "reflect"
     return context.completed.regeneration.is_summary or not (is_unchanged or context.log.inherited)
 
 

@@ -6,6 +6,7 @@ import ast
 import contextlib
 import functools
 import inspect
+import json
 import textwrap
 from collections.abc import Iterable, Iterator
 from types import CodeType
@@ -23,7 +24,8 @@ def of_tools(tools: Iterable[Tool]) -> dict[str, str]:
     parts: dict[str, list[str]] = {}
     for tool in (tool for tool in tools if not tool.action):
         about = tool.schema["function"] if tool.schema else {}
-        described = [about.get("description"), *(about.get("parameters") or {}).get("properties", ())]
+        properties = (about.get("parameters") or {}).get("properties")
+        described = [about.get("description"), *(properties if isinstance(properties, dict) else ())]
         parts.setdefault(f"tool {tool.name}", []).append(f"{described} {_code_of(tool.function)}")
     return {name: digest(" ".join(texts), _LENGTH) for name, texts in parts.items()}
 
@@ -43,7 +45,23 @@ def mark_of(guard: Guard) -> str:
 
 
 def of_function(function: Any) -> str:
-    return digest(_code_of(function) + "".join(_bound_values(function)), _LENGTH)
+    return digest(_code_of(function) + "".join([*_bound_values(function), *_constants(function)]), _LENGTH)
+
+
+def _constants(function: Any) -> Iterator[str]:
+    """The globals in capitals that a function reads, such as a list of words. Others may be state, such as a count."""
+    if not (inspect.isfunction(function) and _code_of(function)):
+        return
+    for name in sorted(name for name in _names_in(function.__code__) if name.isupper()):
+        value = function.__globals__.get(name)
+        value = sorted(value, key=str) if isinstance(value, set | frozenset) else getattr(value, "pattern", value)
+        if value is not None:
+            with contextlib.suppress(TypeError, ValueError):  # not plain data
+                yield json.dumps([name, value])
+
+
+def _names_in(code: CodeType) -> set[str]:
+    return set(code.co_names).union(*(_names_in(one) for one in code.co_consts if isinstance(one, CodeType)))
 
 
 def _bound_values(function: Any) -> Iterator[str]:

@@ -176,6 +176,16 @@ class TestResume:
         cell(loop)
         assert server.count == 9
 
+    def test_a_restored_chat_gets_the_summary_of_an_edited_function(self, cell, server):
+        cell(AGENTS + "def gist(*_): return 'Old.'")
+        server.say("A.", error(400), "B.")
+        loop = "chats = [me.initiate_chat(bot, message='Go.', max_turns=1, summary_method=gist) for _ in range(2)]"
+        with pytest.raises(ModelError):
+            cell(loop)
+        cell("def gist(*_): return 'New.'")
+        cell(loop)
+        assert [chat.summary for chat in cell.ns["chats"]] == ["New.", "New."] and server.count == 3
+
     def test_fresh_starts_a_python_chat_over(self, in_cell, server):
         server.say(call("send", to="a"), error(400))
         with pytest.raises(ModelError):
@@ -373,3 +383,22 @@ def test_a_react_agent_keeps_its_memory_when_a_broken_cell_is_rewritten(in_cell,
         in_cell("a", "await bot(Msg('me', 'I am Ann.', 'user'))\nawait bot(Msg('me', 'And?', 'user'))")
     in_cell("a", "await bot(Msg('me', 'Who am I?', 'user'))")
     assert "I am Ann." in server.seen()
+
+
+@pytest.mark.parametrize("words", ['["{}"]', '{{"{}", "other"}}', '{{"{}": 1}}'])
+def test_a_changed_constant_of_a_guard_ends_the_replay(cell, server, words):
+    cell("BANNED = " + words.format("pear"))
+    cell("def polite(text):\n    if any(word in BANNED for word in text.split()): raise agent_magics.Blocked('No.')")
+    cell("import agent_magics\n%agent me --no-model\n%agent bot --guard polite")
+    server.otherwise = "A plum"
+    replay(cell(TALK).save("chat.json"))
+    assert cell(TALK).messages[1].replayed
+    cell("BANNED = " + words.format("plum"))
+    assert cell(TALK).stop_reason == "blocked"
+
+
+def test_a_tool_whose_schema_has_odd_properties_is_still_offered(bot, plain, server):
+    schema = {"name": "odd", "description": "Odd.", "parameters": {"type": "object", "properties": 1}}
+    server.say("Fine.")
+    chat = plain("me").initiate_chat(bot("bob", {"functions": [schema]}), message="Go.", max_turns=1)
+    assert chat.summary == "Fine." and chat.request(1)["tools"][0]["function"]["name"] == "odd"
