@@ -15,6 +15,7 @@ JUPYTERS_OWN = re.compile(
     r"is not trusted|websocket_ping_timeout|Connection lost, reconnecting|reading '(kernel|schema)'"
     r"|Canceled future for|Kernel does not exist|404 \(Not Found\)|404 GET /api/kernels|Replacing stale connection"
     r"|without encryption|Menu entry for command|Y\.Doc|\.woff2|403 \(Forbidden\)|Plugin @jupyter.* to activate"
+    r"|/\.~\w+\.ipynb doesn't exist"  # it listed the folder just as a save removed its backup
 )
 BUSY_KERNEL_RESTARTS = re.compile(
     r".*in message handler:\nTraceback.*\n(?: .*\n)*.*Socket operation on non-socket|.*Got events for closed stream.*"
