@@ -87,7 +87,7 @@ def chromium_page(executable, height=1300):
 class Lab:
     def __init__(self, page, address, token):
         self.page, self.address, self.token = page, address, token
-        self.app = None
+        self.app, self.was_reloaded = None, False
 
     def load(self, path):
         self.page.goto(f"{self.address}/{path}?token={self.token}&reset")
@@ -107,7 +107,7 @@ class Lab:
         self.wait_for_kernel(kernel_status)
 
     def reload(self):
-        app, self.app = self.app, None
+        app, self.app, self.was_reloaded = self.app, None, True
         self.open_in(app, self.name, "busy")
 
     def open(self, name, starts):

@@ -17,6 +17,8 @@ JUPYTERS_OWN = re.compile(
     r"|without encryption|Menu entry for command|Y\.Doc|\.woff2|403 \(Forbidden\)|Plugin @jupyter.* to activate"
     r"|/\.~\w+\.ipynb doesn't exist"  # it listed the folder just as a save removed its backup
 )
+# A reloaded page says this when the kernel closes a widget that the page has not fetched yet.
+UNKNOWN_WIDGET = "Comm not found"
 BUSY_KERNEL_RESTARTS = re.compile(
     r".*in message handler:\nTraceback.*\n(?: .*\n)*.*Socket operation on non-socket|.*Got events for closed stream.*"
 )
@@ -49,6 +51,7 @@ def start(shared, app, request):
     log = folder / ".jupyter" / "log"
     logged = len(log.read_text())
     shutil.rmtree(folder / ".journal", ignore_errors=True)
+    lab.was_reloaded = False
     lab.page.complaints.clear()
     lab.page.outside_requests.clear()
 
@@ -66,5 +69,6 @@ def start(shared, app, request):
     written = BUSY_KERNEL_RESTARTS.sub("", log.read_text()[logged:])
     lines = [line for line in written.splitlines() if line and not line.startswith(("[I ", " "))]
     complaints = [line for line in (*lab.page.complaints, *lines) if not JUPYTERS_OWN.search(line)]
+    complaints = [line for line in complaints if not (lab.was_reloaded and line.startswith(UNKNOWN_WIDGET))]
     lab.close()
     assert not complaints + lab.page.outside_requests, "\n".join({one[:160]: 0 for one in complaints})
