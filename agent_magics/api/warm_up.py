@@ -9,7 +9,6 @@ import threading
 from typing import Any
 
 _MODULES = (
-    "openai",
     "agent_magics.models.transport",
     "agent_magics.commands.magics.chats",
     "agent_magics.display.live.screen",

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import contextlib
 import random
 from dataclasses import replace
 from typing import NamedTuple, Protocol
@@ -156,10 +157,11 @@ class _Call:
         if not (is_ollama and read and len(prompt) > ollama.SMALLEST_CONTEXT):
             return True
         if endpoint.context_tokens is None:
-            running = transport.get_json(endpoint, f"{endpoint.base_url.removesuffix('/v1')}/api/ps", key)
-            endpoint.context_tokens = (
-                ollama.context_of(endpoint.model, self._caller.wait(background.submit(running))) or 0
-            )
+            endpoint.context_tokens = 0
+            asking = transport.post_json(endpoint, endpoint.base_url.removesuffix("/v1"), key, "/api/ps", None)
+            with contextlib.suppress(ProviderError):
+                running = self._caller.wait(background.submit(asking))
+                endpoint.context_tokens = ollama.context_of(endpoint.model, running) or 0
         fit = ollama.fit(ollama.least_tokens(prompt), read, endpoint.context_tokens)
         if fit != "whole" and drop_more(self._request) is not None:
             self._caller.notice(f"This chat has outgrown the context that Ollama gives {endpoint.label}. {ollama.FIX}")

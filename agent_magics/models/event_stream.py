@@ -1,12 +1,9 @@
-"""Server-sent events whose data is JSON.
-
-The client's own reader passes each event through four generators, which is a fifth of the CPU time of a whole turn.
-"""
+"""Reads a stream of server-sent events whose data is JSON."""
 
 from __future__ import annotations
 
+import codecs
 import json
-from collections.abc import Iterator
 from typing import Any
 
 from agent_magics.core import limits
@@ -24,6 +21,7 @@ def check_size(chars: int) -> None:
 
 class EventReader:
     def __init__(self) -> None:
+        self._decoder = codecs.getincrementaldecoder("utf-8")("replace")
         self._unfinished: list[str] = []
         """The pieces of a line that hasn't ended."""
         self._data: list[str] = []
@@ -31,8 +29,9 @@ class EventReader:
         self._is_after_return = False
         self.is_done = False
 
-    def events(self, text: str) -> Iterator[Any]:
-        """Yields the events that this piece of the stream completes. Comments and non-data fields are skipped."""
+    def events(self, piece: bytes) -> list[Any]:
+        """The events that this piece of the stream completes. Comments and non-data fields are skipped."""
+        text, events = self._decoder.decode(piece), []
         if self._is_after_return:  # a CRLF may be split between two pieces
             text, self._is_after_return = text.removeprefix("\n"), not text
         self._is_after_return |= text.endswith("\r")
@@ -49,4 +48,5 @@ class EventReader:
                 data, self._data, self._size = "\n".join(self._data).strip(), [], 0
                 self.is_done |= data.startswith(_LAST)
                 if data and not self.is_done:
-                    yield json.loads(data)
+                    events.append(json.loads(data))
+        return events

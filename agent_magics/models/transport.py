@@ -1,19 +1,22 @@
-"""One streamed request on the background loop. `openai` is the HTTP client, for every protocol."""
+"""One HTTP request to a model's server, on the background loop, for every protocol."""
 
 from __future__ import annotations
 
 import asyncio
+import base64
+import contextlib
 import functools
 import json
 import os
 import re
 import socket
 import ssl
-from collections.abc import Iterator
+import urllib.request
+from collections.abc import AsyncIterator, Iterator
 from typing import TYPE_CHECKING, Any
-from urllib.parse import quote, urlsplit
-from urllib.request import getproxies
+from urllib.parse import quote, unquote, urlencode, urlsplit
 
+from agent_magics import __version__
 from agent_magics.core.errors import UsageError
 from agent_magics.models import background, key_rule
 from agent_magics.models.addresses import is_loopback
@@ -25,34 +28,75 @@ from agent_magics.models.provider_errors import ProviderError
 from agent_magics.models.reply_builder import ReplyBuilder
 
 if TYPE_CHECKING:
-    import openai
+    import aiohttp
 
-_CONNECT_SECONDS, _SECONDS_TO_END = 10, 0.5
-_HUNG_UP = re.compile("Disconnected|RemoteProtocol|ReadError|ConnectionReset")
-"""Matches the class names of dropped-connection errors, since the two HTTP libraries share no such class."""
+_CONNECT_SECONDS, _IDLE_SECONDS, _SECONDS_TO_END = 10, 5, 0.5
+_MOST_HEADER_BYTES = 100_000
+_HEADERS = {
+    "content-type": "application/json",
+    "accept": "application/json",
+    "user-agent": f"agent-magics/{__version__}",
+}
+_OPENAI_HEADERS = {"OPENAI_ORG_ID": "openai-organization", "OPENAI_PROJECT_ID": "openai-project"}
+
+
+class _HungUp(ProviderError):
+    """The server took the request and gave no answer, so it may bill for it."""
+
+
+def warm_up_module() -> None:
+    import aiohttp  # noqa: F401
 
 
 @functools.cache
-def _client(process: int, base_url: str) -> openai.AsyncOpenAI:
-    import openai
+def _session(process: int, base_url: str) -> aiohttp.ClientSession:
+    """The pool of connections to one server. It keeps no cookies, and takes no password from `.netrc`."""
+    import aiohttp
 
-    # A proxy can't reach this machine's own servers.
-    http = _http_client(goes_direct=base_url.startswith("http://") and is_loopback(base_url))
-    background.before_exit(http.aclose)
-    timeout = openai.Timeout(None, connect=_CONNECT_SECONDS)
-    return openai.AsyncOpenAI(base_url=base_url, api_key="none", max_retries=0, timeout=timeout, http_client=http)
-
-
-def _http_client(*, goes_direct: bool) -> Any:
-    import openai
-
-    # aiohttp reads a stream for a third less CPU, but can't go through a SOCKS proxy.
-    has_socks = any(address.startswith("socks") for address in getproxies().values())
-    kind = openai.DefaultAsyncHttpxClient if has_socks else openai.DefaultAioHttpClient
+    options: dict[str, Any] = {"limit": 0, "keepalive_timeout": _IDLE_SECONDS}
+    proxy = _proxy_for(base_url)
+    if base_url.startswith("https") or proxy.startswith("https"):
+        options["ssl"] = _trusted_certificates()
     try:
-        return kind(follow_redirects=False, trust_env=not goes_direct)  # a redirect could carry a key elsewhere
-    except (ImportError, ValueError):
-        raise UsageError("The proxy in the environment can't be used. For SOCKS: pip install socksio") from None
+        if proxy.startswith("socks"):
+            from aiohttp_socks import ProxyConnector
+
+            connector: Any = ProxyConnector.from_url(proxy.replace("socks5h:", "socks5:", 1), rdns=True, **options)
+        elif not proxy or (urlsplit(proxy).scheme in ("http", "https") and urlsplit(proxy).port != 0):
+            connector = aiohttp.TCPConnector(**options)
+        else:
+            raise ValueError(proxy)
+    except ValueError:
+        raise UsageError(
+            "The proxy in the environment can't be used. Write it like http://HOST:PORT or socks5://HOST:PORT."
+        ) from None
+    session = aiohttp.ClientSession(
+        connector=connector,
+        proxy=proxy if proxy.startswith("http") else None,
+        cookie_jar=aiohttp.DummyCookieJar(),
+        timeout=aiohttp.ClientTimeout(sock_connect=_CONNECT_SECONDS),
+        max_field_size=_MOST_HEADER_BYTES,
+    )
+    background.before_exit(session.close)
+    return session
+
+
+def _proxy_for(base_url: str) -> str:
+    """The proxy that the environment or the system names, if any. None can reach this machine's own servers."""
+    parts, proxies = urlsplit(base_url), urllib.request.getproxies()
+    proxy = proxies.get(parts.scheme) or proxies.get("all")
+    is_own = parts.scheme == "http" and is_loopback(base_url)
+    if not proxy or is_own or urllib.request.proxy_bypass(parts.netloc.rpartition("@")[2]):
+        return ""
+    return proxy if "://" in proxy else f"http://{proxy}"
+
+
+def _trusted_certificates() -> ssl.SSLContext:
+    """Those that SSL_CERT_FILE or SSL_CERT_DIR names, or else the system's."""
+    import httpx2
+
+    try:
+        return httpx2.create_ssl_context()
     except OSError as error:
         variable = "SSL_CERT_FILE" if os.environ.get("SSL_CERT_FILE") else "SSL_CERT_DIR"
         raise UsageError(
@@ -61,130 +105,119 @@ def _http_client(*, goes_direct: bool) -> Any:
         ) from None
 
 
-def warm_up_module() -> None:
-    """Imports the rest of the HTTP library ahead of time, by making a first client."""
-    _http_client(goes_direct=False)
-
-
-def _address_and_options(endpoint: Endpoint, wire: WireProtocol, base_url: str, key: str) -> tuple[str, Any]:
-    import openai
-
-    own = {name: openai.Omit() if value is None else value for name, value in wire.headers(key).items()}
-    headers: dict[str, Any] = {"Content-Type": "application/json", **own}
-    options = {"headers": headers}
-    if endpoint.provider.name != "openai" or not key_rule.may_go("", endpoint.base_url, endpoint.provider):
-        # Omit OpenAI's headers, which the client would add from the environment for any address.
-        custom = re.findall(r"(?m)^\s*([^:\n]+?)\s*:", os.environ.get("OPENAI_CUSTOM_HEADERS", ""))
-        others = [name for name in custom if name.title() not in headers]
-        headers |= dict.fromkeys(("OpenAI-Organization", "OpenAI-Project", *others), openai.Omit())
-    if endpoint.provider.name == "local":  # llama.cpp drops idle connections just as a slow chat reuses them
-        headers["Connection"] = "close"
-    if endpoint.provider.name == "azure":
+def _address_and_headers(endpoint: Endpoint, wire: WireProtocol, url: str, path: str, key: str) -> tuple[str, Any]:
+    headers, parts, provider = _HEADERS | wire.headers(key), urlsplit(url), endpoint.provider
+    if provider.name == "openai" and key_rule.may_go("", endpoint.base_url, provider):
+        headers |= _headers_for_openai()
+    if provider.name == "local":  # llama.cpp drops idle connections just as a slow chat reuses them
+        headers["connection"] = "close"
+    if provider.name == "azure":
         headers["api-key"] = key
         if endpoint.api_version[:1].isdigit() and wire.name == "chat":
-            headers["Authorization"] = openai.Omit()
-            parts = urlsplit(base_url)
-            path = f"{parts.path.partition('/openai')[0]}/openai/deployments/{quote(endpoint.model, safe='')}"
-            base_url = parts._replace(path=path).geturl()
-            options["params"] = {"api-version": endpoint.api_version}
-    headers |= endpoint.headers
-    return base_url, options
+            del headers["authorization"]
+            deployment = f"{parts.path.partition('/openai')[0]}/openai/deployments/{quote(endpoint.model, safe='')}"
+            parts = parts._replace(path=deployment, query=urlencode({"api-version": endpoint.api_version}))
+    headers |= {name.lower(): str(value) for name, value in endpoint.headers.items()}
+    login, has_login, host = parts.netloc.rpartition("@")
+    if has_login:
+        user, _, password = unquote(login).partition(":")
+        headers["authorization"] = f"Basic {base64.b64encode(f'{user}:{password}'.encode()).decode()}"
+    return parts._replace(netloc=host, path=parts.path.rstrip("/") + path).geturl(), headers
 
 
-@functools.cache
-def _full_address(base_url: str, path: str) -> str:
-    """Joins the base URL and the path. Cached, since the client would parse and rejoin them for each request."""
-    parts = urlsplit(base_url)
-    return parts._replace(path=parts.path.rstrip("/") + path).geturl()
+def _headers_for_openai() -> dict[str, str]:
+    """The headers that OpenAI's own client takes from the environment."""
+    custom = re.findall(r"(?m)^\s*([^:\n]+?)\s*:(.*)", os.environ.get("OPENAI_CUSTOM_HEADERS", ""))
+    named = {name: value for variable, name in _OPENAI_HEADERS.items() if (value := os.environ.get(variable))}
+    return named | {name.lower(): value.strip() for name, value in custom}
+
+
+async def _send(base_url: str, address: str, headers: Any, body: bytes | None) -> aiohttp.ClientResponse:
+    """Gives the response once its headers are there. No redirect is followed, since it could carry a key elsewhere."""
+    session, method = _session(os.getpid(), base_url), "GET" if body is None else "POST"
+    try:
+        response = await session.request(method, address, data=body, headers=headers, allow_redirects=False)
+    except Exception as error:
+        raise _connection_error(error) from None
+    if response.status < 300:
+        return response
+    async with response:
+        text = ""
+        with contextlib.suppress(Exception):
+            text = await _read_whole(response)
+            text = json.loads(text)
+    raise ProviderError.from_error(response.status, text, response.headers)
+
+
+@contextlib.asynccontextmanager
+async def _answered_within(seconds: float) -> AsyncIterator[asyncio.Timeout]:
+    """Turns silence, and a body that can't be read, into a ProviderError."""
+    try:
+        async with asyncio.timeout(seconds) as silence:
+            yield silence
+    except (ProviderError, UsageError):
+        raise
+    except Exception as error:
+        raise (ProviderError.silence(seconds) if silence.expired() else fault_from(error)) from None
 
 
 async def stream(sent: Outgoing, base_url: str, key: str, builder: ReplyBuilder) -> None:
     """Streams a reply into the builder, or raises ProviderError."""
-    import openai
-
     endpoint, wire = sent.endpoint, sent.wire
-    base_url, options = _address_and_options(endpoint, wire, base_url, key)
-    body = wire.encode(sent.whole_prompt, sent.fields)
-    client, reader = _client(os.getpid(), base_url), EventReader()
-    try:
-        # The timeout is for silence, not for the whole reply. Keep-alive comments don't reset it.
-        async with asyncio.timeout(endpoint.timeout) as silence:
-            builder.may_be_billed = True
-            # `create` would check the whole history again on each call, and build a model for each chunk.
-            chunks: Any = await client.post(
-                _full_address(base_url, wire.path),
-                cast_to=object,
-                content=body,
-                options=options,
-                stream=True,
-                stream_cls=openai.AsyncStream[object],
-            )
-            async with chunks:
-                if "application/json" in chunks.response.headers.get("content-type", ""):
-                    wire.read(await _read_whole(chunks.response), builder)
-                else:
-                    await _read_events(chunks.response, reader, sent, builder, silence)
-    except ProviderError:
-        raise
-    except Exception as error:
-        builder.may_be_billed = not _was_turned_away(error)
-        if not reader.is_done:
-            raise (
-                ProviderError.silence(endpoint.timeout) if isinstance(error, TimeoutError) else fault_from(error)
-            ) from None
-    if reader.is_done and builder.size:  # some servers name no reason for the end
-        builder.finish = builder.finish or "stop"
+    address, headers = _address_and_headers(endpoint, wire, base_url, wire.path, key)
+    body, builder.may_be_billed = wire.encode(sent.whole_prompt, sent.fields), True
+    # The timeout is for silence, not for the whole reply. Keep-alive comments don't reset it.
+    async with _answered_within(endpoint.timeout) as silence:
+        try:
+            response = await _send(base_url, address, headers, body)
+        except Exception as error:
+            builder.may_be_billed = isinstance(error, _HungUp)
+            raise
+        async with response:
+            if "application/json" in response.headers.get("content-type", ""):
+                wire.read(json.loads(await _read_whole(response)), builder)
+            else:
+                await _read_events(response, sent, builder, silence)
     wire.finish(sent.fields, builder)
     if not builder.finish:
         raise ProviderError("passing", "the reply was cut off")
 
 
-async def _read_whole(response: Any) -> Any:
-    """The answer of a server that doesn't stream."""
+async def _read_whole(response: aiohttp.ClientResponse) -> str:
     body = bytearray()
-    async for piece in response.aiter_bytes():
+    async for piece in response.content.iter_any():
         body += piece
         check_size(len(body))
-    return json.loads(body)
+    return body.decode("utf-8-sig", "replace").strip()
 
 
 async def _read_events(
-    response: Any, reader: EventReader, sent: Outgoing, builder: ReplyBuilder, silence: asyncio.Timeout
+    response: aiohttp.ClientResponse, sent: Outgoing, builder: ReplyBuilder, silence: asyncio.Timeout
 ) -> None:
-    now, seconds = asyncio.get_running_loop().time, sent.endpoint.timeout
-    response.encoding = "utf-8"
-    async for text in response.aiter_text():
-        for event in (events := list(reader.events(text))):
+    now, seconds, reader = asyncio.get_running_loop().time, sent.endpoint.timeout, EventReader()
+    while not reader.is_done and (piece := await response.content.readany()):
+        for event in (events := reader.events(piece)):
             if event.get("error"):  # a gateway reports its own errors like this, in any protocol
                 raise ProviderError.from_error(None, event["error"])
             sent.wire.read(event, builder)
         if events and now() + seconds * 0.9 > (silence.when() or 0):
             silence.reschedule(now() + seconds * 1.1)
-        if reader.is_done:  # reading on to the end lets the connection be used again, but a server may never get there
-            silence.reschedule(min(now() + _SECONDS_TO_END, silence.when() or 0))
-
-
-async def get_json(endpoint: Endpoint, address: str, key: str) -> Any:
-    """Sends a GET request. Returns the JSON answer, or None on any failure."""
-    base_url, options = _address_and_options(endpoint, PROTOCOLS["chat"], endpoint.base_url, key)
-    try:
-        async with asyncio.timeout(_CONNECT_SECONDS):
-            return await _client(os.getpid(), base_url).get(address, cast_to=object, options=options)
-    except Exception:
-        return None
+    if reader.is_done and builder.size:  # some servers name no reason for the end
+        builder.finish = builder.finish or "stop"
+    if not response.content.is_eof():  # only then can the connection be used again, but a server may never get there
+        silence.reschedule(None)
+        with contextlib.suppress(Exception):
+            await asyncio.wait_for(response.content.wait_eof(), _SECONDS_TO_END)
 
 
 async def post_json(endpoint: Endpoint, base_url: str, key: str, path: str, body: Any) -> Any:
-    """Sends a POST request, and returns the JSON answer. Raises ProviderError."""
-    base_url, options = _address_and_options(endpoint, PROTOCOLS["chat"], base_url, key)
-    try:
-        async with asyncio.timeout(endpoint.timeout):
-            address = _full_address(base_url, path)
-            return await _client(os.getpid(), base_url).post(address, cast_to=object, body=body, options=options)
-    except TimeoutError:
-        raise ProviderError.silence(endpoint.timeout) from None
-    except Exception as error:
-        raise fault_from(error) from None
+    """Gives the JSON answer, or raises ProviderError. With None as the body it is a GET request."""
+    address, headers = _address_and_headers(endpoint, PROTOCOLS["chat"], base_url, path, key)
+    data = None if body is None else json.dumps(body).encode()
+    async with _answered_within(endpoint.timeout if data else _CONNECT_SECONDS):
+        response = await _send(base_url, address, headers, data)
+        async with response:
+            return json.loads(await response.read())
 
 
 def _causes(error: BaseException | None) -> Iterator[BaseException]:
@@ -195,17 +228,10 @@ def _causes(error: BaseException | None) -> Iterator[BaseException]:
         error = error.__cause__ or error.__context__
 
 
-def _was_turned_away(error: Exception) -> bool:
-    """Whether the request was refused, or never reached the server. One on which the server hung up may be billed."""
-    import openai
+def _connection_error(error: Exception) -> ProviderError:
+    """What went wrong before any answer came."""
+    import aiohttp
 
-    has_hung_up = any(_HUNG_UP.search(type(cause).__name__) for cause in _causes(error))
-    return isinstance(error, openai.APIStatusError) or (
-        isinstance(error, openai.APIConnectionError) and not has_hung_up
-    )
-
-
-def _connection_fault(error: Exception) -> ProviderError:
     causes = list(_causes(error))
     for cause in reversed(causes):
         if isinstance(cause, ssl.SSLCertVerificationError):
@@ -214,22 +240,19 @@ def _connection_fault(error: Exception) -> ProviderError:
             )
         if isinstance(cause, ssl.SSLError) and not isinstance(cause, ssl.SSLEOFError | ssl.SSLZeroReturnError):
             return ProviderError("tls", f"no secure connection: {getattr(cause, 'reason', 'TLS failed')}")
-        if "Proxy" in type(cause).__name__:  # the two HTTP libraries have no such class in common
-            status = re.match(r"\d{3}\b", str(cause))  # the rest may quote the proxy's password
-            return ProviderError("proxy", f"the proxy answered {status[0]}" if status else "no connection to the proxy")
-    is_unknown_host = any(isinstance(cause, socket.gaierror) for cause in causes)
-    return ProviderError(
-        "unreachable", "no connection: its host's name isn't found" if is_unknown_host else "no connection"
-    )
+        if "Proxy" in type(cause).__name__:  # HTTP and SOCKS proxies have no such class in common
+            status = getattr(cause, "status", None)  # the error's text may quote the proxy's password
+            return ProviderError("proxy", f"the proxy answered {status}" if status else "no connection to the proxy")
+    if any(isinstance(cause, socket.gaierror) for cause in causes):
+        return ProviderError("unreachable", "no connection: its host's name isn't found")
+    is_unsent = isinstance(error, aiohttp.ClientConnectorError | aiohttp.ConnectionTimeoutError | ValueError)
+    return (ProviderError if is_unsent else _HungUp)("unreachable", "no connection")
 
 
-def fault_from(error: Exception) -> ProviderError:
-    import openai
-
-    if isinstance(error, openai.APIStatusError):
-        return ProviderError.from_error(error.status_code, error.body, error.response.headers)
-    if isinstance(error, openai.APIConnectionError):
-        return _connection_fault(error)
-    if isinstance(error, openai.APIError):
-        return ProviderError.from_error(None, error.body or error.message)
+def fault_from(error: Any) -> ProviderError:
+    """For a reply that can't be read, or an error of the `openai` package, which Colab's model raises."""
+    if status := getattr(error, "status_code", None):
+        return ProviderError.from_error(status, error.body, error.response.headers)
+    if body := getattr(error, "body", None):
+        return ProviderError.from_error(None, body)
     return ProviderError("passing", f"the reply broke off or was garbled: {type(error).__name__}")

@@ -1,6 +1,8 @@
 """Addresses, certificates and proxies."""
 
+import select
 import socket
+import socketserver
 import ssl
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -15,13 +17,13 @@ from tests.support.server import Server, error
 
 
 @pytest.fixture(autouse=True)
-def new_clients(monkeypatch):
-    """A client reads the environment when it is made."""
-    for name in ("no_proxy", "NO_PROXY", "https_proxy", "HTTPS_PROXY", "all_proxy", "ALL_PROXY"):
+def new_sessions(monkeypatch):
+    """A session reads the environment when it is made."""
+    for name in ("no_proxy", "NO_PROXY", "http_proxy", "https_proxy", "HTTPS_PROXY", "all_proxy", "ALL_PROXY"):
         monkeypatch.delenv(name, raising=False)
-    transport._client.cache_clear()
+    transport._session.cache_clear()
     yield
-    transport._client.cache_clear()
+    transport._session.cache_clear()
 
 
 @pytest.mark.parametrize(
@@ -66,7 +68,7 @@ def test_an_untrusted_certificate_is_named_and_the_fix_works(plain, secure, monk
         ask(plain("a", llm_config=secure.config()))
     assert "Retrying" not in capsys.readouterr().err
     monkeypatch.setenv("SSL_CERT_FILE", str(tmp_path / "authority.pem"))
-    transport._client.cache_clear()
+    transport._session.cache_clear()
     assert ask(plain("a", llm_config=secure.config())) == "reply 1"
 
 
@@ -114,3 +116,56 @@ def test_a_407_on_a_plain_request(bot, server):
     server.say(error(407))
     with pytest.raises(ModelError, match="HTTP_PROXY"):
         ask(bot("a"))
+
+
+class Socks(socketserver.StreamRequestHandler):
+    """A SOCKS 5 proxy that notes the host that it is asked for, and connects every client to the test's server."""
+
+    def handle(self):
+        self.rfile.read(self.rfile.read(2)[1])
+        self.wfile.write(b"\x05\x00")
+        self.server.hosts.append(self.rfile.read(self.rfile.read(5)[4]).decode())
+        self.rfile.read(2)
+        self.wfile.write(b"\x05\x00\x00\x01" + bytes(6))
+        with socket.create_connection(("127.0.0.1", self.server.target)) as target:
+            other = {target: self.connection, self.connection: target}
+            while (ready := select.select(list(other), [], [], 1)[0]) and (data := ready[0].recv(65536)):
+                other[ready[0]].sendall(data)
+
+
+@pytest.mark.parametrize("scheme", ["socks5", "socks5h"])
+def test_a_socks_proxy_carries_the_call_and_looks_the_host_up(bot, server, monkeypatch, scheme):
+    with socketserver.TCPServer(("127.0.0.1", 0), Socks) as proxy:
+        proxy.hosts, proxy.target = [], server.server_port
+        threading.Thread(target=proxy.handle_request, daemon=True).start()
+        monkeypatch.setenv("all_proxy", f"{scheme}://127.0.0.1:{proxy.server_address[1]}")
+        assert ask(bot("a", {"base_url": "http://models.invalid/v1"})) == "reply 1"
+    assert proxy.hosts == ["models.invalid"]
+
+
+def test_an_http_proxy_gets_its_own_login_and_the_server_its_key(bot, server, monkeypatch):
+    monkeypatch.setenv("http_proxy", f"ann:hunter2@127.0.0.1:{server.server_port}")
+    assert ask(bot("a", {"base_url": "http://models.invalid/v1", "api_key": "the-key"})) == "reply 1"
+    assert server.paths == ["http://models.invalid/v1/chat/completions"]
+    assert server.headers[0]["Proxy-Authorization"] == "Basic YW5uOmh1bnRlcjI="
+    assert server.headers[0]["Authorization"] == "Bearer the-key"
+
+
+def test_no_proxy_exempts_a_host(plain, secure, monkeypatch, tmp_path):
+    monkeypatch.setenv("SSL_CERT_FILE", str(tmp_path / "authority.pem"))
+    monkeypatch.setenv("https_proxy", "ftp://127.0.0.1:1")
+    with pytest.raises(UsageError, match="proxy in the environment can't be used"):
+        ask(plain("a", llm_config=secure.config()))
+    monkeypatch.setenv("no_proxy", "localhost, 127.0.0.1")
+    assert ask(plain("a", llm_config=secure.config())) == "reply 1"
+
+
+def test_a_login_in_the_address_is_sent_as_basic_authentication(bot, server):
+    assert ask(bot("a", {"base_url": server.url.replace("//", "//ann:hunter%32@")})) == "reply 1"
+    assert server.headers[0]["Authorization"] == "Basic YW5uOmh1bnRlcjI="
+
+
+def test_a_cookie_is_not_sent_back(bot, server):
+    server.say({**error(500), "headers": {"Set-Cookie": "visitor=1", "Retry-After": "0"}})
+    ask(bot("a", {"base_url": server.url.replace("127.0.0.1", "localhost")}))
+    assert [headers["Cookie"] for headers in server.headers] == [None, None]

@@ -30,8 +30,8 @@ class AnthropicWire(WireProtocol):
     lacks = ("seed", "frequency_penalty", "presence_penalty", "logit_bias", "verbosity")
     optional_parts: ClassVar = {"cache_control": ("cache_control",), SCHEMA: ("format", "schema", "grammar")}
 
-    def headers(self, key: str) -> dict[str, str | None]:
-        return {"Authorization": None, "X-Api-Key": key or "none", "Anthropic-Version": VERSION}
+    def headers(self, key: str) -> dict[str, str]:
+        return {"x-api-key": key or "none", "anthropic-version": VERSION}
 
     def fields(self, request: Request, endpoint: Endpoint) -> dict[str, Any]:
         options = endpoint.options()

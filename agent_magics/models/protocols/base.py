@@ -38,9 +38,9 @@ class WireProtocol(ABC):
     def finish(self, fields: Mapping[str, Any], reply: ReplyBuilder) -> None:  # noqa: B027
         """Called when the stream has ended."""
 
-    def headers(self, key: str) -> dict[str, str | None]:
-        """The headers that carry the key. A value of None removes a header that the client would add."""
-        return {"Authorization": f"Bearer {key or 'none'}"}
+    def headers(self, key: str) -> dict[str, str]:
+        """The headers that carry the key, with their names in lower case."""
+        return {"authorization": f"Bearer {key or 'none'}"}
 
 
 def enforced_schema(request: Request, endpoint: Endpoint) -> Mapping[str, Any] | None:
