@@ -15,7 +15,6 @@ from agent_magics.display import html, words
 from agent_magics.display.code_results import code_result
 from agent_magics.display.html import AMBER, GREY, RED, Card, escape, printable
 from agent_magics.display.markdown import rendering
-from agent_magics.display.markdown.highlighting import highlighted
 
 _STREAMED_TAIL = 3000
 _LONG_TASK_LINES = 25
@@ -56,7 +55,7 @@ def _body(message: Message) -> str:
     if not content.strip():
         return "" if message.tool_calls or message.carried else html.quiet("(no message)")
     if fields := message.fields:
-        return highlighted(json.dumps(fields, indent=2, ensure_ascii=False, default=str), "json")
+        return rendering.highlighted(json.dumps(fields, indent=2, ensure_ascii=False, default=str), "json")
     rendered = rendering.as_typed(content) if words.is_typed(message) else rendering.render(content)
     is_long_task = message.source == "opening" and content.count("\n") > _LONG_TASK_LINES
     return f'<div style="max-height:360px;overflow:auto">{rendered}</div>' if is_long_task else rendered

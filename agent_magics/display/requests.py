@@ -10,7 +10,7 @@ from agent_magics.core.errors import EARLIER_CELL_GONE
 from agent_magics.core.messages import Reply
 from agent_magics.display import html
 from agent_magics.display.html import GREY, Card, escape
-from agent_magics.display.markdown.highlighting import highlighted
+from agent_magics.display.markdown.rendering import highlighted
 from agent_magics.models.prompt_pictures import text_of
 
 

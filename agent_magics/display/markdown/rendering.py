@@ -1,16 +1,18 @@
-"""Text as HTML: Markdown from a model, or just what a person typed."""
+"""Text as HTML: Markdown from a model, with its code and formulas, or just what a person typed."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+import functools
+import re
+from collections.abc import Callable
+from typing import Any
 
-from markdown_it.renderer import RendererHTML
+import nh3
 from markdown_it.token import Token
 
+from agent_magics.core.fences import PYTHON, SHELL, is_python
 from agent_magics.display import html
-from agent_magics.display.html import MONO, escape
-from agent_magics.display.markdown.highlighting import highlighted
-from agent_magics.display.markdown.maths import typeset
+from agent_magics.display.html import GREY, MONO, PRE, escape, printable
 from agent_magics.display.markdown.parsing import LONGEST_PARSED, parse, parser, prose_and_code
 
 _LONGEST_UNBROKEN_CELL = 30
@@ -24,22 +26,21 @@ _RULES: dict[str, Callable[[Token], str]] = {
     "fence": lambda token: highlighted(token.content, (token.info.split() or [""])[0]),
     "code_block": lambda token: highlighted(token.content, ""),
     "code_inline": lambda token: f'<code style="{MONO}">{escape(token.content)}</code>',
-    "maths_inline": lambda token: typeset(token.content, is_displayed=False),
-    "maths_displayed": lambda token: typeset(token.content, is_displayed=True),
+    "maths_inline": lambda token: _typeset(token.content, is_displayed=False),
+    "maths_displayed": lambda token: _typeset(token.content, is_displayed=True),
     "table_open": lambda token: f'<div style="{html.SCROLLS}"><table style="{html.TABLE}">',
     "table_close": lambda token: "</table></div>",
 }
 
-
-def _rule(render: Callable[[Token], str]) -> Callable[..., str]:
-    def apply(tokens: Sequence[Token], index: int, *_: object) -> str:
-        return render(tokens[index])
-
-    return apply
-
-
-_RENDERER = RendererHTML()
-_RENDERER.rules |= {name: _rule(render) for name, render in _RULES.items()}  # type: ignore[misc]
+_MATHML_TAGS = set(
+    """math mi mn mo ms mtext mspace mrow mfrac msqrt mroot mstyle mpadded mphantom menclose msub msup msubsup
+    munder mover munderover mtable mtr mtd""".split()  # noqa: SIM905
+)
+_MATHML_ATTRIBUTES = {"display", "mathvariant", "stretchy", "fence", "form", "accent", "columnalign", "linethickness"}
+# The converter knows only one of the environments that stack lines, and none that merely wraps one.
+_STACKED = re.compile(r"\\(begin|end)\{(?:align(?:ed)?|gather(?:ed)?|multline|split)\*?\}")
+_WRAPPER = re.compile(r"\\(?:begin|end)\{equation\*?\}|\\(?:nonumber|notag)\b")
+_MACRO = re.compile(r"newcommand|newenvironment|\\def|\\Declare")  # these can expand without end
 
 
 def render(text: str) -> str:
@@ -53,7 +54,10 @@ def render(text: str) -> str:
             style = f"{html.CELL};text-align:left;{'min-width:200px' if is_prose else 'white-space:nowrap'}"
         if style:
             token.attrSet("style", f"{style};{token.attrGet('style') or ''}")
-    return _RENDERER.render(tokens, parser().options, {})
+        for node in (token, *(token.children or ())):
+            if rule := _RULES.get(node.type):
+                node.type, node.content = "html_inline", rule(node)
+    return str(parser().renderer.render(tokens, parser().options, {}))
 
 
 def as_typed(text: str) -> str:
@@ -68,3 +72,70 @@ def as_typed(text: str) -> str:
             lines = escape(piece.strip("\r\n"))
             parts.append(f'<div style="margin:4px 0;white-space:pre-wrap">{lines}</div>')
     return "".join(parts)
+
+
+def highlighted(code: str, language: str) -> str:
+    """Highlighted code as HTML. Programs wrap, so that a person sees all that they approve. Other text scrolls."""
+    import pygments
+    from pygments.util import ClassNotFound
+
+    try:
+        lexer = _lexer(language.lower()) if language else None
+    except ClassNotFound:
+        lexer = None
+    inner = pygments.highlight(printable(code), lexer, _formatter()) if lexer else escape(code)
+    wrapping = "pre-wrap" if language.lower() in PYTHON | SHELL or (not language and is_python(code)) else "pre"
+    return f'<pre style="{PRE};white-space:{wrapping}">{inner.rstrip()}</pre>'
+
+
+@functools.lru_cache(maxsize=32)
+def _lexer(language: str) -> Any:
+    from pygments.lexers import get_lexer_by_name
+
+    return get_lexer_by_name(language)
+
+
+@functools.cache
+def _formatter() -> Any:
+    from pygments.formatters import HtmlFormatter
+    from pygments.style import Style
+    from pygments.token import Comment, Keyword, Name, Number, Operator, String
+
+    class BothThemes(Style):
+        styles = {  # noqa: RUF012
+            **dict.fromkeys((Keyword, Operator.Word), "#a665dd"),
+            **dict.fromkeys((Name.Builtin, Name.Function, Name.Class, Name.Tag), "#3d86e8"),
+            String: "#2e9e5b",
+            Number: "#d9730d",
+            Comment: f"italic {GREY}",
+        }
+
+    return HtmlFormatter(style=BothThemes, noclasses=True, nowrap=True)
+
+
+def _typeset(latex: str, *, is_displayed: bool) -> str:
+    """A formula as MathML, with its source as the fallback for an untrusted notebook, which drops MathML."""
+    source = f'<code style="{MONO}">{escape(latex)}</code>'
+    if not (mathml := _as_mathml(latex, "block" if is_displayed else "inline")):
+        return source
+    shown = "block);overflow:auto hidden;padding:4px 0" if is_displayed else "inline)"
+    return (
+        f'<span style="display:none;font-size:115%;display:var(--agent-maths,{shown}">{mathml}</span>'
+        f'<span style="display:var(--agent-maths-source,none)">{source}</span>'
+    )
+
+
+def _as_mathml(latex: str, display: str) -> str:
+    from latex2mathml.converter import convert
+
+    if _MACRO.search(latex):
+        return ""
+    try:
+        converted = convert(_STACKED.sub(r"\\\1{align*}", _WRAPPER.sub("", latex)), display=display)
+    except Exception:
+        return ""
+    mathml = nh3.clean(converted, tags=_MATHML_TAGS, attributes={"*": _MATHML_ATTRIBUTES})
+    # Chromium lines columns up only by CSS.
+    return re.sub(
+        r'<mtd columnalign="(left|right)"', r'<mtd style="text-align:-webkit-\1;padding:3px 0" columnalign="\1"', mathml
+    )
