@@ -3,17 +3,19 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable, Iterator
-from typing import Any
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+import ipywidgets
 
 from agent_magics.chats.forks import Edit
 from agent_magics.core.chat_log import ChatLog
 from agent_magics.core.errors import one_line
-from agent_magics.core.messages import Message
+from agent_magics.core.messages import Message, Reply
 from agent_magics.core.redaction import clean
 from agent_magics.display import cards, html
 from agent_magics.display.html import Card, notice_card
-from agent_magics.display.inspector.branches import Branch, Inspected
 from agent_magics.display.live.panel import Panel
 from agent_magics.display.live.widgets import WidgetSet
 from agent_magics.display.requests import request_card
@@ -21,6 +23,46 @@ from agent_magics.display.requests import request_card
 PAGE = 30
 MakeFork = Callable[[Any, int, Edit | None, Panel], object]
 """Adds a fork to the result's `forks`, and shows it in the panel while it runs."""
+
+
+class Inspected(Protocol):
+    log: ChatLog
+
+    @property
+    def forks(self) -> Sequence[Any]: ...
+
+
+@dataclass(frozen=True)
+class Branch:
+    """A chat or one of its forks, as a node of their tree."""
+
+    result: Inspected
+    parent: Branch | None = None
+    path: str = ""
+    """The Python path to this fork from the inspected chat, such as `.forks[0]`."""
+
+    @property
+    def cut(self) -> int:
+        """The number of its first message that may differ from its parent's."""
+        return self.result.log.fork_of[1] if self.parent and self.result.log.fork_of else -1
+
+    def children(self) -> list[Branch]:
+        return [Branch(fork, self, f"{self.path}.forks[{n}]") for n, fork in enumerate(self.result.forks)]
+
+    def alternatives(self, place: int) -> tuple[list[Branch], int]:
+        """The branches that diverge at message `place`, and the index of the one that this branch follows."""
+        line = [self]
+        while line[-1].parent and line[-1].cut >= place:
+            line.append(line[-1].parent)
+        found = [line[-1], *line[-1]._parting_at(place)]
+        return found, found.index(next((branch for branch in line if branch.cut == place), line[-1]))
+
+    def _parting_at(self, place: int) -> Iterator[Branch]:
+        for child in self.children():
+            if child.cut == place:
+                yield child
+            if child.cut >= place:
+                yield from child._parting_at(place)
 
 
 class MessageList(WidgetSet):
@@ -50,10 +92,8 @@ class MessageList(WidgetSet):
                 self._made[branch.path, place] = _Row(self, place, message, heading)
             self._rows.append(row := self._made[branch.path, place])
             row.show_switch()
-        self._lay_out([self._more] if len(self._rows) < len(messages) else [self._footer])
-
-    def _lay_out(self, tail: list[Any]) -> None:
-        self.box.children = [*(row.box for row in self._rows), *tail]
+        tail = self._more if len(self._rows) < len(messages) else self._footer
+        self.box.children = [*(row.box for row in self._rows), tail]
 
     def fork(self, row: _Row, edit: Edit | None) -> None:
         """Forks the chat at a row. A double click's second click comes from a replaced row, and is ignored."""
@@ -94,7 +134,7 @@ class _Row:
         self.editors: list[Any] = []
         buttons = [owner.html(html.quiet(f"message {place}\xa0"))]
         if reply := message.reply:
-            buttons.append(owner.quiet_button("Show prompt", lambda: self._toggle("prompt", [request_card(reply)])))
+            buttons.append(owner.quiet_button("Show prompt", lambda: self._show_prompt(reply)))
         if owner.branch.result.log.is_chat:
             buttons.append(owner.quiet_button("Retry", lambda: owner.fork(self, None)))
             buttons.append(owner.quiet_button("Edit and fork", self._edit))
@@ -106,12 +146,12 @@ class _Row:
     def open(self, *widgets: Any, name: str = "") -> None:
         self._drawer.children, self._opened = widgets, name
 
-    def _toggle(self, name: str, shown: list[Card]) -> None:
-        if self._opened == name:
+    def _show_prompt(self, reply: Reply) -> None:
+        if self._opened == "prompt":
             self.open()
         elif not self._owner.is_forking:
-            halves = [self._owner.column([self._owner.card(card)], "agent-magics-half") for card in shown]
-            self.open(self._owner.row(halves, "agent-magics-halves"), name=name)
+            half = self._owner.column([self._owner.card(request_card(reply))], "agent-magics-half")
+            self.open(self._owner.row([half], "agent-magics-halves"), name="prompt")
 
     def show_switch(self) -> None:
         owner = self._owner
@@ -127,8 +167,6 @@ class _Row:
             ]
 
     def _compare(self, branches: list[Branch], pair: list[int]) -> None:
-        import ipywidgets
-
         if self._opened == "compare":
             self.open()
             return

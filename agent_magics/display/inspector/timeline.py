@@ -33,10 +33,7 @@ def timeline(log: ChatLog) -> str:
         return html.block(html.quiet("This chat made no calls."))
     starts = list(_starts(calls))
     whole = max(start + call.seconds for start, call in zip(starts, calls, strict=True))
-    rows = [
-        _row(call, start / whole if whole else 0, call.seconds / whole if whole else 0)
-        for start, call in zip(starts, calls, strict=True)
-    ]
+    rows = [_row(call, start, whole) for start, call in zip(starts, calls, strict=True)]
     total = ["<b>In all</b>", "", "", f"{whole:.2f} s", *_figures([call.outcome for call in calls])]
     headings = ["Agent", "Call", "When", "Time", "Tokens in", "Tokens out", "Cost"]
     body = "".join(_cells(row, "td") for row in (*rows, total))
@@ -55,7 +52,8 @@ def _starts(calls: list[CallRecord]) -> Iterator[float]:
         yield call.started - skipped
 
 
-def _row(call: CallRecord, start: float, length: float) -> list[str]:
+def _row(call: CallRecord, start: float, whole: float) -> list[str]:
+    start, length = (start / whole, call.seconds / whole) if whole else (0, 0)
     outcome = call.outcome
     deed = f"tool {outcome.name}" if isinstance(outcome, ToolResult) else _DEEDS[call.kind]
     if isinstance(outcome, Reply):
@@ -73,9 +71,7 @@ def _figures(outcomes: list[object]) -> list[str]:
 
 
 def _cells(cells: list[str], tag: str) -> str:
-    styles = (f"{CELL};white-space:nowrap;text-align:{'left' if place < 3 else 'right'}" for place in range(len(cells)))
-    return (
-        "<tr>"
-        + "".join(f'<{tag} style="{style}">{cell}</{tag}>' for style, cell in zip(styles, cells, strict=True))
-        + "</tr>"
-    )
+    row = ""
+    for place, cell in enumerate(cells):
+        row += f'<{tag} style="{CELL};white-space:nowrap;text-align:{"left" if place < 3 else "right"}">{cell}</{tag}>'
+    return f"<tr>{row}</tr>"

@@ -13,8 +13,7 @@ import ipywidgets
 from agent_magics.core.errors import UsageError, one_line
 from agent_magics.display import html, words
 from agent_magics.display.inspector import speakers, timeline
-from agent_magics.display.inspector.branches import Inspected
-from agent_magics.display.inspector.messages import MakeFork, MessageList
+from agent_magics.display.inspector.messages import Inspected, MakeFork, MessageList
 from agent_magics.display.live.widgets import WidgetSet
 
 _MESSAGES, _TIMELINE, _SPEAKERS = "Messages", "Timeline", "Who spoke to whom"
