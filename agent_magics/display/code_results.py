@@ -7,6 +7,8 @@ import re
 from collections.abc import Iterator
 from pathlib import PurePosixPath
 
+import nh3
+
 from agent_magics.core.messages import CodeRun, Shown
 from agent_magics.core.parts import File
 from agent_magics.display import html, words
@@ -63,9 +65,12 @@ def code_result(run: CodeRun) -> Card:
     parts.append(f"<div>{html.quiet(verdict(run), RED if run.exit_code else GREEN)}</div>")
     for thing in in_order(run):
         if isinstance(thing, Shown) and thing.media_type in CHART_TYPES:
-            caption, chart = chart_of(thing)
-            parts.append(f"<div>{caption}</div>")
-            charts += [chart] if chart else []
+            try:
+                charts.append({thing.media_type: safe_spec(thing), "text/plain": _NOT_DRAWN})
+                caption = html.quiet(f"{chart_name(thing)}: ")
+            except UnsafeChart as why:
+                caption = html.quiet(f"{chart_name(thing)} is not drawn, since {why}: ", AMBER)
+            parts.append(f"<div>{caption}{_link('chart.json', thing.data, 'its data')}</div>")
         else:
             parts.append(html.pre(thing, wraps=False) if isinstance(thing, str) else _shown(thing))
     if run.files:
@@ -79,31 +84,19 @@ def chart_name(shown: Shown) -> str:
     return name[:1].upper() + name[1:]
 
 
-def chart_of(shown: Shown) -> tuple[str, dict[str, object] | None]:
-    """A chart's caption, and the output that draws it, which is None if the chart is unsafe."""
-    link = _link("chart.json", shown.data, "its data")
-    try:
-        spec = safe_spec(shown)
-    except UnsafeChart as why:
-        return f"{html.quiet(f'{chart_name(shown)} is not drawn, since {why}: ', AMBER)}{link}", None
-    return f"{html.quiet(f'{chart_name(shown)}: ')}{link}", {shown.media_type: spec, "text/plain": _NOT_DRAWN}
-
-
 def _shown(thing: Shown | File) -> str:
     if address := picture_url(thing):
         return html.image(address, thing.name if isinstance(thing, File) else "A picture that the code displayed")
     assert isinstance(thing, Shown)
     if thing.media_type in ("text/markdown", "text/latex"):
         return rendering.render(thing.data.decode(errors="replace"))
-    if markup := sanitised(thing):
+    if markup := _sanitised(thing):
         return f'<div style="{html.SCROLLS};max-height:420px">{markup}</div>'
     return html.pre(thing.text, wraps=False)
 
 
-def sanitised(shown: Shown) -> str:
+def _sanitised(shown: Shown) -> str:
     """Displayed HTML, reduced to tables, plain markup and embedded pictures. Empty if it isn't HTML or is too big."""
-    import nh3
-
     tags = shown.data.count(b"<")
     if (
         shown.media_type != "text/html"

@@ -6,10 +6,9 @@ import html
 import re
 import zlib
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
-if TYPE_CHECKING:
-    from agent_magics.core.parts import Picture
+from agent_magics.core.parts import Picture
 
 GREY, TINT, RED, AMBER, GREEN = "#848b94", "rgba(128,128,128,0.09)", "#e5534b", "#c08400", "#2e9e5b"
 LINE = "1px solid rgba(128,128,128,0.3)"
@@ -94,12 +93,9 @@ def picture(part: Picture) -> str:
     return image(part.data_url, "A picture in the message")
 
 
-def fold(summary: str, inner: str, is_open: bool = False) -> str:
-    return (
-        f'<details{" open" if is_open else ""} style="margin:4px 0">'
-        f'<summary style="display:list-item;cursor:pointer;color:{GREY};font-size:12.5px">{summary}</summary>'
-        f"{inner}</details>"
-    )
+def fold(summary: str, inner: str) -> str:
+    style = f"display:list-item;cursor:pointer;color:{GREY};font-size:12.5px"
+    return f'<details style="margin:4px 0"><summary style="{style}">{summary}</summary>{inner}</details>'
 
 
 def block(inner: str, style: str = "") -> str:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import base64
 import math
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
@@ -10,6 +9,7 @@ from typing import Any
 from agent_magics.core.chat_log import ChatLog
 from agent_magics.core.errors import one_line
 from agent_magics.display import cards, html, words
+from agent_magics.display.code_results import data_url
 from agent_magics.display.html import GREY, Card, escape
 
 Row = Mapping[Any, Any]
@@ -56,13 +56,9 @@ def report_card(
 
 
 def _number(value: float, is_share: bool, sign: str = "") -> str:
-    return (
-        ""
-        if math.isnan(value)
-        else f"{value:{sign}.0%}"
-        if is_share
-        else f"{value:{sign},.{3 if abs(value) < 1000 else 12}g}"
-    )
+    if math.isnan(value):
+        return ""
+    return f"{value:{sign}.0%}" if is_share else f"{value:{sign},.{3 if abs(value) < 1000 else 12}g}"
 
 
 def _estimate(row: Row, name: str, is_pass: bool, sign: str) -> str:
@@ -96,7 +92,7 @@ def _plot(name: str, is_pass: bool, labels: Sequence[str], rows: Sequence[Row]) 
     size = f'width="{left + _AXIS_WIDTH + 40}" height="{bottom + 22}"'
     font = f'font-family="sans-serif" font-size="12" fill="{GREY}"'
     svg = f'<svg xmlns="http://www.w3.org/2000/svg" {size} {font}>{"".join(shapes)}</svg>'
-    address = f"data:image/svg+xml;base64,{base64.b64encode(svg.encode(errors='replace')).decode()}"
+    address = data_url(svg.encode(errors="replace"), "image/svg+xml")
     description = f"{escape(name)} for each group, with its interval"
     return f'<div><img alt="{description}" src="{address}" style="max-width:100%"></div>'
 
