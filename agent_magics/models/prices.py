@@ -94,30 +94,22 @@ def _kinds_of_tokens(usage: Mapping[str, Any], prompt: int, completion: int) -> 
 
 
 def _listed_cost(endpoint: Endpoint, model: str, tokens: _Tokens) -> float | None:
-    provider = endpoint.provider.price_id
     for name in (one.removeprefix("models/") for one in (model, endpoint.model)):  # Gemini's names have this prefix
-        if _is_listed(name, provider):
-            if rates := _flat_rates(name, provider, int(time.time() // 900)):
-                return round(sum(map(operator.mul, rates, tokens)), 12)
-            return _listed_price(name, provider, tokens)
+        if price := _pricing(name, endpoint.provider.price_id, int(time.time() // 900)):
+            return price(tokens)
     return None
 
 
-@functools.cache
-def _is_listed(model: str, provider_id: str | None) -> bool:
-    try:
-        _listed_price(model, provider_id, _Tokens(1, 1, 0, 0))
-    except LookupError:
-        return False
-    return True
-
-
 @functools.lru_cache(maxsize=64)
-def _flat_rates(model: str, provider_id: str | None, quarter_hour: int) -> list[float] | None:
-    """Dollars per token of each kind, or None if tiered. Cached, since the price library took a sixth of a turn."""
+def _pricing(model: str, provider_id: str | None, quarter_hour: int) -> Callable[[_Tokens], float] | None:
+    """Prices a listed model's tokens. Flat rates are kept, since the price library took a sixth of a turn."""
     price, many = functools.partial(_listed_price, model, provider_id), 10_000_000
-    rates = [price(_Tokens(0, 0, 0, 0)._replace(**{kind: 1})) for kind in _Tokens._fields]
-    return rates if math.isclose(price(_Tokens(many, many, many, many)), many * sum(rates)) else None
+    try:
+        rates = [price(_Tokens(0, 0, 0, 0)._replace(**{kind: 1})) for kind in _Tokens._fields]
+    except LookupError:
+        return None
+    is_flat = math.isclose(price(_Tokens(many, many, many, many)), many * sum(rates))
+    return (lambda tokens: round(sum(map(operator.mul, rates, tokens)), 12)) if is_flat else price
 
 
 def _listed_price(model: str, provider_id: str | None, tokens: _Tokens) -> float:
