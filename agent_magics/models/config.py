@@ -40,10 +40,14 @@ class ModelSettings:
     response_format: Any = None
 
     @property
+    def first(self) -> dict[str, Any]:
+        """All the settings of the first model."""
+        return {**self.shared, **(self.entries[0] if self.entries else {})}
+
+    @property
     def spec(self) -> str:
         """The first model, as `--model` would name it. Empty if the default model is meant."""
-        first = {**self.shared, **(self.entries[0] if self.entries else {})}
-        return ":".join(str(first[key]) for key in ("api_type", "model") if first.get(key))
+        return ":".join(str(part) for part in map(self.first.get, ("api_type", "model")) if part)
 
     @property
     def reasoning(self) -> str | None:
@@ -63,7 +67,7 @@ class ModelSettings:
     @functools.cached_property
     def chosen_options(self) -> dict[str, Any]:
         """What the user has set for the first model, by the flags of `%%agent`. One that isn't set is None."""
-        first = {**self.shared, **(self.entries[0] if self.entries else {})}
+        first = self.first
         flags = {f"--{name.replace('_', '-')}": first.get(name) for name in _FLAGGED}
         others = {name: first[name] for name in sorted(PARAMETERS.difference(_FLAGGED) & first.keys())}
         return {"--model": self.spec or None, **flags, "llm_config": digest(as_json(others), 8) if others else None}
@@ -85,11 +89,6 @@ class ModelSettings:
         entries = other.entries or (self.entries and tuple({**entry, **other.shared} for entry in self.entries))
         schema = other.response_format or self.response_format
         return ModelSettings({**self.shared, **other.shared}, entries, other.tools or self.tools, schema)
-
-    def with_tool(self, name: str, schema: Mapping[str, Any] | None) -> ModelSettings:
-        """A copy with the tool added or replaced, or removed if `schema` is None."""
-        tools = {**dict(zip(self.tool_names, self.tools, strict=True)), name: schema}
-        return replace(self, tools=tuple(filter(None, tools.values())))
 
     def unsupported_keys(self) -> list[str]:
         entries = (self.shared, *(self.entries or ()))
@@ -168,8 +167,10 @@ class EditableConfig:
         return self._settings
 
     def set_tool(self, name: str, schema: Mapping[str, Any] | None) -> None:
+        """Adds or replaces a tool, or removes it if `schema` is None."""
         assert self.settings
         self.value = self.value if isinstance(self.value, dict) else self.settings.as_llm_config()
-        self.value["tools"] = list(self.settings.with_tool(name, schema).tools)
+        tools = {tool_name(tool): tool for tool in self.settings.tools} | {name: schema}
+        self.value["tools"] = list(filter(None, tools.values()))
         if self.value.get("functions"):
             self.value["functions"] = [one for one in self.value["functions"] if one["name"] != name]

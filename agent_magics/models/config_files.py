@@ -62,11 +62,6 @@ def nearest_dotenv() -> Path | None:
     return next((path for path in _dotenvs() if not is_foreign(path)), None)
 
 
-def default_config_list() -> Path | None:
-    path = Path(CONFIG_LIST)
-    return path if path.is_file() and not is_foreign(path) else None
-
-
 def found_nearby() -> list[Path]:
     """Every config file in the places that are searched, whoever owns it."""
     return [*_dotenvs(), *filter(Path.is_file, [Path(CONFIG_LIST).absolute()])]

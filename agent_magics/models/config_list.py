@@ -13,7 +13,7 @@ from agent_magics.core.errors import MissingFileError, UsageError
 from agent_magics.core.files import read_text
 from agent_magics.models import keys
 from agent_magics.models.config import ADDRESS_KEYS, masked
-from agent_magics.models.config_files import CONFIG_LIST, default_config_list, file_of, from_file
+from agent_magics.models.config_files import CONFIG_LIST, file_of, from_file, is_foreign
 
 _STRING_OR_HASH = re.compile(r"""\"(?:\\.|[^\"\\\n])*\"|'(?:\\.|[^'\\\n])*'|//.*|/\*.*?\*/|#.*""")
 _EXAMPLE = '[{"model": "NAME", "api_key": "KEY"}]'
@@ -56,7 +56,8 @@ def filter_config(
 
 
 def has_default_list() -> bool:
-    return bool(default_config_list() or keys.find(CONFIG_LIST))
+    path = Path(CONFIG_LIST)
+    return (path.is_file() and not is_foreign(path)) or bool(keys.find(CONFIG_LIST))
 
 
 def _load(name: str, folder: Path) -> list[dict[str, Any]]:

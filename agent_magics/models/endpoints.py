@@ -215,12 +215,9 @@ def default_label(settings: Settings) -> str:
     return ", then ".join(endpoint_for(entry).label for entry in _default_entries(settings))
 
 
-def _with_varied(model: ModelSettings, options: Mapping[str, Any]) -> ModelSettings:
-    """Applies an experiment's options. A varied model keeps only portable parameters, never the key or address."""
-    if spec := options.get("model"):
-        first = {**model.shared, **(model.entries[0] if model.entries else {})}
-        model = ModelSettings({name: first[name] for name in _PORTABLE if name in first} | entry_for(str(spec)))
-    return model.with_options(**{name: value for name, value in options.items() if name != "model"})
+def _on_other_model(model: ModelSettings, spec: str) -> dict[str, Any]:
+    """The entry of a model that replaces this one. It keeps only portable parameters, never the key or address."""
+    return {name: model.first[name] for name in _PORTABLE if name in model.first} | entry_for(spec)
 
 
 def resolve(
@@ -233,7 +230,10 @@ def resolve(
     """Builds the fallback chain. `unsupported` keeps what each endpoint rejects; `varied` has experiment options."""
     for note in config_files.notes_on_ignored():
         notice(note)
-    entries = _entries(_with_varied(model, varied) if varied else model, settings, notice)
+    options = dict(varied or {})
+    if spec := options.pop("model", None):
+        model = ModelSettings(_on_other_model(model, str(spec)))
+    entries = _entries(model.with_options(**options), settings, notice)
     if not entries:
         raise UsageError(
             "The config list is empty; perhaps filter_dict matched no entry. "
@@ -252,12 +252,12 @@ def resolve(
 
 
 def _entries(model: ModelSettings, settings: Settings, notice: Callable[[str], None]) -> list[dict[str, Any]]:
-    own = [{**model.shared, **entry} for entry in (({},) if model.entries is None else model.entries)]
-    first = own[0] if own else model.shared
-    if (override := settings.get("override")) and "script" not in first:
-        return [{name: first[name] for name in _PORTABLE if name in first} | entry_for(override)]
-    if model.entries is not None or model.shared.get("model"):
-        return own
+    if (override := settings.get("override")) and "script" not in model.first:
+        return [_on_other_model(model, override)]
+    if model.entries is not None:
+        return [{**model.shared, **entry} for entry in model.entries]
+    if model.shared.get("model"):
+        return [dict(model.shared)]
     entries = [{**entry, **model.shared} for entry in _default_entries(settings)]
     for name in ModelSettings(entries=tuple(entries)).unsupported_keys():
         if name != "found_key":

@@ -18,6 +18,7 @@ _SAMPLING = (
 )
 # Fields that errors also name for other reasons, such as a bad schema. Dropped only if called unsupported.
 _OPTIONAL = ("stream_options", "response_format", "tool_choice", "parallel_tool_calls", "user")
+_REASONING_WORDS = ("reasoning", "thinking", "think")
 _IS_UNKNOWN = re.compile("support|extra|unknown|unrecogni|unavail|deprecat", re.I)
 _IS_OUT_OF_RANGE = re.compile(r"[<>≤≥]=? ?-?\d|[\[(]-?[\d.]+, ?[\d.]+[\])]|\d\.\.\d|between -?\d|(less|greater) than")
 _WANTS_RESPONSES = re.compile(r"v1/responses|responses (api|endpoint)", re.I)
@@ -93,12 +94,7 @@ def _refused_field(fault: ProviderError, sent: Outgoing) -> Refusal | None:
         if part not in endpoint.refused and words.intersection(blaming):
             return Refusal([part])
     level = endpoint.reasoning_level
-    if level and words & {
-        *reasoning.fields(endpoint.provider.reasoning_style, level),
-        "reasoning",
-        "thinking",
-        "think",
-    }:
+    if level and words & {*reasoning.fields(endpoint.provider.reasoning_style, level), *_REASONING_WORDS}:
         return noted(REASONING) if "reasoning" in endpoint.parameters else None
     if not _IS_UNKNOWN.search(fault.detail):
         return None
