@@ -200,11 +200,14 @@ def embedded_name(spec: str) -> str | None:
     return name if provider == "local" else None
 
 
-def _default_entries(settings: Settings) -> list[dict[str, Any]]:
+def _default_entries(settings: Settings, notice: Callable[[str], None]) -> list[dict[str, Any]]:
     if spec := settings.get("model"):
         return [entry_for(spec)]
     if has_default_list():
-        return read_config_list(CONFIG_LIST, Path(), None, None)
+        entries = read_config_list(CONFIG_LIST, Path(), None, None)
+        for name in ModelSettings(entries=tuple(entries)).unsupported_keys():
+            notice(f"{name} in OAI_CONFIG_LIST isn't supported, and is ignored.")
+        return entries
     if found := keys.find_key(PROVIDERS["openai"]):
         return [{"model": DEFAULT_OPENAI_MODEL, "found_key": found}]
     return [entry_for("local")]
@@ -212,7 +215,7 @@ def _default_entries(settings: Settings) -> list[dict[str, Any]]:
 
 def default_label(settings: Settings) -> str:
     """The model of agents that name none."""
-    return ", then ".join(endpoint_for(entry).label for entry in _default_entries(settings))
+    return ", then ".join(endpoint_for(entry).label for entry in _default_entries(settings, lambda note: None))
 
 
 def _on_other_model(model: ModelSettings, spec: str) -> dict[str, Any]:
@@ -258,11 +261,7 @@ def _entries(model: ModelSettings, settings: Settings, notice: Callable[[str], N
         return [{**model.shared, **entry} for entry in model.entries]
     if model.shared.get("model"):
         return [dict(model.shared)]
-    entries = [{**entry, **model.shared} for entry in _default_entries(settings)]
-    for name in ModelSettings(entries=tuple(entries)).unsupported_keys():
-        if name != "found_key":
-            notice(f"{name} in OAI_CONFIG_LIST isn't supported, and is ignored.")
-    return entries
+    return [{**entry, **model.shared} for entry in _default_entries(settings, notice)]
 
 
 def _parameters(entry: dict[str, Any]) -> dict[str, Any]:

@@ -2,6 +2,7 @@ import pytest
 
 from agent_magics import UsageError, config_list_from_json
 from agent_magics.models import keys
+from tests.support.chats import endpoint_of
 
 CLEAN = '[\n  {\n    "model": "a",\n    "base_url": "http://127.0.0.1/v1#x"\n  }\n]\n'
 ENTRIES = [{"model": "a", "base_url": "http://127.0.0.1/v1#x"}]
@@ -62,6 +63,12 @@ def test_filters_variables_and_locations(tmp_path, monkeypatch):
     assert config_list_from_json("OTHER") == config_list_from_json("OAI_CONFIG_LIST", file_location=tmp_path)
     monkeypatch.setenv("OAI_CONFIG_LIST", CLEAN)
     assert config_list_from_json("OAI_CONFIG_LIST") == ENTRIES
+
+
+def test_only_the_default_lists_own_settings_are_reported_as_being_in_it(tmp_path, capsys):
+    (tmp_path / "OAI_CONFIG_LIST").write_text('[{"model": "a", "colour": "red"}]')
+    endpoint_of({"flavour": "mint"})
+    assert capsys.readouterr().out == "colour in OAI_CONFIG_LIST isn't supported, and is ignored.\n"
 
 
 def test_a_name_that_windows_extended(tmp_path):
