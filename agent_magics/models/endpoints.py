@@ -323,7 +323,8 @@ def endpoint_for(entry: dict[str, Any]) -> Endpoint:
             f"No model is named, and there is {found.origin}, so the chat uses OpenAI's {model}, which is paid. "
             "For a free one: %agent_config model=local"
         )
-        if not (endpoint.given_key or file_of(base_url)):  # asking Colab a second time could take seconds
+        # Reuse OpenAI's key where a look-up would find the same, since asking Colab a second time could take seconds.
+        if provider.name == "openai" and not (endpoint.given_key or file_of(base_url)):
             endpoint.key = keys.checked(found)
     return endpoint
 

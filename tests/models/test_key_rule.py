@@ -172,6 +172,18 @@ def test_a_copy_of_a_config_list_still_knows_its_file(plain, other, monkeypatch)
         ask(plain("a", llm_config=copy.deepcopy(plain("b", llm_config=config).llm_config)))
 
 
+def test_the_key_that_chooses_the_default_model_goes_to_no_server_that_a_config_names(plain, other, monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", CANARY)
+    ask(plain("a", llm_config={"base_url": other.url}))
+    assert CANARY not in heard(other)
+
+
+def test_the_key_that_chooses_the_default_model_is_not_another_providers(monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", CANARY)
+    monkeypatch.setenv("GROQ_API_KEY", OWN)
+    assert endpoint_of({"api_type": "groq"}).key.value == OWN
+
+
 def test_keys_in_headers_follow_the_rule(plain, other, monkeypatch):
     Path(".env").write_text(f"OPENAI_BASE_URL={other.url}\n")
     with pytest.raises(UsageError, match="No request was sent"):
