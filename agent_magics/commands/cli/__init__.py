@@ -4,17 +4,19 @@ from __future__ import annotations
 
 import argparse
 import contextlib
-import filecmp
+import importlib
 import io
 import math
-import shutil
 import sys
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from agent_magics import __version__
-from agent_magics.core.errors import AgentMagicsError, UsageError
-from agent_magics.core.files import lessons_folder
+from agent_magics.core.errors import AgentMagicsError
+
+_MODULES = {"run": "run", "record": "record", "collect": "collect"}
+_MODULES |= dict.fromkeys(("lessons", "doctor", "forget"), "installation")
+"""Each command is a function of its name in one of these modules, which are imported on use."""
 
 
 def _positive(kind: Callable[[str], float]) -> Callable[[str], float]:
@@ -87,56 +89,14 @@ def parser() -> argparse.ArgumentParser:
     return main
 
 
-def copy_lessons(folder: Path) -> bool:
-    source = lessons_folder()
-    patterns = ("*.ipynb", "*.json", "data/*.csv", "data/*.py", "data/*/*.md")
-    files = sorted(path for pattern in patterns for path in source.glob(pattern))
-    try:
-        for path in files:
-            target = folder / path.relative_to(source)
-            target.parent.mkdir(parents=True, exist_ok=True)
-            if not target.exists():
-                shutil.copyfile(path, target)
-            elif not filecmp.cmp(path, target, shallow=False):
-                print(f"Kept your {target}. Delete it to get the original.")
-    except OSError as error:
-        raise UsageError(f"Can't write in {folder}: {error.strerror}. Choose another folder.") from None
-    count = sum(path.suffix == ".ipynb" for path in files)
-    print(f"{count} lessons are in {folder}. Open them with: jupyter lab {folder}")
-    return True
-
-
-def _perform(arguments: argparse.Namespace) -> bool:
-    if arguments.command == "run":
-        from agent_magics.commands.cli.run import run_notebooks
-
-        return run_notebooks(arguments)
-    if arguments.command == "record":
-        from agent_magics.commands.cli.record import record
-
-        return record(arguments)
-    if arguments.command == "collect":
-        from agent_magics.commands.cli.collect import collect
-
-        return collect(arguments.notebooks, arguments.out, arguments.handout)
-    if arguments.command == "lessons":
-        return copy_lessons(arguments.folder)
-    if arguments.command == "forget":
-        from agent_magics.commands.cli.forget import forget
-
-        return forget(arguments.folders)
-    from agent_magics.api.status import status
-
-    print(status().text)
-    return True
-
-
 def main(argv: Sequence[str] | None = None) -> int:
     for stream in (sys.stdout, sys.stderr):  # into a pipe or a file, Windows would write its code page and \r\n
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="replace", newline="\n")
     try:
-        return 0 if _perform(parser().parse_args(argv)) else 1
+        arguments = parser().parse_args(argv)
+        module = importlib.import_module(f"{__name__}.{_MODULES[arguments.command]}")
+        return 0 if getattr(module, arguments.command)(arguments) else 1
     except AgentMagicsError as error:
         print(f"agent-magics: {error}", file=sys.stderr)
         return 2

@@ -11,9 +11,8 @@ from pathlib import Path
 from typing import Any
 
 from agent_magics.api.reports.tables import figures
-from agent_magics.commands.cli.handouts import twins
 from agent_magics.core import outcomes
-from agent_magics.core.chat_log import Answer, CallRecord, ChatLog
+from agent_magics.core.chat_log import CallRecord, ChatLog
 from agent_magics.core.errors import UsageError, one_line
 from agent_magics.core.events import EXIT
 from agent_magics.core.files import write_atomically
@@ -81,7 +80,7 @@ def _chat_row(log: ChatLog, origin: str) -> Row:
         **figures(log),
         "replayed": sum(usage.origin == "replayed" for usage in log.usages),
         "human_input": "\n".join(text for text in log.human_input if text in own_texts),
-        "answers": "\n".join(filter(None, map(_typed, own))),
+        "answers": "\n".join(filter(None, (answer.code or answer.text for answer in own))),
         "system_messages": "\n".join(f"{agent}: {text}" for agent, text in systems.items() if text),
         "origin": origin,
     }
@@ -100,10 +99,6 @@ def _score_column(name: str) -> str:
     return str(_as_cell(f"score_{name}" if name in CHAT_COLUMNS else name))
 
 
-def _typed(answer: Answer) -> str:
-    return answer.code or answer.text
-
-
 def _message_rows(log: ChatLog, origin: str) -> Iterator[Row]:
     if question := _question(log):
         yield {"source": "given", "depth": 0, "content": question, "origin": origin}
@@ -114,17 +109,26 @@ def _message_rows(log: ChatLog, origin: str) -> Iterator[Row]:
         yield row | ({"origin": origin} if origin == "handout" else {})
 
 
+def _holders(works: Sequence[Work]) -> dict[str, list[Path]]:
+    """The names of the notebooks that hold each run. It was made in at most one of them."""
+    holders: dict[str, list[Path]] = {}
+    for work in works:
+        for run in {log.id for log in work.logs}:
+            holders.setdefault(run, []).append(work.name)
+    return holders
+
+
 def write_tables(works: Sequence[Work], out: Path) -> None:
     """Writes chats.csv and messages.csv. Every notebook gets a row, so that nobody's work goes missing unseen."""
     chats: list[Row] = []
     messages: list[Row] = []
-    shared = twins({work.name: work.logs for work in works})
+    holders = _holders(works)
     for work in works:
         notebook = {"notebook": work.name.as_posix()}
         for number, (log, outcome) in enumerate(zip(work.logs, _outcome_rows(work.logs), strict=True), 1):
             place, origin = {**notebook, "chat": number}, _origin(log, work.handed_out)
             row = _chat_row(log, origin) | work.cells.get(log.id, {}) | outcome
-            if origin != "handout" and (others := [one for one in shared.get(log.id, ()) if one != work.name]):
+            if origin != "handout" and (others := [one for one in holders[log.id] if one != work.name]):
                 origin = row["origin"] = "handout"  # its answers stay, since they may be this student's
                 row["error"] = row["error"] or f"The same run is in {one_line(', '.join(map(Path.as_posix, others)))}."
             chats.append(place | row | {"error": row["error"] or work.problem or None})

@@ -102,7 +102,7 @@ def has_consent_to_download(arguments: argparse.Namespace) -> bool:
     return True
 
 
-def run_notebooks(arguments: argparse.Namespace) -> bool:
+def run(arguments: argparse.Namespace) -> bool:
     protect_known_keys()
     names, out = find_notebooks(arguments.notebooks, arguments.out), arguments.out
     inputs = {path.resolve() for path in [*names, Path(arguments.replay or ".")]}

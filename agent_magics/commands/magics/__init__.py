@@ -1,29 +1,42 @@
-"""The magics: they parse a cell, call the API and store the result."""
+"""Installs the magics in a shell, with the hooks that read their cells and complete their lines."""
 
 from __future__ import annotations
 
 import importlib
 import re
+import sys
 from collections.abc import Callable
 from typing import Any
 
+from IPython.core.error import UsageError
 from IPython.core.magic import no_var_expand
 
-from agent_magics.commands.magics.completion import complete
-from agent_magics.commands.magics.misplaced import explain_misplaced
-from agent_magics.commands.magics.options import CELL_MAGIC_PATTERN, MAGICS
+from agent_magics.agents.agent import BaseAgent
+from agent_magics.commands.magics import values
+from agent_magics.commands.magics.options import MAGICS
 from agent_magics.commands.magics.parser import HelpWanted, Magic
+from agent_magics.core import settings
 from agent_magics.core.errors import StartOver
 from agent_magics.display import frontend
+from agent_magics.models.reasoning import LEVELS
 
-_CELL_MAGIC = re.compile(rf"\s*%%({CELL_MAGIC_PATTERN})(\s.*)?", re.S)
+_CELL_MAGIC_NAMES = "|".join(magic.name for magic in MAGICS.values() if magic.body)
+_CELL_MAGIC = re.compile(rf"\s*%%({_CELL_MAGIC_NAMES})(\s.*)?", re.S)
 _STUB = re.compile(r"\A\s*raise NotImplementedError\(\)\s*\Z|^# YOUR CODE HERE\s+raise NotImplementedError\(\)", re.M)
 _SOLUTION_MARK = re.compile(r"^### (BEGIN|END) SOLUTION[ \t]*(\r?\n|\Z)", re.M)
+_WITH_BODY = re.compile(rf"\s*(%%?)({_CELL_MAGIC_NAMES})(?!\S)")
+_VALUES = {
+    "--human": ["never", "always", "terminate"],
+    "--summary": ["last", "reflect", "none"],
+    "--speaker": ["round-robin", "auto", "random", "manual"],
+    "--model": ["local", "local:medium", "local:small", "local:tiny", "colab"],
+    "--reasoning": list(LEVELS),
+}
 
 
 def register(shell: Any) -> None:
     for magic in MAGICS.values():
-        shell.register_magic_function(_function(magic), "line_cell" if magic.takes_body else "line", magic.name)
+        shell.register_magic_function(_function(magic), "line_cell" if magic.body else "line", magic.name)
         for prefix in ("%", "%%"):
             shell.set_hook("complete_command", complete, str_key=prefix + magic.name)
     if keep_body_as_typed not in shell.input_transformers_cleanup:
@@ -68,3 +81,46 @@ def keep_body_as_typed(lines: list[str]) -> list[str]:
         return lines
     body = "".join(lines[first + 1 :]) or "\n"
     return [f"get_ipython().run_cell_magic({found[1]!r}, {(found[2] or '').strip()!r}, {body!r})\n"]
+
+
+def explain_misplaced(result: Any) -> None:
+    """Explains Python's error when a cell magic isn't first in its cell, or has only one `%`.
+
+    It runs after a cell, so that it can't change one that works.
+    """
+    error = result and (result.error_before_exec or result.error_in_exec)
+    if not error:
+        return
+    lines = result.info.raw_cell.strip().split("\n")
+    if isinstance(error, UsageError) and (found := re.match(r"Line magic function `(.*?)` not found", str(error))):
+        lines = [found[1]]
+    elif error is result.error_before_exec and isinstance(error, SyntaxError):
+        lines = lines[: error.lineno]
+    else:
+        return
+    magic = next(filter(None, map(_WITH_BODY.match, reversed(lines))), None)
+    if magic and magic[1] == "%%":
+        print(f"%%{magic[2]} must be the first line of its cell. Move it to a new cell.", file=sys.stderr)
+    elif magic:
+        print(f"If the lines below %{magic[2]} are its text, start a cell with %%{magic[2]} instead.", file=sys.stderr)
+
+
+def complete(shell: Any, event: Any) -> list[str] | None:
+    """Tab on a magic's line. None leaves it to IPython, which knows files and variables."""
+    magic = MAGICS[event.command.lstrip("%")]
+    *before, typed = event.text_until_cursor.split(" ")
+    previous = before[-1] if before else ""
+    if typed.startswith("-"):
+        words = [option.flag for option in magic.options]
+    elif previous in _VALUES:
+        words = _VALUES[previous]
+    elif magic.name == "agent_config":
+        words = [f"{key}=" for key in settings.SETTINGS]
+    elif magic.name == "agent_alias":
+        words = magic.arguments.split()
+    elif magic.body and not any(option.flag == previous and option.value for option in magic.options):
+        words = [name for name in values.visible_names() if isinstance(shell.user_ns[name], BaseAgent)]
+    else:
+        return None
+    already = len(typed) - len(event.symbol)  # IPython splits words at characters such as "="
+    return [word[already:] for word in words if word.startswith(typed)] or None

@@ -160,7 +160,7 @@ _EACH = [
 ]
 SECTION = Magic(
     "initiate_chats",
-    "sequences",
+    "chats",
     "--- SENDER RECIPIENT",
     "Starts a section, whose text is its opening message.",
     [
@@ -192,7 +192,7 @@ _ALL = [
     ),
     Magic(
         "initiate_chats",
-        "sequences",
+        "chats",
         "",
         "Runs chats in order, each with the summaries of those before it. Each section of the body starts with "
         "a line: --- SENDER RECIPIENT [options]",
@@ -251,4 +251,3 @@ _ALL = [
     ),
 ]
 MAGICS = {magic.name: magic for magic in _ALL}
-CELL_MAGIC_PATTERN = "|".join(magic.name for magic in _ALL if magic.takes_body)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 import textwrap
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
@@ -10,13 +11,48 @@ from types import SimpleNamespace
 from typing import Any
 
 from agent_magics.commands.magics import values
-from agent_magics.commands.magics.line import split
-from agent_magics.core.errors import UsageError, suggestion
+from agent_magics.core import limits
+from agent_magics.core.errors import UsageError, one_line, suggestion
 
+_PLACEHOLDER = r"\{\{[^{}]*\}\}"
+_PIECE = re.compile(
+    rf"""
+      (?P<space>\s+)
+    | (?<!\S)\#(?:\s.*|$)                                            # a comment
+    | "(?P<straight>(?:{_PLACEHOLDER}|[^"])*+)"
+    | [“”„](?P<curly>(?:{_PLACEHOLDER}|[^“”"])*+)[“”"]
+    | "(?P<mixed>[^“”"]*)[“”]
+    | (?<![^\s=])['‘’](?P<single>(?:{_PLACEHOLDER}|.)*?)['‘’](?!\S)  # only around whole words: it's stays
+    | (?P<bare>{_PLACEHOLDER}|[^"“”„])
+    """,
+    re.X | re.S,
+)
 _WORDS_FOR_THE_BODY = {
     *("system", "system-message", "system-prompt", "sys-prompt", "instructions", "prompt"),
     *("message", "task", "text", "announcement"),
 }
+
+
+def split(line: str) -> list[str]:
+    """Splits a line as a shell would, but as people type in a notebook.
+
+    Backslashes stay as typed, for Windows paths and LaTeX.
+    """
+    if len(line) > limits.MAGIC_LINE_CHARS:
+        raise UsageError(
+            f"The line is over {limits.MAGIC_LINE_CHARS:,} characters. Insert long text with {{{{name}}}}."
+        )
+    words: list[str] = []
+    position, is_in_word = 0, False
+    while position < len(line):
+        piece = _PIECE.match(line, position)
+        if not piece:
+            raise UsageError(f"A quote is never closed, at: {one_line(line[position:], 40)}")
+        if piece.lastgroup not in (None, "space"):
+            words += [] if is_in_word else [""]
+            words[-1] += piece[piece.lastgroup]
+        position, is_in_word = piece.end(), piece.lastgroup != "space"
+    return words
 
 
 class HelpWanted(Exception):
@@ -73,14 +109,10 @@ class Magic:
     section: Magic | None = None
 
     @property
-    def takes_body(self) -> bool:
-        return bool(self.body)
-
-    @property
     def usage(self) -> str:
         if self.arguments.startswith("---"):
             return self.arguments
-        return f"{'%%' if self.takes_body else '%'}{self.name} {self.arguments}".strip()
+        return f"{'%%' if self.body else '%'}{self.name} {self.arguments}".strip()
 
     def help(self) -> str:
         lines = [self.usage + (" [options]" if self.options else ""), "", textwrap.fill(self.summary, 100), ""]

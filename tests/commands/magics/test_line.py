@@ -5,9 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from agent_magics import UsageError
-from agent_magics.commands.magics.line import split
 from agent_magics.commands.magics.options import MAGICS, SECTION
-from agent_magics.commands.magics.parser import HelpWanted
+from agent_magics.commands.magics.parser import HelpWanted, split
 
 
 @pytest.mark.parametrize(
