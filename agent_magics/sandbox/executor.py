@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import base64
 import contextlib
 import json
 import os
@@ -11,25 +12,32 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from agent_magics.core import limits
 from agent_magics.core.errors import one_line
 from agent_magics.core.fences import PYTHON, SHELL
-from agent_magics.core.messages import CodeRun
-from agent_magics.core.redaction import clean, without_assigned_keys
+from agent_magics.core.messages import CodeRun, Shown
+from agent_magics.core.redaction import clean, holds_key, without_assigned_keys
 from agent_magics.sandbox import explain, links
 from agent_magics.sandbox.blocks import CodeBlock, as_plain_python, assigned, overwritten
+from agent_magics.sandbox.environment import KIT, Scratch, installed
 from agent_magics.sandbox.policy import MIB, OUTPUT_CHARS, Limits, Policy
-from agent_magics.sandbox.readable import installed
-from agent_magics.sandbox.scratch import KIT, Scratch
-from agent_magics.sandbox.session import Outcome, Session
+from agent_magics.sandbox.processes import Outcome, Session
 from agent_magics.sandbox.sharing import Progress, SharedValue
-from agent_magics.sandbox.shown import FILE_NAME, TOO_MUCH, collect_shown
 from agent_magics.sandbox.warm_worker import warm_worker_of
 from agent_magics.sandbox.workdir import WorkDir
-from agent_magics.sandbox.worker.usage import UNKNOWN, disk_usage
+from agent_magics.sandbox.worker.folders import UNKNOWN, disk_usage
+from agent_magics.sandbox.worker.showing import MEDIA_TYPES
 from agent_magics.sandbox.worker.values import MOST_BYTES
 
 _DATA_LIBRARIES = re.compile(r"\b(?:numpy|pandas|matplotlib|sklearn|scipy|seaborn)\b")
 _ROOM_FOR_HEADING = 200
+_VALUES_FILE, _SHOWN_FILE = "values.json", "shown.jsonl"
+"""Where a block leaves its `--get` values and what it displayed. Generated code can write anything there."""
+MOST_SHOWN = 50
+TOO_MUCH = (
+    f"Some of what the code displayed is shown only as text: the limit is {MOST_SHOWN} things and "
+    f"{limits.EMBEDDED_BYTES_PER_RESULT // 10**6} MB. Ask for less, or for a picture."
+)
 
 
 @dataclass(frozen=True)
@@ -120,7 +128,7 @@ class Executor:
                 parts = ["\n".join(outputs[:-1]), outputs[-1]] if outputs[1:] else outputs  # the last may hold an error
                 outputs = [explain.head_and_tail(part, room // len(parts)) for part in parts]
             files = self.work_dir.changes(before)
-            shown, is_all = collect_shown(self._scratch.own, self._as_reported)
+            shown, is_all = self._collect_shown()
             hints += [] if is_all else [TOO_MUCH]
             is_isolated = rules.layer != "off"
             return CodeRun(exit_code, tuple(outputs), files, tuple(hints), is_isolated, json.dumps(values), shown=shown)
@@ -167,8 +175,8 @@ class Executor:
             "shared": self._shared,
             "get": rules.get,
             "assigned": assigned(source, rules.get) if is_python else [],
-            "values": str(self._scratch.own.path / "values.json"),
-            "shown": str(self._scratch.own.path / FILE_NAME),
+            "values": str(self._scratch.own.path / _VALUES_FILE),
+            "shown": str(self._scratch.own.path / _SHOWN_FILE),
         }
         wants_libraries = is_python and (keeps or bool(self._shared) or bool(_DATA_LIBRARIES.search(source)))
         session = self._session(rules, keeps, wants_libraries)
@@ -211,13 +219,32 @@ class Executor:
         )
 
     def _collect_values(self) -> dict[str, Any]:
-        data = self._scratch.own.read("values.json", MOST_BYTES)
+        data = self._scratch.own.read(_VALUES_FILE, MOST_BYTES)
         try:
-            self._scratch.own.write("values.json", b"")
+            self._scratch.own.write(_VALUES_FILE, b"")
             values = json.loads(clean((data or b"{}").decode()))
         except (OSError, ValueError, RecursionError):
             return {}
         return values if isinstance(values, dict) else {}
+
+    def _collect_shown(self) -> tuple[tuple[Shown, ...], bool]:
+        """What the code displayed, and whether all of it fit the limits. Empties the file for the next run."""
+        most = limits.EMBEDDED_BYTES_PER_RESULT * 4 // 3
+        try:
+            with self._scratch.own.open(_SHOWN_FILE) as file:
+                *lines, rest = file.read(most).split(b"\n", MOST_SHOWN)
+            self._scratch.own.write(_SHOWN_FILE, b"")
+        except OSError:
+            return (), True
+        shown = []
+        for line in lines:
+            with contextlib.suppress(ValueError, TypeError, RecursionError):
+                text, media_type, encoded = json.loads(line)
+                if isinstance(text, str) and media_type in MEDIA_TYPES:
+                    data = base64.b64decode(encoded)
+                    if not holds_key(data):
+                        shown.append(Shown(self._as_reported(text), media_type, data))
+        return tuple(shown), not rest
 
     def forget_variables(self) -> None:
         if self._kept and self._kept[1].alive and self._owner == os.getpid():

@@ -8,7 +8,7 @@ import sys
 from pathlib import Path
 
 from agent_magics.sandbox.policy import MIB, OUTPUT_CHARS, Limits
-from agent_magics.sandbox.session import Outcome
+from agent_magics.sandbox.processes import Outcome
 
 _NO_NETWORK = re.compile(
     r"name resolution|Name or service not known|nodename nor servname|Network is unreachable|"

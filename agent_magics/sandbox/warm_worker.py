@@ -17,7 +17,7 @@ class WarmWorker:
     """One unused process at most: for a chat's first block, or while blocks keep coming under the same policy."""
 
     def __init__(self) -> None:
-        self._lock = threading.Lock()
+        self._lock = threading.RLock()
         self._process: Forked | None = None
         self._made_for: object = None
         self._made_at = 0.0
@@ -25,7 +25,10 @@ class WarmWorker:
 
     def make(self, policy: Policy, preloaded: bool) -> None:
         with self._lock:
-            self._replace(policy, preloaded)
+            self.discard()
+            if CAN_FORK and _is_beyond_reach(policy):
+                self._made_for, self._made_at = _identity(policy, preloaded), time.monotonic()
+                self._process = Forked(policy, preloaded)
 
     def take(self, policy: Policy, preloaded: bool) -> Process:
         if not CAN_FORK:
@@ -36,27 +39,18 @@ class WarmWorker:
             if self._process and self._made_for == wanted and is_fresh and self._process.is_waiting():
                 taken, self._process = self._process, None
             else:
-                self._discard()
+                self.discard()
                 taken = Forked(policy, preloaded)
             if wanted == self._last_taken and is_fresh:
-                self._replace(policy, preloaded)
+                self.make(policy, preloaded)
             self._last_taken, self._made_at = wanted, time.monotonic()
             return taken
 
     def discard(self) -> None:
         with self._lock:
-            self._discard()
-
-    def _discard(self) -> None:
-        if self._process:
-            self._process.discard()
-        self._process = None
-
-    def _replace(self, policy: Policy, preloaded: bool) -> None:
-        self._discard()
-        if CAN_FORK and _is_beyond_reach(policy):
-            self._made_for, self._made_at = _identity(policy, preloaded), time.monotonic()
-            self._process = Forked(policy, preloaded)
+            if self._process:
+                self._process.discard()
+            self._process = None
 
 
 @functools.cache

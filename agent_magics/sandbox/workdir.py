@@ -17,7 +17,7 @@ from agent_magics.core import limits
 from agent_magics.core.errors import SandboxError, UsageError
 from agent_magics.core.parts import File
 from agent_magics.core.redaction import clean, holds_key
-from agent_magics.sandbox.worker.removal import remove_tree
+from agent_magics.sandbox.worker.folders import remove_tree
 
 Snapshot: TypeAlias = dict[str, tuple[int, int]]
 MOST_FILES_LISTED = 200

@@ -9,12 +9,12 @@ import polars
 import pyarrow
 import pytest
 
-from agent_magics.sandbox import column_hash
+from agent_magics.sandbox import sharing
 from tests.support.sample_values import numpy_arrays, pandas_columns, polars_columns
 
 
 def hashed(value):
-    return column_hash.hash_in_columns(value, repr)
+    return sharing._hash_in_columns(value)
 
 
 def columns():
@@ -56,7 +56,7 @@ def test_two_columns_have_one_hash_only_if_their_cells_are_the_same(name):
 )
 def test_numbers_and_times_are_not_made_into_text(name, monkeypatch):
     expected = hashed(columns()[name])
-    monkeypatch.delattr(column_hash, "_as_text")
+    monkeypatch.delattr(sharing, "_as_text")
     assert hashed(columns()[name]) == expected
 
 

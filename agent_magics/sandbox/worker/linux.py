@@ -8,10 +8,10 @@ import resource
 import signal
 import socket
 import struct
+import threading
 
 from agent_magics.sandbox.policy import Policy
-from agent_magics.sandbox.worker import landlock, mounts, seccomp, standard_error
-from agent_magics.sandbox.worker.child_exit import ChildExit
+from agent_magics.sandbox.worker import landlock, mounts, seccomp
 from agent_magics.sandbox.worker.syscalls import MACHINE, MACHINES, call
 
 _NEW_MOUNTS, _NEW_IPC, _NEW_USER, _NEW_PIDS, _NEW_NETWORK = 0x20000, 1 << 27, 1 << 28, 1 << 29, 1 << 30
@@ -52,16 +52,29 @@ class Confinement:
             call("unshare", _NEW_PIDS)
 
     def started(self, child: int) -> int:
-        """Returns a descriptor that becomes readable when the child may have exited."""
+        """Returns a descriptor that becomes readable when the child may have exited, and when any child stops.
+
+        It uses SIGCHLD, since gVisor and Linux before 5.3 may lack `pidfd_open`.
+        """
         if self._handover:
             ours, theirs = self._handover
             theirs.close()
             self.requests = socket.recv_fds(ours, 1, 1)[1]
-        self._exit = ChildExit(child)
-        return self._exit.descriptor
+        self._child = child
+        self._woken, wakes = os.pipe()
+        for end in (self._woken, wakes):
+            os.set_blocking(end, False)
+        signal.set_wakeup_fd(wakes, warn_on_full_buffer=False)
+        signal.signal(signal.SIGCHLD, lambda *_: None)
+        signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGCHLD])
+        os.write(wakes, b".")  # it may have ended already
+        return self._woken
 
     def has_exited(self) -> bool:
-        return self._exit.has_happened()
+        """Whether the child has exited. It is not reaped, so its pid can't be reused."""
+        with contextlib.suppress(BlockingIOError):
+            os.read(self._woken, 1 << 16)
+        return os.waitid(os.P_PID, self._child, os.WEXITED | os.WNOHANG | os.WNOWAIT) is not None
 
     def answer_request(self, child: int) -> None:
         seccomp.judge_signal(self.requests[0], child)
@@ -77,7 +90,7 @@ class Confinement:
         if self._namespaced:
             call("unshare", _NEW_MOUNTS | _NEW_IPC | (0 if policy.network else _NEW_NETWORK))
             has_pipe = mounts.enter_new_root(policy)
-            readable, writable = ["/"], writable + mounts.PRIVATE + ([standard_error.PATH] if has_pipe else [])
+            readable, writable = ["/"], writable + mounts.PRIVATE + ([mounts.STDERR] if has_pipe else [])
             call("prctl", _SECURE_BITS, _ROOT_IS_ORDINARY, 0, 0, 0)
         _limit_tasks(policy)
         call("prctl", _NO_NEW_PRIVILEGES, 1, 0, 0, 0)
@@ -93,7 +106,7 @@ class Confinement:
                 socket.send_fds(theirs, [b"."], [listener])
             os.close(listener)
         if self._namespaced:
-            _serve_as_init(standard_error.Relay() if has_pipe else None)
+            _serve_as_init(_Relay() if has_pipe else None)
 
 
 def _become_own_user() -> None:
@@ -119,7 +132,7 @@ def _kernel_version() -> tuple[int, ...]:
     return tuple(int(part) for part in os.uname().release.split(".")[:2])
 
 
-def _serve_as_init(relay: standard_error.Relay | None) -> None:
+def _serve_as_init(relay: _Relay | None) -> None:
     """Forks the runner and stays behind as process 1, which ignores most signals and must reap orphans."""
     if runner := os.fork():
         if relay:
@@ -132,3 +145,41 @@ def _serve_as_init(relay: standard_error.Relay | None) -> None:
         os._exit(exit_code if exit_code >= 0 else 128 - exit_code)
     if relay:
         relay.redirect()
+
+
+class _Relay:
+    """Copies /dev/stderr, where that is a named pipe, to the real output. Process 1 makes it before forking the runner.
+
+    All of the block's output goes through the pipe, so that the order of the lines is kept.
+    """
+
+    def __init__(self) -> None:
+        self._source = os.open(mounts.STDERR, os.O_RDONLY | os.O_NONBLOCK)
+        os.set_blocking(self._source, True)
+        self._entrance = os.open(mounts.STDERR, os.O_WRONLY | os.O_APPEND)
+        self._thread = threading.Thread(target=self._pass_on)
+
+    def redirect(self) -> None:
+        """Points the runner's stdout and stderr at the pipe."""
+        for stream in (1, 2):
+            os.dup2(self._entrance, stream)
+        os.close(self._entrance)
+        os.close(self._source)
+
+    def start(self) -> None:
+        self._thread.start()
+
+    def finish(self) -> None:
+        """Ends the other writers, as the end of process 1 would, and passes on what they have written."""
+        if os.getpid() != 1:  # only for process 1 does -1 mean just the sandbox's processes
+            return
+        with contextlib.suppress(ProcessLookupError):
+            os.kill(-1, signal.SIGKILL)
+        os.close(self._entrance)
+        self._thread.join()
+
+    def _pass_on(self) -> None:
+        with contextlib.suppress(OSError):
+            while data := os.read(self._source, 1 << 16):
+                while data:
+                    data = data[os.write(1, data) :]

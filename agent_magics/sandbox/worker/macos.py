@@ -7,7 +7,7 @@ import select
 import sys
 
 from agent_magics.sandbox.policy import Policy
-from agent_magics.sandbox.worker.launch import command
+from agent_magics.sandbox.worker import command
 
 # libomp, which PyTorch and scikit-learn load, aborts unless it can register itself in shared memory.
 _ALWAYS = """(version 1)

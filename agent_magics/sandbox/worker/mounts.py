@@ -7,11 +7,15 @@ import os
 import struct
 
 from agent_magics.sandbox.policy import Policy
-from agent_magics.sandbox.worker import standard_error
 from agent_magics.sandbox.worker.syscalls import call
 
 DEVICES = ["/dev/null", "/dev/zero", "/dev/random", "/dev/urandom"]
 PRIVATE = ["/tmp", "/dev/shm"]
+STDERR = "/dev/stderr"
+"""A named pipe in a sandbox that has no /proc, through which the name normally leads.
+
+/dev/stdout can't be made so, since what is written there must follow each program's own pipe.
+"""
 _READ_ONLY, _NO_SUID, _NO_DEVICES, _NO_EXEC, _REMOUNT = 1, 2, 4, 8, 32
 _BIND, _RECURSIVE, _UNSHARED = 0x1000, 0x4000, 0x40000
 
@@ -33,7 +37,7 @@ def enter_new_root(policy: Policy) -> bool:
         if folder.startswith(root + "/tmp/") and not folder.removeprefix(root).startswith(tuple(policy.writable)):
             os.chmod(folder, 0o555)  # a write beside the work dir should fail, not vanish
     has_proc = policy.layer == "A" and _mount_proc(root)
-    has_pipe = not has_proc and _make_pipe(root + standard_error.PATH)
+    has_pipe = not has_proc and _make_pipe(root + STDERR)
     call("mount", None, root, None, _REMOUNT | _BIND | _READ_ONLY | _NO_SUID, None)
     os.chdir(root)
     if policy.layer == "A":

@@ -3,9 +3,12 @@
 from __future__ import annotations
 
 import ast
+import atexit
 import builtins
 import contextlib
+import gc
 import importlib
+import io
 import json
 import linecache
 import os
@@ -14,12 +17,13 @@ import shutil
 import signal
 import sys
 import tempfile
+import threading
 import traceback
 import types
+import weakref
 from typing import Any, NoReturn
 
 from agent_magics.sandbox.worker import showing, values
-from agent_magics.sandbox.worker.ending import finish_as_python_would, forget_servers_exit_functions
 
 
 def main() -> NoReturn:
@@ -39,7 +43,7 @@ def main() -> NoReturn:
             _load_shared(order["shared"], module, loaded)
             exit_code = _run(order, module)
             if not order["stateful"] or os.getpid() != own_pid:
-                finish_as_python_would(module)
+                _finish_as_python_would(module)
                 break
             os.write(1, f"{order['end_mark']}{exit_code:03}".encode())
     finally:
@@ -70,7 +74,7 @@ def _move_in(order: dict[str, Any], module: types.ModuleType) -> None:
     tempfile.tempdir = None
     builtins.input = _no_input
     showing.install(order["shown"])
-    forget_servers_exit_functions()
+    _forget_servers_exit_functions()
     if "numpy.random" in sys.modules:
         sys.modules["numpy.random"].seed()
     if "AGENT_MAGICS_SEMAPHORES" in os.environ:
@@ -170,3 +174,48 @@ def _print_traceback(error: BaseException) -> None:
     frames = [frame for frame in report.stack if frame.filename not in (__file__, ast.__file__)]
     report.stack = traceback.StackSummary.from_list(frames)
     print("".join(report.format()), end="", file=sys.stderr)
+
+
+def _forget_servers_exit_functions() -> None:
+    """Clears the fork server's exit handlers, but keeps logging and `weakref.finalize` working for the block."""
+    atexit._clear()
+    if logging := sys.modules.get("logging"):
+        atexit.register(logging.shutdown)
+    weakref.finalize._registry.clear()  # type: ignore[attr-defined]
+    weakref.finalize._registered_with_atexit = False  # type: ignore[attr-defined]
+
+
+def _finish_as_python_would(main: types.ModuleType) -> None:
+    """Flushes and closes a block's files as Python's shutdown would. A real shutdown takes longer than most blocks."""
+    with contextlib.suppress(Exception):
+        threading._shutdown()  # type: ignore[attr-defined]
+        atexit._run_exitfuncs()
+    _each_open_file("flush")  # in a reference cycle, a raw file could be closed before its buffer
+    here = os.getcwd() + os.sep
+    own = [
+        one for one in list(sys.modules.values()) if str(getattr(one, "__dict__", {}).get("__file__")).startswith(here)
+    ]
+    for module in (main, *own):
+        for name in reversed([name for name in vars(module) if not name.startswith("__")]):
+            vars(module).pop(name, None)
+    gc.collect()
+    _each_open_file("close")
+    for stream in (sys.stdout, sys.stderr):
+        with contextlib.suppress(Exception):
+            stream.flush()
+
+
+def _each_open_file(method: str) -> None:
+    """Calls `method` on the block's open files, wrappers first. The server's objects are frozen, so gc skips them."""
+    database = getattr(sys.modules.get("sqlite3"), "Connection", ())
+    kinds = (
+        (io.TextIOWrapper, io.BufferedIOBase, database) if method == "close" else (io.TextIOWrapper, io.BufferedWriter)
+    )
+    objects = gc.get_objects()
+    fitting = {kind for kind in {*map(type, objects)} if issubclass(kind, kinds)}
+    files = [one for one in objects if type(one) in fitting] if fitting else []
+    standard = [part for one in (sys.stdout, sys.stderr) for part in (one, getattr(one, "buffer", None))]
+    for file in sorted(files, key=lambda one: (not isinstance(one, io.TextIOWrapper), type(one).__module__ == "_io")):
+        if not any(file is stream for stream in standard):
+            with contextlib.suppress(Exception):
+                getattr(file, method)()

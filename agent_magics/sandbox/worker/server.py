@@ -15,7 +15,7 @@ import time
 import warnings
 
 from agent_magics.sandbox.worker import runner
-from agent_magics.sandbox.worker.removal import remove_tree
+from agent_magics.sandbox.worker.folders import remove_tree
 
 
 def _preload() -> None:

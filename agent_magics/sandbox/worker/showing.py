@@ -6,13 +6,15 @@ import base64
 import builtins
 import contextlib
 import html
+import importlib.abc
+import importlib.machinery
+import importlib.util
 import json
 import os
 import re
 import sys
+from collections.abc import Callable, Mapping
 from typing import Any
-
-from agent_magics.sandbox.worker.when_imported import WhenImported
 
 PLOTLY, VEGA_LITE = "application/vnd.plotly.v1+json", "application/vnd.vegalite.v5+json"
 MADE_FILE = "application/vnd.agent-magics.file"
@@ -38,7 +40,7 @@ def install(path: str) -> None:
     _path = path
     vars(builtins)["display"] = display
     os.environ |= {"POLARS_FMT_MAX_COLS": "-1", "POLARS_FMT_STR_LEN": str(_LONGEST_CELL), "POLARS_TABLE_WIDTH": "-1"}
-    WhenImported(
+    _WhenImported(
         {
             "pandas": _show_all_columns,
             "IPython.display": lambda module: setattr(module, "display", display),
@@ -117,3 +119,32 @@ def _show_bundle(bundle: dict[str, Any], text: str) -> None:
     else:  # a repr such as <HTML object at 0x7f...> says nothing, and differs on every run
         words = " ".join(html.unescape(_TAG.sub(" ", str(data))).split()) if media_type == "text/html" else str(data)
         show(words if text.startswith("<") and text.endswith(">") else text, media_type, data)
+
+
+class _WhenImported(importlib.abc.MetaPathFinder):
+    """Adjusts a library once generated code has imported it, without importing it for code that doesn't."""
+
+    def __init__(self, adjustments: Mapping[str, Callable[[Any], None]]) -> None:
+        self._waiting = dict(adjustments)
+        for name in self._waiting.keys() & sys.modules.keys():
+            self._waiting.pop(name)(sys.modules[name])
+        self._is_finding = False
+        sys.meta_path.insert(0, self)
+
+    def find_spec(self, name: str, path: Any = None, target: Any = None) -> importlib.machinery.ModuleSpec | None:
+        if name not in self._waiting or self._is_finding:
+            return None
+        self._is_finding = True
+        try:
+            spec = importlib.util.find_spec(name)
+        finally:
+            self._is_finding = False
+        if spec and isinstance(loader := spec.loader, importlib.machinery.SourceFileLoader):
+            execute = loader.exec_module
+
+            def execute_and_adjust(module: Any) -> None:
+                execute(module)
+                self._waiting[name](module)
+
+            vars(loader)["exec_module"] = execute_and_adjust
+        return spec

@@ -16,7 +16,8 @@ from typing import NoReturn
 import psutil
 
 from agent_magics.sandbox.policy import Policy
-from agent_magics.sandbox.worker import runner, usage
+from agent_magics.sandbox.worker import runner
+from agent_magics.sandbox.worker.folders import disk_usage
 
 if sys.platform == "linux":
     from agent_magics.sandbox.worker import linux as platform
@@ -100,7 +101,7 @@ class Supervisor:
             watched = [self._control.fileno(), exited, *self._confinement.requests]
             ready = select.select(watched, [], [], max(next_check - time.monotonic(), 0))[0]
             if exited in ready and self._confinement.has_exited():
-                return "disk" if usage.disk_usage(self._policy.writable) > self._policy.disk_ceiling else ""
+                return "disk" if disk_usage(self._policy.writable) > self._policy.disk_ceiling else ""
             if self._control.fileno() in ready:
                 self._commands = self._control.recv(64)
                 if not self._commands:
@@ -112,7 +113,7 @@ class Supervisor:
                 # The kernel's own forks keep the control socket open after its death.
                 if not psutil.pid_exists(self._policy.kernel_pid):
                     return ""
-                if self._has_block and (limit := usage.exceeded(self._policy)):
+                if self._has_block and (limit := _exceeded(self._policy)):
                     return limit
                 rest = max(CHECK_SECONDS, min(5 * (time.monotonic() - now), 1)) if self._has_block else 0.25
                 next_check = time.monotonic() + rest
@@ -143,3 +144,38 @@ class Supervisor:
                 if os.waitpid(-1, os.WNOHANG)[0] == 0:
                     self._signal_all(signal.SIGKILL)
         return exit_code
+
+
+def _deleted_but_open(processes: list[psutil.Process]) -> int:
+    sizes = {}
+    for process in processes:
+        with contextlib.suppress(OSError), os.scandir(f"/proc/{process.pid}/fd") as descriptors:
+            for descriptor in descriptors:
+                status = descriptor.stat()
+                if status.st_nlink == 0:
+                    sizes[status.st_dev, status.st_ino] = status.st_size
+    return sum(sizes.values())
+
+
+def _memory(processes: list[psutil.Process], *, exact: bool) -> int:
+    total = 0
+    for process in processes:
+        with contextlib.suppress(psutil.Error):
+            size = process.memory_info().rss
+            if exact:  # slower, but counts the pages that forks share only once
+                with contextlib.suppress(psutil.AccessDenied):
+                    size = getattr(process.memory_full_info(), "pss", size)
+            total += size
+    return total
+
+
+def _exceeded(policy: Policy) -> str:
+    """The name of a limit that this process's descendants are past, or nothing. The system can't enforce these."""
+    processes = psutil.Process().children(recursive=True)
+    if len(processes) > policy.processes:
+        return "processes"
+    if all(_memory(processes, exact=exact) > policy.memory for exact in (False, True)):
+        return "memory"
+    if disk_usage(policy.writable) + _deleted_but_open(processes) > policy.disk_ceiling:
+        return "disk"
+    return ""
