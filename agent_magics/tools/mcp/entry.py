@@ -14,11 +14,10 @@ from urllib.parse import urlsplit
 
 from agent_magics.core.errors import UsageError, suggestion
 from agent_magics.core.redaction import clean
-from agent_magics.tools.mcp.masking import mask, mask_arguments
-from agent_magics.tools.mcp.variables import Variables, is_providers_key, read_env_file
+from agent_magics.tools.mcp.secrets import Variables, is_providers_key, mask, mask_arguments, read_env_file
 from agent_magics.tools.toolsets import as_tool_name
 
-SECONDS = 120.0
+_SECONDS = 120.0
 _MOST_PLAIN_SECONDS = 3600
 _ON, _OFF = ("enabled", "isActive"), ("disabled",)
 _URL = ("url", "httpUrl", "serverUrl")
@@ -50,8 +49,8 @@ class Server:
     headers: tuple[tuple[str, str], ...] = field(default=(), repr=False)
     transport: str = ""
     """For an address: "http", "sse", or nothing if either may be meant."""
-    start_seconds: float = SECONDS
-    call_seconds: float = SECONDS
+    start_seconds: float = _SECONDS
+    call_seconds: float = _SECONDS
     only_tools: tuple[tuple[str, ...], ...] = ()
     """Allow lists. A tool must be in every one of them."""
     not_tools: tuple[str, ...] = ()
@@ -61,6 +60,14 @@ class Server:
     def allows(self, tool: str) -> bool:
         is_wanted = all(any(is_named(tool, name) for name in names) for names in self.only_tools)
         return is_wanted and not any(is_named(tool, name) for name in self.not_tools)
+
+
+class ServerTrouble(Exception):
+    """An MCP server's failure. The message completes a sentence that starts "The MCP server NAME"."""
+
+    def __init__(self, text: str, fix: str = "") -> None:
+        super().__init__(text)
+        self.fix = fix
 
 
 def is_named(tool: str, pattern: str) -> bool:
@@ -95,7 +102,7 @@ class Entry:
         command, url = self._command(), self._url()
         if bool(command) == bool(url):
             raise self._wrong('needs either a "command", with a list of "args", or a "url".')
-        both = self._seconds("timeout") or SECONDS
+        both = self._seconds("timeout") or _SECONDS
         return Server(
             self._name,
             command,
@@ -119,16 +126,12 @@ class Entry:
 
     def _check_keys(self) -> None:
         for key, value in self._given.items():
-            if not (key in _APPLIED or _HARMLESS.fullmatch(str(key)) or self._is_idle(key, value)):
+            is_idle = key in ("oauth", "sandboxEnabled") and value is False  # switches off what isn't done here anyway
+            if not (key in _APPLIED or _HARMLESS.fullmatch(str(key)) or is_idle):
                 fix = suggestion(str(key), _APPLIED) or " Remove it, if the server may run without it."
                 raise self._wrong(f'has "{key!s:.60}", which can\'t be applied here.{fix}')
         if isinstance(self._given.get("tools"), Mapping):
             raise self._wrong('has settings under "tools", which can\'t be applied here. Use --confirm instead.')
-
-    @staticmethod
-    def _is_idle(key: str, value: Any) -> bool:
-        """Whether it switches off something that isn't done here anyway."""
-        return key in ("oauth", "sandboxEnabled") and value is False
 
     def _flag(self, key: str) -> bool:
         if (written := str(self._given[key]).lower()) not in ("true", "false", "1", "0"):

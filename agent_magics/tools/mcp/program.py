@@ -14,8 +14,7 @@ import psutil
 from mcp.client.stdio import get_default_environment
 
 from agent_magics.tools.mcp import keeper
-from agent_magics.tools.mcp.entry import Server
-from agent_magics.tools.mcp.trouble import ServerTrouble
+from agent_magics.tools.mcp.entry import Server, ServerTrouble
 
 _SCRIPTS = (".py", ".js", ".mjs", ".cjs", ".ts", ".sh", ".rb", ".r", ".jar")
 _FOR_PYTHON = ("LD_LIBRARY_PATH", "DYLD_LIBRARY_PATH")

@@ -1,7 +1,9 @@
-"""Gives an agent the tools of its MCP servers."""
+"""Gives an agent the tools of its MCP servers, and converts their results."""
 
 from __future__ import annotations
 
+import base64
+import contextlib
 import functools
 import json
 from collections import Counter
@@ -10,17 +12,15 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from agent_magics.core import extras
+from agent_magics.core import extras, pictures
 from agent_magics.core.errors import GOES_ON, UsageError, suggestion
 from agent_magics.core.events import Activity
-from agent_magics.core.parts import ToolResult
+from agent_magics.core.parts import Picture, Text, ToolResult
 from agent_magics.core.redaction import clean
 from agent_magics.models import background
 from agent_magics.runtime.context import RunContext
-from agent_magics.tools.mcp.entry import Server, is_named
-from agent_magics.tools.mcp.results import as_tool_result
+from agent_magics.tools.mcp.entry import Server, ServerTrouble, is_named
 from agent_magics.tools.mcp.servers import Given, label, servers_in
-from agent_magics.tools.mcp.trouble import ServerTrouble
 from agent_magics.tools.toolsets import LazyToolset, Tool, as_tool_name, schema_of_tool
 
 if TYPE_CHECKING:
@@ -140,9 +140,43 @@ def call_tool(
 ) -> ToolResult:
     connection = own or _connection(context, server)
     try:
-        result = as_tool_result(_answer(context, server, connection, connection.call(tool, arguments, seconds)))
+        result = _as_tool_result(_answer(context, server, connection, connection.call(tool, arguments, seconds)))
     except ServerTrouble as trouble:
         context.run.notice(line := f"The MCP server {server.name} {trouble}. {trouble.fix}".rstrip())
         result = ToolResult("", "", f"Error: {line}", is_error=True)
     note = f"from the MCP server {server.name}, outside the sandbox"
     return replace(result, note=note, has_effect=has_effect and not result.is_error)
+
+
+def _as_tool_result(result: Any) -> ToolResult:
+    """What a model is given of a tool's result. A link stays text: nothing is fetched or read from a file."""
+    parts = [_part(block) for block in result.content]
+    texts, fields = [block.text for block in result.content if block.type == "text"], result.structured_content
+    if fields is not None and not _is_said_in(texts, fields):
+        parts.append(Text(json.dumps(fields, ensure_ascii=False)))
+    return replace(ToolResult.of("", "", parts), is_error=bool(result.is_error))
+
+
+def _is_said_in(texts: list[str], fields: Any) -> bool:
+    """Whether the text blocks already hold the structured result, which may be wrapped as {"result": ...}."""
+    values: list[Any] = []
+    for text in texts:
+        values.append(text)
+        with contextlib.suppress(ValueError, RecursionError):
+            values[-1] = json.loads(text)
+    plain = fields["result"] if isinstance(fields, dict) and fields.keys() == {"result"} else fields
+    return bool(texts) and (fields in values or plain in (*values, *texts, values, texts))
+
+
+def _part(block: Any) -> Text | Picture:
+    inner = block.resource if block.type == "resource" else block
+    if isinstance(text := getattr(inner, "text", None), str):
+        return Text(text)
+    if block.type == "resource_link":
+        return Text(f"{block.name}: {block.uri} {block.description or ''}".strip())
+    if not (kind := getattr(inner, "mime_type", None) or "unknown").startswith("image/"):
+        return Text(f"(The tool also sent data of the type {kind}, which can't be passed on.)")
+    try:
+        return pictures.from_bytes(base64.b64decode(getattr(inner, "data", None) or inner.blob), "The tool's picture")
+    except (UsageError, ValueError) as error:
+        return Text(f"(The tool also sent a picture that can't be read: {error})")
