@@ -35,15 +35,6 @@ def unwrapped(function: Function) -> Function:
     return function.func if isinstance(function, functools.partial) else function
 
 
-def _hashable(function: Function) -> Function:
-    """A hashable form of the function. A callable dataclass has no hash, but its bound `__call__` has."""
-    try:
-        hash(function)
-    except TypeError:
-        return function.__call__  # type: ignore[operator, no-any-return]
-    return function
-
-
 def _parameters(function: Function) -> list[inspect.Parameter]:
     """The parameters, with annotations evaluated. The return annotation is skipped: it may name a missing import."""
     lazily: dict[str, Any] = {}
@@ -109,7 +100,11 @@ class Arguments:
 
     @staticmethod
     def of(function: Function) -> Arguments:
-        return _cached_arguments(_hashable(function))
+        try:
+            hash(function)
+        except TypeError:  # a callable dataclass has no hash, but its bound `__call__` has
+            function = function.__call__  # type: ignore[operator]
+        return _cached_arguments(function)
 
     def bind(self, function: Function, given: Mapping[str, Any]) -> BoundCall:
         checked, _ = validated(self.model, given)
