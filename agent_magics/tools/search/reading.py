@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from agent_magics.core.errors import UsageError, one_line
 from agent_magics.core.redaction import clean
-from agent_magics.tools.search.readers import markdown, notation, pdf, text, web
+from agent_magics.tools.search.readers import notation, pdf, text, web
 from agent_magics.tools.search.readers.office import sheets, slides, word
 from agent_magics.tools.search.readers.sections import Section
 from agent_magics.tools.search.readers.source import Source, Unreadable
@@ -19,8 +19,8 @@ READERS: dict[str, Callable[[Source], list[Section]]] = {
     **dict.fromkeys((".docx", ".docm", ".doc"), word.read),
     **dict.fromkeys((".xlsx", ".xlsm", ".xls"), sheets.read),
     **dict.fromkeys((".pptx", ".pptm", ".ppt"), slides.read),
-    **dict.fromkeys((".md", ".markdown"), markdown.read),
-    ".ipynb": markdown.read_notebook,
+    **dict.fromkeys((".md", ".markdown"), text.read_markdown),
+    ".ipynb": text.read_notebook,
     **dict.fromkeys((".html", ".htm"), web.read),
     **dict.fromkeys((".csv", ".tsv"), text.read_separated),
     **dict.fromkeys((".txt", ".text", ".rst", ".tex", ".py", ""), text.read),

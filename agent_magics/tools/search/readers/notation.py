@@ -1,4 +1,4 @@
-"""Plain-text notation for a document's formatting: powers, links, pictures and list numbers."""
+"""Plain-text notation for a document's formatting: powers, links, pictures, list numbers and symbol fonts."""
 
 from __future__ import annotations
 
@@ -8,6 +8,7 @@ import string
 from agent_magics.core.errors import one_line
 
 PICTURE = "[picture]"
+SIGNS = {"superscript": "^", "subscript": "_"}
 _READS_AS_IT_IS = re.compile(r"st|nd|rd|th|[®™©°*†‡]+|\[.*\]")
 _ONE_TERM = re.compile(r"[-−+]?\d+(\.\d+)?|\w|[^\w\s]")
 _ROMAN = (
@@ -15,6 +16,16 @@ _ROMAN = (
     *((40, "xl"), (10, "x"), (9, "ix"), (5, "v"), (4, "iv"), (1, "i")),
 )
 _HIGHEST_IN_LETTERS = 3999
+# In the fonts Symbol and Wingdings, a character stands for another: an m in Symbol is a μ.
+_WINGDINGS = {0xFE: "[x]", 0xFD: "[x]", 0xFC: "✓", 0xFB: "✗", 0xA8: "[ ]", 0x6F: "[ ]", 0xE0: "→"}
+_SYMBOL = {
+    **{ord(same): same for same in " !#%&()+,./0123456789:;<=>?[]_{|}"},
+    **dict(enumerate("ΑΒΧΔΕΦΓΗΙϑΚΛΜΝΟΠΘΡΣΤΥςΩΞΨΖ", ord("A"))),
+    **dict(enumerate("αβχδεφγηιϕκλμνοπθρστυϖωξψζ", ord("a"))),
+    **dict(zip(b"\x2d\xa3\xa5\xac\xae\xb0\xb1\xb3\xb4\xb7\xb8\xb9\xbb\xd6", "−≤∞←→°±≥×•÷≠≈√", strict=True)),
+}
+_FONTS = {"Symbol": _SYMBOL, "Wingdings": _WINGDINGS}
+_OWN_CODES = range(0xF000, 0xF100)  # Office stores a font's own code either as it is, or moved to here
 
 
 def term(text: str) -> str:
@@ -32,6 +43,10 @@ def shifted(text: str, sign: str) -> str:
 
 def struck(text: str) -> str:
     return text.replace(text.strip(), f"~~{text.strip()}~~", 1) if text.strip() else text
+
+
+def styled(text: str, sign: str, is_struck: bool) -> str:
+    return struck(shifted(text, sign)) if is_struck else shifted(text, sign)
 
 
 def link(text: str, address: str) -> str:
@@ -57,3 +72,15 @@ def numeral(number: int, kind: str) -> str:
             times, number = divmod(number, value)
             text += letters * times
     return text.upper() if kind.isupper() else text
+
+
+def in_unicode(text: str, font: str, symbol_font: str = "") -> str:
+    """Converts symbol-font text to Unicode. `symbol_font`, from PowerPoint, applies only to codes in `_OWN_CODES`."""
+
+    def shown(char: str) -> str:
+        if ord(char) in _OWN_CODES:
+            return _FONTS.get(symbol_font or font, {}).get(ord(char) & 0xFF, "[symbol]")
+        is_coded = font in _FONTS and ord(char) <= 0xFF and not char.isspace()
+        return _FONTS[font].get(ord(char), "[symbol]") if is_coded else char
+
+    return text if text.isascii() and font not in _FONTS else "".join(map(shown, text))

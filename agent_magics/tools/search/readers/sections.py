@@ -48,9 +48,8 @@ class Outline:
             self.add(title)
 
     def turn_to(self, page: str) -> None:
-        if page != self._page:
-            self._flush()
-            self._page = page
+        self._flush()
+        self._page = page
 
     def finished(self) -> list[Section]:
         self._close(next_level=0)

@@ -6,7 +6,7 @@ import itertools
 from xml.etree.ElementTree import Element
 
 from agent_magics.tools.search.readers import notation, tables
-from agent_magics.tools.search.readers.office import cell_formats, equations, symbols
+from agent_magics.tools.search.readers.office import cell_formats, equations
 from agent_magics.tools.search.readers.office.package import NOTHING, Part, child, chosen
 
 EMBEDDED = "has objects from other programs in it, which are not read. Save them as files of their own."
@@ -45,12 +45,12 @@ def _runs(paragraph: Element, part: Part) -> str:
         if run.tag == "m":
             return "".join(map(equations.as_text, run))
         fonts = (child(run, "rPr", tag).get("typeface", "") for tag in ("latin", "sym"))
-        return "\n" if run.tag == "br" else symbols.as_shown(run.findtext("t", ""), *fonts)
+        return "\n" if run.tag == "br" else notation.in_unicode(run.findtext("t", ""), *fonts)
 
     pieces = []
     for (sign, is_struck, address), runs in itertools.groupby(paragraph, looks):
-        text = notation.shifted("".join(map(said, runs)), sign)
-        pieces.append(notation.link(notation.struck(text) if is_struck else text, part.source.count(address)))
+        text = notation.styled("".join(map(said, runs)), sign, is_struck)
+        pieces.append(notation.link(text, part.source.count(address)))
     return "".join(pieces)
 
 
@@ -61,7 +61,7 @@ def graphic(data: Element, part: Part) -> str:
     if diagram := part.by_id(child(data, "relIds").get("r:dm")):
         texts = (text_of(child(point, "t"), diagram) for point in diagram.root.iter("pt"))
         return "\n".join(["[diagram]", *filter(None, texts)])
-    if any(True for _ in data.iter("oleObj")):
+    if data.find(".//oleObj") is not None:
         part.source.leave_out(EMBEDDED)
     return ""
 

@@ -27,13 +27,21 @@ class Relation(NamedTuple):
     is_external: bool
 
 
+def main_part(source: Source, tag: str, program: str, suffix: str) -> Part:
+    """Opens an Office file, and gives the part that holds the document, whose root must have that tag."""
+    if source.file.read(len(_OLD_CONTAINER)) == _OLD_CONTAINER:
+        raise Unreadable(
+            f"{source.name} is encrypted, or in {program}'s old format. Save it as {suffix}, with no password."
+        )
+    part = Part(Package(source), "").related("officeDocument")
+    if not part or part.root.tag != tag:
+        raise ValueError(f"it has no {tag}")
+    return part
+
+
 class Package:
-    def __init__(self, source: Source, program: str, suffix: str) -> None:
+    def __init__(self, source: Source) -> None:
         self.source = source
-        if source.file.read(len(_OLD_CONTAINER)) == _OLD_CONTAINER:
-            raise Unreadable(
-                f"{source.name} is encrypted, or in {program}'s old format. Save it as {suffix}, with no password."
-            )
         self._archive = zipfile.ZipFile(source.file)
         self._entries = {unquote(one.filename).replace("\\", "/").lower(): one for one in self._archive.infolist()}
         self._parts: dict[str, Part] = {}
@@ -44,17 +52,8 @@ class Package:
         if size > (most := self.source.allowance.unpacked_bytes):
             raise self.source.too_long(f"unpacks to over {most:,} bytes")
 
-    def main_part(self, tag: str) -> Part:
-        part = self.part("").related("officeDocument")
-        if not part or part.root.tag != tag:
-            raise ValueError(f"it has no {tag}")
-        return part
-
-    def part(self, name: str) -> Part:
-        return self._parts.setdefault(name, Part(self, name))
-
-    def has(self, name: str) -> bool:
-        return name.lower() in self._entries
+    def part(self, name: str) -> Part | None:
+        return self._parts.setdefault(name, Part(self, name)) if name.lower() in self._entries else None
 
     def parse(self, name: str, take_row: Callable[[Element], None] | None = None) -> Element:
         """Parses an XML part. Names lose their namespaces, which differ between editions of the format.
@@ -104,8 +103,8 @@ class Part:
     @functools.cached_property
     def _relations(self) -> dict[str, Relation]:
         folder, name = posixpath.split(self.name)
-        listing, found = posixpath.join(folder, "_rels", f"{name}.rels"), {}
-        for one in self.package.parse(listing) if self.package.has(listing) else ():
+        listing, found = self.package.part(posixpath.join(folder, "_rels", f"{name}.rels")), {}
+        for one in listing.root if listing else ():
             target, is_external = one.get("Target", ""), one.get("TargetMode") == "External"
             inner = posixpath.normpath(posixpath.join("/", folder, unquote(target))).lstrip("/")
             kind = one.get("Type", "").rpartition("/")[2]
@@ -124,8 +123,7 @@ class Part:
 
     def by_id(self, key: str | None) -> Part | None:
         relation = self._relations.get(key or "")
-        is_inside = relation and not relation.is_external and self.package.has(relation.target)
-        return self.package.part(relation.target) if relation and is_inside else None
+        return self.package.part(relation.target) if relation and not relation.is_external else None
 
     def address(self, key: str | None) -> str:
         relation = self._relations.get(key or "")

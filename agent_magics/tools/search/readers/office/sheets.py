@@ -13,21 +13,20 @@ from collections.abc import Iterator
 from xml.etree.ElementTree import Element
 
 from agent_magics.tools.search.readers import notation, tables
-from agent_magics.tools.search.readers.office import cell_formats, drawings, symbols
-from agent_magics.tools.search.readers.office.package import NOTHING, Package, Part, child, is_on, is_set, value
+from agent_magics.tools.search.readers.office import cell_formats, drawings
+from agent_magics.tools.search.readers.office.package import NOTHING, Part, child, is_on, is_set, main_part, value
 from agent_magics.tools.search.readers.sections import Section
 from agent_magics.tools.search.readers.source import Source
 
 _REFERENCE = re.compile(r"\$?([A-Z]{1,3})\$?(\d+)")
 _ESCAPED = re.compile(r"_x([0-9A-F]{4})_")
-_SIGNS = {"superscript": "^", "subscript": "_"}
 _NOT_CALCULATED = "has formulas with no stored result in {}. Open it in a spreadsheet program, and save it."
 Cells = dict[int, dict[int, str]]
 """Cell texts by row, then by column."""
 
 
 def read(source: Source) -> list[Section]:
-    book = _Book(Package(source, "Excel", ".xlsx").main_part("workbook"))
+    book = _Book(main_part(source, "workbook", "Excel", ".xlsx"))
     sections = []
     for sheet in child(book.part.root, "sheets"):
         name = sheet.get("name", "")
@@ -111,9 +110,8 @@ def _rich_text(element: Element) -> str:
 
 
 def _run(run: Element) -> str:
-    text = symbols.as_shown(run.findtext("t", ""), value(run, "rPr", "rFont"))
-    text = notation.shifted(text, _SIGNS.get(value(run, "rPr", "vertAlign"), ""))
-    return notation.struck(text) if is_set(run, "rPr", "strike") else text
+    text = notation.in_unicode(run.findtext("t", ""), value(run, "rPr", "rFont"))
+    return notation.styled(text, notation.SIGNS.get(value(run, "rPr", "vertAlign"), ""), is_set(run, "rPr", "strike"))
 
 
 def _places(reference: str) -> list[tuple[int, int]]:

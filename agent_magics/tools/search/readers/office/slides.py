@@ -10,7 +10,7 @@ from xml.etree.ElementTree import Element
 
 from agent_magics.tools.search.readers import notation, tables
 from agent_magics.tools.search.readers.office import drawings
-from agent_magics.tools.search.readers.office.package import Package, Part, child, chosen, is_on
+from agent_magics.tools.search.readers.office.package import Part, child, chosen, is_on, main_part
 from agent_magics.tools.search.readers.sections import Outline, Section
 from agent_magics.tools.search.readers.source import Source
 
@@ -18,7 +18,7 @@ _TITLES = ("title", "ctrTitle")
 
 
 def read(source: Source) -> list[Section]:
-    show = Package(source, "PowerPoint", ".pptx").main_part("presentation")
+    show = main_part(source, "presentation", "PowerPoint", ".pptx")
     sections = []
     for number, listed in enumerate(child(show.root, "sldIdLst"), 1):
         if not (slide := show.by_id(listed.get("r:id"))):
