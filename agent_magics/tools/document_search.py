@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextlib
 import functools
-import hashlib
 import sqlite3
 import threading
 import time
@@ -14,6 +13,7 @@ from pathlib import Path
 
 from agent_magics.core.errors import MissingFileError, UsageError, one_line
 from agent_magics.core.events import Activity
+from agent_magics.core.ids import digest
 from agent_magics.core.parts import Passage, ToolResult
 from agent_magics.models.background import in_thread
 from agent_magics.runtime.context import RunContext
@@ -71,7 +71,7 @@ class DocumentSearch(LazyToolset):
 
     def _updated_index(self, context: RunContext) -> Index:
         run, found = context.run, self._found(context.run)
-        files, path = documents.named_apart(found.values()), self._index_path(run)
+        files, path = documents.by_name(found.values()), self._index_path(run)
         if path:
             _delete_older_formats(path)
         if missing := [given for given in self._paths if given not in found]:
@@ -80,7 +80,7 @@ class DocumentSearch(LazyToolset):
                     index.remove(index.entries().keys() - files.keys())
             raise MissingFileError(f"--docs names “{missing[0]}”, which isn't there. Check the name and the folder.")
         try:
-            index = _update(context, run.session.keep_open((self._key, path), lambda: _open(path)), files)
+            index = _update(context, run.session.keep_open((self._key, path), lambda: Index(path)), files)
         except (sqlite3.Error, OSError) as error:
             run.notice(f"The index {path} can't be used ({error}), so one in memory stands in. Delete that file.")
             index = _update(context, run.session.keep_open((self._key, None), Index), files)
@@ -97,20 +97,13 @@ class DocumentSearch(LazyToolset):
         return index
 
     def _index_path(self, run: Run) -> Path | None:
-        name = hashlib.sha256(repr(self._key).encode(errors="replace")).hexdigest()[:16]
         folder = cache.folder(run.settings)
-        return folder and folder / "indexes" / f"{name}-{FORMAT}.sqlite3"
+        return folder and folder / "indexes" / f"{digest(repr(self._key))}-{FORMAT}.sqlite3"
 
 
 def _listed(items: Sequence[str], separator: str) -> str:
     more = [f"and {len(items) - _MOST_NAMED:,} more"] if items[_MOST_NAMED:] else []
     return separator.join([*items[:_MOST_NAMED], *more])
-
-
-def _open(path: Path | None) -> Index:
-    if path:
-        path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-    return Index(path)
 
 
 def _delete_older_formats(path: Path) -> None:
@@ -135,7 +128,7 @@ def _update(context: RunContext, index: Index, files: Mapping[str, Path]) -> Ind
             passages, problem = run.wait(in_thread(functools.partial(documents.passages_of, name, files[name])))
             unsaved.append((name, Entry(digests[name], problem), _heeding_stop(run, passages)))
             if done == len(changed) or time.monotonic() - saved_at > _SECONDS_BETWEEN_SAVES:
-                index.put_all(unsaved)
+                index.put(unsaved)
                 unsaved, saved_at = [], time.monotonic()
             activity.progress = done, len(changed)
             run.poll_screen()

@@ -42,8 +42,8 @@ class Notes(LazyToolset):
         index = self._index(context)
         known = index.entries().keys()
         index.remove(known - notes.keys())
-        for name in (name for name in notes if name not in known):
-            index.put(name, Entry("", ""), [(_as_passage(notes[name]), notes[name].text)])
+        new = {name: note for name, note in notes.items() if name not in known}
+        index.put([(name, Entry("", ""), [(_as_passage(note), note.text)]) for name, note in new.items()])
         return Searcher(context, index).find(context, query, most)
 
     def _index(self, context: RunContext) -> Index:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from agent_magics.core import extras
@@ -13,7 +13,7 @@ from agent_magics.core.parts import Passage, ToolResult
 from agent_magics.models.embeddings import BATCH, Embedder
 from agent_magics.runtime.context import RunContext
 from agent_magics.runtime.effects import Effect, perform
-from agent_magics.tools.search.index import Index, Meanings, nearest
+from agent_magics.tools.search.index import Index
 
 MOST_PASSAGES = 5
 
@@ -23,12 +23,12 @@ class Searcher:
 
     def __init__(self, context: RunContext, index: Index) -> None:
         self._index = index
-        self._by_meaning: tuple[Embedder, Meanings] | None = None
+        self._by_meaning: tuple[Embedder, Callable[[Sequence[float]], list[int]]] | None = None
         if (spec := context.run.settings.get("embedder")) != "off" and not index.is_empty():
             extras.require("docs", "The setting embedder", "numpy")
             embedder = Embedder(spec, context.run, context.run.settings.get("price"))
             self._add_vectors(context, embedder)
-            self._by_meaning = embedder, index.meanings(embedder.name)
+            self._by_meaning = embedder, index.ranker(embedder.name)
 
     def _add_vectors(self, context: RunContext, embedder: Embedder) -> None:
         """Embeds passages that lack a vector. Each batch is stored at once, so Stop or the budget wastes nothing."""
@@ -42,8 +42,8 @@ class Searcher:
     def find(self, context: RunContext, query: str, most: int = MOST_PASSAGES) -> list[Passage]:
         if not self._by_meaning:
             return self._index.search(query, most)
-        embedder, meanings = self._by_meaning
-        return self._index.search(query, most, nearest(meanings, _embed(context, embedder, [query])[0]))
+        embedder, nearest = self._by_meaning
+        return self._index.search(query, most, nearest(_embed(context, embedder, [query])[0]))
 
 
 @dataclass(kw_only=True, eq=False)

@@ -13,7 +13,7 @@ from agent_magics.core.errors import UsageError
 from agent_magics.core.files import opened
 from agent_magics.core.key_files import is_key_file
 from agent_magics.core.messages import ATTACHED, PICTURE_NAME, Attached, Carried
-from agent_magics.tools.search.labels import named_apart
+from agent_magics.tools.search.documents import named_apart
 from agent_magics.tools.search.readers.source import Source, for_attaching
 from agent_magics.tools.search.reading import read_document
 

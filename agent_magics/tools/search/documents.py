@@ -1,4 +1,4 @@
-"""Finds the documents in the files and folders that a user names, and reads each as passages."""
+"""Finds and names the documents in the files and folders that a user gives, and reads each as passages."""
 
 from __future__ import annotations
 
@@ -8,7 +8,8 @@ import glob
 import hashlib
 import os
 import threading
-from collections.abc import Iterable, Iterator, Sequence
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -18,7 +19,7 @@ from agent_magics.core.files import opened, read_bytes
 from agent_magics.core.key_files import is_key_file
 from agent_magics.core.parts import Passage
 from agent_magics.core.redaction import clean
-from agent_magics.tools.search import labels, passages
+from agent_magics.tools.search import passages
 from agent_magics.tools.search.readers.source import Source, Unreadable, for_search
 from agent_magics.tools.search.reading import READERS, read_document
 
@@ -78,12 +79,34 @@ def _files_under(root: Path, problems: list[str]) -> Iterator[Path]:
         yield from (Path(folder, name) for name in sorted(names) if not name.startswith(_NOT_DOCUMENTS))
 
 
-def named_apart(found: Iterable[Found]) -> dict[str, Path]:
+def by_name(found: Iterable[Found]) -> dict[str, Path]:
     """All documents, each only once, by the names that their passages give."""
     first: dict[str, tuple[Path, int]] = {}
     for file, depth in (document for one in found for document in one.documents.items()):
         first.setdefault(os.path.realpath(file), (file, depth))
-    return labels.named_apart(dict(first.values()))
+    return named_apart(dict(first.values()))
+
+
+def named_apart(depths: Mapping[Path, int]) -> dict[str, Path]:
+    """Names each file by the last `depth` parts of its path, adding folders until the names differ.
+
+    A whole path would show a model where on the computer the file is.
+    """
+    parts = {file: Path(os.path.abspath(file)).parts[1:] for file in depths}
+    depths = dict(depths)
+    while True:
+        names = {file: clean("/".join(parts[file][-depth:])) for file, depth in depths.items()}
+        counts = Counter(names.values())
+        alike = [file for file, name in names.items() if counts[name] > 1 and depths[file] < len(parts[file])]
+        if not alike:
+            break
+        depths |= {file: depths[file] + 1 for file in alike}
+    seen: Counter[str] = Counter()
+    named = {}
+    for file, name in names.items():  # on two drives, whole paths can be alike
+        seen[name] += 1
+        named[name if seen[name] == 1 else f"{name} ({seen[name]})"] = file
+    return named
 
 
 def digests(files: Iterable[Path], cancelled: threading.Event) -> list[str]:

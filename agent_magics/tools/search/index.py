@@ -6,15 +6,12 @@ import array
 import sqlite3
 import unicodedata
 from collections import Counter
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple, Self
+from typing import NamedTuple, Self
 
 from agent_magics.core.parts import Passage
 from agent_magics.tools.search.words import searchable
-
-if TYPE_CHECKING:
-    import numpy
 
 FORMAT = 2
 """The index format, part of the file's name. An index in another format is simply rebuilt from its documents."""
@@ -43,12 +40,6 @@ class Entry(NamedTuple):
     """Why some or all of it couldn't be read."""
 
 
-class Meanings(NamedTuple):
-    ids: list[int]
-    vectors: numpy.ndarray
-    """One unit vector per passage, as rows."""
-
-
 def _any_word_of(query: str) -> str:
     """An FTS5 query that matches any of the words. Each is quoted, so none is taken for an operator."""
     text = searchable(query[:5000])
@@ -59,6 +50,8 @@ def _any_word_of(query: str) -> str:
 class Index:
     def __init__(self, path: Path | None = None) -> None:
         """Opens the index file, which several kernels may share. With no path, the index is in memory."""
+        if path:
+            path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         self._database = sqlite3.connect(path or ":memory:", timeout=_BUSY_SECONDS, check_same_thread=False)
         try:
             self._database.executescript(f"{_SETTINGS} BEGIN; {_TABLES} COMMIT;")
@@ -78,12 +71,8 @@ class Index:
     def is_empty(self) -> bool:
         return not self._database.execute("SELECT 1 FROM passages LIMIT 1").fetchone()
 
-    def put(self, name: str, entry: Entry, passages: Iterable[tuple[Passage, str]]) -> None:
-        """Replaces a document's passages. Each comes with its text to index."""
-        self.put_all([(name, entry, passages)])
-
-    def put_all(self, documents: Sequence[tuple[str, Entry, Iterable[tuple[Passage, str]]]]) -> None:
-        """Like `put`, for several documents in one transaction, since each commit waits for the disk."""
+    def put(self, documents: Sequence[tuple[str, Entry, Iterable[tuple[Passage, str]]]]) -> None:
+        """Replaces documents in one transaction, since a commit waits for the disk. A passage has its text to index."""
         with self._database as database:
             self._delete([name for name, _, _ in documents])
             for name, entry, passages in documents:
@@ -117,16 +106,18 @@ class Index:
         with self._database as database:
             database.executemany("REPLACE INTO vectors VALUES (?, ?, ?)", rows)
 
-    def meanings(self, model: str) -> Meanings:
+    def ranker(self, model: str) -> Callable[[Sequence[float]], list[int]]:
+        """Loads a model's vectors, and gives a function that lists the passages nearest to a vector."""
         import numpy
 
         rows = self._database.execute("SELECT passage, vector FROM vectors WHERE model = ?", (model,)).fetchall()
+        ids = [number for number, _ in rows]
         vectors = numpy.array([numpy.frombuffer(vector, "f") for _, vector in rows], ndmin=2)
-        lengths = numpy.linalg.norm(vectors, axis=1, keepdims=True).clip(1e-9)
-        return Meanings([number for number, _ in rows], vectors / lengths)
+        vectors /= numpy.linalg.norm(vectors, axis=1, keepdims=True).clip(1e-9)
+        return lambda vector: [ids[row] for row in (-(vectors @ vector)).argsort()[:_CANDIDATES]] if ids else []
 
     def search(self, query: str, most: int, by_meaning: Sequence[int] = ()) -> list[Passage]:
-        """The best passages for a query. The BM25 ranking is merged with `by_meaning`, a ranking from `nearest`."""
+        """The best passages for a query. The BM25 ranking is merged with `by_meaning`, a ranking from `ranker`."""
         best = "SELECT rowid FROM words WHERE words MATCH ? ORDER BY rank LIMIT ?"
         words = _any_word_of(query)
         by_words = [row[0] for row in self._database.execute(best, (words, _CANDIDATES))] if words else []
@@ -137,7 +128,3 @@ class Index:
         return [
             Passage(*row) for number, _ in scores.most_common(most) for row in self._database.execute(one, (number,))
         ]
-
-
-def nearest(meanings: Meanings, vector: Sequence[float]) -> list[int]:
-    return [meanings.ids[row] for row in (-(meanings.vectors @ vector)).argsort()[:_CANDIDATES]] if meanings.ids else []
