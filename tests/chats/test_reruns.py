@@ -385,16 +385,51 @@ def test_a_react_agent_keeps_its_memory_when_a_broken_cell_is_rewritten(in_cell,
     assert "I am Ann." in server.seen()
 
 
-@pytest.mark.parametrize("words", ['["{}"]', '{{"{}", "other"}}', '{{"{}": 1}}'])
-def test_a_changed_constant_of_a_guard_ends_the_replay(cell, server, words):
-    cell("BANNED = " + words.format("pear"))
-    cell("def polite(text):\n    if any(word in BANNED for word in text.split()): raise agent_magics.Blocked('No.')")
+BLOCKS = "raise agent_magics.Blocked('No.')"
+
+
+@pytest.mark.parametrize(
+    "guard",
+    [
+        "banned = ['WORD']\ndef polite(text):\n    if any(one in banned for one in text.split()): BLOCKS",
+        "BANNED = {'WORD', 'other'}\ndef polite(text):\n    if BANNED & set(text.split()): BLOCKS",
+        "banned = {'WORD': 1}\ndef polite(text):\n    if banned.get(text.split()[-1]): BLOCKS",
+        "import re\nbanned = re.compile('WORD')\ndef polite(text):\n    if banned.search(text): BLOCKS",
+        "def is_rude(text): return 'WORD' in text\ndef polite(text):\n    if is_rude(text): BLOCKS",
+        "banned = ['WORD']\ndef polite(text, words=banned):\n    if words[0] in text: BLOCKS",
+        "import functools\ndef ban(words, text):\n    if words[0] in text: BLOCKS\n"
+        "polite = functools.partial(ban, ['WORD'])",
+        "def ban(words):\n    def guard(text):\n        if words[0] in text: BLOCKS\n    return guard\n"
+        "polite = ban(['WORD'])",
+    ],
+)
+def test_a_change_to_what_a_guard_reads_ends_the_replay(cell, server, guard):
+    cell(guard.replace("BLOCKS", BLOCKS).replace("WORD", "pear"))
     cell("import agent_magics\n%agent me --no-model\n%agent bot --guard polite")
     server.otherwise = "A plum"
     replay(cell(TALK).save("chat.json"))
     assert cell(TALK).messages[1].replayed
-    cell("BANNED = " + words.format("plum"))
+    cell(guard.replace("BLOCKS", BLOCKS).replace("WORD", "plum"))
     assert cell(TALK).stop_reason == "blocked"
+
+
+@pytest.mark.parametrize("change", ["seen['all'].append(text)", "seen['last'] = text", "global seen; seen = text"])
+def test_a_guards_own_state_doesnt_end_the_replay(cell, server, change):
+    cell(f"seen = {{'all': []}}\ndef note(text):\n    {change}\n    return None if seen else text")
+    cell("%agent me --no-model\n%agent bot --guard note")
+    replay(cell(TALK).save("chat.json"))
+    assert cell(TALK).messages[1].replayed
+
+
+def test_a_chat_resumes_after_a_tool_has_changed_what_a_guard_reads(cell, server):
+    cell("balance = 10\ndef pay():\n    global balance\n    balance -= 1")
+    cell("def afford(name, arguments):\n    assert balance > 0")
+    cell("%agent me --no-model\n%agent bot --tools pay --guard-tool afford")
+    server.say(call("pay"), error(400), "Paid.")
+    with pytest.raises(ModelError):
+        cell(TALK)
+    assert cell(TALK).summary == "Paid."
+    cell("assert balance == 9")
 
 
 def test_a_tool_whose_schema_has_odd_properties_is_still_offered(bot, plain, server):
