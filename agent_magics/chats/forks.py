@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -14,6 +14,7 @@ from agent_magics.chats.chat import Chat
 from agent_magics.chats.checkpoints import Checkpoint
 from agent_magics.chats.conversation import Conversation
 from agent_magics.chats.group_order import turn_order_for
+from agent_magics.chats.unfinished import as_written, digest, earlier_log
 from agent_magics.core.chat_log import CHECKS, ChatLog, Step
 from agent_magics.core.errors import UsageError
 from agent_magics.core.ids import new_id
@@ -87,13 +88,33 @@ def run_fork(context: RunContext, fork: Fork, started: Callable[[Conversation], 
         copies.states = {agent: state.copy() for agent, state in checkpoint.states.items()}
         inputs = {agent: state.workspace.inputs for agent, state in checkpoint.states.items() if state.workspace}
         branch.work_dirs = checkpoint.work_dirs_at(fork.original, fork.cut)
-        for work_dir in branch.work_dirs.values():
-            work_dir.chats.add(log.id)
     with branch.closing, context.entered(branch=branch, completed=CompletedCalls()) as inner:
+        agents = turn_order_for(chat).participants
         if not checkpoint:
-            _as_instructed_then(fork.original, turn_order_for(chat).participants)
+            _as_instructed_then(fork.original, agents)
+        said = [[one.name, one.content, repr(one.tool_calls)] for one in log.messages]
+        log.fingerprint = digest(["fork", said, [as_written(inner, agent, inputs) for agent in agents]])
+        if not context.log and (earlier := earlier_log(context, log, agents)):
+            branch.regenerations = dict(_still_to_do(cutter.regenerations, log, earlier))
+            log = earlier
+        else:
+            for work_dir in branch.work_dirs.values():
+                work_dir.chats.add(log.id)  # these copies hold its files already
         started(conversation := Conversation(chat, log, inputs))
         conversation.run(inner)
+
+
+def _still_to_do(
+    regenerations: Mapping[str, Regeneration], new: ChatLog, earlier: ChatLog
+) -> Iterator[tuple[str, Regeneration]]:
+    """The new fork's regenerations that its unfinished run had not reached, by the ids of that run's logs."""
+    for made, found in zip(_with_nested(new), _with_nested(earlier), strict=False):
+        if made.id in regenerations and len(made.own_messages) == len(found.own_messages):
+            yield found.id, regenerations[made.id]
+
+
+def _with_nested(log: ChatLog) -> list[ChatLog]:
+    return [log, *(step for step in log.all_steps() if isinstance(step, ChatLog))]
 
 
 def _as_instructed_then(log: ChatLog, agents: Sequence[BaseAgent]) -> None:

@@ -173,8 +173,6 @@ def test_the_budget_holds(way, server, most):
 
 @pytest.mark.parametrize("restarts", [False, True])
 def test_a_resumed_cell_sends_no_second_mail(way, server, restarts):
-    if way.name == "a fork":
-        pytest.skip("A fork is made anew each time")
     way.define()
     usual, failures = server.otherwise, [error(400)]
     server.otherwise = lambda body: failures.pop() if sent() and failures else usual(body)
@@ -188,8 +186,6 @@ def test_a_resumed_cell_sends_no_second_mail(way, server, restarts):
 
 
 def test_a_replay_calls_no_model_and_runs_no_recorded_tool(way, server, capsys):
-    if way.name == "a fork":
-        pytest.skip("tests/storage/test_forks.py replays forks")
     way.define(recorded="send")
     way.talk()
     calls, recording = server.count, recent(50).save("recorded.json")
