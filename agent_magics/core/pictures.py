@@ -5,13 +5,14 @@ from __future__ import annotations
 import contextlib
 import hashlib
 import io
+import math
 import sys
 import warnings
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
-from agent_magics.core import extras, limits, picture_scaling
+from agent_magics.core import extras, limits
 from agent_magics.core.errors import UsageError, one_line
 from agent_magics.core.files import read_bytes
 from agent_magics.core.parts import Picture
@@ -22,6 +23,8 @@ _HARMLESS_FIELDS = {"dpi", "Software"}  # other metadata may hold a location, a 
 _PHOTO_FORMATS = ("JPEG", "MPO", "PNG")
 _KIND_OF_PAGE, _IS_PREVIEW = 254, 1  # a TIFF's tag, and its bit for a small copy of another page
 _DOWNLOAD_SECONDS = 30
+_STRIP_PIXELS = 2_000_000
+_ORIENTATION = 0x0112
 
 
 def _is_a(value: Any, module: str, kind: str) -> bool:
@@ -51,9 +54,9 @@ def from_value(value: Any) -> Picture:
         return from_bytes(drawn.getvalue(), "The figure", _digest(*_plotted(figure)))
     if _is_a(value, "PIL.Image", "Image"):
         digest = hashlib.sha256(repr((value.size, value.getpalette())).encode() + b"\0")
-        for strip in picture_scaling.strips(value):
+        for strip in _strips(value):
             digest.update(strip.tobytes())
-        return picture_scaling.fitted(value, digest.hexdigest()[:32])
+        return _fitted(value, digest.hexdigest()[:32])
     return from_bytes(value.data, "The image")
 
 
@@ -145,11 +148,62 @@ def _page(image: Any, place: int, data: bytes, name: str, fingerprint: str) -> P
     is_small = max(image.size) <= limits.PICTURE_PIXELS and len(data) <= limits.PICTURE_BYTES
     if is_small and image.format == "PNG" and image.info.keys() <= _HARMLESS_FIELDS and _is_opaque(image):
         return Picture("image/png", data, fingerprint)
-    return picture_scaling.fitted(image, fingerprint)
+    return _fitted(image, fingerprint)
 
 
 def _is_opaque(image: Any) -> bool:
     return bool(image.mode == "RGB" or (image.mode == "RGBA" and image.getextrema()[3][0] == 255))
+
+
+def _strips(image: Any, multiple: int = 1) -> Iterator[Any]:
+    """Cuts the image into strips from the top. The height of each but the last is a multiple of `multiple`."""
+    rows = max(_STRIP_PIXELS // (max(image.width, 1) * multiple), 1) * multiple
+    for top in range(0, image.height, rows):
+        yield image.crop((0, top, image.width, min(top + rows, image.height)))
+
+
+def _fitted(image: Any, fingerprint: str) -> Picture:
+    """The copy of a picture that a model gets. A large one is worked on in strips, so it is never copied whole."""
+    from PIL import Image, ImageOps
+
+    image.load()  # loading turns a TIFF upright, and so may change its size
+    factor = max(max(image.size) * 2 // (3 * limits.PICTURE_PIXELS), 1)  # smoother scaling does the last third
+    # Servers drop transparency, which would leave dark lines on black.
+    flat, top = Image.new("RGB", (math.ceil(image.width / factor), math.ceil(image.height / factor)), "white"), 0
+    span = _span(image) if image.mode.startswith(("I", "F")) else None
+    for strip in _strips(image, factor):
+        small = (_stretched(strip, *span) if span else strip).convert("RGBA").reduce(factor)
+        flat.paste(small, (0, top), mask=small)
+        top += small.height
+    flat.thumbnail((limits.PICTURE_PIXELS,) * 2, Image.Resampling.LANCZOS)
+    flat.getexif()[_ORIENTATION] = image.getexif().get(_ORIENTATION, 1)
+    ImageOps.exif_transpose(flat, in_place=True)
+    for kind, quality in (("PNG", 0), ("JPEG", 85), ("JPEG", 60), ("JPEG", 20))[image.format in ("JPEG", "MPO") :]:
+        flat.save(saved := io.BytesIO(), kind, quality=quality)
+        if saved.tell() <= limits.PICTURE_BYTES:
+            break
+    return Picture(f"image/{kind.lower()}", saved.getvalue(), fingerprint)
+
+
+def _span(image: Any) -> tuple[float, float]:
+    """The lowest and highest level of a picture of more than 8 bits, which converting would clip to white."""
+    extras.require("docs", "A picture of more than 8 bits", "numpy")
+    import numpy
+
+    ends: list[float] = []
+    for levels in map(numpy.asarray, _strips(image)):
+        known = levels[numpy.isfinite(levels)]
+        ends += [float(known.min()), float(known.max())] if known.size else []
+    return min(ends, default=0), max(ends, default=0)
+
+
+def _stretched(strip: Any, low: float, high: float) -> Any:
+    """Scales levels from `low`..`high` to black..white. A missing value is white, as in matplotlib."""
+    import numpy
+    from PIL import Image
+
+    levels = (numpy.asarray(strip, "float64") - low) * (255 / (high - low or 1))
+    return Image.fromarray(numpy.nan_to_num(levels, nan=255).clip(0, 255).round().astype("uint8"))
 
 
 def _digest(*pieces: bytes) -> str:
