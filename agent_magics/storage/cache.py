@@ -90,7 +90,7 @@ class ReplyCache:
 
     def put(self, key: str, cached: Cached) -> None:
         with self._database() as database:
-            database.execute("REPLACE INTO replies VALUES (?, ?)", (key, json.dumps(_to_json(cached))))
+            database.execute("REPLACE INTO replies VALUES (?, ?)", (key, _to_text(cached)))
             if self._writes % _WRITES_BETWEEN_TRIMS == 0:
                 self._trim(database)
             self._writes += 1
@@ -124,7 +124,7 @@ class _InStore(NamedTuple):
         return _from_text(self.store.get(key))
 
     def put(self, key: str, cached: Cached) -> None:
-        self.store.set(key, json.dumps(_to_json(cached)))
+        self.store.set(key, _to_text(cached))
 
 
 class GuardedCache(NamedTuple):
@@ -157,9 +157,9 @@ def open_cache(
     return GuardedCache(cache_in(place, os.getpid()) if isinstance(place, Path) else _InStore(place), notice)
 
 
-def _to_json(cached: Cached) -> dict[str, Any]:
+def _to_text(cached: Cached) -> str:
     reply, usage = cached.reply, cached.reply.usage
-    return {
+    stored = {
         "content": reply.content,
         "tool_calls": [[call.id, call.name, call.arguments] for call in reply.tool_calls],
         "reasoning": reply.reasoning,
@@ -170,23 +170,17 @@ def _to_json(cached: Cached) -> dict[str, Any]:
         "dropped": cached.dropped,
         "sent": cached.sent,
     }
+    return json.dumps(stored)
 
 
 def _from_text(text: Any) -> Cached | None:
+    """None for a missing entry, and for a damaged one, which the live reply will replace."""
     try:
-        return _from_json(json.loads(text)) if text else None
+        stored = json.loads(text)
+        model, prompt_tokens, completion_tokens, cost = stored["usage"]
+        usage = Usage(model, prompt_tokens, completion_tokens, cost, "cached")
+        calls = tuple(ToolCall(*call) for call in stored["tool_calls"])
+        reply = Reply(stored["content"], usage, calls, stored["reasoning"], stored["truncated"], stored["echo"])
+        return Cached(reply, stored["endpoint"], stored["dropped"], stored.get("sent", ""))
     except (ValueError, TypeError, KeyError):
-        return None  # a damaged entry is a miss, and the live reply will replace it
-
-
-def _from_json(stored: dict[str, Any]) -> Cached:
-    model, prompt_tokens, completion_tokens, cost = stored["usage"]
-    reply = Reply(
-        stored["content"],
-        Usage(model, prompt_tokens, completion_tokens, cost, "cached"),
-        tuple(ToolCall(*call) for call in stored["tool_calls"]),
-        stored["reasoning"],
-        stored["truncated"],
-        stored["echo"],
-    )
-    return Cached(reply, stored["endpoint"], stored["dropped"], stored.get("sent", ""))
+        return None
