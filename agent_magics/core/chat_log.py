@@ -219,6 +219,10 @@ class ChatLog:
             yield log
             log = log.parent
 
+    def with_nested(self) -> list[ChatLog]:
+        """This chat, and then each one inside it."""
+        return [self, *(step for step in self.all_steps() if isinstance(step, ChatLog))]
+
     def all_steps(self, *, with_inherited: bool = True) -> Iterator[Step]:
         """Its steps in order, with each nested chat followed by its own."""
         for place, step in enumerate(self.steps):

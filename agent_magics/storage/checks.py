@@ -1,4 +1,4 @@
-"""What any format's reader refuses, since a recording is untrusted data. Each raises ValueError."""
+"""What the reader refuses, since a recording is untrusted data. Each raises ValueError."""
 
 from __future__ import annotations
 
@@ -7,8 +7,9 @@ from collections.abc import Sequence
 from typing import TypeVar
 
 from agent_magics.core import limits
+from agent_magics.core.messages import Shown
 from agent_magics.core.parts import File
-from agent_magics.core.text_deltas import TextDelta
+from agent_magics.core.trials import VARIED_OPTIONS
 from agent_magics.sandbox.workdir import is_inside_name
 
 T = TypeVar("T")
@@ -22,30 +23,27 @@ def json_value(text: str, kind: type[T]) -> T:
     return value
 
 
-def provider_fields(text: str) -> str:
+def provider_fields(text: str) -> None:
     """Validates a reply's provider fields. They are sent back to a model, so they must not set a role or content."""
     fields = json_value(text or '{"message": {}, "calls": {}}', dict)
     calls = fields.get("calls")
     parts = [fields.get("message"), *(calls.values() if isinstance(calls, dict) else [None])]
     if not all(isinstance(part, dict) and part.keys().isdisjoint(("role", "content")) for part in parts):
         raise ValueError("a reply's provider fields are malformed")
-    return text
 
 
-def made_files(files: Sequence[File]) -> tuple[File, ...]:
+def made_files(files: Sequence[File]) -> None:
     for file in files:
         if not is_inside_name(file.name):
             raise ValueError(f"the file {file.name!r} would lie outside the work dir")
-    few_enough([file.data or b"" for file in files])
-    return tuple(files)
+    few_enough(files)
 
 
-def few_enough(contents: Sequence[bytes]) -> None:
-    if sum(map(len, contents)) > limits.EMBEDDED_BYTES_PER_RESULT:
+def few_enough(files: Sequence[File | Shown]) -> None:
+    if sum(len(file.data or b"") for file in files) > limits.EMBEDDED_BYTES_PER_RESULT:
         raise ValueError("a code result has more files than any is recorded with")
 
 
-def fitting(delta: TextDelta) -> TextDelta:
-    if delta.base and delta.keep > delta.base.length:
-        raise ValueError("a text keeps more than its base has")
-    return delta
+def varied_options(models: dict[str, object]) -> None:
+    if not all(isinstance(options, dict) and options.keys() <= set(VARIED_OPTIONS) for options in models.values()):
+        raise ValueError("it varies something that can't be varied")

@@ -18,6 +18,8 @@ from agent_magics.storage import journal
 from agent_magics.storage.journal import CellKey, Entry, Journal
 from agent_magics.storage.writing import Writer
 
+_CHANGES = (ChatStarted, StepFinished, MessageTakenBack, ChatEnded)
+
 
 class JournalWriter:
     def __init__(self, book: Journal, key: CellKey, notice: Callable[[str], None]) -> None:
@@ -32,7 +34,7 @@ class JournalWriter:
     def __call__(self, notification: Notification) -> None:
         if isinstance(notification, MessageTakenBack):
             self._writer.rewind(notification.log, notification.changed_from)
-        if isinstance(notification, ChatStarted | StepFinished | MessageTakenBack | ChatEnded):
+        if isinstance(notification, _CHANGES):
             self.write(notification.log)
 
     def write(self, *logs: ChatLog) -> None:

@@ -1,281 +1,259 @@
-"""The records of formats 2 and 3, as `docs/recordings.md` describes them. Released files must keep opening."""
+"""The records of formats 2 and 3, as `docs/recordings.md` describes them. Released files must keep opening.
 
-from typing import Annotated, Literal, NotRequired, TypeAlias
+A `Shape` names a class, its records' "type" and their fields. An attribute that isn't listed isn't stored.
+"""
 
-from pydantic import Field
-from typing_extensions import TypedDict
+from typing import Literal
 
-from agent_magics.core.chat_log import AnsweredBy, CallKind, StopReason
-from agent_magics.core.messages import Origin, Source
+from pydantic_core import core_schema
 
-Count: TypeAlias = Annotated[int, Field(ge=0, lt=2**53)]
-Amount: TypeAlias = Annotated[float, Field(ge=0, allow_inf_nan=False)]
-Day: TypeAlias = Annotated[str, Field(pattern=r"^[0-9]{4}-[0-9]{2}-[0-9]{2}$")]
-Id: TypeAlias = str
-Json: TypeAlias = str
+from agent_magics.core import limits
+from agent_magics.core.chat_log import (
+    Answer,
+    AnsweredBy,
+    CallKind,
+    CallRecord,
+    CellMark,
+    ChatLog,
+    ChatSetup,
+    StopReason,
+)
+from agent_magics.core.messages import Attached, Carried, CodeRun, Message, Origin, Reply, Shown, Source, Usage, Verdict
+from agent_magics.core.parts import File, Passage, Picture, Reasoning, Text, ToolCall, ToolResult
+from agent_magics.core.trials import ItemTable, Trial
+from agent_magics.storage import checks
+from agent_magics.storage.codecs import (
+    BOOL,
+    COUNT,
+    DAY,
+    INT,
+    STR,
+    Codec,
+    Field,
+    Shape,
+    added,
+    amount,
+    as_json,
+    by_hand,
+    checked,
+    either,
+    id_of,
+    inline,
+    list_of,
+    nullable,
+    one_of,
+    optional,
+    plain,
+    word,
+)
+from agent_magics.storage.content_writer import ContentWriter
+from agent_magics.storage.contents import Contents
 
+ID = STR
+TEXT_ID = Codec(ID.schema, ContentWriter.text, Contents.text)
+BLOB_ID = Codec(ID.schema, ContentWriter.blob, Contents.blob)
+TABLE_ID = Codec(
+    ID.schema,
+    lambda contents, table: contents.text(table.stored),
+    lambda contents, text: ItemTable(contents.text(text)),
+)
+STR_OR_MISSING = optional(STR, omit_if=lambda text: text is None)
+OBJECT_TEXT = checked(STR, lambda text: checks.json_value(text or "{}", dict))
 
-class TextPart(TypedDict):
-    type: Literal["text", "reasoning"]
-    text: str
-    key: NotRequired[str]
+# The parts of a message
+PICTURE = Shape(
+    Picture,
+    "picture",
+    media_type=word(Literal["image/png", "image/jpeg"]),
+    blob=Field(BLOB_ID, "data"),
+    fingerprint=added(STR),
+)
+FILE = Shape(File, "file", name=STR, size=COUNT, blob=Field(nullable(BLOB_ID), "data"))
+TOOL_CALL = Shape(
+    ToolCall, "tool_call", id=STR, name=STR, arguments=STR, guards=optional(list_of(STR)), blocked=optional(STR)
+)
+TOOL_RESULT = Shape(
+    ToolResult,
+    "tool_result",
+    call_id=STR,
+    name=STR,
+    content=STR,
+    is_error=BOOL,
+    attachments=list_of(one_of(PICTURE, FILE)),
+    handoff=nullable(STR),
+    passages=optional(list_of(Shape(Passage, source=STR, text=STR))),
+    note=optional(STR),
+    has_effect=optional(BOOL),
+    inputs=optional(list_of(STR)),
+    key=optional(STR),
+    arguments=optional(STR),
+)
+TEXT_PART = Shape(Text, "text", text=STR, key=STR_OR_MISSING)
+PART = one_of(TEXT_PART, Shape(Reasoning, "reasoning", text=STR), PICTURE, FILE, TOOL_CALL, TOOL_RESULT)
 
+CARRIED = Shape(Carried, source=STR, text=STR)
+VERDICT = Shape(
+    Verdict,
+    "verdict",
+    guards=list_of(STR),
+    is_input=BOOL,
+    action=word(Literal["passed", "replaced", "blocked"]),
+    by=STR,
+    text=STR,
+)
+ATTACHED = Shape(Attached, pictures=optional(list_of(PICTURE)), documents=optional(list_of(CARRIED)))
+ANSWER = Shape(Answer, "answer", text=STR, by=word(AnsweredBy), code=added(STR), attached=inline(ATTACHED))
 
-class PicturePart(TypedDict):
-    type: Literal["picture"]
-    media_type: Literal["image/png", "image/jpeg"]
-    blob: Id
-    fingerprint: NotRequired[str]
+# What steps refer to by id
+NEEDS = plain("needs", recording=ID)
+TEXT = plain("text", id=ID, base=nullable(ID), keep=COUNT, add=STR)
+BLOB = plain("blob", id=ID, data=STR)
+USAGE = Shape(
+    Usage, model=STR, prompt_tokens=COUNT, completion_tokens=COUNT, cost=nullable(amount()), origin=word(Origin)
+)
+REPLY = Shape(
+    Reply,
+    "reply",
+    id=ID,
+    content=nullable(checked(STR, limits.check_message)),
+    tool_calls=list_of(TOOL_CALL),
+    reasoning=STR,
+    truncated=BOOL,
+    provider_fields=checked(STR, checks.provider_fields),
+    prompt=nullable(TEXT_ID),
+    request=nullable(TEXT_ID),
+    usage=inline(USAGE),
+    verdicts=optional(list_of(VERDICT)),
+    notes=optional(list_of(STR)),
+)
+SHOWN = Shape(Shown, text=STR, media_type=STR, blob=Field(BLOB_ID, "data"))
+CODE_RUN = Shape(
+    CodeRun,
+    "code_run",
+    id=ID,
+    exit_code=INT,
+    outputs=list_of(STR),
+    files=checked(list_of(FILE), checks.made_files),
+    hints=list_of(STR),
+    isolated=BOOL,
+    values=checked(Codec(STR.schema, ContentWriter.values), lambda text: checks.json_value(text, dict)),
+    origin=word(Origin),
+    shown=added(checked(list_of(SHOWN), checks.few_enough)),
+    edited=added(STR),
+    verdicts=optional(list_of(VERDICT)),
+)
+MESSAGE = Shape(
+    Message,
+    "message",
+    id=ID,
+    name=STR,
+    source=word(Source),
+    recipient=STR,
+    parts=list_of(PART),
+    metadata=as_json(dict),
+    code=nullable(CODE_RUN_ID := id_of(CODE_RUN)),
+    reply=nullable(REPLY_ID := id_of(REPLY)),
+    origin=word(Origin),
+    aside=BOOL,
+    ends_chat=BOOL,
+    seconds=amount(digits=4),
+    carried=optional(list_of(CARRIED)),
+    in_place_of=optional(STR),
+    verdicts=optional(list_of(VERDICT)),
+    is_partial=optional(BOOL),
+    edit_of=STR_OR_MISSING,
+)
+MESSAGE_ID = id_of(MESSAGE)
 
+# The steps of a chat. `at` is the step's index. A history is JSON: for each item, [message, role, in_group, given].
+SAID = plain("said", chat=ID, at=COUNT, message=ID)
+EDIT = plain("edit", chat=ID, at=COUNT, owner=STR, keep=COUNT, items=STR)
+NESTED = plain("nested", chat=ID, at=COUNT, inner=ID)
+CALL_RECORD = Shape(
+    CallRecord,
+    "exchange",
+    chat=by_hand(ID),
+    at=by_hand(COUNT),
+    kind=word(CallKind),
+    agent=STR,
+    query=Field(TEXT_ID, "key"),
+    query_end=Field(STR, "key_end"),
+    outcome=by_hand(nullable(either(id=ID, record=one_of(ANSWER, TOOL_RESULT, VERDICT)))),
+    started=amount(digits=3),
+    seconds=amount(digits=3),
+    options=added(OBJECT_TEXT, "definition"),
+)
+OUTCOMES: dict[str, Codec] = {
+    **dict.fromkeys(("reply", "summary", "speaker", "discarded", "side_call"), REPLY_ID),
+    **dict.fromkeys(("answer", "approval", "pick"), ANSWER),
+    "code": CODE_RUN_ID,
+    "tool": TOOL_RESULT,
+    "guard": VERDICT,
+}
+"""The outcome of each kind of call. That of any other kind is null."""
 
-class FilePart(TypedDict):
-    type: Literal["file"]
-    name: str
-    size: Count
-    blob: Id | None
+# The start and the end of a chat. `memories` and `history` name the texts that hold histories.
+SETUP = Shape(
+    ChatSetup,
+    kind=word(Literal["pair", "group", "hub"]),
+    sender=STR,
+    recipient=STR,
+    members=list_of(STR),
+    most_messages=nullable(COUNT),
+    user_set_length=BOOL,
+    length_is_cap=BOOL,
+    in_parallel=BOOL,
+    speaker_method=STR,
+    summary_method=STR,
+    summary_prompt=STR,
+    runs_code=added(Codec(nullable(BOOL).schema, read=lambda _, stored: bool(stored))),
+    checks=added(list_of(STR)),
+)
+FORK = Codec(
+    plain(chat=ID, message=COUNT).schema,
+    lambda _, fork: {"chat": fork[0], "message": fork[1]},
+    lambda _, stored: (stored["chat"], stored["message"]),
+)
+TRIAL = Shape(
+    Trial,
+    labels=as_json(dict),
+    models=checked(as_json(dict), checks.varied_options),
+    table=nullable(TABLE_ID),
+    row=COUNT,
+)
+START = Shape(
+    ChatLog,
+    "start",
+    chat=Field(ID, "id"),
+    title=STR,
+    is_chat=BOOL,
+    silent=BOOL,
+    setup=nullable(SETUP),
+    memories=by_hand(Codec(core_schema.dict_schema(STR.schema, ID.schema))),
+    fingerprint=STR,
+    item=OBJECT_TEXT,
+    label=added(STR),
+    continues=added(ID),
+    is_attached=added(BOOL),
+    fork_of=nullable(FORK),
+    inherited=COUNT,
+    started=amount(digits=3),
+    cell=added(Shape(CellMark, id=STR, text=STR)),
+    trial=optional(TRIAL, omit_if=lambda trial: not (trial.labels or trial.table)),
+)
+END = Shape(
+    ChatLog,
+    "end",
+    chat=Field(ID, "id"),
+    stop_reason=word(StopReason),
+    detail=STR,
+    history=by_hand(nullable(ID)),
+    human_input=list_of(STR, list),
+    summary=as_json(object),
+    scores=as_json(dict),
+    turns=COUNT,
+    seconds=amount(digits=3),
+)
 
-
-class ToolCallPart(TypedDict):
-    type: Literal["tool_call"]
-    id: str
-    name: str
-    arguments: str
-    guards: NotRequired[list[str]]
-    blocked: NotRequired[str]
-
-
-class Carried(TypedDict):
-    source: str
-    text: str
-
-
-class Verdict(TypedDict):
-    type: Literal["verdict"]
-    guards: list[str]
-    is_input: bool
-    action: Literal["passed", "replaced", "blocked"]
-    by: str
-    text: str
-
-
-class ToolResultPart(TypedDict):
-    type: Literal["tool_result"]
-    call_id: str
-    name: str
-    content: str
-    is_error: bool
-    attachments: list[PicturePart | FilePart]
-    handoff: str | None
-    passages: NotRequired[list[Carried]]
-    note: NotRequired[str]
-    has_effect: NotRequired[bool]
-    inputs: NotRequired[list[str]]
-    key: NotRequired[str]
-    arguments: NotRequired[str]
-
-
-Part: TypeAlias = Annotated[
-    TextPart | PicturePart | FilePart | ToolCallPart | ToolResultPart, Field(discriminator="type")
-]
-
-
-class Needs(TypedDict):
-    type: Literal["needs"]
-    recording: Id
-
-
-class Text(TypedDict):
-    type: Literal["text"]
-    id: Id
-    base: Id | None
-    keep: Count
-    add: str
-
-
-class Blob(TypedDict):
-    type: Literal["blob"]
-    id: Id
-    data: str
-
-
-class Reply(TypedDict):
-    type: Literal["reply"]
-    id: Id
-    content: str | None
-    tool_calls: list[ToolCallPart]
-    reasoning: str
-    truncated: bool
-    provider_fields: Json
-    prompt: Id | None
-    request: Id | None
-    model: str
-    prompt_tokens: Count
-    completion_tokens: Count
-    cost: Amount | None
-    origin: Origin
-    verdicts: NotRequired[list[Verdict]]
-    notes: NotRequired[list[str]]
-
-
-class Shown(TypedDict):
-    text: str
-    media_type: str
-    blob: Id
-
-
-class CodeRun(TypedDict):
-    type: Literal["code_run"]
-    id: Id
-    exit_code: int
-    outputs: list[str]
-    files: list[FilePart]
-    hints: list[str]
-    isolated: bool
-    values: Json
-    origin: Origin
-    shown: NotRequired[list[Shown]]
-    edited: NotRequired[str]
-    verdicts: NotRequired[list[Verdict]]
-
-
-class Message(TypedDict):
-    type: Literal["message"]
-    id: Id
-    name: str
-    source: Source
-    recipient: str
-    parts: list[Part]
-    metadata: Json
-    code: Id | None
-    reply: Id | None
-    origin: Origin
-    aside: bool
-    ends_chat: bool
-    seconds: Amount
-    carried: NotRequired[list[Carried]]
-    edit_of: NotRequired[str]
-    verdicts: NotRequired[list[Verdict]]
-    in_place_of: NotRequired[str]
-    is_partial: NotRequired[bool]
-
-
-class Answer(TypedDict):
-    type: Literal["answer"]
-    text: str
-    by: AnsweredBy
-    code: NotRequired[str]
-    pictures: NotRequired[list[PicturePart]]
-    documents: NotRequired[list[Carried]]
-
-
-class Step(TypedDict):
-    chat: Id
-    at: Count
-
-
-class Said(Step):
-    type: Literal["said"]
-    message: Id
-
-
-class CallRecord(Step):
-    type: Literal["exchange"]
-    kind: CallKind
-    agent: str
-    query: Id
-    query_end: str
-    outcome: Id | Answer | ToolResultPart | Verdict | None
-    started: Amount
-    seconds: Amount
-    options: NotRequired[Json]
-
-
-class Edit(Step):
-    type: Literal["edit"]
-    owner: str
-    keep: Count
-    items: Json
-
-
-class Nested(Step):
-    type: Literal["nested"]
-    inner: Id
-
-
-class Setup(TypedDict):
-    kind: Literal["pair", "group", "hub"]
-    sender: str
-    recipient: str
-    members: list[str]
-    most_messages: Count | None
-    user_set_length: bool
-    length_is_cap: bool
-    in_parallel: bool
-    speaker_method: str
-    summary_method: str
-    summary_prompt: str
-    runs_code: NotRequired[bool | None]
-    checks: NotRequired[list[str]]
-
-
-class Cell(TypedDict):
-    id: str
-    text: str
-
-
-class Fork(TypedDict):
-    chat: Id
-    message: Count
-
-
-class Trial(TypedDict):
-    labels: Json
-    models: Json
-    table: Id | None
-    row: Count
-
-
-class Start(TypedDict):
-    type: Literal["start"]
-    chat: Id
-    title: str
-    is_chat: bool
-    silent: bool
-    setup: Setup | None
-    memories: dict[str, Id]
-    fingerprint: str
-    item: Json
-    trial: NotRequired[Trial]
-    label: NotRequired[str]
-    continues: NotRequired[Id]
-    is_attached: NotRequired[bool]
-    fork_of: Fork | None
-    inherited: Count
-    cell: NotRequired[Cell]
-    started: Amount
-
-
-class End(TypedDict):
-    type: Literal["end"]
-    chat: Id
-    stop_reason: StopReason
-    detail: str
-    history: Id | None
-    human_input: list[str]
-    summary: Json
-    scores: Json
-    turns: Count
-    seconds: Amount
-
-
-Record: TypeAlias = Annotated[
-    Needs | Text | Blob | Reply | CodeRun | Message | Said | CallRecord | Edit | Nested | Start | End,
-    Field(discriminator="type"),
-]
-
-
-class Recording(TypedDict):
-    format: int
-    id: Id
-    day: Day
-    records: list[Record]
+RECORD = one_of(NEEDS, TEXT, BLOB, REPLY, CODE_RUN, MESSAGE, SAID, CALL_RECORD, EDIT, NESTED, START, END)
+RECORDING = plain(format=INT, id=ID, day=DAY, records=list_of(RECORD))

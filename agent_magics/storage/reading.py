@@ -6,26 +6,26 @@ import contextlib
 import json
 import os
 import warnings
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-from pydantic import TypeAdapter, ValidationError
+from pydantic_core import SchemaValidator, ValidationError
 
 from agent_magics.core import limits
 from agent_magics.core.chat_log import CellMark
 from agent_magics.core.errors import RecordingError, one_line
 from agent_magics.core.files import read_text
 from agent_magics.storage import FORMAT, MIME_TYPE, layout
-from agent_magics.storage.chats import read_chats
+from agent_magics.storage.chats import ChatReader
 from agent_magics.storage.contents import Contents
 from agent_magics.storage.migrations import format2, keys
+from agent_magics.storage.migrations.format1 import records as format1
 from agent_magics.storage.packing import Unpacker
 from agent_magics.storage.replay import Recorded
 from agent_magics.storage.writing import checksum
 
-_LAYOUT = TypeAdapter(layout.Recording)
+_VALIDATOR = SchemaValidator(layout.RECORDING.schema)
 
 
 def read(path: str | os.PathLike[str]) -> list[Recorded]:
@@ -92,34 +92,28 @@ def parse(recordings: Sequence[Any], origin: str, *, has_checksums: bool = True)
     with _damage_explained(origin):
         if has_checksums and any(recording.get("checksum") != checksum(recording) for recording in recordings):
             raise ValueError("its checksum doesn't match")
-        ids = Counter[str]()
-        packed = {place: Unpacker(one) for place, one in enumerate(recordings) if one["format"] > 1}
-        if sum(one.joined_length() for one in packed.values()) > limits.UNPACKED_CHARS:
+        unpackers = [Unpacker(recording) for recording in recordings]
+        if sum(unpacker.joined_length() for unpacker in unpackers) > limits.UNPACKED_CHARS:
             raise ValueError(f"it unpacks to more than {limits.UNPACKED_CHARS:,} characters")
-        current = {
-            place: _LAYOUT.validate_python({**recordings[place], "records": one.records()}, strict=True)
-            for place, one in packed.items()
-        }
-        for recording in (one for one in current.values() if one["format"] == 2):
-            format2.upgrade(recording["records"])
-        contents = Contents(record for recording in current.values() for record in recording["records"])
-        lacking = _lacking_earlier(list(current.values()))
+        current = [_current(one, unpacker) for one, unpacker in zip(recordings, unpackers, strict=True)]
+        contents = Contents(record for recording in current for record in recording["records"])
+        lacking = _lacking_earlier(current)
         parsed = [
-            Recorded(own["day"], read_chats(own["records"], contents), own["id"] in lacking)
-            if (own := current.get(place))
-            else _format_1(recording, ids)
-            for place, recording in enumerate(recordings)
+            Recorded(one["day"], ChatReader(one["records"], contents).chats(), one["id"] in lacking) for one in current
         ]
-        keys.upgrade(
-            [(one.day, one.logs) for one, given in zip(parsed, recordings, strict=True) if given["format"] < 3]
-        )
+        formats = list(zip((recording["format"] for recording in current), parsed, strict=True))
+        format1.complete([log for number, one in formats if number == 1 for log in one.logs])
+        keys.upgrade([(one.day, one.logs) for number, one in formats if number < 3])
         return parsed
 
 
-def _format_1(recording: Any, ids: Counter[str]) -> Recorded:
-    from agent_magics.storage.migrations.format1.reading import read_format_1
-
-    return Recorded(*read_format_1(recording, ids))
+def _current(recording: dict[str, Any], unpacker: Unpacker) -> dict[str, Any]:
+    """The recording with today's records, validated."""
+    unpacked = format1.upgrade(recording) if recording["format"] == 1 else {**recording, "records": unpacker.records()}
+    valid: dict[str, Any] = _VALIDATOR.validate_python(unpacked, strict=True)
+    if valid["format"] == 2:
+        format2.upgrade(valid["records"])
+    return valid
 
 
 def _check_format(recording: Any, origin: str) -> None:
@@ -152,7 +146,7 @@ def needed_by(records: Sequence[Any]) -> set[str]:
     return {record["recording"] for record in records if record["type"] == "needs"}
 
 
-def _lacking_earlier(recordings: Sequence[layout.Recording]) -> set[str]:
+def _lacking_earlier(recordings: Sequence[dict[str, Any]]) -> set[str]:
     """The ids of the recordings that depend, directly or not, on one that is missing."""
     needing: dict[str, list[str]] = {}
     for recording in recordings:

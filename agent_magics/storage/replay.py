@@ -93,7 +93,7 @@ class Replay:
                     self._by_end[record.kind, record.agent, record.key_end].append(step)
 
     def _add_edits(self, fork: ChatLog) -> None:
-        for log in (fork, *(step for step in fork.all_steps() if isinstance(step, ChatLog))):
+        for log in fork.with_nested():
             for place, message in enumerate(log.own_messages):
                 if message.edit_of is not None:
                     self._edits[log.title, place, message.name, message.edit_of] = message

@@ -6,19 +6,16 @@ import datetime
 import hashlib
 import json
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from agent_magics.core import limits
 from agent_magics.core.chat_log import CallRecord, ChatLog, HistoryEdit, Step
+from agent_magics.core.history import HistoryItem
 from agent_magics.core.ids import new_id
-from agent_magics.core.json_text import users_json
 from agent_magics.core.messages import Message
-from agent_magics.storage import FORMAT
-from agent_magics.storage.content_writer import ContentWriter, Stored, stored_number
+from agent_magics.storage import FORMAT, layout
+from agent_magics.storage.content_writer import ContentWriter, Stored
 from agent_magics.storage.packing import pack
-
-if TYPE_CHECKING:
-    from agent_magics.storage import layout
 
 
 def checksum(recording: Mapping[str, Any]) -> str:
@@ -41,8 +38,8 @@ class Writer:
 
     def __init__(self, earlier: Stored, most_value_chars: float) -> None:
         self.id = new_id()
-        self.records: list[layout.Record] = []
-        self._contents = ContentWriter(self.id, self.records, earlier, most_value_chars)
+        self._earlier, self._contents = earlier, ContentWriter(self.id, earlier, most_value_chars)
+        self.records = self._contents.records
         self._steps_written: dict[str, int] = {}
         self._ended: set[str] = set()
 
@@ -58,7 +55,9 @@ class Writer:
         if is_reopened:
             self._ended.discard(log.id)
         for place in range(self._steps_written[log.id], len(log.steps)):
-            self.records.append(self._step(log.steps[place], {"chat": log.id, "at": place}))
+            record = self._step(log.steps[place])
+            record["chat"], record["at"] = log.id, place
+            self.records.append(record)
             self._steps_written[log.id] = place + 1
         if log.has_ended and log.id not in self._ended:
             self.records.append(self._end(log))
@@ -68,80 +67,36 @@ class Writer:
         """Marks the steps from `place` on as changed, so that they are written again."""
         self._steps_written[log.id] = place
 
-    def _start(self, log: ChatLog) -> layout.Start:
-        memories = {owner: self._contents.history(log, owner, items) for owner, items in log.memories.items() if items}
-        setup: Any = log.setup and vars(log.setup) | {"members": [*log.setup.members], "checks": [*log.setup.checks]}
-        start: layout.Start = {
-            "type": "start",
-            "chat": log.id,
-            "title": log.title,
-            "is_chat": log.is_chat,
-            "silent": log.silent,
-            "setup": setup,
-            "memories": memories,
-            "fingerprint": log.fingerprint,
-            "item": log.item,
-            "label": log.label,
-            "continues": log.continues,
-            "is_attached": log.is_attached,
-            "fork_of": {"chat": log.fork_of[0], "message": log.fork_of[1]} if log.fork_of else None,
-            "inherited": log.inherited,
-            "started": stored_number(log.started, 3),
-            "cell": {"id": log.cell.id, "text": log.cell.text},
-        }
-        if (trial := log.trial).labels or trial.table:
-            start["trial"] = {
-                "labels": users_json(trial.labels),
-                "models": users_json(trial.models),
-                "table": self._contents.text(trial.table.stored) if trial.table else None,
-                "row": trial.row,
-            }
-        return start
+    def _start(self, log: ChatLog) -> dict[str, Any]:
+        memories = {owner: self._history(log, owner, items) for owner, items in log.memories.items() if items}
+        return {**layout.START.write(self._contents, log), "memories": memories}
 
-    def _end(self, log: ChatLog) -> layout.End:
-        return {
-            "type": "end",
-            "chat": log.id,
-            "stop_reason": log.stop_reason,
-            "detail": log.detail,
-            "history": self._contents.history(log, log.setup.sender if log.setup else "", log.history)
-            if log.history
-            else None,
-            "human_input": list(log.human_input),
-            "summary": users_json(log.summary),
-            "scores": users_json(log.scores),
-            "turns": log.turns,
-            "seconds": stored_number(log.seconds, 3),
-        }
+    def _end(self, log: ChatLog) -> dict[str, Any]:
+        history = self._history(log, log.setup.sender if log.setup else "", log.history) if log.history else None
+        return {**layout.END.write(self._contents, log), "history": history}
 
-    def _step(self, step: Step, place: layout.Step) -> layout.Record:
+    def _step(self, step: Step) -> dict[str, Any]:
         match step:
             case Message():
-                return {"type": "said", **place, "message": self._contents.message(step)}
+                return {"type": "said", "message": layout.MESSAGE_ID.write(self._contents, step)}
+            case CallRecord():
+                record: dict[str, Any] = layout.CALL_RECORD.write(self._contents, step)
+                record["outcome"] = step.outcome and layout.OUTCOMES[step.kind].write(self._contents, step.outcome)
+                return record
             case HistoryEdit():
                 for item in step.items:
                     self._contents.is_at_hand(item.message.id)
-                return {
-                    "type": "edit",
-                    **place,
-                    "owner": step.owner,
-                    "keep": step.keep,
-                    "items": self._contents.items(step.items),
-                }
+                return {"type": "edit", "owner": step.owner, "keep": step.keep, "items": self._items(step.items)}
             case ChatLog():
                 self.write(step)
-                return {"type": "nested", **place, "inner": step.id}
-            case CallRecord():
-                return {
-                    "type": "exchange",
-                    "chat": place["chat"],
-                    "at": place["at"],
-                    "kind": step.kind,
-                    "agent": step.agent,
-                    "query": self._contents.text(step.key),
-                    "query_end": step.key_end,
-                    "outcome": self._contents.outcome(step.outcome),
-                    "started": stored_number(step.started, 3),
-                    "seconds": stored_number(step.seconds, 3),
-                    "options": step.definition,
-                }
+                return {"type": "nested", "inner": step.id}
+
+    def _history(self, log: ChatLog, owner: str, items: Sequence[HistoryItem]) -> str:
+        return self._contents.history((log.title, owner), self._items(items), items)
+
+    def _items(self, items: Sequence[HistoryItem]) -> str:
+        for item in items:
+            if item.message.id not in self._earlier.recording_of:
+                layout.MESSAGE_ID.write(self._contents, item.message)
+        rows = [(item.message.id, item.role, int(item.in_group), item.given) for item in items]
+        return json.dumps(rows, ensure_ascii=False, separators=(",", ":"))

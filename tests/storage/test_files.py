@@ -18,10 +18,12 @@ from agent_magics.core.parts import File, Picture, Reasoning, Text, ToolCall, To
 from agent_magics.core.text_deltas import TextDelta
 from agent_magics.display.working_code import WARNING as NOTEBOOK_WARNING
 from agent_magics.storage import MIME_TYPE
+from agent_magics.storage.packing import Unpacker
 from agent_magics.storage.writing import checksum
 from tests.support.chats import python
 from tests.support.patterns import play
 
+DATA = Path(__file__).parents[1] / "data"
 TEXT = st.text(max_size=8)
 JSON = st.none() | st.booleans() | st.integers() | st.floats(allow_nan=False, allow_infinity=False) | TEXT
 CALLS = st.lists(st.builds(ToolCall, TEXT, TEXT, TEXT), max_size=2).map(tuple)
@@ -81,6 +83,14 @@ def test_saving_and_loading_loses_nothing_even_through_a_browser(log):
     output = nbformat.v4.new_output("display_data", {MIME_TYPE: as_javascript_would})
     nbformat.write(nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell(outputs=[output])]), "chat.ipynb")
     assert essence(load(path)[0].log) == essence(load("chat.ipynb")[0].log) == essence(log)
+
+
+def test_the_sample_of_format_3_is_saved_with_the_fields_that_it_has():
+    def fields(path):
+        return {(record["type"], *sorted(record)) for record in Unpacker(json.loads(path.read_text())).records()}
+
+    sample = DATA / "recording-format-3.json"
+    assert fields(load(sample).save("again.json")) == fields(sample)
 
 
 def resigned(change):
@@ -238,7 +248,7 @@ FORMAT_1_DAMAGE = {
 
 @pytest.mark.parametrize("cause", FORMAT_1_DAMAGE)
 def test_a_damaged_recording_of_format_1_gets_a_clear_error(tmp_path, cause):
-    stored = Path(__file__).parents[1] / "data" / "recording-format-1.json"
+    stored = DATA / "recording-format-1.json"
     (tmp_path / "chat.json").write_text(FORMAT_1_DAMAGE[cause](stored.read_text()))
     with pytest.raises(RecordingError, match=rf"chat\.json.*{cause}"):
         load("chat.json")

@@ -4,18 +4,17 @@ from __future__ import annotations
 
 import json
 from collections.abc import Sequence
+from typing import Any
 
-from agent_magics.storage import checks, layout
+from agent_magics.storage import checks
 
 _UNSET = dict.fromkeys(("--model", "--temperature", "--max-tokens", "--reasoning", "--schema"))
 
 
-def upgrade(records: Sequence[layout.Record]) -> None:
+def upgrade(records: Sequence[dict[str, Any]]) -> None:
     """Upgrades records in place. Format 2 left out unset options, and stored "null" where it didn't know them."""
     for record in records:
-        if record["type"] == "start" and record["setup"]:
-            record["setup"]["runs_code"] = bool(record["setup"].get("runs_code"))
-        elif record["type"] == "exchange" and record.get("options") == "null":
+        if record["type"] == "exchange" and record.get("options") == "null":
             record["options"] = ""
         elif record["type"] == "exchange" and record["kind"] == "reply":
             options = _UNSET | checks.json_value(record.get("options") or "{}", dict)

@@ -46,7 +46,7 @@ _SIGNS = re.compile("tool_responses|exitcode: |fit the schema|<transcript>|membe
 
 def upgrade(recordings: Sequence[tuple[str, Sequence[ChatLog]]]) -> None:
     """Takes each recording's day and chats, and changes the chats."""
-    logs = [(day, one) for day, logs in recordings for log in logs for one in (log, *_nested_in(log))]
+    logs = [(day, one) for day, logs in recordings for log in logs for one in log.with_nested()]
     records = [step for _, log in logs for step in log.steps if isinstance(step, CallRecord)]
     # Keys are stored as changes to each other, and spelling them all out takes quadratic time.
     is_feasible = sum(record.key.length for record in records) <= limits.UNPACKED_CHARS
@@ -55,10 +55,6 @@ def upgrade(recordings: Sequence[tuple[str, Sequence[ChatLog]]]) -> None:
     series, known = TextSeries(), dict[str, str]()
     for day, log in logs:
         log.steps = [_upgraded(one, day, series, known) if isinstance(one, CallRecord) else one for one in log.steps]
-
-
-def _nested_in(log: ChatLog) -> list[ChatLog]:
-    return [step for step in log.all_steps() if isinstance(step, ChatLog)]
 
 
 def _upgraded(record: CallRecord, day: str, series: TextSeries, known: dict[str, str]) -> CallRecord:
