@@ -252,3 +252,10 @@ def test_a_damaged_recording_of_format_1_gets_a_clear_error(tmp_path, cause):
     (tmp_path / "chat.json").write_text(FORMAT_1_DAMAGE[cause](stored.read_text()))
     with pytest.raises(RecordingError, match=rf"chat\.json.*{cause}"):
         load("chat.json")
+
+
+def test_a_tool_call_with_no_id_in_a_history_of_format_1_can_be_saved_again():
+    entry = {"role": "assistant", "tool_calls": [{"id": None, "function": {"name": "add", "arguments": "{}"}}]}
+    give = resigned(lambda recording: recording["chats"][0].update(history=json.dumps([entry])))
+    Path("chat.json").write_text(give((DATA / "recording-format-1.json").read_text()))
+    assert load(load("chat.json").save("again.json"))[0].chat_history == [entry]
