@@ -23,20 +23,26 @@ _usual_run = asyncio.run
 
 class _StandIn(types.ModuleType):
     def __getattr__(self, name: str) -> Any:
-        if f"{self.__name__}.{name}" in _MODULES:
-            return importlib.import_module(f"{self.__name__}.{name}")
+        if (dotted := f"{self.__name__}.{name}") in _MODULES:
+            return importlib.import_module(dotted)
+        if dotted in agentscope.PLACEHOLDERS:
+            refuse = agentscope.refusal(dotted, _advice(dotted))
+            return vars(self).setdefault(name, type(name, (), {"__new__": refuse, "__doc__": refuse.__doc__}))
         if name.startswith("__") and name not in ("__all__", "__version__"):
             raise AttributeError(name)
         try:
             return getattr(importlib.import_module(_MODULES[self.__name__]), name)
         except AttributeError:
-            raise AttributeError(_missing(f"{self.__name__}.{name}")) from None
+            raise AttributeError(_missing(dotted)) from None
+
+
+def _advice(name: str) -> str:
+    known = [prefix for prefix in _LEFT_OUT if f"{name}.".startswith(f"{prefix}.")]
+    return _LEFT_OUT[max(known, key=len)] if known else "See docs/other-libraries.md."
 
 
 def _missing(name: str) -> str:
-    known = [prefix for prefix in _LEFT_OUT if f"{name}.".startswith(f"{prefix}.")]
-    instead = _LEFT_OUT[max(known, key=len)] if known else "See docs/other-libraries.md."
-    return f"{name} isn't provided by agent_magics, which stands in for it here. {instead}"
+    return f"{name} isn't provided by agent_magics, which stands in for it here. {_advice(name)}"
 
 
 class _Finder(importlib.abc.MetaPathFinder, importlib.abc.Loader):

@@ -9,14 +9,13 @@ from agent_magics.agents.turns.turn import Turn
 from agent_magics.api.session import ignore
 from agent_magics.compat.agentscope.agent_base import AgentBase, Heard
 from agent_magics.compat.agentscope.histories import history_of
-from agent_magics.compat.agentscope.left_out import placeholder, refusal
 from agent_magics.compat.agentscope.message import Msg, blocks_of, listed
+from agent_magics.compat.agentscope.modules import refusal
 from agent_magics.compat.agentscope.react import ReActAgent, ReActAgentBase
 from agent_magics.core.events import EXIT, Question
 from agent_magics.core.messages import NOTHING_ATTACHED, Message
 
 __all__ = ["AgentBase", "ReActAgent", "ReActAgentBase", "UserAgent"]
-RealtimeAgent = placeholder("agentscope.agent.RealtimeAgent")
 
 
 class UserAgent(AgentBase):

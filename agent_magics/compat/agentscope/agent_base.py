@@ -13,9 +13,9 @@ from agent_magics.agents.agent import BaseAgent, ReplyStep
 from agent_magics.api.async_bridge import in_turn
 from agent_magics.api.single_reply import reply_once
 from agent_magics.compat.agentscope.hooking import Hooked
-from agent_magics.compat.agentscope.left_out import refusal
 from agent_magics.compat.agentscope.message import Msg, shown_as
-from agent_magics.compat.agentscope.module import StateModule
+from agent_magics.compat.agentscope.modules import refusal
+from agent_magics.compat.agentscope.state import StateModule
 from agent_magics.core.errors import UsageError
 from agent_magics.core.history import History
 from agent_magics.core.messages import Message

@@ -1,4 +1,4 @@
-"""AgentScope's formatters.
+"""AgentScope's formatters, and the token counters by which they shorten a prompt.
 
 An agent takes from its formatter only whether the history is folded and how long it may be, since every provider gets
 the one prompt shape. `format` still gives each provider's own layout, for lessons that print it.
@@ -7,6 +7,7 @@ the one prompt shape. `format` still gives each provider's own layout, for lesso
 from __future__ import annotations
 
 import json
+from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from itertools import dropwhile, groupby
 from typing import Any, ClassVar
@@ -270,3 +271,16 @@ class DeepSeekMultiAgentFormatter(DeepSeekChatFormatter):
     """
 
     folds = True
+
+
+class TokenCounterBase(ABC):
+    @abstractmethod
+    async def count(self, messages: list[dict[str, Any]], **kwargs: Any) -> int:
+        """The size of messages that a formatter has laid out."""
+
+
+class CharTokenCounter(TokenCounterBase):
+    """Counts characters in place of tokens."""
+
+    async def count(self, messages: list[dict[str, Any]], tools: Any = None, **kwargs: Any) -> int:
+        return len("\n".join(map(str, [*messages, tools] if tools else messages)))

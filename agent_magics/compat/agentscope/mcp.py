@@ -17,7 +17,7 @@ from agent_magics.agents.agent import BaseAgent
 from agent_magics.api.async_bridge import in_turn
 from agent_magics.api.session import ignore, the_session
 from agent_magics.api.single_reply import reply_once
-from agent_magics.compat.agentscope.tool_response import response_of
+from agent_magics.compat.agentscope.message import response_of
 from agent_magics.core import extras
 from agent_magics.core.errors import Interrupted, UsageError, suggestion
 from agent_magics.core.history import History, HistoryItem

@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from agent_magics.compat.agentscope.message import Msg, listed
-from agent_magics.compat.agentscope.module import StateModule
+from agent_magics.compat.agentscope.state import StateModule
 
 
 def _marks(marks: str | Sequence[str] | None) -> list[str]:

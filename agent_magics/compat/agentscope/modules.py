@@ -1,13 +1,24 @@
-"""Which of AgentScope's modules are here, and what to use in place of the others. This file imports nothing."""
+"""Which of our modules stands for each of AgentScope's, and what to use for the names that are left out."""
 
-_PARTS = [
-    *("agent", "evaluate", "formatter", "mcp", "memory", "message", "model", "module", "pipeline", "plan"),
-    *("realtime", "session", "token", "tool", "tuner"),
-]
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any, NoReturn
+
+from agent_magics.core.errors import UsageError
+
+_SAME = ("agent", "evaluate", "formatter", "mcp", "memory", "message", "model", "pipeline", "plan", "tool", "tuner")
+_ELSEWHERE = {"module": "state", "session": "state", "token": "formatter", "realtime": "model"}
 MODULES = {
-    "agentscope": "agent_magics.compat.agentscope",
-    **{f"agentscope.{part}": f"agent_magics.compat.agentscope.{part}" for part in _PARTS},
+    "agentscope": __package__,
+    **{f"agentscope.{part}": f"{__package__}.{_ELSEWHERE.get(part, part)}" for part in (*_SAME, *_ELSEWHERE)},
 }
+PLACEHOLDERS = {
+    "agentscope.agent.RealtimeAgent",
+    *(f"agentscope.realtime.{maker}RealtimeModel" for maker in ("DashScope", "Gemini", "OpenAI")),
+    *(f"agentscope.token.{maker}TokenCounter" for maker in ("Anthropic", "Gemini", "HuggingFace", "OpenAI")),
+}
+"""Classes that are left out, but that lessons import. Only a use of one fails."""
 
 _ADVICE = {
     "To let an agent search documents, make it with `%%agent NAME --docs FOLDER`.": ["rag", "embedding"],
@@ -52,3 +63,13 @@ _ADVICE = {
     "Use Python's logging module.": ["logger", "setup_logger"],
 }
 LEFT_OUT = {f"agentscope.{name}": advice for advice, names in _ADVICE.items() for name in names}
+
+
+def refusal(subject: str, advice: str) -> Callable[..., NoReturn]:
+    """Stands in for a method."""
+
+    def refuse(self: object, *args: Any, **kwargs: Any) -> NoReturn:
+        raise UsageError(f"{subject} isn't provided by agent_magics. {advice}")
+
+    refuse.__doc__ = f"Not provided. {advice}"
+    return refuse

@@ -27,7 +27,7 @@ from agent_magics.compat.agentscope.histories import Originals, history_of
 from agent_magics.compat.agentscope.memory import InMemoryMemory
 from agent_magics.compat.agentscope.message import Block, Msg, listed, msgs_of
 from agent_magics.compat.agentscope.model import ChatModelBase, ScriptedChatModel, as_tool_choice
-from agent_magics.compat.agentscope.sandbox_tools import code_options
+from agent_magics.compat.agentscope.tool import code_options
 from agent_magics.compat.agentscope.toolkit import BASIC, Toolkit
 from agent_magics.compat.agentscope.toolkit_effects import equip
 from agent_magics.core import limits

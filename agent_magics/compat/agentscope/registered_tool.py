@@ -13,8 +13,7 @@ from typing import Any
 import pydantic
 
 from agent_magics.compat.agentscope.hooking import settled
-from agent_magics.compat.agentscope.message import Block, text_block
-from agent_magics.compat.agentscope.tool_response import ToolResponse, failure, response_of
+from agent_magics.compat.agentscope.message import Block, ToolResponse, failure, response_of, text_block
 from agent_magics.core.errors import BudgetError, Interrupted, UsageError
 from agent_magics.tools import schemas
 from agent_magics.tools.foreign import as_foreign_tool, bind

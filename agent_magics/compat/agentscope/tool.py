@@ -1,14 +1,24 @@
-"""AgentScope's tools."""
+"""AgentScope's tools. The built-in ones, for code and files, all share one work dir in the sandbox."""
 
-from agent_magics.compat.agentscope.sandbox_tools import (
-    execute_python_code,
-    execute_shell_command,
-    insert_text_file,
-    view_text_file,
-    write_text_file,
-)
-from agent_magics.compat.agentscope.tool_response import ToolResponse
+from __future__ import annotations
+
+import functools
+from contextvars import ContextVar
+from dataclasses import replace
+from pathlib import Path
+
+from agent_magics.agents.agent import BaseAgent
+from agent_magics.agents.code_options import CodeOptions
+from agent_magics.api.single_reply import run_code_alone
+from agent_magics.compat.agentscope import text_files
+from agent_magics.compat.agentscope.message import ToolResponse, failure, saying
+from agent_magics.compat.agentscope.skills import is_in_a_skill
 from agent_magics.compat.agentscope.toolkit import Toolkit
+from agent_magics.core import limits
+from agent_magics.core.files import read_text
+from agent_magics.core.messages import CodeRun
+from agent_magics.sandbox.blocks import CodeBlock
+from agent_magics.sandbox.workdir import WorkDir
 
 __all__ = [
     "ToolResponse",
@@ -19,3 +29,91 @@ __all__ = [
     "view_text_file",
     "write_text_file",
 ]
+
+
+code_options: ContextVar[CodeOptions | None] = ContextVar("agentscope_code", default=None)
+"""Those of the agent that is replying."""
+
+
+@functools.cache
+def _work_dir() -> Path:
+    return WorkDir().path
+
+
+def _run(block: CodeBlock, timeout: float = 60) -> CodeRun:
+    if not timeout > 0:
+        raise ValueError("timeout must be a number of seconds above 0.")
+    runner = BaseAgent("executor")
+    given = code_options.get() or CodeOptions()
+    seconds = min(timeout, 300)  # the model chooses it
+    runner.code = replace(given, work_dir=given.work_dir or _work_dir(), timeout=seconds, output_prefix="")
+    return run_code_alone(runner, [block])
+
+
+def _sandboxed(block: CodeBlock, timeout: float) -> ToolResponse:
+    result = _run(block, timeout)
+    return saying(f"exit code {result.exit_code}\n{result.output}")
+
+
+async def execute_python_code(code: str, timeout: float = 60) -> ToolResponse:
+    """Run Python code in a sandbox, and get what it prints.
+
+    Args:
+        code: A whole program.
+        timeout: The most seconds that it may take.
+    """
+    return _sandboxed(CodeBlock(code, "python"), timeout)
+
+
+async def execute_shell_command(command: str, timeout: float = 60) -> ToolResponse:
+    """Run a shell command in a sandbox, and get what it prints.
+
+    Args:
+        command: The command line.
+        timeout: The most seconds that it may take.
+    """
+    return _sandboxed(CodeBlock(command, "sh"), timeout)
+
+
+def _on_file(function: str, *arguments: object) -> ToolResponse:
+    """The model chooses the path, so the work is done in the sandbox, which decides what may be touched."""
+    source = Path(text_files.__file__).read_text(encoding="utf-8")
+    result = _run(CodeBlock(f"{source}\nreport({function}, *{arguments!r})\n", "python"))
+    return failure(result.output.strip()) if result.exit_code else saying(result.output.rstrip("\n"))
+
+
+async def view_text_file(file_path: str, ranges: list[int] | None = None) -> ToolResponse:
+    """Read a text file of the sandbox or of a skill, with its line numbers.
+
+    Args:
+        file_path: The file.
+        ranges: The first and the last line to read, such as [1, 50]. -1 is the last line. By default, all.
+    """
+    if not is_in_a_skill(path := Path(file_path)):
+        return _on_file("view", file_path, ranges)
+    try:
+        return saying(text_files.numbered(read_text(path, limits.MESSAGE_CHARS), ranges))
+    except ValueError as error:
+        return failure(str(error))
+
+
+async def write_text_file(file_path: str, content: str, ranges: list[int] | None = None) -> ToolResponse:
+    """Write a text file in the sandbox, or replace some of its lines.
+
+    Args:
+        file_path: The file.
+        content: The new text.
+        ranges: The first and the last line to replace, such as [3, 5]. By default, the whole file.
+    """
+    return _on_file("write", file_path, content, ranges)
+
+
+async def insert_text_file(file_path: str, content: str, line_number: int) -> ToolResponse:
+    """Add lines to a text file in the sandbox.
+
+    Args:
+        file_path: The file.
+        content: The new lines.
+        line_number: The number that the first of them will have, from 1.
+    """
+    return _on_file("insert", file_path, content, line_number)

@@ -13,12 +13,11 @@ import pydantic
 
 from agent_magics.api.session import ignore
 from agent_magics.compat.agentscope.hooking import settled
-from agent_magics.compat.agentscope.left_out import refusal
-from agent_magics.compat.agentscope.message import Block
-from agent_magics.compat.agentscope.module import StateModule
+from agent_magics.compat.agentscope.message import Block, ToolResponse, failure, saying
+from agent_magics.compat.agentscope.modules import refusal
 from agent_magics.compat.agentscope.registered_tool import Registered, responses_in
 from agent_magics.compat.agentscope.skills import Skills
-from agent_magics.compat.agentscope.tool_response import ToolResponse, failure, saying
+from agent_magics.compat.agentscope.state import StateModule
 from agent_magics.core.errors import UsageError, suggestion
 from agent_magics.tools import schemas
 from agent_magics.tools.toolsets import Tool, ToolList, as_tool_name

@@ -5,9 +5,13 @@ import io
 import pytest
 from PIL import Image
 
-from agent_magics.compat.agentscope.formatter import DeepSeekChatFormatter, DeepSeekMultiAgentFormatter
+from agent_magics.compat.agentscope.formatter import (
+    CharTokenCounter,
+    DeepSeekChatFormatter,
+    DeepSeekMultiAgentFormatter,
+    TokenCounterBase,
+)
 from agent_magics.compat.agentscope.message import Base64Source, ImageBlock, Msg, TextBlock, URLSource
-from agent_magics.compat.agentscope.token import CharTokenCounter, TokenCounterBase
 from agent_magics.compat.agentscope.tool import ToolResponse
 from tests.support.agentscope_lessons import tell, toolkit_of
 from tests.support.server import call

@@ -1,10 +1,12 @@
 import asyncio
 import importlib
+import sys
 
 import pytest
 
-from agent_magics import UsageError
-from agent_magics.compat.agentscope import agent, realtime, token
+from agent_magics import UsageError, alias
+from agent_magics.compat import aliases
+from agent_magics.compat.agentscope import agent
 from agent_magics.compat.agentscope.message import Msg
 from agent_magics.compat.agentscope.model import ChatResponse
 from agent_magics.compat.agentscope.modules import MODULES
@@ -13,21 +15,31 @@ from agent_magics.compat.agentscope.toolkit import Toolkit
 from agent_magics.compat.agentscope.tuner import JudgeOutput, WorkflowOutput
 
 
+@pytest.fixture
+def aliased(monkeypatch):
+    monkeypatch.setattr(aliases._finder, "libraries", frozenset())
+    alias("agentscope")
+    yield
+    for name in [name for name in sys.modules if name.partition(".")[0] == "agentscope"]:
+        del sys.modules[name]
+
+
 def test_every_listed_module_is_there():
     assert [importlib.import_module(ours).__name__ for ours in MODULES.values()] == list(MODULES.values())
 
 
 @pytest.mark.parametrize(
-    ("name", "instead"),
+    ("module", "name", "instead"),
     [
-        (agent.RealtimeAgent, "use a ReActAgent"),
-        (realtime.OpenAIRealtimeModel, "use a ReActAgent"),
-        (token.HuggingFaceTokenCounter, "Use CharTokenCounter"),
+        ("agent", "RealtimeAgent", "use a ReActAgent"),
+        ("realtime", "OpenAIRealtimeModel", "use a ReActAgent"),
+        ("token", "HuggingFaceTokenCounter", "Use CharTokenCounter"),
     ],
 )
-def test_a_name_that_only_imports_says_what_to_use(name, instead):
-    with pytest.raises(UsageError, match=f"{name.__name__} isn't provided.*{instead}"):
-        name("m")
+def test_a_name_that_only_imports_says_what_to_use(aliased, module, name, instead):
+    placeholder = getattr(importlib.import_module(f"agentscope.{module}"), name)
+    with pytest.raises(UsageError, match=f"{name} isn't provided.*{instead}"):
+        placeholder("m")
 
 
 def test_plain_results():

@@ -6,9 +6,8 @@ import pytest
 
 from agent_magics.compat.agentscope.memory import InMemoryMemory
 from agent_magics.compat.agentscope.message import Msg
-from agent_magics.compat.agentscope.module import StateModule
 from agent_magics.compat.agentscope.plan import PlanNotebook
-from agent_magics.compat.agentscope.session import JSONSession
+from agent_magics.compat.agentscope.state import JSONSession, StateModule
 from agent_magics.compat.agentscope.tool import Toolkit
 from tests.support.agentscope_lessons import tell
 

@@ -1,30 +1,181 @@
-"""Runs a solution on each task of a benchmark, and sums up the marks."""
+"""AgentScope's evaluation: a benchmark's tasks are solved, marked by their metrics, and summed up."""
 
 from __future__ import annotations
 
 import asyncio
 import contextlib
 import copy
+import enum
+import json
+import os
 import statistics
+from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping, Sequence
 from contextvars import ContextVar
-from dataclasses import asdict
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
 from typing import Any
 
 from agent_magics.api.listening import listen
 from agent_magics.api.session import notify
-from agent_magics.compat.agentscope.evaluate.storage import FileEvaluatorStorage
-from agent_magics.compat.agentscope.evaluate.tasks import (
-    BenchmarkBase,
-    MetricBase,
-    MetricResult,
-    MetricType,
-    SolutionOutput,
-    Task,
-)
 from agent_magics.compat.agentscope.message import timestamp_now
-from agent_magics.core.errors import Interrupted, UsageError
+from agent_magics.core import limits
+from agent_magics.core.errors import Interrupted, UsageError, one_line
 from agent_magics.core.events import Event
+from agent_magics.core.files import read_text, write_atomically
+
+__all__ = [
+    "BenchmarkBase",
+    "FileEvaluatorStorage",
+    "GeneralEvaluator",
+    "MetricBase",
+    "MetricResult",
+    "MetricType",
+    "SolutionOutput",
+    "Task",
+]
+
+
+class MetricType(enum.StrEnum):
+    CATEGORY = "category"
+    NUMERICAL = "numerical"
+
+
+@dataclass
+class SolutionOutput:
+    success: bool
+    output: Any
+    trajectory: list[Any]
+    meta: dict[str, Any] | None = None
+
+
+@dataclass
+class MetricResult:
+    name: str
+    result: str | float
+    created_at: str = field(default_factory=timestamp_now)
+    message: str | None = None
+    metadata: dict[str, Any] | None = None
+
+
+@dataclass
+class MetricBase(ABC):
+    name: str
+    metric_type: MetricType
+    description: str | None = None
+    categories: list[str] | None = None
+
+    def __post_init__(self) -> None:
+        if self.metric_type == MetricType.CATEGORY and self.categories is None:
+            raise UsageError(f"The metric {self.name} sorts into categories, so give it `categories`.")
+
+    @abstractmethod
+    async def __call__(self, solution: SolutionOutput) -> MetricResult: ...
+
+
+@dataclass
+class Task:
+    id: str
+    input: Any
+    ground_truth: Any
+    metrics: list[MetricBase]
+    tags: dict[str, str] | None = None
+    metadata: dict[str, Any] | None = None
+
+    async def evaluate(self, solution: SolutionOutput) -> list[MetricResult]:
+        return [await metric(solution) for metric in self.metrics]
+
+
+class BenchmarkBase(ABC):
+    def __init__(self, name: str, description: str) -> None:
+        self.name, self.description = name, description
+
+    @abstractmethod
+    def __iter__(self) -> Iterator[Task]: ...
+
+    @abstractmethod
+    def __len__(self) -> int: ...
+
+    @abstractmethod
+    def __getitem__(self, index: int) -> Task: ...
+
+
+class FileEvaluatorStorage:
+    """The files of an evaluation, in AgentScope's own layout. A run goes on from those that an earlier one left."""
+
+    def __init__(self, save_dir: str | os.PathLike[str]) -> None:
+        self.save_dir = os.path.abspath(save_dir)
+
+    def _path(self, *names: str) -> Path:
+        path = Path(os.path.normpath(Path(self.save_dir, *map(str, names))))
+        if not path.is_relative_to(self.save_dir):
+            raise UsageError(f"{path} is outside save_dir. Give tasks and metrics plain names.")
+        return path
+
+    def _write(self, value: Any, *names: str) -> None:
+        try:
+            text = json.dumps(value, indent=2, ensure_ascii=False)
+        except (TypeError, ValueError) as error:
+            raise UsageError(f"Can't write {self._path(*names)} ({one_line(error)}). Give only plain data.") from None
+        write_atomically(self._path(*names), text)
+
+    def _read(self, *names: str) -> Any:
+        try:
+            return json.loads(read_text(self._path(*names), limits.RECORDING_BYTES))
+        except json.JSONDecodeError:
+            raise UsageError(f"{self._path(*names)} is damaged. Delete it, and that step runs again.") from None
+
+    def save_evaluation_meta(self, meta_info: dict[str, Any]) -> None:
+        self._write(meta_info, "evaluation_meta.json")
+
+    def save_task_meta(self, task_id: str, meta_info: dict[str, Any]) -> None:
+        self._write(meta_info, task_id, "task_meta.json")
+
+    def save_solution_result(self, task_id: str, repeat_id: str, output: SolutionOutput) -> None:
+        self._write(asdict(output), task_id, repeat_id, "solution.json")
+
+    def solution_result_exists(self, task_id: str, repeat_id: str) -> bool:
+        return self._path(task_id, repeat_id, "solution.json").is_file()
+
+    def get_solution_result(self, task_id: str, repeat_id: str) -> SolutionOutput:
+        return SolutionOutput(**self._read(task_id, repeat_id, "solution.json"))
+
+    def save_solution_stats(self, task_id: str, repeat_id: str, stats: dict[str, Any]) -> None:
+        self._write(stats, task_id, repeat_id, "stats.json")
+
+    def get_solution_stats(self, task_id: str, repeat_id: str) -> dict[str, Any]:
+        is_there = self._path(task_id, repeat_id, "stats.json").is_file()
+        return dict(self._read(task_id, repeat_id, "stats.json")) if is_there else {}
+
+    def save_evaluation_result(self, task_id: str, repeat_id: str, evaluation: MetricResult) -> None:
+        self._write(asdict(evaluation), task_id, repeat_id, "evaluation", f"{evaluation.name}.json")
+
+    def evaluation_result_exists(self, task_id: str, repeat_id: str, metric_name: str) -> bool:
+        return self._path(task_id, repeat_id, "evaluation", f"{metric_name}.json").is_file()
+
+    def get_evaluation_result(self, task_id: str, repeat_id: str, metric_name: str) -> MetricResult:
+        return MetricResult(**self._read(task_id, repeat_id, "evaluation", f"{metric_name}.json"))
+
+    def save_aggregation_result(self, aggregation_result: dict[str, Any]) -> None:
+        self._write(aggregation_result, "evaluation_result.json")
+
+    def aggregation_result_exists(self) -> bool:
+        return self._path("evaluation_result.json").is_file()
+
+    def get_agent_pre_print_hook(self, task_id: str, repeat_id: str) -> Callable[[Any, dict[str, Any]], None]:
+        """A `pre_print` hook, which adds each message to the solution's logging.txt."""
+
+        def log(agent: Any, arguments: dict[str, Any]) -> None:
+            if not arguments.get("last"):
+                return
+            msg, path = arguments["msg"], self._path(task_id, repeat_id, "logging.txt")
+            path.parent.mkdir(parents=True, exist_ok=True)
+            with path.open("a", encoding="utf-8") as file:
+                for block in msg.get_content_blocks():
+                    print(f"{msg.name}: {block.get('text') or json.dumps(block, ensure_ascii=False)}", file=file)
+
+        return log
+
 
 Solution = Callable[[Task, Callable[..., Any]], Awaitable[SolutionOutput]]
 _ended: ContextVar[list[Event] | None] = ContextVar("agentscope_evaluation_events", default=None)

@@ -1,4 +1,4 @@
-"""Saves the states of agents and other objects, and loads them again.
+"""AgentScope's objects whose state is plain data, and the sessions that save and load it.
 
 A session's file is stored user data, in AgentScope's own layout: one JSON object with each state under its name.
 `tests/data/agentscope/` keeps samples, which every release must open.
@@ -10,14 +10,84 @@ import copy
 import json
 import os
 from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
 from agent_magics.api.session import notify
-from agent_magics.compat.agentscope.module import StateModule
 from agent_magics.core.errors import MissingFileError, UsageError, one_line
 from agent_magics.core.files import write_atomically
 from agent_magics.core.ids import new_id
+
+_Conversion = Callable[[Any], Any] | None
+
+
+class MissingState(UsageError, KeyError):
+    """A KeyError, as AgentScope raises, whose text is not put in quotes."""
+
+    __str__ = Exception.__str__
+
+
+class StateModule:
+    """Its state is the attributes that it registers, and every attribute that is itself a `StateModule`."""
+
+    _registered_state: Mapping[str, tuple[_Conversion, _Conversion]] = {}
+    """Each attribute's conversions to and from plain data."""
+
+    def register_state(
+        self,
+        attr_name: str,
+        custom_to_json: Callable[[Any], Any] | None = None,
+        custom_from_json: Callable[[Any], Any] | None = None,
+    ) -> None:
+        """Makes an attribute part of its state.
+
+        Args:
+            attr_name: The attribute, which must be set already.
+            custom_to_json: Turns its value into plain data, if it isn't that.
+            custom_from_json: Turns that data back into its value.
+        """
+        if isinstance(value := getattr(self, attr_name), StateModule):
+            raise UsageError(f"{attr_name} is a StateModule, and so is part of the state already. Don't register it.")
+        try:
+            json.dumps(None if custom_to_json else value)
+        except (TypeError, ValueError):
+            raise TypeError(f"{attr_name} can't be saved as JSON. Give custom_to_json and custom_from_json.") from None
+        self._registered_state = {**self._registered_state, attr_name: (custom_to_json, custom_from_json)}
+
+    def _inner_modules(self) -> dict[str, StateModule]:
+        return {name: value for name, value in vars(self).items() if isinstance(value, StateModule)}
+
+    def state_dict(self) -> dict[str, Any]:
+        """Its state, as plain data."""
+        state = {name: module.state_dict() for name, module in self._inner_modules().items()}
+        for name, (to_json, _) in self._registered_state.items():
+            state[name] = to_json(getattr(self, name)) if to_json else getattr(self, name)
+        return state
+
+    def load_state_dict(self, state_dict: dict[str, Any], strict: bool = True) -> None:
+        """Takes on a saved state.
+
+        Args:
+            state_dict: What `state_dict()` gave.
+            strict: Whether a part that is missing is an error. If not, that part stays as it is.
+        """
+        modules = self._inner_modules()
+        if strict:
+            self._require(state_dict, *modules, *self._registered_state)
+        for name, module in modules.items():
+            if name in state_dict:
+                module.load_state_dict(state_dict[name], strict)
+        for name, (_, from_json) in self._registered_state.items():
+            if name in state_dict:
+                setattr(self, name, from_json(state_dict[name]) if from_json else state_dict[name])
+
+    def _require(self, state_dict: Mapping[str, Any], *names: str) -> None:
+        if missing := [name for name in names if name not in state_dict]:
+            raise MissingState(
+                f"The saved state of this {type(self).__name__} has no {', '.join(missing)}. Load it into an object "
+                "like the one that saved it, or call load_state_dict with strict=False."
+            )
 
 
 class SessionBase(ABC):
