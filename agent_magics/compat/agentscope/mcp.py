@@ -1,6 +1,6 @@
 """AgentScope's clients of MCP servers.
 
-Each request passes the engine's door to tools as a service's call. So it is recorded, and a replay needs no server.
+Each request is performed as a call of a lazy toolset's tool. So it is recorded, and a replay needs no server.
 """
 
 from __future__ import annotations

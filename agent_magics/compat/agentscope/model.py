@@ -18,9 +18,7 @@ from agent_magics.api.session import ignore
 from agent_magics.api.single_reply import call_model
 from agent_magics.compat.agentscope.message import blocks_of, timestamp_now
 from agent_magics.core.history import History
-from agent_magics.core.messages import SCRIPTED
 from agent_magics.models.config import ModelSettings
-from agent_magics.models.scripted import ScriptedModel
 
 _RENAMED = {"num_predict": "max_tokens", "max_output_tokens": "max_tokens", "host": "base_url"}
 
@@ -121,15 +119,8 @@ def _plain(turn: dict[str, Any]) -> dict[str, Any]:
             part if "text" in part or part.get("type") in is_media else {"text": json.dumps(part)} for part in content
         ]
     role = "assistant" if turn.get("role") == "model" else turn.get("role", "user")
-    return {key: value for key, value in turn.items() if key not in ("parts", "name")} | {
-        "role": role,
-        "content": content,
-    }
-
-
-class ScriptedChatModel(ChatModelBase):
-    def __init__(self, model: ScriptedModel) -> None:
-        super().__init__(SCRIPTED, stream=False, **model)
+    others = {key: value for key, value in turn.items() if key not in ("parts", "name")}
+    return others | {"role": role, "content": content}
 
 
 class OpenAIChatModel(ChatModelBase):

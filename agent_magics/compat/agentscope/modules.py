@@ -7,11 +7,13 @@ from typing import Any, NoReturn
 
 from agent_magics.core.errors import UsageError
 
+_HOME = "agent_magics.compat.agentscope"
 _SAME = ("agent", "evaluate", "formatter", "mcp", "memory", "message", "model", "pipeline", "plan", "tool", "tuner")
 _ELSEWHERE = {"module": "state", "session": "state", "token": "formatter", "realtime": "model"}
+"""The modules of theirs whose names are in a file of ours that has another name."""
 MODULES = {
-    "agentscope": __package__,
-    **{f"agentscope.{part}": f"{__package__}.{_ELSEWHERE.get(part, part)}" for part in (*_SAME, *_ELSEWHERE)},
+    "agentscope": _HOME,
+    **{f"agentscope.{part}": f"{_HOME}.{_ELSEWHERE.get(part, part)}" for part in (*_SAME, *_ELSEWHERE)},
 }
 PLACEHOLDERS = {
     "agentscope.agent.RealtimeAgent",

@@ -10,7 +10,7 @@ from typing import Any, Literal
 import pydantic
 from pydantic.json_schema import SkipJsonSchema
 
-from agent_magics.compat.agentscope.hooking import settled
+from agent_magics.compat.agentscope.agent_base import settled
 from agent_magics.compat.agentscope.message import Msg, ToolResponse, failure, saying, timestamp_now
 from agent_magics.compat.agentscope.state import StateModule
 from agent_magics.core.errors import UsageError

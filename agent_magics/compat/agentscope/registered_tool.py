@@ -12,7 +12,7 @@ from typing import Any
 
 import pydantic
 
-from agent_magics.compat.agentscope.hooking import settled
+from agent_magics.compat.agentscope.agent_base import settled
 from agent_magics.compat.agentscope.message import Block, ToolResponse, failure, response_of, text_block
 from agent_magics.core.errors import BudgetError, Interrupted, UsageError
 from agent_magics.tools import schemas

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-from contextvars import ContextVar
 from dataclasses import replace
 from pathlib import Path
 
@@ -11,6 +10,7 @@ from agent_magics.agents.agent import BaseAgent
 from agent_magics.agents.code_options import CodeOptions
 from agent_magics.api.single_reply import run_code_alone
 from agent_magics.compat.agentscope import text_files
+from agent_magics.compat.agentscope.histories import under_way
 from agent_magics.compat.agentscope.message import ToolResponse, failure, saying
 from agent_magics.compat.agentscope.skills import is_in_a_skill
 from agent_magics.compat.agentscope.toolkit import Toolkit
@@ -31,10 +31,6 @@ __all__ = [
 ]
 
 
-code_options: ContextVar[CodeOptions | None] = ContextVar("agentscope_code", default=None)
-"""Those of the agent that is replying."""
-
-
 @functools.cache
 def _work_dir() -> Path:
     return WorkDir().path
@@ -44,7 +40,8 @@ def _run(block: CodeBlock, timeout: float = 60) -> CodeRun:
     if not timeout > 0:
         raise ValueError("timeout must be a number of seconds above 0.")
     runner = BaseAgent("executor")
-    given = code_options.get() or CodeOptions()
+    reply = under_way.get()
+    given = reply.code if reply and reply.code else CodeOptions()
     seconds = min(timeout, 300)  # the model chooses it
     runner.code = replace(given, work_dir=given.work_dir or _work_dir(), timeout=seconds, output_prefix="")
     return run_code_alone(runner, [block])

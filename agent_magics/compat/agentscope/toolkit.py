@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 import pydantic
 
 from agent_magics.api.session import ignore
-from agent_magics.compat.agentscope.hooking import settled
+from agent_magics.compat.agentscope.agent_base import settled
 from agent_magics.compat.agentscope.message import Block, ToolResponse, failure, saying
 from agent_magics.compat.agentscope.modules import refusal
 from agent_magics.compat.agentscope.registered_tool import Registered, responses_in
@@ -150,9 +150,9 @@ class Toolkit(StateModule):
         self.groups.clear()
 
     def as_toolset(self) -> ToolList:
-        """Its active tools as they are now, for the engine."""
-        active = (tool for tool in self.tools.values() if self._is_active(tool))
-        return ToolList([Tool(tool.name, tool.function, self._schema(tool)) for tool in active])
+        """Its tools as they are now. One that is off has no schema: `confirm` may name it, and no model sees it."""
+        offered = {name: self._schema(tool) for name, tool in self.tools.items() if self._is_active(tool)}
+        return ToolList([Tool(name, tool.function, offered.get(name)) for name, tool in self.tools.items()])
 
     def get_json_schemas(self) -> list[dict[str, Any]]:
         """What a model is told about each active tool."""

@@ -19,20 +19,18 @@ if TYPE_CHECKING:
     from agent_magics.agents.effects.tool import ToolUse
 
 
-class _ActiveTools(ToolList):
+class _CurrentTools(ToolList):
     """A model may switch groups on and off within one turn."""
 
     def __init__(self, toolkit: Toolkit) -> None:
         self._toolkit = toolkit
 
     def tools(self) -> Sequence[Tool]:
-        """A tool that is switched off has no schema, so `confirm` may name it and no model is offered it."""
-        active = {tool.name: tool for tool in self._toolkit.as_toolset().tools()}
-        return [active.get(name) or Tool(name, tool.function) for name, tool in self._toolkit.tools.items()]
+        return self._toolkit.as_toolset().tools()
 
 
 def equip(agent: BaseAgent, toolkit: Toolkit) -> None:
-    agent.toolsets = [_ActiveTools(toolkit)]
+    agent.toolsets = [_CurrentTools(toolkit)]
     agent.middleware["tool"] = [functools.partial(_through_toolkit, toolkit)]
 
 
