@@ -44,12 +44,12 @@ from .compat.agentscope.tool import Toolkit as Toolkit
 from .compat.agentscope.tool import ToolResponse as ToolResponse
 from .compat.aliases import alias as alias
 from .compat.autogen.agent_tools import register_function as register_function
+from .compat.autogen.agents import AssistantAgent as AssistantAgent
 from .compat.autogen.agents import ConversableAgent as ConversableAgent
+from .compat.autogen.agents import UserProxyAgent as UserProxyAgent
+from .compat.autogen.agents import gather_usage_summary as gather_usage_summary
 from .compat.autogen.groups import GroupChat as GroupChat
 from .compat.autogen.groups import GroupChatManager as GroupChatManager
-from .compat.autogen.presets import AssistantAgent as AssistantAgent
-from .compat.autogen.presets import UserProxyAgent as UserProxyAgent
-from .compat.autogen.presets import gather_usage_summary as gather_usage_summary
 from .core.errors import AgentMagicsError as AgentMagicsError
 from .core.errors import Blocked as Blocked
 from .core.errors import BudgetError as BudgetError

@@ -1,10 +1,10 @@
-"""Classic AutoGen's ConversableAgent. Chats are imported only when one starts, so defining an agent is quick."""
+"""Classic AutoGen's agents. Chats are imported only when one starts, so defining an agent is quick."""
 
 from __future__ import annotations
 
 import functools
 from collections.abc import Callable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
 
 from agent_magics.agents import prompts
 from agent_magics.agents.agent import DEFAULT_REPLY_LIMIT, BaseAgent
@@ -12,11 +12,11 @@ from agent_magics.api.agent import EQUIPMENT
 from agent_magics.api.llm_configs import own_config
 from agent_magics.api.message_dicts import MessageDict, Messages
 from agent_magics.api.session import ignore
-from agent_magics.compat.autogen.agent_hooks import HOOKS, AgentWithHooks
-from agent_magics.compat.autogen.agent_memory import AgentWithMemory
-from agent_magics.compat.autogen.agent_replies import AgentWithReplies
+from agent_magics.api.usage import cost_of
 from agent_magics.compat.autogen.agent_tools import AgentWithTools
+from agent_magics.compat.autogen.agent_turns import HOOKS, AgentWithTurns
 from agent_magics.compat.autogen.code_config import code_options
+from agent_magics.compat.autogen.runs import AsyncRunResponse, RunResponse, lending
 from agent_magics.core.errors import UsageError
 from agent_magics.core.history import HistoryItem
 from agent_magics.models.config import LlmConfig, tool_name
@@ -24,13 +24,14 @@ from agent_magics.sandbox.blocks import CodeBlock
 
 if TYPE_CHECKING:
     from agent_magics.api.results import ChatResult, ChatResults
-    from agent_magics.compat.autogen.runs import AsyncRunResponse, RunResponse
 
 T = TypeVar("T")
 Predicate = Callable[[dict[str, Any]], object]
+_KEPT = ("_state", "usages", "steps", "toolsets", "middleware", "hook_lists", "offered_functions", "_chat_results")
+"""The attributes that an agent keeps when it is defined again."""
 
 
-class ConversableAgent(AgentWithHooks, AgentWithMemory, AgentWithReplies, AgentWithTools):
+class ConversableAgent(AgentWithTurns, AgentWithTools):
     """An `Agent` with the arguments and the methods of classic AutoGen's class of this name.
 
     Args:
@@ -113,17 +114,7 @@ class ConversableAgent(AgentWithHooks, AgentWithMemory, AgentWithReplies, AgentW
         Args:
             new: The agent that `%%agent` has just defined under the same name.
         """
-        own = (
-            "_state",
-            "usages",
-            "steps",
-            "toolsets",
-            "middleware",
-            "hook_lists",
-            "offered_functions",
-            "_chat_results",
-        )
-        kept, model = {name: getattr(self, name) for name in own}, self.model_settings()
+        kept, model = {name: getattr(self, name) for name in _KEPT}, self.model_settings()
         registered = [
             schema for schema in (model.tools if model else ()) if tool_name(schema) not in self.defined_tools
         ]
@@ -251,18 +242,22 @@ class ConversableAgent(AgentWithHooks, AgentWithMemory, AgentWithReplies, AgentW
             msg_to: Who gets the opening message: "agent" or "user".
             **options: Any arguments of `initiate_chat`, such as `message` and `max_turns`.
         """
-        from agent_magics.compat.autogen.runs import run_alone, run_with
-
         if recipient:
             for_user = {"tools": tools, "user_input": user_input, "executor_kwargs": executor_kwargs}
             ignore("run", {**for_user, "msg_to": msg_to != "agent"})
-            return run_with(self, recipient, options)
-        return run_alone(self, ConversableAgent, tools, user_input, executor_kwargs or {}, msg_to, options)
+            return RunResponse(self.initiate_chat(recipient, **options))
+        if msg_to not in ("agent", "user"):
+            raise UsageError(f'msg_to is "agent" or "user", not {msg_to!r:.40}.')
+        usual: dict[str, Any] = {"name": "user", "human_input_mode": "ALWAYS" if user_input else "NEVER"}
+        defined = ConversableAgent(**{**usual, **(executor_kwargs or {})})
+        user = self.run_executor = self.run_executor or defined
+        user.take_definition(defined)
+        sender, recipient = (user, self) if msg_to == "agent" else (self, user)
+        with lending(tools, self, user):
+            return RunResponse(sender.initiate_chat(recipient, **options))
 
     async def a_run(self, *args: Any, **kwargs: Any) -> AsyncRunResponse:
         """`run`, with the same arguments. What it gives has the same names, each to be awaited."""
-        from agent_magics.compat.autogen.runs import AsyncRunResponse
-
         return AsyncRunResponse(await _awaited(self.run, *args, **kwargs))
 
     async def a_generate_reply(self, *args: Any, **kwargs: Any) -> str | dict[str, Any] | None:
@@ -300,3 +295,67 @@ async def _awaited(method: Callable[..., T], /, *args: Any, **kwargs: Any) -> T:
     from agent_magics.api.async_bridge import in_turn
 
     return await in_turn(functools.partial(method, *args, **kwargs))
+
+
+class AssistantAgent(ConversableAgent):
+    """An agent whose model solves tasks, writing code for a partner to run where that helps.
+
+    Args:
+        name: Its name in a chat.
+        system_message: What its model is told first. By default, built-in instructions for solving tasks.
+        llm_config: Its model, as a dict such as `{"model": "NAME"}`. `{}` is the default model.
+        human_input_mode: When the person is asked: "NEVER", "ALWAYS" or "TERMINATE".
+        **options: Any other argument of `ConversableAgent`.
+
+    Example:
+        >>> helper = AssistantAgent("helper", llm_config={"temperature": 0})
+    """
+
+    DEFAULT_SYSTEM_MESSAGE = prompts.ASSISTANT
+    DEFAULT_DESCRIPTION = "Solves tasks, writing code where that helps."
+
+    def __init__(
+        self,
+        name: str,
+        system_message: str | None = prompts.ASSISTANT,
+        llm_config: LlmConfig = None,
+        *,
+        human_input_mode: str = "NEVER",
+        **options: Any,
+    ) -> None:
+        if system_message == prompts.ASSISTANT and options.get("description") is None:
+            options["description"] = self.DEFAULT_DESCRIPTION
+        super().__init__(name, system_message, llm_config=llm_config, human_input_mode=human_input_mode, **options)
+
+
+class UserProxyAgent(ConversableAgent):
+    """An agent that stands for the person, and runs the code that it receives in the sandbox.
+
+    Args:
+        name: Its name in a chat.
+        human_input_mode: When the person is asked: "ALWAYS", "NEVER" or "TERMINATE".
+        **options: Any other argument of `ConversableAgent`.
+
+    Example:
+        >>> me = UserProxyAgent("me", human_input_mode="NEVER", code_execution_config={"timeout": 30})
+    """
+
+    DEFAULT_USER_PROXY_AGENT_DESCRIPTIONS: ClassVar[dict[str, str]] = {
+        **dict.fromkeys(("ALWAYS", "TERMINATE"), "A person who gives tasks and feedback."),
+        "NEVER": "Runs code and tools.",
+    }
+
+    def __init__(self, name: str, *, human_input_mode: str = "ALWAYS", **options: Any) -> None:
+        defaults: dict[str, Any] = {"system_message": "", "code_execution_config": {}, "llm_config": False}
+        super().__init__(name, human_input_mode=human_input_mode, **defaults | options)
+        if options.get("description") is None:
+            self.description = self.system_message or self.DEFAULT_USER_PROXY_AGENT_DESCRIPTIONS[self.human_input_mode]
+
+
+def gather_usage_summary(agents: Sequence[BaseAgent]) -> dict[str, Any]:
+    """Tokens and dollars by model, with and without cached calls, as in `ChatResult.cost`.
+
+    Args:
+        agents: The agents whose calls are added up.
+    """
+    return cost_of([usage for agent in agents for usage in agent.usages])

@@ -11,7 +11,7 @@ from agent_magics.agents.agent import BaseAgent
 from agent_magics.agents.group import Group, Manager, speaker_method
 from agent_magics.api.message_dicts import Messages, as_items, dicts_of
 from agent_magics.api.session import ignore
-from agent_magics.compat.autogen.agent_hooks import transformed
+from agent_magics.compat.autogen.agent_turns import transformed
 from agent_magics.compat.autogen.agents import ConversableAgent
 from agent_magics.core.errors import UsageError
 
@@ -69,11 +69,9 @@ class GroupChat(Group):
             speaker_method(speaker_selection_method)
         super().__init__(agents)
         self.messages = messages if messages is not None else []
-        self.max_round, self.func_call_filter, self.send_introductions = (
-            max_round,
-            func_call_filter,
-            send_introductions,
-        )
+        self.max_round = max_round
+        self.func_call_filter = func_call_filter
+        self.send_introductions = send_introductions
         self.speaker_selection_method = speaker_selection_method
         self.selection_tries = 1 + max_retries_for_selecting_speaker
         self.selection_system, self.selection_prompt = (select_speaker_message_template, select_speaker_prompt_template)
@@ -168,10 +166,11 @@ class GroupChatManager(ConversableAgent, Manager):
             remove_termination_string: Text to take out of the last message, or a function that changes its text.
             silent: Whether to leave out the note that says who goes on.
         """
-        from agent_magics.compat.autogen.resuming import resume
+        from agent_magics.compat.autogen.sending import resume
 
         listed = self.messages_from_string(messages) if isinstance(messages, str) else messages
-        return resume(self, listed, remove_termination_string, bool(silent))
+        guest = ConversableAgent(f"{self.name}'s guest", human_input_mode="NEVER", llm_config=False)
+        return resume(self, guest, listed, remove_termination_string, bool(silent))
 
     async def a_resume(self, *args: Any, **kwargs: Any) -> tuple[BaseAgent, dict[str, Any]]:
         """`resume`, with the same arguments, for `await`."""

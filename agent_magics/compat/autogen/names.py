@@ -13,9 +13,8 @@ _HOMES = {
     "code_utils": ["DEFAULT_MODEL", "FAST_MODEL"],
     "config_helpers": [
         *("config_list_from_dotenv", "config_list_from_models", "config_list_gpt4_gpt35", "config_list_openai_aoai"),
-        "get_config_list",
+        *("get_config_list", "LLMConfig"),
     ],
-    "llm_config": ["LLMConfig"],
 }
 _MODULE_OF = {
     **dict.fromkeys([*vars(agent_magics)["__all__"], "__version__"], "agent_magics"),

@@ -29,9 +29,8 @@ def matches(trigger: Any, sender: BaseAgent | None) -> bool:
     if isinstance(trigger, str):
         return sender is not None and sender.name == trigger
     if isinstance(trigger, type):
-        return isinstance(
-            sender, BaseAgent if trigger is Agent else trigger
-        )  # the package supplies some partners itself
+        # Some partners that the package supplies are only a BaseAgent.
+        return isinstance(sender, BaseAgent if trigger is Agent else trigger)
     if trigger is None or isinstance(trigger, BaseAgent):
         return sender is trigger
     return bool(trigger(sender))

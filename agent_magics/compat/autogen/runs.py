@@ -1,16 +1,19 @@
-"""ag2's `run()`: a chat with a partner who may be supplied, and a response in that library's form."""
+"""ag2's `run()`: the tools that it lends, and its response in that library's form."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
-from typing import Any
+import contextlib
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
 
-from agent_magics.agents.agent import BaseAgent
 from agent_magics.api import equipment
-from agent_magics.api.results import ChatResult
 from agent_magics.api.session import ignore
+from agent_magics.compat.autogen.agent_tools import AgentWithTools
 from agent_magics.core.errors import UsageError
 from agent_magics.models.config import tool_name
+
+if TYPE_CHECKING:
+    from agent_magics.api.results import ChatResult
 
 
 class RunResponse:
@@ -47,25 +50,9 @@ class AsyncRunResponse:
         return ready()
 
 
-def run_with(sender: Any, recipient: BaseAgent, options: Mapping[str, Any]) -> RunResponse:
-    return RunResponse(sender.initiate_chat(recipient, **options))
-
-
-def run_alone(
-    agent: Any,
-    make_user: Callable[..., Any],
-    tools: Any,
-    user_input: bool,
-    user_options: Mapping[str, Any],
-    msg_to: str,
-    options: Mapping[str, Any],
-) -> RunResponse:
-    if msg_to not in ("agent", "user"):
-        raise UsageError(f'msg_to is "agent" or "user", not {msg_to!r:.40}.')
-    usual = {"name": "user", "human_input_mode": "ALWAYS" if user_input else "NEVER"}
-    defined = make_user(**{**usual, **user_options})
-    user = agent.run_executor = agent.run_executor or defined
-    user.take_definition(defined)
+@contextlib.contextmanager
+def lending(tools: Any, agent: AgentWithTools, user: AgentWithTools) -> Iterator[None]:
+    """In the block the agent's model may call `tools` too, and `user` runs all that it may call."""
     model, offered, runnable = agent.model_settings(), dict(agent.offered_functions), dict(user.function_map)
     schemas = {tool_name(schema): schema for schema in (model.tools if model else ())}
     lent: list[str] = []
@@ -74,7 +61,7 @@ def run_alone(
             agent.register_for_llm(name=name)(tool)
             lent = [key for key, function in agent.offered_functions.items() if function is not offered.get(key)]
         user.register_function(agent.offered_functions)
-        return run_with(user, agent, options) if msg_to == "agent" else run_with(agent, user, options)
+        yield
     finally:
         user.function_map = runnable
         for name in lent:  # one may have stood in for the agent's own tool of that name

@@ -8,7 +8,7 @@ import sqlite3
 import uuid
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any
 
 from agent_magics.api.listening import listen
 from agent_magics.api.session import ignore, the_session
@@ -22,12 +22,6 @@ _TABLES = {
     "function_calls": "source_name TEXT, function_name TEXT, args TEXT, returns TEXT, timestamp DATETIME",
     "events": "id INTEGER PRIMARY KEY, event_name TEXT, source_name TEXT, json_state TEXT, timestamp DATETIME",
 }
-
-
-class _Sink(Protocol):
-    def add(self, table: str, row: Mapping[str, Any]) -> None: ...
-
-    def close(self) -> None: ...
 
 
 class _Database:
@@ -57,7 +51,7 @@ class _JsonLines:
 
 
 class _Logger:
-    def __init__(self, sink: _Sink) -> None:
+    def __init__(self, sink: _Database | _JsonLines) -> None:
         self.sink, self.session_id = sink, str(uuid.uuid4())
 
     def __call__(self, event: Event) -> None:

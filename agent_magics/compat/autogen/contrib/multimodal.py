@@ -11,7 +11,7 @@ from typing import Any
 from agent_magics.api.message_dicts import Messages, as_items, dicts_of
 from agent_magics.api.picture_tags import TAG, USERS_SOURCES, PictureTags, address_in
 from agent_magics.api.session import notify, the_session
-from agent_magics.compat.autogen.agent_hooks import LAST, STATE
+from agent_magics.compat.autogen.agent_turns import LAST, STATE
 from agent_magics.compat.autogen.agents import ConversableAgent
 from agent_magics.compat.autogen.client import OpenAIWrapper
 from agent_magics.compat.autogen.contrib.transforms import AgentCapability

@@ -12,8 +12,8 @@ from agent_magics.api.calls import opened
 from agent_magics.api.message_dicts import Messages
 from agent_magics.api.picture_tags import PictureTags
 from agent_magics.api.session import ignore, notify, the_session
+from agent_magics.compat.autogen.agents import AssistantAgent, UserProxyAgent
 from agent_magics.compat.autogen.code_utils import content_str
-from agent_magics.compat.autogen.presets import AssistantAgent, UserProxyAgent
 from agent_magics.core.errors import UsageError
 from agent_magics.core.parts import Passage
 from agent_magics.sandbox.blocks import find_blocks

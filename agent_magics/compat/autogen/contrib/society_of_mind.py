@@ -10,7 +10,7 @@ from agent_magics.agents.agent import BaseAgent
 from agent_magics.api.message_dicts import Messages, as_items
 from agent_magics.compat.autogen.agents import ConversableAgent
 from agent_magics.compat.autogen.groups import GroupChatManager
-from agent_magics.compat.autogen.resuming import give_past
+from agent_magics.compat.autogen.sending import give_past
 from agent_magics.core.errors import UsageError
 from agent_magics.core.messages import without_stop_word
 

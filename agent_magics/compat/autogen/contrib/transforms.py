@@ -10,7 +10,7 @@ from typing import Any, Protocol
 
 from agent_magics.api.message_dicts import Messages
 from agent_magics.api.session import ignore, notify
-from agent_magics.compat.autogen.agent_hooks import ALL, AgentWithHooks
+from agent_magics.compat.autogen.agent_turns import ALL, AgentWithTurns
 from agent_magics.compat.autogen.code_utils import content_str
 from agent_magics.core.errors import UsageError
 from agent_magics.core.scripts import UNSPACED
@@ -37,7 +37,7 @@ class TransformMessages(AgentCapability):
     def __init__(self, *, transforms: Sequence[MessageTransform] = (), verbose: bool = True) -> None:
         self._transforms, self._verbose = list(transforms), verbose
 
-    def add_to_agent(self, agent: AgentWithHooks) -> None:
+    def add_to_agent(self, agent: AgentWithTurns) -> None:
         agent.register_hook(ALL, self)
 
     def __call__(self, messages: Messages) -> Messages:
