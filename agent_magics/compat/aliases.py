@@ -30,10 +30,21 @@ class _StandIn(types.ModuleType):
             return vars(self).setdefault(name, type(name, (), {"__new__": refuse, "__doc__": refuse.__doc__}))
         if name.startswith("__") and name not in ("__all__", "__version__"):
             raise AttributeError(name)
+        ours = importlib.import_module(_MODULES[self.__name__])
+        if name == "__all__" and not hasattr(ours, name):  # `import *` would find nothing in a stand-in
+            return _defined_in(ours)
         try:
-            return getattr(importlib.import_module(_MODULES[self.__name__]), name)
+            return getattr(ours, name)
         except AttributeError:
             raise AttributeError(_missing(dotted)) from None
+
+
+def _defined_in(module: types.ModuleType) -> list[str]:
+    """Its public classes and functions, without those that it imports. Some kinds of block are just `dict`."""
+    public = {name: value for name, value in vars(module).items() if not name.startswith("_")}
+    return [
+        name for name, value in public.items() if value is dict or getattr(value, "__module__", "") == module.__name__
+    ]
 
 
 def _advice(name: str) -> str:

@@ -42,6 +42,13 @@ def test_a_name_that_only_imports_says_what_to_use(aliased, module, name, instea
         placeholder("m")
 
 
+def test_a_star_imports_a_modules_own_names(aliased):
+    names = {}
+    exec("from agentscope.message import *", names)
+    assert names.keys() >= {"Msg", "TextBlock", "ToolUseBlock"}
+    assert names.keys().isdisjoint({"datetime", "Message"})
+
+
 def test_plain_results():
     msg, response = Msg("bot", "Four.", "assistant"), ChatResponse(content=[])
     assert WorkflowOutput(response=msg).response is msg and JudgeOutput(reward=1).reward == 1.0
