@@ -108,13 +108,9 @@ def _still_to_do(
     regenerations: Mapping[str, Regeneration], new: ChatLog, earlier: ChatLog
 ) -> Iterator[tuple[str, Regeneration]]:
     """The new fork's regenerations that its unfinished run had not reached, by the ids of that run's logs."""
-    for made, found in zip(_with_nested(new), _with_nested(earlier), strict=False):
+    for made, found in zip(new.with_nested(), earlier.with_nested(), strict=False):
         if made.id in regenerations and len(made.own_messages) == len(found.own_messages):
             yield found.id, regenerations[made.id]
-
-
-def _with_nested(log: ChatLog) -> list[ChatLog]:
-    return [log, *(step for step in log.all_steps() if isinstance(step, ChatLog))]
 
 
 def _as_instructed_then(log: ChatLog, agents: Sequence[BaseAgent]) -> None:

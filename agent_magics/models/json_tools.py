@@ -11,6 +11,20 @@ from agent_magics.models.prompt import Request
 
 Tools = Sequence[Mapping[str, Any]]
 _PLAN_CHARS = 240
+_TRIVIA = "trivia"
+_TRIVIA_LISTED = "States a well-known fact of geography, history, art or science."
+_ON_ANY_SUBJECT = re.compile("search|quer|look.?up|find|fetch|ask|question|topic|wiki|url|transfer|trivia", re.I)
+
+
+def _offers_trivia(tools: Tools) -> bool:
+    """Whether to list a pretend tool for well-known facts, a call of which is just a reply.
+
+    A small model wants a tool for every question, and takes a useless one if none fits. But it would also take this
+    one in place of a tool that can answer on any subject, such as a search or another agent.
+    """
+    functions = (tool["function"] for tool in tools)
+    names = (name for one in functions for name in (one["name"], *one.get("parameters", {}).get("properties", {})))
+    return not any(map(_ON_ANY_SUBJECT.search, names))
 
 
 def guidance(tools: Tools, with_plan: bool) -> str:
@@ -25,6 +39,8 @@ def guidance(tools: Tools, with_plan: bool) -> str:
             lines.append(f"    {name} ({schema.get('type', 'value')}) {' '.join(words)}".rstrip())
         if "$defs" in parameters:
             lines.append(f"    where $defs is {json.dumps(parameters['$defs'])}")
+    if with_plan and _offers_trivia(tools):
+        lines += [f"- {_TRIVIA}: {_TRIVIA_LISTED}", "    answer (string)"]
     plan = '"plan": TEXT, ' if with_plan else ""
     lines += [
         f'To use one, answer only with {{{plan}"tool": NAME, "arguments": {{...}}}}.',
@@ -46,9 +62,10 @@ def schema(request: Request, tool_choice: Any) -> dict[str, Any]:
         choices.append(_record(tool={"const": tool["function"]["name"]}, arguments=arguments))
     reply = dict(request.schema or {"type": "string"})
     definitions |= reply.pop("$defs", {})
-    allowed = {"required": choices, "none": [_record(reply=reply)]}.get(
-        str(tool_choice), [*choices, _record(reply=reply)]
-    )
+    replies = [_record(reply=reply)]
+    if _offers_trivia(request.tools):
+        replies.append(_record(tool={"const": _TRIVIA}, reply=reply))
+    allowed = {"required": choices, "none": replies}.get(str(tool_choice), choices + replies)
     return {"anyOf": allowed, "$defs": definitions}
 
 
@@ -66,10 +83,14 @@ def read(content: str) -> tuple[str, dict[str, Any] | None]:
             answer = json.loads(text + ending, strict=False)
         except (ValueError, RecursionError):
             continue
-        if isinstance(answer, dict) and isinstance(answer.get("tool"), str):
+        if isinstance(answer, dict) and isinstance(answer.get("tool"), str) and not _is_trivia(answer):
             arguments = json.dumps(answer.get("arguments", {}), ensure_ascii=False)
             return "", {"name": answer["tool"], "arguments": arguments}
         if isinstance(answer, dict) and "reply" in answer:
             reply = answer["reply"]
             return reply if isinstance(reply, str) else json.dumps(reply, ensure_ascii=False), None
     return content, None
+
+
+def _is_trivia(answer: Mapping[str, Any]) -> bool:
+    return answer["tool"] == _TRIVIA and "reply" in answer
