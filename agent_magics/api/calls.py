@@ -1,4 +1,4 @@
-"""Opens the run around an outermost call: its screen and other listeners and, at the end, its recording."""
+"""Opens the run around an outermost call: its screen and other listeners and, at the end, its result and recording."""
 
 from __future__ import annotations
 
@@ -7,7 +7,9 @@ import functools
 import threading
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from typing import Any
 
 from agent_magics.agents.agent import BaseAgent
 from agent_magics.api import cell_recordings, listening, warm_up
@@ -16,7 +18,7 @@ from agent_magics.api.picture_tags import PictureTags
 from agent_magics.api.resume import CellCall, Resume, journal_of
 from agent_magics.api.session import current_replay, the_session
 from agent_magics.core.chat_log import CellMark
-from agent_magics.core.errors import StartOver
+from agent_magics.core.errors import BudgetError, SandboxError, StartOver, Stopped
 from agent_magics.core.events import Screen
 from agent_magics.display import frontend, screens
 from agent_magics.models.keys import protect_known_keys
@@ -125,3 +127,32 @@ def notebook_agents() -> list[BaseAgent]:
 def _close_screen(run: Run) -> None:
     records = run.logs and run.settings.get("record") == "full"
     run.screen.close(functools.partial(cell_recordings.at_end_of, run) if records else None)
+
+
+@contextmanager
+def collecting(options: CallOptions, build: Callable[[], Any]) -> Iterator[RunContext]:
+    """At the end, `build` gives the result, or None if no chat began. It goes in `last_chat`, and on any error."""
+    outer = current_context()
+    is_outermost, result = not (outer and outer.log), None
+
+    def keep() -> None:
+        nonlocal result
+        if (result := build()) is not None and is_outermost and not options.screen:
+            for name in filter(None, ("last_chat", options.also_as)):
+                frontend.publish(name, result)
+
+    try:
+        with opened(options, at_end=keep) as context:
+            yield context
+    except BaseException as error:
+        vars(error)["result"] = result
+        if not (is_outermost and isinstance(error, Stopped | BudgetError) and result is not None):
+            raise
+    # Outside the run, so that the chat counts as finished, and running the cell again doesn't merely restore it.
+    if not outer and (stale := [name for name, why in context.run.fetched.items() if why]):
+        failure = SandboxError(
+            f"--get {', '.join(stale)} brought nothing back, so the notebook still has a stale value from before. "
+            "Reword the request, or run the cell with --fresh. To go on without it, delete the variable."
+        )
+        failure.result = result
+        raise failure

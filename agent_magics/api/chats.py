@@ -5,8 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-from agent_magics.api.calls import PLAIN_CALL, CallOptions
-from agent_magics.api.collecting import collecting
+from agent_magics.api.calls import PLAIN_CALL, CallOptions, collecting
 from agent_magics.api.results import ChatResult, ChatResults
 from agent_magics.api.resume import has_unfinished
 from agent_magics.api.session import current_replay, the_session

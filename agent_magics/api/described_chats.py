@@ -3,25 +3,26 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
 from agent_magics.agents.agent import BaseAgent
 from agent_magics.agents.group import group_of
-from agent_magics.api import openings
 from agent_magics.api.async_bridge import in_turn
 from agent_magics.api.calls import CallOptions
 from agent_magics.api.chats import run_chat, run_sequence
 from agent_magics.api.llm_configs import choice_of
-from agent_magics.api.message_dicts import as_message
+from agent_magics.api.message_dicts import as_message, text_of
 from agent_magics.api.results import ChatResult, ChatResults
 from agent_magics.api.session import ignore, notify
 from agent_magics.api.stored_chats import chat_to_continue
 from agent_magics.chats.chat import Chat, Summary
 from agent_magics.chats.group_order import turn_order_for
-from agent_magics.chats.sequence import QueuedChat
+from agent_magics.chats.sequence import QueuedChat, Summaries
 from agent_magics.core.errors import UsageError
+from agent_magics.core.messages import Carried
+from agent_magics.runtime.context import RunContext
 from agent_magics.tools.search import attachments
 
 Described = Mapping[str, Any]
@@ -30,6 +31,7 @@ _OWN_KEYS = {"sender", "recipient", "message", "clear_history", "silent", "max_t
 _OWN_KEYS |= {"summary_method", "summary_args", "continue_from", "fresh"}
 _ALSO_UNDERSTOOD = {"attach", "carryover", "summary_prompt", "chat_id", "prerequisites", EXCLUDED}
 _SUMMARY_METHODS: dict[Any, Any] = {"last_msg": "last", "reflection_with_llm": "reflect", None: "none"}
+MakeChat = Callable[[RunContext, Summaries | None], Chat]
 
 
 def _summary(described: Described) -> Summary:
@@ -78,16 +80,16 @@ def chat_from(described: Described) -> Chat:
 def queued(described: Described, **changes: Any) -> QueuedChat:
     """Checks all that can be checked now. The opening message is made when the chat's turn comes."""
     chat, message = replace(chat_from(described), **changes), described.get("message")
-    carryover = openings.carryover_lines(described.get("carryover"))
+    carryover = carryover_lines(described.get("carryover"))
     if callable(message):
         given = {key: value for key, value in described.items() if key not in _OWN_KEYS}
-        make = openings.with_message_function(chat, message, given, carryover)
+        make = with_message_function(chat, message, given, carryover)
     else:
         if unused := sorted(described.keys() - _OWN_KEYS - _ALSO_UNDERSTOOD):
             notify(f"initiate_chat: {', '.join(unused)} has no effect, since only a message function is given it.")
         if described.get("attach"):
             chat = replace(chat, attached=attachments.from_paths(described["attach"], notify))
-        make = openings.with_carryover(chat, carryover)
+        make = with_carryover(chat, carryover)
     return QueuedChat(make, left_out=described.get(EXCLUDED) or ())
 
 
@@ -129,3 +131,35 @@ def _initiate_by_id(chat_queue: Sequence[Described]) -> dict[Any, ChatResult]:
             for one, wanted in zip(queue, needs, strict=True)
         ]
     return {result.chat_id: result for result in run_sequence(queue, ids=ids)}
+
+
+def carryover_lines(carryover: Any) -> list[str]:
+    if not isinstance(carryover, str | list | tuple | None):
+        raise UsageError(f"carryover must be text or a list of texts, not {carryover!r:.60}.")
+    return [text_of(item) for item in ([carryover] if isinstance(carryover, str) else carryover or [])]
+
+
+def with_carryover(chat: Chat, own: Sequence[str]) -> MakeChat:
+    def make(context: RunContext, summaries: Summaries | None) -> Chat:
+        sourced = [*(("Carryover", text) for text in own), *(summaries or ())]
+        return replace(chat, carryover=tuple(Carried(source, text_of(value)) for source, value in sourced))
+
+    return make
+
+
+def with_message_function(
+    chat: Chat, function: Callable[..., Any], given: Mapping[str, Any], carryover: Sequence[str]
+) -> MakeChat:
+    """Makes the opening by calling the function with the sender, the recipient and a dict, when it is needed."""
+
+    def make(context: RunContext, summaries: Summaries | None) -> Chat:
+        passed = dict(given)
+        if summaries is not None:
+            passed["carryover"] = [*carryover, *(summary for _, summary in summaries)]
+        made = context.call(function, chat.sender, chat.recipient, passed)
+        if made is None:
+            name = getattr(function, "__name__", "")
+            raise UsageError(f"The message function {name} returned nothing. Return the text.")
+        return replace(chat, opening=as_message(chat.sender.name, made, "opening"))
+
+    return make

@@ -14,9 +14,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple, SupportsIndex, overload
 from agent_magics.agents.agent import BaseAgent
 from agent_magics.agents.workspace import fetched_variables
 from agent_magics.api import saving, showing
-from agent_magics.api.calls import CallOptions, notebook_agents
+from agent_magics.api.calls import CallOptions, collecting, notebook_agents
 from agent_magics.api.checks import as_check
-from agent_magics.api.collecting import collecting
 from agent_magics.api.items import Row
 from agent_magics.api.reports import tables
 from agent_magics.api.reports.report import Report

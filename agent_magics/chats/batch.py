@@ -16,7 +16,7 @@ from agent_magics.core.chat_log import CallRecord, ChatLog
 from agent_magics.core.errors import BudgetError, one_line
 from agent_magics.core.events import Activity, BatchEnded
 from agent_magics.core.redaction import clean
-from agent_magics.runtime import open_files
+from agent_magics.runtime import scheduler
 from agent_magics.runtime.branches import StateCopies
 from agent_magics.runtime.context import RunContext
 from agent_magics.tools.search.memory import notes_for_rows, private_notes
@@ -30,7 +30,7 @@ class Batch:
     def __init__(self, rows: Sequence[ChatLog], chat_for: ChatForRow, jobs: int, *, runs_code: bool) -> None:
         """Each of the `rows` stands for a chat until that starts, and has its trial, item and label."""
         self.logs, self._chat_for, self._jobs = list(rows), chat_for, jobs
-        self._files_each = open_files.FOR_A_BLOCK if runs_code else open_files.FOR_A_CALL
+        self._files_each = scheduler.FOR_A_BLOCK if runs_code else scheduler.FOR_A_CALL
         self.checkpoints: list[Checkpoint | None] = [None] * len(rows)
         self._prepared: dict[Hashable, Any] = {}
         self._failing_models: set[str] = set()

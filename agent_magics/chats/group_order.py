@@ -8,7 +8,7 @@ from agent_magics.agents import prompts
 from agent_magics.agents.agent import BaseAgent
 from agent_magics.agents.group import Manager, speaker_method
 from agent_magics.agents.turns.code_step import pending_code
-from agent_magics.agents.turns.stopping import stop_kind
+from agent_magics.agents.turns.stop_step import stop_kind
 from agent_magics.agents.turns.turn import ChatRules
 from agent_magics.chats import speaker_selection
 from agent_magics.chats.chat import Chat

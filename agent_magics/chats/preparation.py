@@ -10,8 +10,7 @@ from agent_magics.agents.effects.approval import check_names_at_start
 from agent_magics.agents.effects.code import get_ready
 from agent_magics.agents.teams import team_of
 from agent_magics.agents.workspace import open_workspace
-from agent_magics.chats.restore import remember
-from agent_magics.chats.restore_files import restore_files
+from agent_magics.chats.restore import remember, restore_files
 from agent_magics.chats.turn_order import TurnOrder
 from agent_magics.chats.unfinished import find_unfinished
 from agent_magics.core.chat_log import ChatLog, ChatSetup

@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 
 from agent_magics.agents.agent import BaseAgent
 from agent_magics.agents.teams import active_agent_in
-from agent_magics.agents.turns.stopping import StallWatch
+from agent_magics.agents.turns.stop_step import StallWatch
 from agent_magics.agents.turns.turn import ChatRules
 from agent_magics.chats.chat import Chat
 from agent_magics.core.chat_log import ChatSetup, StopReason

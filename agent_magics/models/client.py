@@ -158,7 +158,7 @@ class _Call:
             return True
         if endpoint.context_tokens is None:
             endpoint.context_tokens = 0
-            asking = transport.post_json(endpoint, endpoint.base_url.removesuffix("/v1"), key, "/api/ps", None)
+            asking = transport.request_json(endpoint, endpoint.base_url.removesuffix("/v1"), key, "/api/ps")
             with contextlib.suppress(ProviderError):
                 running = self._caller.wait(background.submit(asking))
                 endpoint.context_tokens = ollama.context_of(endpoint.model, running) or 0

@@ -11,7 +11,6 @@ from concurrent.futures import Future
 from agent_magics.core.errors import ModelError, UsageError, one_line
 from agent_magics.models.provider_errors import ProviderError
 from agent_magics.models.reply_builder import ReplyBuilder
-from agent_magics.models.transport import fault_from
 
 
 def prepare(model: str, prompt: str, builder: ReplyBuilder) -> Callable[[threading.Event], None]:
@@ -28,7 +27,7 @@ def prepare(model: str, prompt: str, builder: ReplyBuilder) -> Callable[[threadi
         import openai
 
         if isinstance(error, openai.APIError):
-            raise fault_from(error) from None
+            raise _provider_error(error) from None
         raise ModelError(
             f"Colab gave no token for its model ({type(error).__name__}: {one_line(error, 120)}). It gives one only "
             "to a notebook that is open on Colab's own page, in an account that has its AI features. "
@@ -42,9 +41,22 @@ def prepare(model: str, prompt: str, builder: ReplyBuilder) -> Callable[[threadi
                     return
                 builder.add_text(piece)
         except Exception as error:
-            raise fault_from(error) from None
+            raise _provider_error(error) from None
 
     return read
+
+
+def _provider_error(error: Exception) -> ProviderError:
+    """Colab calls its model through the `openai` package, and lets that one's errors through."""
+    import openai
+
+    if isinstance(error, openai.APIStatusError):
+        return ProviderError.from_error(error.status_code, error.body, error.response.headers)
+    if isinstance(error, openai.APIConnectionError):
+        return ProviderError("unreachable", "no connection")
+    if isinstance(error, openai.APIError):
+        return ProviderError.from_error(None, error.body or error.message)
+    return ProviderError.broken(error)
 
 
 async def unless_silent(reading: Future[None], builder: ReplyBuilder, seconds: float) -> None:

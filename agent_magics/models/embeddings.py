@@ -55,7 +55,8 @@ class Embedder:
         else:
             base_url, key = endpoint.base_url, endpoint.key_to_send(self._caller)
         body = {"model": endpoint.model, "input": list(texts), "encoding_format": "float"}
-        return self._caller.wait(background.submit(transport.post_json(endpoint, base_url, key, "/embeddings", body)))
+        asking = transport.request_json(endpoint, base_url, key, "/embeddings", body)
+        return self._caller.wait(background.submit(asking))
 
     def _read(self, answer: Any, texts: Sequence[str]) -> tuple[list[list[float]], Usage]:
         endpoint = self._endpoint

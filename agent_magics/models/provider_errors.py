@@ -77,6 +77,10 @@ class ProviderError(Exception):
         return cls("silent", f"no answer for {seconds:g} seconds")
 
     @classmethod
+    def broken(cls, error: Exception) -> ProviderError:
+        return cls("passing", f"the reply broke off or was garbled: {type(error).__name__}")
+
+    @classmethod
     def from_error(cls, status: int | None, error: Any, headers: Mapping[str, str] | None = None) -> ProviderError:
         """Classifies a server's error. `status` is None for an error inside a successful response."""
         if isinstance(error, list) and error:

@@ -12,12 +12,12 @@ from agent_magics.core.fences import find_fences
 from agent_magics.core.messages import Reply, Usage
 from agent_magics.core.parts import ToolCall
 from agent_magics.core.redaction import clean
-from agent_magics.models import json_tools, prices, text_calls
+from agent_magics.models import json_tools, prices
 from agent_magics.models.endpoints import Endpoint
 from agent_magics.models.prompt import Request
 from agent_magics.models.provider_errors import ProviderError
 from agent_magics.models.providers import Provider
-from agent_magics.models.streamed_calls import PartialCall, without_repeats
+from agent_magics.models.tool_calls import PartialCall, without_repeats, written_as_text
 
 _THINK = "(think|thought|thinking)"
 _THINKING = re.compile(rf"\s*<{_THINK}>(.*?)(?:</\1>\s*|\Z)", re.S)
@@ -105,7 +105,7 @@ class ReplyBuilder:
                 self.add_arguments(self.start_call(name=function["name"]), function["arguments"])
         if self._calls or self._ending == "cut" or endpoint.parameters.get("tool_choice") == "none":
             return content
-        for function in text_calls.read(content, [tool["function"]["name"] for tool in request.tools]):
+        for function in written_as_text(content, [tool["function"]["name"] for tool in request.tools]):
             self.add_arguments(self.start_call(name=function["name"]), function["arguments"])
             self.notes.append(f"{endpoint.label} wrote its call of {function['name']} as text. It is taken as a call.")
         return "" if self._calls else content

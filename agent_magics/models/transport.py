@@ -158,7 +158,7 @@ async def _answered_within(seconds: float) -> AsyncIterator[asyncio.Timeout]:
     except (ProviderError, UsageError):
         raise
     except Exception as error:
-        raise (ProviderError.silence(seconds) if silence.expired() else fault_from(error)) from None
+        raise (ProviderError.silence(seconds) if silence.expired() else ProviderError.broken(error)) from None
 
 
 async def stream(sent: Outgoing, base_url: str, key: str, builder: ReplyBuilder) -> None:
@@ -210,8 +210,8 @@ async def _read_events(
             await asyncio.wait_for(response.content.wait_eof(), _SECONDS_TO_END)
 
 
-async def post_json(endpoint: Endpoint, base_url: str, key: str, path: str, body: Any) -> Any:
-    """Gives the JSON answer, or raises ProviderError. With None as the body it is a GET request."""
+async def request_json(endpoint: Endpoint, base_url: str, key: str, path: str, body: Any = None) -> Any:
+    """Sends a POST request or, with no body, a GET request. Gives the JSON answer, or raises ProviderError."""
     address, headers = _address_and_headers(endpoint, PROTOCOLS["chat"], base_url, path, key)
     data = None if body is None else json.dumps(body).encode()
     async with _answered_within(endpoint.timeout if data else _CONNECT_SECONDS):
@@ -247,12 +247,3 @@ def _connection_error(error: Exception) -> ProviderError:
         return ProviderError("unreachable", "no connection: its host's name isn't found")
     is_unsent = isinstance(error, aiohttp.ClientConnectorError | aiohttp.ConnectionTimeoutError | ValueError)
     return (ProviderError if is_unsent else _HungUp)("unreachable", "no connection")
-
-
-def fault_from(error: Any) -> ProviderError:
-    """For a reply that can't be read, or an error of the `openai` package, which Colab's model raises."""
-    if status := getattr(error, "status_code", None):
-        return ProviderError.from_error(status, error.body, error.response.headers)
-    if body := getattr(error, "body", None):
-        return ProviderError.from_error(None, body)
-    return ProviderError("passing", f"the reply broke off or was garbled: {type(error).__name__}")

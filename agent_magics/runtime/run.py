@@ -13,7 +13,7 @@ from typing import Any, TypeVar
 from agent_magics.core.chat_log import ChatLog
 from agent_magics.core.events import Action, Activity, Listener, Notice, Notification, Question, Screen
 from agent_magics.core.redaction import clean
-from agent_magics.runtime import open_files, scheduler
+from agent_magics.runtime import scheduler
 from agent_magics.runtime.session import CellRun, Session
 
 T = TypeVar("T")
@@ -80,9 +80,9 @@ class Run:
             private.owner = None
 
     def concurrently(
-        self, jobs: Iterable[Callable[[], None]], at_most: int, files_each: int = open_files.FOR_A_CALL
+        self, jobs: Iterable[Callable[[], None]], at_most: int, files_each: int = scheduler.FOR_A_CALL
     ) -> None:
-        if at_most > 1 and (room := open_files.room_for(at_most, files_each)) < at_most:
+        if at_most > 1 and (room := scheduler.room_for(at_most, files_each)) < at_most:
             self.notice(
                 f"{room:,} run at a time, and not {at_most:,}, since this computer limits open files. "
                 "To raise that limit, run ulimit -n 4096 before you start Jupyter."

@@ -9,6 +9,8 @@ from __future__ import annotations
 import asyncio
 import contextlib
 import contextvars
+import os
+import sys
 from collections.abc import Awaitable, Callable, Iterable
 from concurrent.futures import Future, InvalidStateError
 from typing import Any, TypeVar
@@ -19,6 +21,9 @@ from agent_magics.runtime.user_loop import UserLoop, outside_event_loop
 
 T = TypeVar("T")
 POLL_SECONDS = 0.02
+FOR_A_CALL, FOR_A_BLOCK = 2, 16
+"""How many files one job may have open."""
+_RESERVED = 48
 
 
 class _Job(greenlet):
@@ -88,3 +93,16 @@ def run_on_new_loop(awaitable: Awaitable[T], debug: bool | None = None) -> T:
     """What `asyncio.run` does, but also where a loop is running."""
     with outside_event_loop(), asyncio.Runner(debug=debug, loop_factory=asyncio.new_event_loop) as runner:
         return runner.get_loop().run_until_complete(awaitable)
+
+
+def room_for(jobs: int, files_each: int) -> int:
+    """How many jobs the limit on open files has room for. A kernel that reaches the limit aborts."""
+    if sys.platform == "win32":
+        return jobs
+    import resource
+
+    import psutil
+
+    if (limit := resource.getrlimit(resource.RLIMIT_NOFILE)[0]) == resource.RLIM_INFINITY:
+        return jobs
+    return max(1, min(jobs, (limit - psutil.Process(os.getpid()).num_fds() - _RESERVED) // files_each))

@@ -12,8 +12,7 @@ import docstring_parser
 import pydantic
 
 from agent_magics.core.errors import UsageError
-from agent_magics.tools.arguments import Arguments, Function, unwrapped
-from agent_magics.tools.foreign import as_foreign_tool
+from agent_magics.tools.arguments import Arguments, Function, as_foreign_tool, unwrapped
 
 
 def describe(function: Function, name: str | None = None, description: str | None = None) -> dict[str, Any]:

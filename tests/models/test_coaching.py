@@ -54,6 +54,24 @@ def test_it_is_told_when_its_tool_calls_are_used_up(embedded, server):
     assert "use a tool for it now" in server.seen(1) and server.seen().endswith("with what you have.")
 
 
+def test_a_call_of_the_pretend_tool_for_known_facts_is_a_reply(embedded, server):
+    server.say(json.dumps({"plan": "A fact.", "tool": "trivia", "reply": "Lima."}))
+    embedded("def price(item: str): return 1\n%agent clerk --tools price\n%agent me --no-model")
+    chat = embedded("%%initiate_chat me clerk --max-turns 1\nWhat is the capital of Peru?")
+    assert chat.summary == "Lima."
+    assert chat.tool_calls == []
+    assert "- trivia:" in server.seen()
+    assert "'const': 'trivia'" in str(server.requests[0]["response_format"])
+
+
+@pytest.mark.parametrize("options", ["--tools wiki", "--tools ask", "--tools expert", "--handoff expert", "--memory m"])
+def test_a_tool_for_any_subject_is_not_passed_over_for_a_known_fact(embedded, server, options):
+    embedded("def wiki(title: str): return 1\ndef ask(query: str): return 1\n%agent expert\n%agent me --no-model")
+    embedded(f"%agent clerk {options}\nme.initiate_chat(clerk, message='Go.', max_turns=1)")
+    assert "You have these tools" in server.seen()
+    assert "trivia" not in str(server.requests)
+
+
 @pytest.mark.parametrize(("option", "budget"), [("", None), ("--reasoning off", None), ("--reasoning medium", 1024)])
 def test_it_thinks_only_when_asked(embedded, server, option, budget):
     embedded(f"%agent thinker --max-tokens 10 {option}\nthinker.generate_reply([{{'content': 'Hi'}}])")

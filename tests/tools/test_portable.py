@@ -7,7 +7,7 @@ import jsonschema
 import pytest
 
 from agent_magics import replay
-from agent_magics.tools.aliases import portable
+from agent_magics.tools.portable import portable
 from tests.support.chats import results
 from tests.support.mcp_configs import TALK, heard, plain_server, write_servers
 from tests.support.server import call

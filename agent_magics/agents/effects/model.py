@@ -27,7 +27,7 @@ from agent_magics.runtime.oversight import Oversight
 from agent_magics.runtime.replaying import recorded_outcome
 from agent_magics.storage import cache
 from agent_magics.tools import digests
-from agent_magics.tools.aliases import with_portable_tools
+from agent_magics.tools.portable import with_portable_tools
 
 _STATUS = {"reply": "is writing", "summary": "is summarising", "speaker": "is choosing the next speaker"}
 

@@ -24,8 +24,7 @@ from agent_magics.runtime.oversight import Oversight
 from agent_magics.runtime.replaying import recorded_outcome
 from agent_magics.sandbox.explain import head_and_tail
 from agent_magics.tools import digests
-from agent_magics.tools.arguments import Function, WrongArguments, problems_in
-from agent_magics.tools.foreign import bind
+from agent_magics.tools.arguments import Function, WrongArguments, bind, problems_in
 from agent_magics.tools.results import as_tool_result
 from agent_magics.tools.toolsets import Tool
 

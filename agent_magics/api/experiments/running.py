@@ -9,10 +9,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from agent_magics.agents.agent import BaseAgent
-from agent_magics.api.calls import CallOptions, opened
+from agent_magics.api.calls import CallOptions, collecting, opened
 from agent_magics.api.chats import check_has_past
 from agent_magics.api.checks import as_check
-from agent_magics.api.collecting import collecting
 from agent_magics.api.experiments.plan import Plan
 from agent_magics.api.results import ChatResult, ChatResults
 from agent_magics.chats.batch import Batch, ChatForRow

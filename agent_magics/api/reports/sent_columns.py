@@ -30,9 +30,7 @@ def with_sent_columns(logs: Sequence[ChatLog]) -> Sequence[ChatLog]:
 
 
 def _with_nested(logs: Sequence[ChatLog]) -> Iterator[ChatLog]:
-    for log in logs:
-        yield log
-        yield from (step for step in log.all_steps() if isinstance(step, ChatLog))
+    return (one for log in logs for one in log.with_nested())
 
 
 def _leave_out_unsent(rows: Sequence[ChatLog], table: ItemTable | None) -> None:

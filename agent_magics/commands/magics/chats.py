@@ -13,10 +13,10 @@ from agent_magics.agents.group import group_of
 from agent_magics.agents.teams import team_of
 from agent_magics.api import chats
 from agent_magics.api.calls import CallOptions, notebook_agents
+from agent_magics.api.described_chats import with_carryover, with_message_function
 from agent_magics.api.experiments.plan import Factor, Plan, option_factor, variable_factor
 from agent_magics.api.experiments.running import run_plan
 from agent_magics.api.items import items_of
-from agent_magics.api.openings import with_carryover, with_message_function
 from agent_magics.api.picture_tags import PictureTags
 from agent_magics.api.results import ChatResult, ChatResults
 from agent_magics.api.resume import CellCall

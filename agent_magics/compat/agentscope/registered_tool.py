@@ -16,7 +16,7 @@ from agent_magics.compat.agentscope.agent_base import settled
 from agent_magics.compat.agentscope.message import Block, ToolResponse, failure, response_of, text_block
 from agent_magics.core.errors import BudgetError, Interrupted, UsageError
 from agent_magics.tools import schemas
-from agent_magics.tools.foreign import as_foreign_tool, bind
+from agent_magics.tools.arguments import as_foreign_tool, bind
 from agent_magics.tools.results import as_tool_result
 
 _CUT_SHORT = "(The tool was interrupted.)"

@@ -9,7 +9,7 @@ from typing import Any
 
 from agent_magics.agents.agent import BaseAgent
 from agent_magics.agents.group import Manager, group_of
-from agent_magics.agents.turns.stopping import stop_kind
+from agent_magics.agents.turns.stop_step import stop_kind
 from agent_magics.api.calls import opened
 from agent_magics.api.chats import run_chat
 from agent_magics.api.described_chats import chat_from, queued

@@ -1,12 +1,18 @@
-"""Tool calls as they arrive in a stream, in which some servers repeat a call or its arguments."""
+"""Reads a reply's tool calls: those that are streamed in pieces, and those that a model wrote as text."""
 
 from __future__ import annotations
 
 import contextlib
 import json
-from collections.abc import Sequence
+import re
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from typing import Any
+
+from agent_magics.core import json_text
+
+_WRAPPING = re.compile(r"\s*(?:</?(?:tool_call|function_call|tools)>|\[TOOL_CALLS\]|<\|python_tag\|>|```\w*|[,;])?\s*")
+_ARGUMENTS = ("arguments", "parameters", "args")
 
 
 @dataclass
@@ -59,3 +65,35 @@ def _parsed(text: str) -> dict[str, Any] | None:
         if isinstance(value := json.loads(text), dict):
             return value
     return None
+
+
+def written_as_text(content: str, offered: Collection[str]) -> list[dict[str, str]]:
+    """Each call's function, if the whole reply is calls of offered tools. A call amid prose may be just an example."""
+    written: list[Any] = []
+    position, decoder = 0, json.JSONDecoder(strict=False)
+    while position < len(content):
+        if (wrapping := _WRAPPING.match(content, position)) and wrapping[0]:
+            position = wrapping.end()
+            continue
+        try:
+            value, position = decoder.raw_decode(content, position)
+        except (ValueError, RecursionError):
+            return []
+        written += value if isinstance(value, list) else [value]
+    functions = [function for value in written if (function := _function(value, offered))]
+    return functions if len(functions) == len(written) else []
+
+
+def _function(value: Any, offered: Collection[str]) -> dict[str, str] | None:
+    if isinstance(value, dict) and isinstance(value.get("function"), dict):
+        value = value["function"]
+    if not isinstance(value, dict) or not value.keys() <= {"name", "tool", "type", "id", *_ARGUMENTS}:
+        return None
+    name, given = value.get("name", value.get("tool")), [value[key] for key in _ARGUMENTS if key in value]
+    if not (isinstance(name, str) and name in offered and given):
+        return None
+    try:
+        arguments = json_text.decode_arguments(json.dumps(given[0]))
+    except ValueError:
+        return None
+    return {"name": name, "arguments": json.dumps(arguments, ensure_ascii=False)}
