@@ -80,6 +80,10 @@ def _inlined(schema: dict[str, Any]) -> dict[str, Any]:
     return flat
 
 
+_HOLD_DATA = ("default", "examples", "const", "enum")
+"""Keywords whose values are data, in which a key named "title" must stay."""
+
+
 def _without_titles(schema: Any, holds_names: bool = False) -> Any:
     if isinstance(schema, list):
         return [_without_titles(item) for item in schema]
@@ -87,7 +91,7 @@ def _without_titles(schema: Any, holds_names: bool = False) -> Any:
         return schema
     return {
         key: value
-        if key == "default" and not holds_names
+        if key in _HOLD_DATA and not holds_names
         else _without_titles(value, not holds_names and key in ("properties", "$defs"))
         for key, value in schema.items()
         if holds_names or key != "title"

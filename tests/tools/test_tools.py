@@ -7,6 +7,7 @@ import pydantic
 import pytest
 
 from agent_magics import ModelError, UsageError, register_function
+from agent_magics.tools.schemas import describe
 from tests.support.chats import said
 from tests.support.server import call
 
@@ -111,3 +112,10 @@ def test_a_structured_reply_gets_one_retry_that_shows_the_mistake(bot, plain, se
 def test_an_agent_without_a_model_cannot_call(plain):
     with pytest.raises(UsageError, match="no model"):
         plain("a").register_for_llm()(move)
+
+
+def test_a_title_in_an_example_is_data_and_stays():
+    def shelve(book: Annotated[dict, pydantic.Field(examples=[{"title": "Emma"}])]):
+        pass
+
+    assert describe(shelve)["function"]["parameters"]["properties"]["book"]["examples"] == [{"title": "Emma"}]
