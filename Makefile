@@ -16,7 +16,7 @@ test: .venv/for-dev
 test-slow: .venv/for-dev  ## Browsers, real models, and tests of size and of killed kernels
 	$(BIN)/pytest -n 3 -m '(browser or model or slow) and not large'
 
-test-large: .venv/for-dev  ## Old lessons on the full embedded model
+test-large: .venv/for-dev  ## Tests on the full embedded model
 	$(BIN)/pytest -m large -s
 
 lint: .venv/for-dev

@@ -5,7 +5,7 @@ from typing import Literal
 
 import pytest
 
-from agent_magics import ModelError, configure, register_function
+from agent_magics import Agent, ModelError, configure, register_function
 from agent_magics.models.local import convert, servers, weights
 from agent_magics.models.local.catalogue import MODELS
 from tests.support import provider_checks
@@ -109,6 +109,27 @@ def test_an_old_lesson_on_the_full_model(name, monkeypatch):
         kernel.until(lambda: running.is_done, 800)
         print(running.text)
         assert running.traceback is None and kernel.value("outcome") == LESSONS[name].outcome
+
+
+@pytest.mark.large
+@pytest.mark.parametrize(
+    ("question", "calls", "answer"),
+    [("How much is a saw?", ["price"], "22.75"), ("What is the longest river in South America?", [], "Amazon")],
+)
+def test_the_full_model_makes_only_the_calls_that_are_needed(question, calls, answer, monkeypatch):
+    def stock(item: str):
+        """How many of an item are in the warehouse."""
+        return 112
+
+    def price(item: str):
+        """The price of one item, in euros."""
+        return 22.75
+
+    monkeypatch.delenv("AGENT_MAGICS_THREADS")
+    clerk = Agent("clerk", model="local", temperature=0, tools=[stock, price])
+    chat = Agent("me", no_model=True).initiate_chat(clerk, message=question, max_turns=1)
+    assert [call.name for call in chat.tool_calls] == calls
+    assert answer in chat.summary
 
 
 def test_the_vision_model_reads_a_chart_that_a_block_has_just_drawn(cell):
