@@ -67,12 +67,12 @@ def test_arguments_and_each_result_can_be_edited(cell, server):
 def test_a_saved_fork_replays_as_the_fork_and_a_saved_chat_as_the_chat(cell, server, pattern, replacement):
     chat = play(cell, server, pattern)
     forks = [chat.fork(cut, replacement) for cut in range(len(chat.messages))]
-    for saved in (chat, *forks):
+    for saved in [chat] if pattern == "person" else [chat, *forks]:  # --answer would win over a fork's recording
         replay(saved.save("saved.json"))
         calls = server.count
         cell("ann = None")
-        is_answered = pattern == "person" and saved is not chat  # --answer wins over the recording
-        assert (said(play(cell, server, pattern)) == said(saved) and server.count == calls) or is_answered
+        assert said(play(cell, server, pattern)) == said(saved)
+        assert server.count == calls
 
 
 def test_the_timeline_and_who_spoke_to_whom(cell, server):

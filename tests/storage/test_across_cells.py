@@ -60,7 +60,7 @@ def test_a_cell_shows_and_replays_its_own_messages_without_the_one_before(kernel
     assert [entry["content"] for entry in later[1].chat_history][-2:] == [
         entry["content"] for entry in whole[2].chat_history
     ][-2:]
-    assert "Message 2" in later.save("later.html").read_text() or kind == "await"
+    assert said(later[-1])[-1] in later.save("later.html").read_text()
     assert [said(chat) for chat in load(later.save("later.json"))] == [said(chat) for chat in later]
     if kind == "continue":
         with pytest.raises(UsageError, match="earlier cell"):

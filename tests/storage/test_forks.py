@@ -27,7 +27,8 @@ def test_a_fork_at_every_message_keeps_what_came_before_and_pays_only_for_the_re
         calls, looks = server.count, len(cell.ns["looked"])
         fork = original.fork(cut, replacement)
         assert said(fork)[:cut] == said(original)[:cut]
-        assert speakers(fork)[: cut + 1] == speakers(original)[: cut + 1] or fork.stop_reason == "no_human"
+        shared = cut if replacement is None and original.messages[cut].source == "human" else cut + 1  # nobody is there
+        assert speakers(fork)[: cut + 1] == speakers(original)[:shared]
         assert replacement is None or said(fork)[cut] == replacement
         kept = {message.reply.id for message in original.messages if message.reply and pattern == "parallel"}
         new = [message for message in fork.messages[cut:] if message.reply and message.reply.id not in kept]

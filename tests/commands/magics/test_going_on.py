@@ -1,5 +1,7 @@
 """Running an unfinished chat's cell again, and --continue-from."""
 
+import random
+
 import pytest
 
 from agent_magics import ModelError, UsageError, configure, load, recent
@@ -251,16 +253,16 @@ def test_continue_from_in_python_and_its_mistakes(cell, server, fails):
 
 
 @pytest.mark.parametrize("pattern", PATTERNS)
-def test_a_loaded_chat_forks_as_the_live_one_does(cell, server, restart, pattern):
+def test_a_loaded_chat_forks_as_the_live_one_does(cell, server, restart, monkeypatch, pattern):
     original = play(cell, server, pattern)
     [loaded] = load(original.save("chat.json"))
     server.otherwise = lambda body: f"After {len(str(body['messages']))}"
     cuts = range(1 if pattern == "group" else len(original.messages))
+    monkeypatch.setattr(random, "choice", min)  # the group's speakers are chosen by chance
     expected = [said(original.fork(cut, "Mine.")) for cut in cuts]
     restart("\n".join([AGENTS, *PATTERNS[pattern][0][:1]]) if pattern == "nested" else AGENTS)
     forks = [loaded.fork(cut, "Mine.") for cut in cuts]
-    assert [len(said(fork)) for fork in forks] == [len(texts) for texts in expected]
-    assert pattern == "group" or [said(fork) for fork in forks] == expected
+    assert [said(fork) for fork in forks] == expected
     assert load(forks[0].save("fork.json"))[0].log.fork_of == (original.log.id, 0)
 
 
