@@ -437,3 +437,35 @@ def test_a_tool_whose_schema_has_odd_properties_is_still_offered(bot, plain, ser
     server.say("Fine.")
     chat = plain("me").initiate_chat(bot("bob", {"functions": [schema]}), message="Go.", max_turns=1)
     assert chat.summary == "Fine." and chat.request(1)["tools"][0]["function"]["name"] == "odd"
+
+
+@pytest.mark.parametrize("finished", [0, 1])
+def test_a_fork_that_regenerates_goes_on_where_it_broke_off(cell, server, finished):
+    cell("%agent me\n%agent bot")
+    server.say("Old 1", "Old 2", "Old 3", *["New 1"][:finished], error(400), *["New 1", "New 2", "New 3"][finished:])
+    cell("chat = me.initiate_chat(bot, message='Go.', max_turns=2)")
+    with pytest.raises(ModelError):
+        cell("fork = chat.fork(1)")
+    cell("fork = chat.fork(1)")
+    assert said(cell.ns["fork"]) == ["Go.", "New 1", "New 2", "New 3"]
+    assert server.count == 7
+    assert said(cell.ns["chat"]) == ["Go.", "Old 1", "Old 2", "Old 3"]
+
+
+def test_a_resumed_fork_has_the_files_that_its_code_made(cell, server):
+    cell("%agent me --no-model --code\n%agent bot")
+    writes, reads = python("open('a.txt', 'w').write('kept')"), python("print(open('a.txt').read())")
+    server.say("Old. TERMINATE", writes, error(400), reads, "Done. TERMINATE")
+    cell("chat = me.initiate_chat(bot, message='Go.', max_turns=4)")
+    with pytest.raises(ModelError):
+        cell("fork = chat.fork(0, 'Write.')")
+    cell("fork = chat.fork(0, 'Write.')")
+    assert "kept" in cell.ns["fork"].messages[4].content
+
+
+def test_a_fork_with_another_edit_starts_anew(in_cell, server):
+    in_cell("set-up", "%agent me\n%agent bot\nchat = me.initiate_chat(bot, message='Go.', max_turns=2)")
+    server.say("First.", error(400), "Second.")
+    with pytest.raises(ModelError):
+        in_cell("a", "chat.fork(0, 'One.')")
+    in_cell("a", "assert chat.fork(0, 'Two.').messages[1].content == 'Second.'")
