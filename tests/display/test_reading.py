@@ -43,6 +43,7 @@ def test_maths_is_typeset(formula):
         "It costs $5 or $10.",
         "From 5 $ to 10 $ each.",
         "US$5-$10",
+        "It was CA$25. It costs 5$ now.",
         "Use `$a` and `b$`.",
         "- Luigi: $$\n- Paul: $$$",
         "|a|b|\n|-|-|\n|A|$$|\n|B|$$$|",
@@ -51,6 +52,11 @@ def test_maths_is_typeset(formula):
 )
 def test_prices_and_code_are_not(text):
     assert "<math" not in render(text)
+
+
+def test_cases_have_a_gap_between_their_columns_and_aligned_equations_have_none():
+    assert "padding:3px 0.5em" in render(r"$$\begin{cases} 1 & x > 0 \\ 0 & x < 0 \end{cases}$$")
+    assert 'padding:3px 0"' in render(r"\begin{aligned} x &= 1 \\ y &= 2 \end{aligned}")
 
 
 @pytest.mark.parametrize("source", ["human", "opening"])

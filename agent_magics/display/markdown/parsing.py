@@ -30,6 +30,7 @@ _INLINE = re.compile(
 )
 _OPENING_LINE = re.compile(rf"^\$\$|\$\$$|^\\\[|\\\[$|^\\begin\{{{_ENVIRONMENTS}\}}")
 _LOOKS_LIKE_MATHS = re.compile(r"[\\^_=<>]|^\s*[A-Za-z]\s*$|\w\s*[+*/-]\s*\w\s*$")
+_AFTER_A_PRICE, _WORD = re.compile(r"\d[^\\^_=<>]*"), re.compile(r"\s[^\W\d]{2,}\s")
 _LONGEST_FORMULA = 2000
 _SPARE_CELLS = 100
 
@@ -89,7 +90,7 @@ def _maths(state: StateInline, silent: bool) -> bool:
     place = state.src, state.pos, min(state.posMax, state.pos + _LONGEST_FORMULA)
     if found := _DISPLAYED.match(*place):
         kind, latex = "maths_displayed", found["dollars"] or found["brackets"] or found["bare"]
-    elif (found := _INLINE.match(*place)) and (not found["spaced"] or _LOOKS_LIKE_MATHS.search(found["spaced"])):
+    elif (found := _INLINE.match(*place)) and not _is_prose(found):
         kind, latex = "maths_inline", found["brackets"] or found["tight"] or found["spaced"]
     else:
         return False
@@ -97,6 +98,13 @@ def _maths(state: StateInline, silent: bool) -> bool:
         state.push(kind, "math", 0).content = latex.strip()
     state.pos = found.end() + (kind == "maths_displayed" and state.src.startswith("\n", found.end(), state.posMax))
     return True
+
+
+def _is_prose(found: re.Match[str]) -> bool:
+    """Whether two dollar signs belong to prices, and what stands between them is no formula."""
+    if found["spaced"]:
+        return not _LOOKS_LIKE_MATHS.search(found["spaced"])
+    return bool(found["tight"] and _AFTER_A_PRICE.fullmatch(found["tight"]) and _WORD.search(found["tight"]))
 
 
 def _table_while_filled(state: StateBlock, start: int, end: int, silent: bool) -> bool:

@@ -135,7 +135,6 @@ def _as_mathml(latex: str, display: str) -> str:
     except Exception:
         return ""
     mathml = nh3.clean(converted, tags=_MATHML_TAGS, attributes={"*": _MATHML_ATTRIBUTES})
-    # Chromium lines columns up only by CSS.
-    return re.sub(
-        r'<mtd columnalign="(left|right)"', r'<mtd style="text-align:-webkit-\1;padding:3px 0" columnalign="\1"', mathml
-    )
+    # Chromium lines columns up only by CSS. The two sides of an aligned equation have no gap, and other columns do.
+    style = f"text-align:-webkit-\\1;padding:3px {'0' if _STACKED.search(latex) else '0.5em'}"
+    return re.sub(r'<mtd columnalign="(left|right)"', rf'<mtd style="{style}" columnalign="\1"', mathml)
