@@ -8,8 +8,9 @@ from collections.abc import Sequence
 from agent_magics.core.chat_log import ChatLog
 from agent_magics.core.errors import one_line
 from agent_magics.core.events import Activity, Question
+from agent_magics.core.json_text import decode_arguments
 from agent_magics.core.messages import SCRIPTED, Message
-from agent_magics.core.parts import Passage, Text, ToolResult, pictures_in
+from agent_magics.core.parts import Passage, Text, ToolCall, ToolResult, pictures_in
 from agent_magics.core.redaction import clean
 from agent_magics.display import html, words
 from agent_magics.display.code_results import code_result
@@ -38,10 +39,33 @@ def message_card(message: Message) -> Card:
         )
         inner += html.quoted(text)
     for call in message.tool_calls:
+        arguments = _arguments(call)
         inner += html.fold(
-            f"Calls <b>{escape(call.name)}</b> {escape(one_line(call.arguments, _GIST))}", html.pre(call.arguments)
+            f"Calls <b>{escape(call.name)}</b> {escape(one_line(arguments, _GIST))}", html.pre(arguments)
         )
     return Card(html.framed(inner, html.colour(message.name)), words.text(message), body.charts)
+
+
+def _arguments(call: ToolCall) -> str:
+    """A call's arguments for a person to read: one to a line, and texts without JSON's escapes.
+
+    A text's further lines are indented, so that none can pass for another argument.
+    """
+    try:
+        arguments = decode_arguments(call.arguments)
+    except ValueError:
+        return call.arguments
+    lines = []
+    for name, value in arguments.items():
+        is_plain = isinstance(value, str) and value.replace("\n", "").isprintable()
+        text = f'"{value}"' if is_plain else _with_escapes(json.dumps(value, ensure_ascii=False))
+        lines.append(f"{_with_escapes(name)}: {text}".replace("\n", "\n    "))
+    return "\n".join(lines)
+
+
+def _with_escapes(text: str) -> str:
+    """Spells out what can't be seen, such as a mark that reverses the direction of writing."""
+    return "".join(letter if letter.isprintable() else json.dumps(letter)[1:-1] for letter in text)
 
 
 def _body(message: Message) -> str:
@@ -68,7 +92,10 @@ def _tool_result(result: ToolResult) -> str:
     if result.passages:
         found = html.quiet(f"{result.name} found:")
         return f"<div>{found}</div>{note}{html.quoted(''.join(map(_passage, result.passages)))}"
-    returned = html.fold(f"{name} returned {escape(one_line(result.content, _GIST))}", html.pre(result.content))
+    outcome = "returned"
+    if result.is_error:
+        outcome = f'<b style="color:{RED}">{"was declined" if result.note == "declined" else "failed"}:</b>'
+    returned = html.fold(f"{name} {outcome} {escape(one_line(result.content, _GIST))}", html.pre(result.content))
     return returned + "".join(map(html.picture, pictures_in([result]))) + note
 
 
@@ -147,11 +174,11 @@ def unsent_card(text: str) -> Card:
 def question_card(question: Question) -> Card:
     inner = f'<b style="color:{html.colour(question.speaker)}">{escape(question.prompt)}</b>'
     calls = question.about.tool_calls if question.about else ()
-    cut_short = (call for call in calls if one_line(call.arguments, _GIST) != " ".join(call.arguments.split()))
+    cut_short = (call for call in calls if one_line(text := _arguments(call), _GIST) != " ".join(text.split()))
     if question.call:
-        inner += html.pre(question.call.arguments)
+        inner += html.pre(_arguments(question.call) or "(no arguments)")
     else:
-        inner = "".join(html.pre(f"{call.name}({call.arguments})") for call in cut_short) + inner
+        inner = "".join(html.pre(f"{call.name}\n{_arguments(call)}") for call in cut_short) + inner
     warning = html.framed(f"<b>{escape(question.warning)}</b>", RED) if question.warning else ""
     return Card(
         warning + html.block(inner, "margin-top:6px"), printable(f"{question.warning}\n{question.prompt}".strip())

@@ -23,6 +23,7 @@ CELL = f"padding:3px 10px;border:{LINE}"
 _SPEAKER_COLOURS = ("#3d86e8", "#d9730d", "#1f9e89", "#a665dd", "#dc5a92", "#6f9a1f", "#1c9fc2", "#b58a2b")
 _CONTROLS = re.compile("[\0-\x08\x0b-\x1f\x7f-\x9f]")
 _colours: dict[str, str] = {}
+"""The colours in use, by name, with the one that was shown last at the end."""
 
 
 class Card(NamedTuple):
@@ -53,13 +54,15 @@ def escape(text: object) -> str:
 
 
 def colour(name: str) -> str:
-    """A speaker's colour: stable for a name, and different from other recent names' while colours last."""
-    if name not in _colours:
-        first = zlib.crc32(name.encode(errors="replace"))
-        turn = [_SPEAKER_COLOURS[(first + step) % len(_SPEAKER_COLOURS)] for step in range(len(_SPEAKER_COLOURS))]
-        recent = list(_colours.values())[1 - len(_SPEAKER_COLOURS) :]
-        _colours[name] = next(candidate for candidate in turn if candidate not in recent)
-    return _colours[name]
+    """A speaker's colour. The names that were shown last each keep their own, for as many as there are colours."""
+    if (chosen := _colours.pop(name, None)) is None:
+        if len(_colours) == len(_SPEAKER_COLOURS):
+            del _colours[next(iter(_colours))]
+        first = zlib.crc32(name.encode(errors="replace")) % len(_SPEAKER_COLOURS)
+        in_turn = _SPEAKER_COLOURS[first:] + _SPEAKER_COLOURS[:first]
+        chosen = next(candidate for candidate in in_turn if candidate not in _colours.values())
+    _colours[name] = chosen
+    return chosen
 
 
 def speaker(name: str) -> str:

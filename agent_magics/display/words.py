@@ -159,7 +159,7 @@ def detail(log: ChatLog) -> str:
 
 def own_summary(log: ChatLog) -> str:
     """The summary, unless it only repeats the last message."""
-    said = log.own_messages
+    said = [message for message in log.own_messages if not message.aside]
     last = said[-1].content or "" if said else ""
     repeats = (without_stop_word(last), last.replace("TERMINATE", ""), "")  # older recordings hold the second
     return log.summary if isinstance(log.summary, str) and log.summary not in repeats and said else ""
