@@ -92,9 +92,9 @@ def _tool_result(result: ToolResult) -> str:
     if result.passages:
         found = html.quiet(f"{result.name} found:")
         return f"<div>{found}</div>{note}{html.quoted(''.join(map(_passage, result.passages)))}"
-    outcome = "returned"
-    if result.is_error:
-        outcome = f'<b style="color:{RED}">{"was declined" if result.note == "declined" else "failed"}:</b>'
+    outcome = f'<b style="color:{RED}">failed:</b>' if result.is_error else "returned"
+    if result.note == "declined":
+        outcome, note = f'<b style="color:{RED}">was declined:</b>', ""
     returned = html.fold(f"{name} {outcome} {escape(one_line(result.content, _GIST))}", html.pre(result.content))
     return returned + "".join(map(html.picture, pictures_in([result]))) + note
 
