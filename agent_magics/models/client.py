@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import asyncio
-import contextlib
 import random
 from dataclasses import replace
 from typing import NamedTuple, Protocol
@@ -157,11 +156,12 @@ class _Call:
         if not (is_ollama and read and len(prompt) > ollama.SMALLEST_CONTEXT):
             return True
         if endpoint.context_tokens is None:
-            endpoint.context_tokens = 0
             asking = transport.request_json(endpoint, endpoint.base_url.removesuffix("/v1"), key, "/api/ps")
-            with contextlib.suppress(ProviderError):
+            try:
                 running = self._caller.wait(background.submit(asking))
-                endpoint.context_tokens = ollama.context_of(endpoint.model, running) or 0
+            except ProviderError:
+                running = None
+            endpoint.context_tokens = ollama.context_of(endpoint.model, running) or 0
         fit = ollama.fit(ollama.least_tokens(prompt), read, endpoint.context_tokens)
         if fit != "whole" and drop_more(self._request) is not None:
             self._caller.notice(f"This chat has outgrown the context that Ollama gives {endpoint.label}. {ollama.FIX}")
