@@ -92,9 +92,12 @@ def run_fork(context: RunContext, fork: Fork, started: Callable[[Conversation], 
         agents = turn_order_for(chat).participants
         if not checkpoint:
             _as_instructed_then(fork.original, agents)
-        said = [[one.name, one.content, repr(one.tool_calls)] for one in log.messages]
-        log.fingerprint = digest(["fork", said, [as_written(inner, agent, inputs) for agent in agents]])
-        if not context.log and (earlier := earlier_log(context, log, agents)):
+        earlier = None
+        if context.branch.find_unfinished and not context.log:
+            said = [[one.name, one.content, repr(one.tool_calls)] for one in log.messages]
+            log.fingerprint = digest(["fork", said, [as_written(inner, agent, inputs) for agent in agents]])
+            earlier = earlier_log(context, log, agents)
+        if earlier:
             branch.regenerations = dict(_still_to_do(cutter.regenerations, log, earlier))
             log = earlier
         else:
