@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-import hashlib
 import json
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
@@ -12,8 +11,8 @@ from typing import Any
 from agent_magics.agents.agent import BaseAgent
 from agent_magics.agents.turns.model_step import schema_of
 from agent_magics.chats.turn_order import TurnOrder
+from agent_magics.core import ids
 from agent_magics.core.chat_log import MARKERS, CallRecord, ChatLog
-from agent_magics.core.ids import new_id
 from agent_magics.core.json_text import as_json
 from agent_magics.core.messages import Message, carryover_text
 from agent_magics.runtime.branches import Fit
@@ -23,7 +22,7 @@ from agent_magics.tools import digests
 
 
 def digest(value: Any) -> str:
-    return hashlib.sha256(as_json(value).encode()).hexdigest()[:32]
+    return ids.digest(as_json(value), 32)
 
 
 def find_unfinished(
@@ -112,7 +111,7 @@ def _had_other_model(agents: Sequence[BaseAgent], log: ChatLog) -> bool:
 
 def _cut_before(log: ChatLog, place: int) -> ChatLog:
     """A copy with a new id, so that the journal keeps the whole log too."""
-    twin = replace(log, id=new_id(), stop_reason="interrupted", scores={})
+    twin = replace(log, id=ids.new_id(), stop_reason="interrupted", scores={})
     steps = log.steps[:place]
     while steps and isinstance(steps[-1], CallRecord) and steps[-1].kind in MARKERS:
         steps.pop()

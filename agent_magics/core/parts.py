@@ -10,6 +10,9 @@ from typing import TypeAlias
 
 from agent_magics.core.redaction import clean, without_assigned_keys
 
+DECLINED = "declined"
+"""The note on the result of a tool call that the person refused."""
+
 
 def mask_keys(frozen: object, *names: str) -> None:
     for name in names:

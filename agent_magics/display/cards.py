@@ -10,7 +10,7 @@ from agent_magics.core.errors import one_line
 from agent_magics.core.events import Activity, Question
 from agent_magics.core.json_text import decode_arguments
 from agent_magics.core.messages import SCRIPTED, Message
-from agent_magics.core.parts import Passage, Text, ToolCall, ToolResult, pictures_in
+from agent_magics.core.parts import DECLINED, Passage, Text, ToolCall, ToolResult, pictures_in
 from agent_magics.core.redaction import clean
 from agent_magics.display import html, words
 from agent_magics.display.code_results import code_result
@@ -93,7 +93,7 @@ def _tool_result(result: ToolResult) -> str:
         found = html.quiet(f"{result.name} found:")
         return f"<div>{found}</div>{note}{html.quoted(''.join(map(_passage, result.passages)))}"
     outcome = f'<b style="color:{RED}">failed:</b>' if result.is_error else "returned"
-    if result.note == "declined":
+    if result.note == DECLINED:
         outcome, note = f'<b style="color:{RED}">was declined:</b>', ""
     returned = html.fold(f"{name} {outcome} {escape(one_line(result.content, _GIST))}", html.pre(result.content))
     return returned + "".join(map(html.picture, pictures_in([result]))) + note

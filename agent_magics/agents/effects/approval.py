@@ -14,7 +14,7 @@ from agent_magics.core.chat_log import Answer
 from agent_magics.core.errors import UsageError, one_line, suggestion
 from agent_magics.core.events import DECLINE, EXIT, Question
 from agent_magics.core.messages import Message
-from agent_magics.core.parts import ToolCall, ToolResult
+from agent_magics.core.parts import DECLINED, ToolCall, ToolResult
 from agent_magics.core.trials import NO_TRIAL
 from agent_magics.runtime.context import ChatOver, RunContext
 from agent_magics.runtime.oversight import NO_OVERSIGHT, Oversight
@@ -111,7 +111,7 @@ def ask_approval(
         if not text.startswith("{"):
             reason = "" if text.casefold() in ("n", DECLINE) else text.removeprefix(f"{DECLINE}: ")
             declined = "The user declined this call, so it was not run." + f" They said: {reason}" * bool(reason)
-            return ToolResult(call.id, call.name, declined, is_error=True, note="declined", key=f"(declined){reason}")
+            return ToolResult(call.id, call.name, declined, is_error=True, note=DECLINED, key=f"(declined){reason}")
         try:
             json_text.decode_arguments(text)
         except ValueError as error:

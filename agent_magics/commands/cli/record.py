@@ -82,7 +82,7 @@ def _check_replaceable(target: Path) -> None:
 
 
 def _cut_short(log: ChatLog) -> str:
-    for one in (log, *(step for step in log.all_steps() if isinstance(step, ChatLog))):
+    for one in log.with_nested():
         if one.stop_reason == "no_human":
             last = f" after “{one_line(one.messages[-1].content or 'a tool call', 60)}”" if one.messages else ""
             return (
