@@ -50,23 +50,23 @@ def answer(body):
     elif "tools" in body and messages[-1]["role"] != "tool":
         reply = call("look")
     elif "solve tasks" in messages[0]["content"]:
-        reply = {"text": python(f"open('log', 'a').write('{mark} ')\nprint(open('log').read())")}
+        reply = {"text": python(f"open('log', 'a').write('{mark} ')\nprint(open('log').read())\nimport time\ntime.sleep(0.2)")}
     else:
         reply = {"text": f"Text {mark}"}
     return reply | {"delay": 0.01 + mark % 5 / 100}
 
 
 def attend(kernel, chat, until):
-    """Types a reply, or agrees to run a tool again, whenever asked. Gives the number of replies typed."""
+    """Types a reply, or agrees to run a tool or code again, whenever asked. Gives the number of replies typed."""
     typed = []
 
     def look():
         labels = {state.get("description") for state in kernel.shown().values()}
-        if "Send" in labels:
+        if again := labels & {"Run tool", "Run code"}:
+            kernel.click(*again)
+        elif "Continue" in labels:
             typed.append(chat.text.count("you → bob"))
             kernel.send(f"Typed {typed[-1]}")
-        elif "Run tool" in labels:
-            kernel.click("Run tool")
         return chat.is_done or until()
 
     kernel.until(look)
@@ -96,7 +96,7 @@ def test_a_killed_chat_goes_on_to_the_same_end(server, pattern, tmp_path, monkey
             start, chat = server.count, kernel.start(source)
             typed = attend(kernel, chat, lambda start=start, moment=moment: moment and server.count >= start + moment)
             if moment:
-                time.sleep(chance.uniform(0, 0.06))
+                time.sleep(chance.uniform(0, 0.2 if pattern == "code" else 0.06))
                 kernel.manager.signal_kernel(signal.SIGKILL)
                 kernel.until(lambda kernel=kernel: not kernel.manager.is_alive())
         assert not [body for body in server.requests[start:] if body["messages"] in finished]
