@@ -220,7 +220,7 @@ class ChatResult:
 
     def widget(self) -> Any:
         """The inspector: the messages with their requests, forks and calls. Forks made there are added to `forks`."""
-        return showing.inspector([self], self.save)
+        return showing.inspector([self], _save)
 
     def show(self) -> None:
         """Shows its cards in this cell, and stores its recording there."""
@@ -234,7 +234,7 @@ class ChatResult:
         """Writes the chat and its forks to a file, and gives its path.
 
         Args:
-            path: Ends in `.json` (a recording), `.md`, `.html` or `.ipynb` (the generated code).
+            path: Ends in `.json` (a recording), `.md`, `.html` or `.ipynb` (with cells for the code that worked).
         """
         return saving.save([self._saved()], Path(path))
 
@@ -320,7 +320,7 @@ class ChatResults(list[ChatResult]):
 
     def widget(self) -> Any:
         """The inspector, with a list from which to choose the chat."""
-        return showing.inspector(self, self.save)
+        return showing.inspector(self, _save)
 
     def show(self) -> None:
         """Shows the cards of all the chats in this cell, and stores their recording there."""
@@ -338,6 +338,10 @@ class ChatResults(list[ChatResult]):
         """Writes all the chats to one file, and gives its path.
 
         Args:
-            path: Ends in `.json` (a recording), `.md`, `.html` or `.ipynb` (the generated code).
+            path: Ends in `.json` (a recording), `.md`, `.html` or `.ipynb` (with cells for the code that worked).
         """
         return saving.save([result._saved() for result in self], Path(path))
+
+
+def _save(results: Sequence[ChatResult], name: str) -> Path:
+    return ChatResults(results).save(name)

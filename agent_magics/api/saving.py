@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 
 from agent_magics.agents.workspace import Workspace
 from agent_magics.core import limits
-from agent_magics.core.chat_log import ChatLog
+from agent_magics.core.chat_log import ChatLog, each_with_its_past
 from agent_magics.core.errors import UsageError
 from agent_magics.core.files import write_atomically
 from agent_magics.core.redaction import holds_key, redact
@@ -47,7 +47,7 @@ def save(results: Sequence[Saved], path: Path) -> Path:
     from agent_magics.display.exports import code_notebook, document, page
 
     whole, path = _with_forks(results), path.expanduser()
-    logs = [result.log for result in whole]
+    logs = each_with_its_past([result.log for result in whole])
     match path.suffix.lower():
         case ".json":
             text = _recording(whole)
@@ -58,7 +58,9 @@ def save(results: Sequence[Saved], path: Path) -> Path:
         case ".ipynb":
             _refuse_to_replace_work(path)
             set_up = dict.fromkeys(cell for result in results for cell in _set_up(result))
-            text = redact(code_notebook.as_notebook([result.log for result in results], list(set_up)))
+            text = redact(
+                code_notebook.as_notebook(each_with_its_past([result.log for result in results]), list(set_up))
+            )
         case _:
             raise UsageError(f"Can't tell the format from {path.name!r}. End it in .json, .md, .html or .ipynb.")
     write_atomically(path, text)

@@ -10,7 +10,7 @@ from typing import Any
 
 from agent_magics.api.cell_recordings import standing_alone
 from agent_magics.api.session import notify, the_session
-from agent_magics.core.chat_log import ChatLog
+from agent_magics.core.chat_log import ChatLog, each_with_its_past
 from agent_magics.core.events import ChatEnded, ChatStarted, Notice, Screen, StepFinished
 from agent_magics.display import frontend, screens
 
@@ -38,15 +38,16 @@ def _show(screen: Screen, log: ChatLog) -> None:
         screen.show(Notice(log.detail))
 
 
-def inspector(results: Sequence[Any], save: Callable[[str], Path]) -> Any:
+def inspector(results: Sequence[Any], save: Callable[[Sequence[Any], str], Path]) -> Any:
     from agent_magics.display.inspector.window import Inspector
     from agent_magics.display.live.screen import NotebookScreen
 
     cell = frontend.cell_id()
 
     def make_fork(result: Any, index: int, edit: Any, panel: Any) -> None:
-        kernel = frontend.kernel()
-        screen = NotebookScreen(kernel, panel, the_session().settings, is_attended=kernel is not None, cell=cell)
+        kernel, settings = frontend.kernel(), the_session().settings
+        shown = [message.id for message in result.messages[:index]]
+        screen = NotebookScreen(kernel, panel, settings, is_attended=kernel is not None, cell=cell, shown=shown)
         result._fork(index, edit, None, screen)
 
     return Inspector(results, make_fork, save).box
@@ -57,5 +58,5 @@ def code_to_new_cell(logs: Sequence[ChatLog]) -> None:
 
     if not frontend.shell():
         notify('Only a notebook has cells. To get the code as a file, use save("code.ipynb").')
-    elif not to_new_cell(block for log in logs for block, works in judged_blocks(log) if works):
+    elif not to_new_cell(block for log in each_with_its_past(logs) for _, block, works in judged_blocks(log) if works):
         notify("No code worked in this chat, so there is none to put in a new cell.")

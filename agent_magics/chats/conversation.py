@@ -44,7 +44,8 @@ class Conversation:
     def run(self, outer: RunContext) -> None:
         self.log = log = prepare(outer, self._order, self._earlier, self._inputs)
         was_finished = log.is_finished
-        with replace(outer, cache=self.chat.cache or outer.cache).logging_to(log) as context:
+        with_person = not was_finished and any(one.human_input_mode != "NEVER" for one in self._order.participants)
+        with replace(outer, cache=self.chat.cache or outer.cache).logging_to(log, with_person=with_person) as context:
             self.checkpoint = Checkpoint.of(context, self._order)
             try:
                 restore(context, self._order)

@@ -247,6 +247,23 @@ class ChatLog:
         return [one for item in self.items for one in (item.messages if isinstance(item, ChatLog) else [item])]
 
     @property
+    def earlier_messages(self) -> list[Message]:
+        """What its agents remembered at its start, such as the turns of the chat that it continues."""
+        merged: list[Message] = []
+        for history in self.memories.values():
+            places = {message.id: place for place, message in enumerate(merged)}
+            longer: list[Message] = []
+            taken = 0
+            for message in (item.message for item in history):
+                if message.id not in places:
+                    longer.append(message)  # one agent's own work, which goes after the last message that both know
+                elif places[message.id] >= taken:
+                    longer += merged[taken : places[message.id] + 1]
+                    taken = places[message.id] + 1
+            merged = [*longer, *merged[taken:]]
+        return merged
+
+    @property
     def call_records(self) -> list[CallRecord]:
         return [step for step in self.all_steps() if isinstance(step, CallRecord)]
 
@@ -283,3 +300,14 @@ class ChatLog:
 
 
 Step: TypeAlias = Message | CallRecord | HistoryEdit | ChatLog
+
+
+def each_with_its_past(logs: Sequence[ChatLog]) -> list[ChatLog]:
+    """Copies for a reader, which start with the earlier messages that no chat before them has."""
+    seen: set[str] = set()
+    copies = []
+    for log in logs:
+        earlier = [message for message in log.earlier_messages if log.is_chat and message.id not in seen]
+        copies.append(replace(log, steps=[*earlier, *log.steps], inherited=len(earlier) + log.inherited))
+        seen.update(message.id for message in copies[-1].messages)
+    return copies

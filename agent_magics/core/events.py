@@ -51,6 +51,7 @@ class Event:
 @dataclass(frozen=True, slots=True)
 class ChatStarted:
     log: ChatLog
+    with_person: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -104,6 +105,8 @@ class Activity:
     log: ChatLog | None = None
     pieces: list[str] = field(default_factory=list)
     """The text streamed so far. Each attempt starts a new list."""
+    printed: str = ""
+    """What a running block has printed so far."""
     progress: tuple[int, int] | None = None
     unit: Literal["B", "chat", "file", "passage"] = "B"
     is_message: bool = False

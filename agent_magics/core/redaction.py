@@ -55,6 +55,12 @@ def without_assigned_keys(text: str) -> str:
     return _ASSIGNED.sub(masked, text)
 
 
+def without_unfinished_key(text: str) -> str:
+    """Holds back an assigned value at the end of text that is still growing, since it may become a key."""
+    last = [*_ASSIGNED.finditer(text, text.rfind("\n") + 1)][-1:]
+    return next((text[: found.start(found.lastgroup or 0)] for found in last if found.end() == len(text)), text)
+
+
 def redact(text: str) -> str:
     for key in _keys:
         text = text.replace(key, MASK)

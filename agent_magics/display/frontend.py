@@ -122,6 +122,16 @@ def cell_id() -> str | None:
     return cell_id_in(_request().get("metadata", {}))
 
 
+def page_id() -> str:
+    """The id of the page that sent the running cell. A page gets a new one when it is reloaded."""
+    return str(_request().get("header", {}).get("session", ""))
+
+
+def is_jupyterlab() -> bool:
+    """Whether JupyterLab or Notebook 7 sent the running cell. No other front end lists its deleted cells."""
+    return "deletedCells" in _request().get("metadata", {})
+
+
 def notebook_name() -> str:
     """The notebook's name, from Jupyter's server or VS Code. Empty where the front end gives none."""
     in_vs_code = shell() and shell().user_ns.get("__vsc_ipynb_file__")

@@ -8,6 +8,7 @@ import zlib
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+from agent_magics.core.ids import new_id
 from agent_magics.core.parts import Picture
 
 GREY, TINT, RED, AMBER, GREEN = "#848b94", "rgba(128,128,128,0.09)", "#e5534b", "#c08400", "#2e9e5b"
@@ -22,6 +23,7 @@ TABLE = "border-collapse:collapse;table-layout:auto;margin:0;font-size:12.5px"
 CELL = f"padding:3px 10px;border:{LINE}"
 _SPEAKER_COLOURS = ("#3d86e8", "#d9730d", "#1f9e89", "#a665dd", "#dc5a92", "#6f9a1f", "#1c9fc2", "#b58a2b")
 _CONTROLS = re.compile("[\0-\x08\x0b-\x1f\x7f-\x9f]")
+_MARK = "<div data-agent-card="
 _colours: dict[str, str] = {}
 """The colours in use, by name, with the one that was shown last at the end."""
 
@@ -36,6 +38,11 @@ class Card(NamedTuple):
     def joined(cls, cards: Sequence[Card]) -> Card:
         charts = tuple(chart for card in cards for chart in card.charts)
         return cls("".join(card.html for card in cards), "\n".join(card.text for card in cards), charts)
+
+    def marked(self) -> Card:
+        """With an id, by which the page's script knows the card wherever it is drawn."""
+        is_marked = self.html.startswith(_MARK)
+        return self if is_marked else self._replace(html=f'{_MARK}"{new_id()}">{self.html}</div>')
 
     def bundle(self) -> dict[str, Any]:
         return {"text/html": self.html, "text/plain": self.text}
@@ -65,16 +72,21 @@ def colour(name: str) -> str:
     return chosen
 
 
+def ink(tone: str) -> str:
+    """The style of coloured text. It is mixed with the theme's text colour, since none is legible in both themes."""
+    return f"color:{tone};color:color-mix(in srgb,{tone} 60%,currentColor)"
+
+
 def speaker(name: str) -> str:
-    return f'<b style="color:{colour(name)}">{escape(name)}</b>'
+    return f'<b style="{ink(colour(name))}">{escape(name)}</b>'
 
 
 def quiet(text: object, tone: str = GREY) -> str:
-    return f'<span style="color:{tone};font-size:12px">{escape(text)}</span>'
+    return f'<span style="{ink(tone)};font-size:12px">{escape(text)}</span>'
 
 
 def badge(text: str, tone: str = GREY) -> str:
-    style = f"color:{tone};border:1px solid {tone};border-radius:9px;padding:0 7px;margin-left:6px;font-size:11px"
+    style = f"{ink(tone)};border:1px solid {tone};border-radius:9px;padding:0 7px;margin-left:6px;font-size:11px"
     return f'<span style="{style}">{escape(text)}</span>'
 
 
@@ -96,23 +108,40 @@ def picture(part: Picture) -> str:
     return image(part.data_url, "A picture in the message")
 
 
-def fold(summary: str, inner: str) -> str:
-    style = f"display:list-item;cursor:pointer;color:{GREY};font-size:12.5px"
-    return f'<details style="margin:4px 0"><summary style="{style}">{summary}</summary>{inner}</details>'
+def fold(summary: str, inner: str, *, is_quiet: bool = True) -> str:
+    style = f"display:list-item;cursor:pointer;padding:3px 0;font-size:12.5px;{ink(GREY) if is_quiet else ''}"
+    return f'<details style="margin:0"><summary style="{style}">{summary}</summary>{inner}</details>'
 
 
-def block(inner: str, style: str = "") -> str:
+def block(inner: str, style: str = "", classes: str = "") -> str:
     """Wraps HTML in a block that MathJax skips: it would eat "$5 or $10", and its macros can make links and styles."""
     style = f"max-width:920px;box-sizing:border-box;line-height:1.5;{style}"
-    return f'<div class="tex2jax_ignore mathjax_ignore" style="{style}">{inner}</div>'
+    classes = f"tex2jax_ignore mathjax_ignore {classes}".strip()
+    return f'<div class="{classes}" style="{style}">{inner}</div>'
 
 
 def framed(inner: str, tone: str) -> str:
+    return block(inner, f"{_frame(tone)};border-radius:6px;padding:7px 14px;margin:3px 0")
+
+
+def framed_parts(parts: Sequence[str], tone: str) -> list[str]:
+    """One frame in slices, so that each can be replaced by itself."""
+    ends = {0: "margin-top:3px;padding-top:7px;border-radius:6px 6px 0 0"}
+    ends[len(parts) - 1] = "margin-bottom:3px;padding-bottom:7px;border-radius:0 0 6px 6px"
+    style = f"{_frame(tone)};display:flow-root;padding:0 14px"
+    return [block(part, f"{style};{ends.get(place, '')}") for place, part in enumerate(parts)]
+
+
+def strip(inner: str, tone: str, *, is_first: bool) -> str:
+    """A frame that joins the one above it, unless it is the first."""
+    top = "margin-top:3px;border-radius:6px 6px 0 0" if is_first else ""
     return block(
-        inner,
-        f"border-left:4px solid {tone};border-radius:6px;background-color:{TINT};padding:7px 14px;margin:3px 0;"
-        "overflow-wrap:break-word",
+        inner, f"{_frame(tone)};display:flow-root;padding:0 14px;{top}", "" if is_first else "agent-magics-joined"
     )
+
+
+def _frame(tone: str) -> str:
+    return f"border-left:4px solid {tone};background-color:{TINT};overflow-wrap:break-word"
 
 
 def table(headings: Sequence[str], rows: Sequence[Sequence[object]]) -> Card:

@@ -9,6 +9,7 @@ from typing import Any
 from agent_magics.core.chat_log import ChatLog
 from agent_magics.core.errors import one_line
 from agent_magics.display import cards, html, words
+from agent_magics.display.chat_cards import item_cards
 from agent_magics.display.code_results import data_url
 from agent_magics.display.html import GREY, Card, escape
 
@@ -104,6 +105,6 @@ def _failures(logs: Sequence[ChatLog]) -> Card:
     folds = []
     for log in logs[:_MOST_FAILURES]:
         gist = escape(one_line(f"{log.label or log.title}: {words.scores(log) or log.detail or log.stop_reason}", 160))
-        transcript = [*cards.item_cards(log, with_silent=True), cards.footer_card(log, with_error=True)]
+        transcript = [*item_cards(log, with_silent=True), cards.footer_card(log, with_error=True)]
         folds.append(html.fold(gist, Card.joined(transcript).html))
     return Card(f'<div style="margin-top:8px">{html.quiet(line, html.AMBER)}</div>{"".join(folds)}', line)

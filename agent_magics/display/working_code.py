@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
 
 from agent_magics.core.chat_log import ChatLog
 from agent_magics.core.fences import PYTHON, SHELL
+from agent_magics.core.messages import Message
 from agent_magics.display import frontend
 from agent_magics.sandbox.blocks import CodeBlock, find_blocks
 from agent_magics.sandbox.workdir import is_inside_name
@@ -17,23 +19,30 @@ def is_runnable(block: CodeBlock) -> bool:
     return block.closed and block.language in PYTHON | SHELL and is_inside_name(block.filename or "x")
 
 
-def judged_blocks(log: ChatLog) -> Iterator[tuple[CodeBlock, bool]]:
+class Judged(NamedTuple):
+    message: Message
+    """The message that holds the block or, if the person edited it, the report of its run."""
+    block: CodeBlock
+    works: bool
+
+
+def judged_blocks(log: ChatLog) -> Iterator[Judged]:
     """Each code block of a chat, with whether it ran and worked. If no agent runs code, all runnable ones count."""
     may_be_declined = log.setup.runs_code if log.setup else bool(log.answers)
     is_untried = not (may_be_declined or any(message.code for message in log.messages))
-    waiting: list[CodeBlock] = []
+    waiting: list[tuple[Message, CodeBlock]] = []
     for message in log.messages:
         if blocks := find_blocks(message.code.edited if message.code else message.content or ""):
             yield from _judged(waiting, len(waiting) if is_untried else 0)
-            waiting = blocks
+            waiting = [(message, block) for block in blocks]
         if run := message.code:
             yield from _judged(waiting, len(run.outputs) - 1 if run.exit_code else len(waiting))
             waiting = []
     yield from _judged(waiting, len(waiting) if is_untried else 0)
 
 
-def _judged(blocks: Sequence[CodeBlock], good: int) -> Iterator[tuple[CodeBlock, bool]]:
-    return ((block, is_runnable(block) and place < good) for place, block in enumerate(blocks))
+def _judged(blocks: Sequence[tuple[Message, CodeBlock]], good: int) -> Iterator[Judged]:
+    return (Judged(said, block, is_runnable(block) and place < good) for place, (said, block) in enumerate(blocks))
 
 
 def saving_code(block: CodeBlock) -> str:

@@ -114,7 +114,7 @@ class RunContext:
             self.run.emit(Event(kind, "end", start.id, self.span, name, time.time(), seconds, error, data))
 
     @contextlib.contextmanager
-    def logging_to(self, log: ChatLog) -> Iterator[RunContext]:
+    def logging_to(self, log: ChatLog, *, with_person: bool = False) -> Iterator[RunContext]:
         """Opens a chat's log inside the current one, and closes it with the reason why the chat stopped."""
         is_new, log.parent = log.parent is None, self.log
         if log.depth > limits.NESTING_DEPTH:
@@ -134,7 +134,7 @@ class RunContext:
         data: dict[str, Any] = {"is_chat": log.is_chat}
         with self.traced("chat", log.title, data, log.id, log=log, completed=CompletedCalls()) as inner:
             try:
-                self.run.emit(ChatStarted(log))
+                self.run.emit(ChatStarted(log, with_person))
                 yield inner
             except (KeyboardInterrupt, Stopped, StartOver):
                 log.stop_reason = log.stop_reason if was_finished else "interrupted"

@@ -8,7 +8,7 @@ import json
 import os
 import re
 import threading
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -16,7 +16,13 @@ from agent_magics.core import limits
 from agent_magics.core.errors import one_line
 from agent_magics.core.fences import PYTHON, SHELL
 from agent_magics.core.messages import CodeRun, Shown
-from agent_magics.core.redaction import clean, holds_key, without_assigned_keys
+from agent_magics.core.redaction import (
+    clean,
+    holds_key,
+    redact_unfinished,
+    without_assigned_keys,
+    without_unfinished_key,
+)
 from agent_magics.sandbox import explain, links
 from agent_magics.sandbox.blocks import CodeBlock, as_plain_python, assigned, overwritten
 from agent_magics.sandbox.environment import KIT, Scratch, installed
@@ -97,8 +103,9 @@ class Executor:
         cancelled: threading.Event,
         shared: Mapping[str, SharedValue] | None = None,
         progress: Progress = lambda name, written: None,
+        on_output: Callable[[str], None] = lambda output: None,
     ) -> CodeRun:
-        """Runs blocks until one fails."""
+        """Runs blocks until one fails. `on_output` is given what they have printed so far, with keys masked."""
         with self._one_at_a_time, self._sharing(shared or {}, progress):
             self.work_dir.check()
             before = self.work_dir.snapshot()
@@ -106,9 +113,13 @@ class Executor:
             hints: list[str] = []
             values: dict[str, Any] = {}
             exit_code = 0
+
+            def report(output: str) -> None:
+                on_output("".join(outputs) + self._as_reported(redact_unfinished(without_unfinished_key(output))))
+
             for block in blocks:
                 with links.kept_inside(self.work_dir.path, outlives_kernel=not self.work_dir.is_temporary) as removed:
-                    outcome = self._run_block(block, rules, cancelled)
+                    outcome = self._run_block(block, rules, cancelled, report)
                 exit_code = outcome.exit_code or int(bool(outcome.limit))
                 outputs.append(self._report(outcome, rules, hints))
                 if removed:
@@ -148,7 +159,9 @@ class Executor:
             hints.append(for_person)
         return f"{text.rstrip()}\n[sandbox] {for_model}\n".lstrip("\n") if for_model else text
 
-    def _run_block(self, block: CodeBlock, rules: Rules, cancelled: threading.Event) -> Outcome:
+    def _run_block(
+        self, block: CodeBlock, rules: Rules, cancelled: threading.Event, on_output: Callable[[str], None]
+    ) -> Outcome:
         language = block.language.lower()
         if language not in PYTHON | SHELL:
             return Outcome(1, f"unknown language {block.language}")
@@ -180,7 +193,7 @@ class Executor:
         }
         wants_libraries = is_python and (keeps or bool(self._shared) or bool(_DATA_LIBRARIES.search(source)))
         session = self._session(rules, keeps, wants_libraries)
-        outcome = session.run(order, rules.timeout, cancelled)
+        outcome = session.run(order, rules.timeout, cancelled, on_output)
         if session.alive and disk_usage(self._writable) > session.disk_ceiling:  # too fast for the supervisor to see
             session.close()
             return outcome._replace(limit="disk")

@@ -14,6 +14,7 @@ import sys
 import threading
 import time
 import uuid
+from collections.abc import Callable
 from pathlib import Path
 from typing import IO, Any, NamedTuple
 
@@ -27,6 +28,7 @@ from agent_magics.sandbox.worker import command
 
 CAN_FORK = hasattr(os, "fork")
 _KEPT_BYTES = 4 * OUTPUT_CHARS  # at each end; a character takes up to four
+_SECONDS_BETWEEN_REPORTS = 0.1
 
 
 class ForkServer:
@@ -224,7 +226,10 @@ class Session:
         position = self._kept.rfind(self._end_mark.encode())
         return position if position >= 0 and len(self._kept) >= position + len(self._end_mark) + 3 else None
 
-    def run(self, order: dict[str, Any], timeout: float, cancelled: threading.Event) -> Outcome:
+    def run(
+        self, order: dict[str, Any], timeout: float, cancelled: threading.Event, on_output: Callable[[str], None]
+    ) -> Outcome:
+        """`on_output` is given all the output so far, now and then."""
         # Start the timeout only once the fork server has loaded its libraries.
         while not (self._process.has_started(0.02) or cancelled.is_set()):
             pass
@@ -232,7 +237,7 @@ class Session:
         self._process.resume()
         with contextlib.suppress(OSError):  # a process that has died says why in its output
             self._process.orders.write(json.dumps({**order, "end_mark": self._end_mark}).encode() + b"\n")
-        limit = ""
+        limit, reported, next_report = "", 0, time.monotonic() + _SECONDS_BETWEEN_REPORTS
         while not (self._closed or limit):
             self._news.wait(0.02)
             self._news.clear()
@@ -244,6 +249,9 @@ class Session:
                 limit = "output"
             elif time.monotonic() > deadline:
                 limit = "time"
+            elif self._size > reported and time.monotonic() > next_report:
+                reported, next_report = self._size, time.monotonic() + _SECONDS_BETWEEN_REPORTS
+                on_output(self._text(len(self._kept)).partition(self._end_mark[:2])[0])
         exit_code, exceeded = self.close()
         if limit and not self._closed:
             self._news.clear()

@@ -9,6 +9,7 @@ from agent_magics.core.chat_log import ChatLog
 from agent_magics.core.messages import Carried, CodeRun, Message, Reply, Shown, Usage
 from agent_magics.core.parts import File, ToolCall, ToolResult
 from agent_magics.display import cards
+from agent_magics.display.chat_cards import item_cards
 from agent_magics.display.exports import document as exports
 from agent_magics.display.markdown import rendering as markdown
 from agent_magics.sandbox.worker.showing import MEDIA_TYPES
@@ -53,7 +54,12 @@ def log_of(text):
 @given(TEXTS)
 def test_no_text_becomes_live_html_in_a_card(text):
     log = log_of(text)
-    for card in [*cards.item_cards(log), cards.footer_card(log), cards.batch_card([log])]:
+    for card in [
+        *item_cards(log),
+        *(cards.message_card(one) for one in log.messages),
+        cards.footer_card(log),
+        cards.batch_card([log]),
+    ]:
         Inspector().feed(card.html)
         assert "\x1b" not in card.text
 

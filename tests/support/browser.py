@@ -69,7 +69,7 @@ def chromium_page(executable, height=1300):
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=executable, args=FLAGS)
         page = browser.new_page(viewport={"width": 1100, "height": height})
-        page.set_default_timeout(120_000)
+        page.set_default_timeout(int(os.environ.get("BT", 120_000)))
         page.outside_requests, page.complaints = [], []
         page.on("console", lambda said: said.type in ("error", "warning") and page.complaints.append(said.text))
         page.on("pageerror", lambda error: page.complaints.append(str(error)))
@@ -152,18 +152,30 @@ class Lab:
         return "\n".join(self.page.locator(".jp-Notebook:visible .jp-Cell-outputArea").all_inner_texts())
 
     def reply_box(self):
-        return self.page.get_by_placeholder("Your reply")
+        return self.page.locator(".agent-magics-box textarea:visible").last
+
+    def has_keyboard(self):
+        return self.reply_box().evaluate("box => box == document.activeElement")
+
+    def await_box(self):
+        """Until a reply box has taken the focus."""
+        self.page.wait_for_function("document.activeElement.placeholder?.includes('reply')")
+
+    def send(self, text):
+        self.page.get_by_placeholder("Your reply").locator("visible=true").press_sequentially(text)
+        self.button("Send").click()
 
     def await_focus(self, label):
         self.page.wait_for_function("label => document.activeElement.labels?.[0]?.textContent == label", arg=label)
 
     def await_question(self, text):
-        """Until a new reply box has taken the focus, below that text."""
+        """Until a new question stands below that text, and the reply box has the focus."""
         self.page.wait_for_function(
             """text => {
-                const box = document.activeElement;
-                if (box.placeholder != "Your reply" || box.wasAwaited) return false;
-                return box.wasAwaited = box.closest(".jp-Cell-outputArea").innerText.includes(text);
+                const box = document.activeElement, outputs = box.closest(".jp-Cell-outputArea");
+                const question = box.closest(".agent-magics-panel")?.querySelector(".agent-magics-question");
+                if (box.placeholder != "Your reply" || !question || question.wasAwaited) return false;
+                return question.wasAwaited = !question.dataset.answered && outputs.innerText.includes(text);
             }""",
             arg=text,
         )

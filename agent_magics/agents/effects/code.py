@@ -161,7 +161,10 @@ class Execution(Effect[CodeRun]):
                 is_slow = written > _BYTES_WORTH_A_BAR
                 activity.progress = (written, max(written, tables.bytes_of(shared[name].value))) if is_slow else None
 
-            return executor.run(self.blocks, rules, cancelled, shared, show)
+            def show_output(output: str) -> None:
+                activity.printed = "" if self.oversight.guards else output  # guards see it first
+
+            return executor.run(self.blocks, rules, cancelled, shared, show, show_output)
 
         with run.busy(activity):
             return replace(run.wait(in_thread(work)), edited=self.edited)

@@ -16,7 +16,7 @@ from agent_magics.core.chat_log import Answer
 from agent_magics.core.events import EXIT, YOU, Question
 from agent_magics.core.history import HistoryItem
 from agent_magics.core.messages import Message, Source
-from agent_magics.core.parts import ToolResult
+from agent_magics.core.parts import DECLINED, ToolResult
 from agent_magics.core.scripts import SPACED_LETTER, UNSPACED
 from agent_magics.runtime.context import ChatOver
 
@@ -107,7 +107,7 @@ def _ask(turn: Turn, finishes: bool, with_code: Message | None) -> Answer | None
 
 def _typed(turn: Turn, answer: Answer, as_result: bool = False) -> Message:
     refusal = f"USER INTERRUPTED: {answer.text}" if as_result else "USER INTERRUPTED"
-    results = tuple(ToolResult(call.id, call.name, refusal, is_error=True) for call in turn.received_calls)
+    results = tuple(ToolResult(call.id, call.name, refusal, True, note=DECLINED) for call in turn.received_calls)
     return Message(
         turn.agent.name,
         refusal if as_result else answer.text,

@@ -50,11 +50,11 @@ def agent_replay(line: str, cell: None) -> None:
 
 
 def agent_show(line: str, cell: None) -> None:
-    from agent_magics.display.live.transcript import Transcript
+    from agent_magics.display.live.reloading import Missed
 
-    if MAGICS["agent_show"].parse(line).names or not Transcript.cut_off:
+    if MAGICS["agent_show"].parse(line).names or not Missed.latest:
         raise UsageError("%agent_show shows only what a reloaded page missed. For any chat, use last_chat.show().")
-    Transcript.cut_off.repeat_in(Transcript())
+    Missed.latest.show_again()
 
 
 def agent_alias(line: str, cell: None) -> None:

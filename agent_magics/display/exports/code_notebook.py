@@ -1,18 +1,23 @@
-"""The code of chats as a notebook."""
+"""Chats as a notebook: their messages as Markdown, around cells with the code that worked."""
 
 from __future__ import annotations
 
 import hashlib
 import json
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from itertools import groupby
 from typing import Any
 
 from agent_magics.core.chat_log import ChatLog
 from agent_magics.core.fences import PYTHON
+from agent_magics.core.messages import Message
+from agent_magics.core.parts import Text
 from agent_magics.display import words
 from agent_magics.display.exports.document import ending, message_parts
-from agent_magics.display.markdown.rewriting import code_block, literal
-from agent_magics.display.working_code import WARNING, judged_blocks, saving_code
+from agent_magics.display.markdown.parsing import prose_and_code
+from agent_magics.display.markdown.rewriting import as_typed, code_block, literal, rewritten
+from agent_magics.display.working_code import WARNING, Judged, judged_blocks, saving_code
 
 
 def as_notebook(logs: Sequence[ChatLog], set_up: Sequence[str]) -> str:
@@ -20,25 +25,46 @@ def as_notebook(logs: Sequence[ChatLog], set_up: Sequence[str]) -> str:
     from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook
 
     sources = [(False, WARNING), *((True, source) for source in set_up)]
-    sources += [cell for log in logs for cell in _cells(log)]
+    for is_code, same in groupby((part for log in logs for part in _parts(log)), lambda part: isinstance(part, _Code)):
+        sources += [(True, str(code)) for code in same] if is_code else [(False, "\n\n".join(filter(None, same)))]
     cells = [new_code_cell(source) if is_code else new_markdown_cell(source) for is_code, source in sources]
     kernel = {"name": "python3", "display_name": "Python 3", "language": "python"}
     metadata = {"kernelspec": kernel, "agent_magics": {"exported": _digest(cells)}}
     return str(nbformat.writes(new_notebook(cells=cells, metadata=metadata)))
 
 
-def _cells(log: ChatLog) -> Iterator[tuple[bool, str]]:
-    """Yields (is_code, source) for each of a chat's cells."""
-    task = [part for message in log.messages[:1] for part in message_parts(message)]
-    failure = list(ending(log)) if log.detail else []
-    yield False, "\n\n".join([f"## {literal(words.title(log))}", *task, *failure])
-    for block, works in judged_blocks(log):
-        if not works:
-            yield False, f"This failed or wasn't run:\n\n{code_block(block.code, block.language)}"
+class _Code(str):
+    """The source of a code cell. Any other part is Markdown."""
+
+
+def _parts(log: ChatLog) -> Iterator[str]:
+    blocks: dict[str, list[Judged]] = {}
+    for judged in judged_blocks(log):
+        blocks.setdefault(judged.message.id, []).append(judged)
+    yield f"## {literal(words.title(log))}"
+    for message in log.messages:
+        yield f"**{literal(words.heading(message))}**"
+        yield from _with_cells(message, blocks[message.id]) if message.id in blocks else message_parts(message)
+    if summary := words.own_summary(log):
+        yield from ("**Summary:**", rewritten(summary))
+    yield from ending(log)
+
+
+def _with_cells(message: Message, blocks: list[Judged]) -> Iterator[str]:
+    render = as_typed if words.is_typed(message) else rewritten
+    for piece, fence in prose_and_code(message.code.edited if message.code else message.content or ""):
+        if not (fence and blocks and fence.code == blocks[0].block.code):
+            yield render(piece)
             continue
-        if block.filename:
-            yield True, saving_code(block)
-        yield True, block.code if block.language in PYTHON else f"%%bash\n{block.code}"
+        _, block, works = blocks.pop(0)
+        if not works:
+            yield f"This failed or wasn't run:\n\n{code_block(block.code, block.language)}"
+            continue
+        yield from [_Code(saving_code(block))] if block.filename else []
+        yield _Code(block.code if block.language in PYTHON else f"%%bash\n{block.code}")
+    rest = tuple(part for part in message.parts if not isinstance(part, Text))
+    run = message.code and replace(message.code, edited="")
+    yield from message_parts(replace(message, content=None, parts=rest, carried=(), metadata={}, code=run))
 
 
 def _digest(cells: Sequence[Any]) -> str:

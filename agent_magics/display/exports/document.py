@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 
 from agent_magics.core.chat_log import ChatLog
 from agent_magics.core.messages import CodeRun, Message, Shown
-from agent_magics.core.parts import Picture, Text, pictures_in
+from agent_magics.core.parts import DECLINED, Picture, Text, pictures_in
 from agent_magics.display import code_results, words
 from agent_magics.display.charts import CHART_TYPES
 from agent_magics.display.markdown.rewriting import as_typed, code_block, literal, rewritten
@@ -51,9 +51,11 @@ def message_parts(message: Message) -> Iterator[str]:
         yield from _code_result(message.code)
     elif message.source == "tool":
         for result in message.tool_results:
-            yield from (f"**{literal(result.name.strip() or 'A tool')}** returned:", code_block(result.content, "text"))
+            outcome = "was declined" if result.note == DECLINED else "failed" if result.is_error else "returned"
+            yield f"**{literal(result.name.strip() or 'A tool')}** {outcome}:"
+            yield code_block(result.content, "text")
             yield from map(_picture, pictures_in([result]))
-            yield from [f"*{literal(result.note.strip())}*"] if result.note.strip() else []
+            yield from [f"*{literal(result.note.strip())}*"] if result.note.strip() not in ("", DECLINED) else []
     elif fields := message.fields:
         yield code_block(json.dumps(fields, indent=2, ensure_ascii=False, default=str), "json")
     else:

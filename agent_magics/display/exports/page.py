@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 from agent_magics.core.chat_log import ChatLog
 from agent_magics.display import cards, words
+from agent_magics.display.chat_cards import item_cards
 from agent_magics.display.html import escape
 
 _PAGE = """<!doctype html>
@@ -21,6 +22,6 @@ padding: 0 1em}} h1 {{font-size: 1.3em}} section > div {{margin-bottom: 8px !imp
 def as_html(logs: Sequence[ChatLog]) -> str:
     sections = []
     for log in logs:
-        shown = [*cards.item_cards(log, with_silent=True), cards.footer_card(log, with_error=True)]
+        shown = [*item_cards(log, with_silent=True), cards.footer_card(log, with_error=True)]
         sections.append(f"<section><h1>{escape(words.title(log))}</h1>{''.join(card.html for card in shown)}</section>")
     return _PAGE.format(title=escape(logs[0].title if logs else "Chats"), body="".join(sections))

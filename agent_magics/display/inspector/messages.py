@@ -14,7 +14,7 @@ from agent_magics.core.chat_log import ChatLog
 from agent_magics.core.errors import one_line
 from agent_magics.core.messages import Message, Reply
 from agent_magics.core.redaction import clean
-from agent_magics.display import cards, html
+from agent_magics.display import cards, frontend, html, words
 from agent_magics.display.html import Card, notice_card
 from agent_magics.display.live.panel import Panel
 from agent_magics.display.live.widgets import WidgetSet
@@ -47,7 +47,12 @@ class Branch:
         return self.result.log.fork_of[1] if self.parent and self.result.log.fork_of else -1
 
     def children(self) -> list[Branch]:
-        return [Branch(fork, self, f"{self.path}.forks[{n}]") for n, fork in enumerate(self.result.forks)]
+        """Its forks, but for those that ended before they had a message of their own."""
+        known = {message.id for message in self.result.log.messages}
+        forks = [Branch(fork, self, f"{self.path}.forks[{n}]") for n, fork in enumerate(self.result.forks)]
+        return [
+            fork for fork in forks if any(message.id not in known for message in fork.result.log.messages[fork.cut :])
+        ]
 
     def alternatives(self, place: int) -> tuple[list[Branch], int]:
         """The branches that diverge at message `place`, and the index of the one that this branch follows."""
@@ -84,10 +89,10 @@ class MessageList(WidgetSet):
         self._footer.value = cards.footer_card(branch.result.log, with_error=True).html + where
         self._add_page()
 
-    def _add_page(self) -> None:
+    def _add_page(self, size: int = PAGE) -> None:
         branch, start = self.branch, len(self._rows)
         messages = list(_with_headings(branch.result.log))
-        for place, (heading, message) in list(enumerate(messages))[start : start + PAGE]:
+        for place, (heading, message) in list(enumerate(messages))[start : start + size]:
             if (branch.path, place) not in self._made:
                 self._made[branch.path, place] = _Row(self, place, message, heading)
             self._rows.append(row := self._made[branch.path, place])
@@ -99,9 +104,11 @@ class MessageList(WidgetSet):
         """Forks the chat at a row. A double click's second click comes from a replaced row, and is ignored."""
         if self.is_forking or row not in self._rows:
             return
-        panel, result, self.is_forking = Panel(), self.branch.result, True
-        count = len(result.forks)
-        row.open(panel.box)
+        result, self.is_forking = self.branch.result, True
+        panel, count = Panel(result.log.id), len(result.forks)
+        heading = self.html(html.quiet(f"A new branch, in place of message {row.place} and those after it", html.AMBER))
+        earlier = [other.box for other in self._rows[: row.place]]
+        self.box.children = [*earlier, self.column([heading, panel.box], "agent-magics-fork")]
         try:
             self._make_fork(result, row.place, edit, panel)
             problem = ""
@@ -109,12 +116,16 @@ class MessageList(WidgetSet):
             problem = clean(one_line(error, 600))
         finally:
             self.is_forking = False
-        if len(result.forks) > count:
+        made = result.forks[count:]
+        if branch := next((child for child in self.branch.children() if child.result in made), None):
             row.open()
-            self.switch(self.branch.children()[-1], row.place)
+            self.switch(branch, min(row.place, branch.cut))
         else:
-            row.open(self.card(notice_card(problem or "The fork was stopped before it began.")), *row.editors)
-        panel.close()
+            why = problem or next((fork.log.detail or words.WHY_STOPPED[fork.log.stop_reason] for fork in made), "")
+            note = f"The fork ended before it had a new message, so this is still the original. {why}"
+            row.open(self.card(notice_card(note)), *row.editors)
+            self._add_page(0)
+        frontend.retire(panel)
 
 
 def _with_headings(log: ChatLog) -> Iterator[tuple[str, Message]]:
@@ -129,7 +140,7 @@ def _with_headings(log: ChatLog) -> Iterator[tuple[str, Message]]:
 class _Row:
     def __init__(self, owner: MessageList, place: int, message: Message, heading: str) -> None:
         self.place, self._message, self._owner = place, message, owner
-        self._drawer, self._switch = owner.column(), owner.row([])
+        self._drawer, self._switch = owner.column(classes="agent-magics-form"), owner.row([])
         self._opened = ""
         self.editors: list[Any] = []
         buttons = [owner.html(html.quiet(f"message {place}\xa0"))]
@@ -210,6 +221,8 @@ class _Row:
             self.open(*self.editors)
 
     def _labelled(self, label: str, text: str) -> Any:
-        box = self._owner.text_box(html.printable(label), text, rows=min(text.count("\n") + len(text) // 100 + 2, 16))
+        box = self._owner.text_box(
+            html.printable(label), text, "agent-magics-editor", rows=min(text.count("\n") + len(text) // 100 + 2, 16)
+        )
         self.editors += [self._owner.html(html.quiet(label)), box]
         return box

@@ -33,7 +33,11 @@ def timeline(log: ChatLog) -> str:
         return html.block(html.quiet("This chat made no calls."))
     starts = list(_starts(calls))
     whole = max(start + call.seconds for start, call in zip(starts, calls, strict=True))
-    rows = [_row(call, start, whole) for start, call in zip(starts, calls, strict=True)]
+    managers = _unnamed_managers(log)
+    rows = [
+        _row(call, "the group" if call.agent in managers else call.agent, start, whole)
+        for start, call in zip(starts, calls, strict=True)
+    ]
     total = ["<b>In all</b>", "", "", f"{whole:.2f} s", *_figures([call.outcome for call in calls])]
     headings = ["Agent", "Call", "When", "Time", "Tokens in", "Tokens out", "Cost"]
     body = "".join(_cells(row, "td") for row in (*rows, total))
@@ -41,6 +45,14 @@ def timeline(log: ChatLog) -> str:
     return html.block(
         f'<div style="{html.SCROLLS}"><table style="{html.TABLE}">{_cells(headings, "th")}{body}</table></div>{note}'
     )
+
+
+def _unnamed_managers(log: ChatLog) -> set[str]:
+    """The default names of the managers of its groups, which the person never chose."""
+    setups = [one.setup for one in log.with_nested() if one.setup]
+    groups = [setup for setup in setups if setup.kind != "pair"]
+    managers = {name for setup in groups for name in (setup.sender, setup.recipient)} & {"chat_manager", "host"}
+    return managers - {name for setup in groups for name in setup.members}
 
 
 def _starts(calls: list[CallRecord]) -> Iterator[float]:
@@ -52,15 +64,15 @@ def _starts(calls: list[CallRecord]) -> Iterator[float]:
         yield call.started - skipped
 
 
-def _row(call: CallRecord, start: float, whole: float) -> list[str]:
+def _row(call: CallRecord, agent: str, start: float, whole: float) -> list[str]:
     start, length = (start / whole, call.seconds / whole) if whole else (0, 0)
     outcome = call.outcome
     deed = f"tool {outcome.name}" if isinstance(outcome, ToolResult) else _DEEDS[call.kind]
     if isinstance(outcome, Reply):
         deed += f" ({outcome.usage.model}{'' if outcome.usage.origin == 'live' else f', {outcome.usage.origin}'})"
-    style = f"margin-left:{start:.1%};width:{length:.1%};min-width:2px;background-color:{html.colour(call.agent)}"
+    style = f"margin-left:{start:.1%};width:{length:.1%};min-width:2px;background-color:{html.colour(agent)}"
     bar = f'<div style="width:200px"><div style="{style};height:10px;border-radius:2px"></div></div>'
-    return [html.speaker(call.agent), escape(deed), bar, f"{call.seconds:.2f} s", *_figures([outcome])]
+    return [html.speaker(agent), escape(deed), bar, f"{call.seconds:.2f} s", *_figures([outcome])]
 
 
 def _figures(outcomes: list[object]) -> list[str]:

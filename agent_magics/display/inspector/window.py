@@ -18,10 +18,12 @@ from agent_magics.display.live.widgets import WidgetSet
 
 _MESSAGES, _TIMELINE, _SPEAKERS = "Messages", "Timeline", "Who spoke to whom"
 _MOST_LISTED = 2000
+Save = Callable[[Sequence[Any], str], Path]
+"""Writes the results to the file of that name."""
 
 
 class Inspector(WidgetSet):
-    def __init__(self, results: Sequence[Inspected], make_fork: MakeFork, save: Callable[[str], Path]) -> None:
+    def __init__(self, results: Sequence[Inspected], make_fork: MakeFork, save: Save) -> None:
         super().__init__()
         if not results:
             raise UsageError("There are no chats in this list to inspect.")
@@ -32,11 +34,22 @@ class Inspector(WidgetSet):
         self._tabs = {
             name: self.button(name, functools.partial(self._show, name)) for name in (_MESSAGES, _TIMELINE, _SPEAKERS)
         }
-        self._name = self.make(ipywidgets.Text, "chat.json", description="Save as", layout={"width": "230px"})
+        self._name = self.make(
+            ipywidgets.Text,
+            "chat.json",
+            classes="agent-magics-editor",
+            layout={"width": "260px"},
+            description="Save as",
+            continuous_update=False,
+        )
         self._bar, self._body, self._status = self.row([]), self.column(), self.html()
-        saving = self.row([self._name, self.button("Save", self._on_save, "agent-magics-once"), self._status])
+        saving = self.row(
+            [self._name, self.button("Save", self._on_save, "agent-magics-once"), self._status], "agent-magics-form"
+        )
         chooser = [self._chooser()] if len(results) > 1 else []
-        self.box = self.column([self.script(), *chooser, self._bar, self._body, saving], "agent-magics")
+        self.box = self.column(
+            [self.script(), *chooser, self._bar, self._body, saving], "agent-magics agent-magics-inspector"
+        )
         self._show(_MESSAGES)
 
     def _chooser(self) -> Any:
@@ -74,12 +87,17 @@ class Inspector(WidgetSet):
             if os.path.exists(name) and name not in self._saved_to:
                 self._saved_to.add(name)
                 raise UsageError(f"{name} exists. Press Save again to replace it, or choose another name.")
-            path = self._save(name)
+            # A notebook holds one course of each chat. The other formats hold every fork.
+            is_notebook = name.lower().endswith(".ipynb")
+            on_screen = {place: shown.branch.result for place, shown in self._lists.items() if is_notebook}
+            path = self._save([on_screen.get(place, result) for place, result in enumerate(self._results)], name)
         except UsageError as error:
             self._status.value = html.quiet(error, html.AMBER)
         else:
             self._saved_to.add(name)
-            self._status.value = html.quiet(f"Saved {path}{'' if path.suffix == '.ipynb' else ', with any forks'}.")
+            self._status.value = html.quiet(
+                f"Saved {path}, with {'the branch on screen' if is_notebook else 'any forks'}."
+            )
 
 
 def _listed(result: Inspected, place: int) -> str:

@@ -7,6 +7,7 @@ import json
 import queue
 import threading
 from collections.abc import Callable, Sequence
+from itertools import zip_longest
 from typing import Any
 
 from agent_magics.core.chat_log import Answer
@@ -19,24 +20,35 @@ from agent_magics.core.messages import NOTHING_ATTACHED, Attached
 from agent_magics.display import html
 from agent_magics.display.html import Card, printable
 from agent_magics.display.live.attaching import Attaching
+from agent_magics.display.live.panel import Controls
 from agent_magics.display.live.widgets import WidgetSet
 from agent_magics.display.requests import request_card
 from agent_magics.display.working_code import is_runnable, to_new_cell
 from agent_magics.sandbox.blocks import find_blocks
 
 _MOST_ROWS = 24
+_EDITOR = "agent-magics-editor agent-magics-code"
 
 
 class Streaming(WidgetSet):
     def __init__(self, ids: set[str]) -> None:
         super().__init__(ids)
         self.stopped = threading.Event()
-        self.view = self.html()
-        # Above the text, so that it stays under the pointer while the message grows.
-        self.box = self.column([self.row([self.button("Stop", self.stopped.set, icon="stop")]), self.view])
+        self._views: list[Any] = []
+        stop = self.button("Stop", self.stopped.set, "agent-magics-stop", icon="stop")
+        self.controls = Controls(self.column(), self.row([stop]))
+
+    def draw(self, parts: Sequence[str]) -> None:
+        """A widget for each part, so that only the parts that changed are sent."""
+        self._views += [self.html() for _ in range(len(parts) - len(self._views))]
+        for view, part in zip_longest(self._views, parts):
+            view.value = part or ""
+        self.controls.above.children = self._views
 
 
 class AnswerBox(WidgetSet):
+    """A question with its buttons. Its classes tell the page's script what each button does with typed text."""
+
     def __init__(
         self,
         ids: set[str],
@@ -47,7 +59,9 @@ class AnswerBox(WidgetSet):
         *,
         can_add_cell: Callable[[], bool],
         can_start_over: bool,
+        is_own_chat: bool,
     ) -> None:
+        """`is_own_chat` says that the reply box on screen belongs to the chat that asks."""
         super().__init__(ids)
         self.outcomes: queue.SimpleQueue[Answer | BaseException] = queue.SimpleQueue()
         self._question, about = question, question.about
@@ -62,58 +76,73 @@ class AnswerBox(WidgetSet):
             hint = "To decline with a reason, type it here" if question.call else hint
             self._text = self.text_box(printable(question.prompt), draft, classes, placeholder=hint)
             self._attaching = None if question.call else Attaching(self, files)
-        self._editing, self._drawer = self.column(), self.column()
+        self._editing, self._drawer = self.column(), self.column(classes="agent-magics-last")
+        self._ends = "agent-magics-ends" if is_own_chat else ""
         self.probe = self.row(self._choices())
         """Detects widget support: a front end raises this row's `_view_count` once it has drawn it."""
         steering = self._steering(can_start_over and not question.is_yes_or_no)
-        shelf = self._attaching and self._attaching.shelf
-        parts = [*map(self.card, above[:-1]), self._editing, self.card(above[-1]), self._text, shelf, self.probe]
-        self.box = self.column([*filter(None, parts), self.row(steering), self._drawer], "agent-magics-question")
+        parts = [self._text, self._attaching and self._attaching.shelf, self.probe, self.row(steering), self._drawer]
+        kind = "approval" if question.call else "takes-early" if is_own_chat and not self._is_approval else "turn"
+        self.controls = Controls(
+            self.column([*map(self.card, above[:-1]), self._editing, self.html(above[-1].html, "agent-magics-asked")]),
+            self.column([*filter(None, parts)], f"agent-magics-question agent-magics-{kind}"),
+        )
+
+    @property
+    def _is_approval(self) -> bool:
+        return (self._question.empty_means or "").startswith("Run") or self._question.is_yes_or_no
 
     def _choices(self) -> list[Any]:
-        question = self._question
+        question, acts = self._question, self._is_approval
         buttons = [
             self._choice(printable(name), "info", functools.partial(Answer, str(number), "person"))
             for number, name in enumerate(question.choices, 1)
         ]
-        acts = (question.empty_means or "").startswith("Run") or question.is_yes_or_no
         if question.call:
-            buttons.append(self._choice("Decline", "", self._refusal, "agent-magics-send"))
+            buttons.append(self._choice("Decline", "", self._refusal, "agent-magics-send agent-magics-sends"))
         elif self._text:
-            buttons.append(self._choice("Send", "" if acts else "primary", self._typed_answer, "agent-magics-send"))
+            classes = "agent-magics-send agent-magics-sends agent-magics-send-only"
+            buttons.append(self._choice("Send", "" if acts else "primary", self._typed_answer, classes))
         if question.empty_means:
             style = "danger" if question.warning else "success" if acts else ""
+            classes = f"agent-magics-sends {self._ends if question.empty_means == 'Finish' else ''}"
             # Like Enter at a prompt: with text in the box it sends that, and approves nothing.
-            resume = self._choice(question.empty_means, style, lambda: self._typed_answer() or self._approval())
+            resume = self._choice(
+                question.empty_means, style, lambda: self._typed_answer() or self._approval(), classes
+            )
             buttons.insert(0 if acts else len(buttons), resume)
-        return [*buttons, self._choice(question.exit_means, "", lambda: Answer(EXIT, "person"))]
+        leave = self._choice(question.exit_means, "", lambda: Answer(EXIT, "person"), f"agent-magics-exit {self._ends}")
+        return [*buttons, leave]
 
     def _choice(self, label: str, style: str, answer: Callable[[], Answer | None], classes: str = "") -> Any:
         def press() -> None:
             if given := answer():
                 self.outcomes.put(given)
 
-        return self.button(label, press, f"agent-magics-choice {classes}", button_style=style)
+        return self.button(label, press, f"agent-magics-choice agent-magics-answers {classes}", button_style=style)
+
+    def acknowledge(self) -> None:
+        """Tells the page that its text has arrived. Otherwise it puts the text back into the reply box."""
+        self.controls.below.add_class("agent-magics-taken")
 
     def _steering(self, can_start_over: bool) -> list[Any]:
         question = self._question
+        edits, answers = "agent-magics-edit", "agent-magics-answers"
         offers = [
-            ("Edit code", self._edit, question.can_edit_code and self._blocks),
-            ("Edit arguments", self._edit_arguments, question.call),
-            ("Retry", lambda: self.outcomes.put(RetryAsked()), question.can_retry),
-            ("Show prompt", self._toggle_prompt, question.about and question.about.reply),
-            ("To cell", self._to_cell, self._can_add_cell() and any(map(is_runnable, self._blocks))),
-            ("Start over", lambda: self.outcomes.put(StartOver()), can_start_over),
+            ("Edit code", self._edit, edits, question.can_edit_code and self._blocks),
+            ("Edit arguments", self._edit_arguments, edits, question.call),
+            ("Retry", lambda: self.outcomes.put(RetryAsked()), answers, question.can_retry),
+            ("Show prompt", self._toggle_prompt, "", question.about and question.about.reply),
+            ("To cell", self._to_cell, "", self._can_add_cell() and any(map(is_runnable, self._blocks))),
+            ("Start over", lambda: self.outcomes.put(StartOver()), answers, can_start_over),
         ]
-        buttons = {label: self.quiet_button(label, action) for label, action, applies in offers if applies}
-        for label in buttons.keys() & {"Edit code", "Edit arguments"}:
-            buttons[label].add_class("agent-magics-edit")
-        return [*([self._attaching.button] if self._attaching else []), *buttons.values()]
+        buttons = [self.quiet_button(label, action, classes) for label, action, classes, applies in offers if applies]
+        return [*([self._attaching.button] if self._attaching else []), *buttons]
 
     def _edit(self) -> None:
         if not self._editors:
             for number, block in enumerate(self._blocks, 1):
-                classes = f"agent-magics-code {self._draft_class}-{number}"
+                classes = f"{_EDITOR} {self._draft_class}-{number}"
                 rows = min(block.code.count("\n") + 2, _MOST_ROWS)
                 self._editors.append(self.text_box(f"Code block {number}", block.code, classes, rows))
             self._editing.children = [self.html(html.quiet("Run code will run what stands here.")), *self._editors]
@@ -122,7 +151,7 @@ class AnswerBox(WidgetSet):
         assert self._question.call
         if not self._editors:
             text = _laid_out(self._question.call.arguments)
-            rows, classes = min(text.count("\n") + 2, _MOST_ROWS), f"agent-magics-code {self._draft_class}-arguments"
+            rows, classes = min(text.count("\n") + 2, _MOST_ROWS), f"{_EDITOR} {self._draft_class}-arguments"
             self._editors.append(self.text_box("Arguments", text, classes, rows))
             self._editing.children = [self.html(html.quiet("Run tool will use these arguments.")), *self._editors]
 
@@ -156,7 +185,7 @@ class AnswerBox(WidgetSet):
 
     def _approval(self) -> Answer | None:
         if problem := self._problem_with_edit():
-            self._drawer.children = (self.html(html.quiet(problem, html.AMBER)),)
+            self._drawer.children = (self.html(html.quiet(problem, html.AMBER), "agent-magics-problem"),)
             return None
         return Answer("", "person", self.edited_code)
 

@@ -3,10 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from agent_magics.display.html import Card
+from agent_magics.display.live.reply_place import ReplyPlace
 from agent_magics.display.live.widgets import WidgetSet, as_outputs
+
+
+class Controls(NamedTuple):
+    """Widgets for the moment, which stand above and below the reply box."""
+
+    above: Any
+    below: Any
 
 
 class Panel(WidgetSet):
@@ -14,32 +22,45 @@ class Panel(WidgetSet):
 
     outputs = 0
 
-    def __init__(self, classes: str = "") -> None:
+    def __init__(self, cell: str, classes: str = "") -> None:
+        """`cell` names the drafts of its reply boxes. `classes` are for the part with the cards."""
         super().__init__()
         self._earlier: list[Card] = []
         self._later: list[tuple[Card, WidgetSet]] = []
-        self._backlog, self._added, self._passing = self.output(), self.column(), self.column()
+        self._backlog, self._added = self.output(classes="agent-magics-backlog"), self.column()
+        self._above, self.reply_place, self._below = self.column(), ReplyPlace(self, cell), self.column()
         finished = self.column([self._backlog, self._added], classes)
-        self.box = self.column([self.script(), finished, self._passing], "agent-magics agent-magics-live")
+        parts = [self.script(), finished, self._above, self.reply_place.widget, self._below]
+        self.box = self.column(parts, "agent-magics agent-magics-panel agent-magics-live")
+
+    def panel(self) -> Panel:
+        return self
 
     def start_with(self, cards: Sequence[Card]) -> None:
         self._earlier = list(cards)
-        self._backlog.outputs = as_outputs([bundle for card in cards for bundle in (card.bundle(), *card.charts)])
+        self._backlog.outputs = as_outputs(
+            [bundle for card in cards for bundle in (card.marked().bundle(), *card.charts)]
+        )
 
     def add(self, card: Card) -> None:
         own = WidgetSet()
-        own.box = own.card(card)
+        own.box = own.card(card.marked())
         self._later.append((card, own))
-        self._added.children += (own.box,)
+        self.add_widget(own.box)
+
+    def add_widget(self, widget: Any) -> None:
+        self._added.children += (widget,)
 
     def remove(self, card: Card) -> None:
         self.start_with([other for other in self._earlier if other is not card])
-        self._added.children = [
-            own.box for other, own in self._later if other is not card and own.box in self._added.children
-        ]
+        gone = [own.box for other, own in self._later if other is card]
+        self._added.children = [widget for widget in self._added.children if widget not in gone]
 
     def show_for_now(self, thing: Any) -> None:
-        self._passing.children = () if thing is None else (self.card(thing) if isinstance(thing, Card) else thing,)
+        above, below = (
+            thing if isinstance(thing, Controls) else (self.card(thing) if isinstance(thing, Card) else thing, None)
+        )
+        self._above.children, self._below.children = ((widget,) if widget else () for widget in (above, below))
 
     def can_add_cell(self) -> bool:
         return False
@@ -49,8 +70,11 @@ class Panel(WidgetSet):
 
     def catch_up(self) -> None:
         """Sends the children again, since a page misses changes that are made while it loads."""
-        for widget in (self._added, self._passing):
+        for widget in (self._added, self._above, self._below):
             widget.send_state("children")
+
+    def show_in(self, request: dict[str, Any]) -> None:
+        """Does nothing: whoever made the panel shows it."""
 
     def hold(self, recording: dict[str, Any]) -> None:
         """Does nothing: a notebook doesn't save a panel."""
@@ -60,6 +84,11 @@ class Panel(WidgetSet):
 
     def finish(self, recording: dict[str, Any] | None) -> None:
         self.start_anew()
+
+    def end(self) -> None:
+        """Leaves only the cards."""
+        self.reply_place.widget.value = ""
+        self.box.remove_class("agent-magics-live")
 
     def close(self) -> None:
         for _, own in self._later:

@@ -15,8 +15,8 @@ import signal
 import threading
 import time
 from collections import deque
-from collections.abc import Callable, Container, Iterator
-from typing import Any, ClassVar
+from collections.abc import Container, Iterator
+from typing import Any, ClassVar, Protocol
 
 import zmq
 
@@ -30,11 +30,19 @@ _BURST_SECONDS = 0.2
 _SECONDS_TO_LOAD = 2.0
 
 
+class Reloadable(Protocol):
+    def catch_up(self) -> None:
+        """A page has been loaded, which lacks what was shown so far."""
+
+    def show_in(self, request: dict[str, Any]) -> None:
+        """The cell with this header has asked to see the waiting chat."""
+
+
 class Pump:
     _control_comms: ClassVar[set[str]] = set()
 
     @classmethod
-    def of(cls, kernel: Any, on_new_page: Callable[[], None], cell: str | None) -> Pump | None:
+    def of(cls, kernel: Any, page: Reloadable, cell: str | None) -> Pump | None:
         """A pump for the kernel, or None if its version or the current thread isn't supported."""
         try:
             subshell = kernel.get_parent("shell")["header"].get("subshell_id")
@@ -53,14 +61,12 @@ class Pump:
                 stream.io_loop.asyncio_loop.call_soon,
                 kernel._publish_status,
             )
-            return cls(kernel, stream, replies, on_new_page, cell) if all(map(callable, needed)) else None
+            return cls(kernel, stream, replies, page, cell) if all(map(callable, needed)) else None
         except (AttributeError, KeyError, TypeError):
             return None
 
-    def __init__(
-        self, kernel: Any, stream: Any, replies: Any, on_new_page: Callable[[], None], cell: str | None
-    ) -> None:
-        self._kernel, self._stream, self._replies, self._on_new_page = kernel, stream, replies, on_new_page
+    def __init__(self, kernel: Any, stream: Any, replies: Any, page: Reloadable, cell: str | None) -> None:
+        self._kernel, self._stream, self._replies, self._page = kernel, stream, replies, page
         self._cell, self._cell_request = cell, kernel.get_parent("shell")
         self._held: deque[tuple[float, list[Any]]] = deque()
         self._is_run_again = False
@@ -72,7 +78,7 @@ class Pump:
         socket = self._stream.socket
         if time.monotonic() > self._loaded_by:
             self._loaded_by = math.inf
-            self._on_new_page()
+            self._page.catch_up()
         if self._is_run_again or not (socket.poll(int(seconds * 1000)) or self._held):
             return
         with interrupt_postponed():  # an interrupt between reading a queued cell and holding it would lose it
@@ -90,6 +96,9 @@ class Pump:
             header, _, metadata, content = (session.unpack(part.bytes) for part in parts[1:5])
             if header["msg_type"] == "execute_request":
                 self._is_run_again |= self._is_same_cell(metadata)
+                if content["code"].strip() == "%agent_show" and header["session"] != frontend.page_id():
+                    self.has_served_page = True
+                    self._page.show_in(header)
             elif self._is_ours(header["msg_type"], content, widget_ids):
                 message = session.deserialize(parts, content=True, copy=False)
         if message:
@@ -111,7 +120,7 @@ class Pump:
         kernel, kind = self._kernel, message["msg_type"]
         if kind == "kernel_info_request" and message["header"]["session"] != self._cell_request["header"]["session"]:
             self.has_served_page = True
-            self._on_new_page()
+            self._page.catch_up()
         if kind == "comm_open" and self.has_served_page:
             self._loaded_by = time.monotonic() + _SECONDS_TO_LOAD
         try:

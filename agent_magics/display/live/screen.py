@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from typing import TYPE_CHECKING, Any, ClassVar, Protocol
 
 from agent_magics.core.chat_log import Answer, CallRecord, ChatLog
@@ -24,12 +24,16 @@ from agent_magics.core.messages import Attached, Message
 from agent_magics.core.redaction import clean
 from agent_magics.core.settings import Settings
 from agent_magics.display import cards, frontend
+from agent_magics.display.activities import Activities
+from agent_magics.display.chat_cards import ChatCards, nested_card
 from agent_magics.display.html import Card, notice_card
 from agent_magics.display.live.pump import Pump
 from agent_magics.display.terminal import is_silent, to_be_seen, type_answer
 
 if TYPE_CHECKING:
     from agent_magics.display.live.controls import AnswerBox, Streaming
+    from agent_magics.display.live.panel import Panel
+    from agent_magics.display.live.reply_place import ReplyPlace
 
 REDRAW_SECONDS = 0.1
 UNATTENDED_REDRAW_SECONDS = 1.0
@@ -42,12 +46,14 @@ class Page(Protocol):
 
     outputs: int
 
+    def panel(self) -> Panel: ...
     def add(self, card: Card, /) -> None: ...
     def remove(self, card: Card) -> None: ...
     def can_add_cell(self) -> bool: ...
     def flush(self) -> None: ...
     def show_for_now(self, thing: Any) -> None: ...
     def catch_up(self) -> None: ...
+    def show_in(self, request: dict[str, Any]) -> None: ...
     def start_anew(self) -> None: ...
     def hold(self, recording: dict[str, Any]) -> None: ...
     def finish(self, recording: dict[str, Any] | None) -> None: ...
@@ -62,20 +68,32 @@ class NotebookScreen:
     """By cell, files that were attached but not sent, for the next reply box."""
 
     def __init__(
-        self, kernel: Any, page: Page, settings: Settings, *, is_attended: bool, cell: str | None = None
+        self,
+        kernel: Any,
+        page: Page,
+        settings: Settings,
+        *,
+        is_attended: bool,
+        cell: str | None = None,
+        shown: Collection[str] = (),
     ) -> None:
-        """Running the cell whose id is `cell` interrupts the chat. By default that is the running cell."""
+        """Running the cell whose id is `cell` interrupts the chat. By default that is the running cell.
+
+        `shown` holds the ids of the messages that stand above the page already.
+        """
         self._page, self._is_attended = page, is_attended
         mode = self._mode = settings.get("input")
         wants_widgets = mode == "buttons" or (mode == "auto" and self._buttons_work is not False)
-        self._pump = (
-            Pump.of(kernel, page.catch_up, cell or frontend.cell_id()) if is_attended and wants_widgets else None
-        )
+        self._pump = Pump.of(kernel, page, cell or frontend.cell_id()) if is_attended and wants_widgets else None
         self._streaming: Streaming | None = None
         self._answered: AnswerBox | None = None
         self._ids: set[str] = set()
-        self._cards: dict[object, Card] = {}
-        """Every card shown. A message's card is stored under the message's id."""
+        self._shown_above = frozenset(shown)
+        self._cards: dict[str, list[Card]] = {message: [] for message in shown}
+        """Every card shown. A message's cards are stored under the message's id."""
+        self._chats: dict[str, ChatCards] = {}
+        self._activities = Activities()
+        self._reply_place: ReplyPlace | None = None
         self._next_draw = 0.0
         self._latest: Activity | None = None
         self._has_resumed = self._is_abandoned = False
@@ -90,19 +108,22 @@ class NotebookScreen:
 
     def show(self, notification: Notification) -> None:
         match notification:
-            case ChatStarted(log) if log.label and not (log.parent or log.silent):
-                self._add(cards.heading_card(log))
+            case ChatStarted(log, with_person):
+                if with_person and self._pump:
+                    self._open_reply_box(log)
+                if log.label and not (log.parent or log.silent):
+                    self._add(cards.heading_card(log))
             case StepFinished(log, Message() as message) if not (log.parent or log.silent):
                 self._page.outputs += message.source == "tool"  # it may have printed
-                self._add(cards.message_card(message), message.id)
+                self._add_message(log, message)
             case StepFinished(_, CallRecord(outcome=Answer(by="person"))):
                 self._hold_recording()
-            case MessageTakenBack(_, message) if message.id in self._cards:
-                self._page.remove(self._cards.pop(message.id))
-            case ChatEnded(log) if not is_silent(log) and log.depth == 1 and log.items:
-                self._add(cards.nested_card(log))
-            case ChatEnded(log) if not (log.parent or log.silent) and log.is_chat:
-                self._add(cards.footer_card(log))
+            case MessageTakenBack(log, message) if message.id in self._cards:
+                self._chat(log).take_back(message)
+                for card in self._cards.pop(message.id):
+                    self._page.remove(card)
+            case ChatEnded(log):
+                self._end(log)
             case Notice(text):
                 self._add(notice_card(text))
             case Resumed():
@@ -110,12 +131,39 @@ class NotebookScreen:
             case BatchEnded(logs):
                 self._add(cards.batch_card(logs))
 
-    def _add(self, card: Card, key: object = None) -> None:
-        if self._streaming:
-            self._streaming.view.value = ""
+    def _open_reply_box(self, log: ChatLog) -> ReplyPlace:
+        self._reply_place = self._page.panel().reply_place
+        self._reply_place.open(log)
+        return self._reply_place
+
+    def _chat(self, log: ChatLog) -> ChatCards:
+        return self._chats.get(log.id) or self._chats.setdefault(log.id, ChatCards(log))
+
+    def _add_message(self, log: ChatLog, message: Message) -> None:
+        if message.id not in self._shown_above:
+            self._cards.setdefault(message.id, [])
+            for about, card in self._chat(log).add(message):
+                self._add(card, about.id)
+
+    def _end(self, log: ChatLog) -> None:
+        for about, card in self._chats.pop(log.id).unanswered() if log.id in self._chats else ():
+            self._add(card, about.id)
+        is_new = log.depth == 1 and not all(message.id in self._shown_above for message in log.messages)
+        if is_new and not is_silent(log):
+            self._add(nested_card(log))
+        elif log.is_chat and not (log.parent or log.silent):
+            self._add(cards.footer_card(log))
+        if self._reply_place:
+            self._reply_place.close(log)
+
+    def _add(self, card: Card, message: str = "") -> None:
+        for chat in () if message else self._chats.values():
+            chat.interrupt()
         if not self._is_abandoned:
-            self._cards[key or object()] = card
+            self._cards.setdefault(message, []).append(card)
             self._page.add(card)
+        if self._streaming:
+            self._streaming.draw(())  # only now, or the page would shrink for a moment and lose its reader's place
 
     def refresh(self, activities: Sequence[Activity]) -> None:
         if self._pump:
@@ -130,19 +178,19 @@ class NotebookScreen:
         self._page.flush()
         visible = [one for one in activities if one.progress or (self._is_attended and not is_silent(one.log))]
         if visible:
-            self._draw(cards.activity_card(visible[:_MOST_STREAMS]))
+            self._draw(visible[:_MOST_STREAMS])
             self._next_draw = time.monotonic() + (REDRAW_SECONDS if self._is_attended else UNATTENDED_REDRAW_SECONDS)
 
-    def _draw(self, card: Card) -> None:
+    def _draw(self, activities: Sequence[Activity]) -> None:
         if not self._pump:
-            self._page.show_for_now(card)
+            self._page.show_for_now(self._activities.card(activities))
             return
         from agent_magics.display.live.controls import Streaming
 
         if not self._streaming:
             self._streaming = Streaming(self._ids)
-        self._streaming.view.value = card.html
-        self._page.show_for_now(self._streaming.box)
+        self._streaming.draw(self._activities.parts(activities))
+        self._page.show_for_now(self._streaming.controls)
 
     def ask(self, question: Question, log: ChatLog | None) -> Answer | None:
         if not self._is_attended:
@@ -152,8 +200,10 @@ class NotebookScreen:
         unseen = [cards.message_card(message) for message in to_be_seen(question, log, self._cards)]
         if unseen and log and log.parent:
             unseen.insert(0, cards.heading_card(log))
+        if question.about and not question.call and log and log.id in self._chats:
+            unseen += filter(None, [self._chats[log.id].waiting_calls(question.about)])
         try:
-            if self._pump and (answer := self._ask_by_buttons(self._pump, question, unseen)):
+            if self._pump and (answer := self._ask_by_buttons(self._pump, question, log, unseen)):
                 return answer
             self._page.show_for_now(Card.joined(unseen))
             self._page.outputs += 1
@@ -163,13 +213,14 @@ class NotebookScreen:
         self._page.start_anew()  # the typed line is an output too, and later cards belong below it
         return answer
 
-    def _ask_by_buttons(self, pump: Pump, question: Question, unseen: list[Card]) -> Answer | None:
+    def _ask_by_buttons(self, pump: Pump, question: Question, log: ChatLog | None, unseen: list[Card]) -> Answer | None:
         """Asks with widgets. None if the front end draws none, or doesn't tell a busy kernel about them."""
         from agent_magics.display.live.controls import AnswerBox
 
         cell = frontend.cell_key()
         draft = "" if question.choices or question.is_yes_or_no else self._drafts.pop(cell, "")
         above = [*unseen, cards.question_card(question)]
+        place = self._open_reply_box([*log.lineage()][-1]) if log else None
         controls = AnswerBox(
             self._ids,
             question,
@@ -178,15 +229,17 @@ class NotebookScreen:
             self._unsent_files.setdefault(cell, {}),
             can_add_cell=self._page.can_add_cell,
             can_start_over=self._has_resumed,
+            is_own_chat=bool(place and place.is_for(log)),
         )
         outcome: Answer | BaseException | None = None
         try:
             controls.probe._view_count = None if self._buttons_work else 0
-            self._page.show_for_now(controls.box)
+            self._page.show_for_now(controls.controls)
             if self._answered:
                 self._answered.close()
             self._answered = controls
-            outcome = self._outcome(pump, controls)
+            if outcome := self._outcome(pump, controls):
+                controls.acknowledge()
         finally:
             self._page.show_for_now(None)
             self._keep_unsent(controls, outcome, cell)
@@ -211,7 +264,10 @@ class NotebookScreen:
         if isinstance(outcome, StartOver):
             self._is_abandoned = True
             while self._cards:
-                self._page.remove(self._cards.popitem()[1])
+                for card in self._cards.popitem()[1]:
+                    self._page.remove(card)
+            if self._reply_place:
+                self._reply_place.start_over()
         if isinstance(outcome, Answer) and any(outcome.attached):
             del self._unsent_files[cell]
         sent = (outcome.text, outcome.code) if isinstance(outcome, Answer) else ()

@@ -3,25 +3,30 @@
 Each card is an ordinary output, so a saved notebook shows it. But JupyterLab hides a cell's outputs after the
 50th, buttons included. So when they run short, finished cards are folded into one output and the rest are reused.
 
-A page that is reloaded gets no more of a running cell's outputs, but it does get widgets. So the controls stay in one
-widget from first to last, and that widget also shows such a page the cards that it has missed.
+The controls stay in one widget, the panel, from first to last. In JupyterLab it is pinned to one output, which the
+page's script shows last, since a widget that moves is drawn anew. Elsewhere it moves below each new card.
+
+A page that is reloaded gets no more of a running cell's outputs, but it does get widgets. So the panel also shows such
+a page the cards that it has missed.
 """
 
 from __future__ import annotations
 
 import time
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, ClassVar, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 from IPython.display import display
 
 from agent_magics.core.ids import new_id
-from agent_magics.display.html import Card, notice_card
+from agent_magics.display import frontend
+from agent_magics.display.html import Card
 from agent_magics.display.live.pump import interrupt_postponed
 from agent_magics.storage import MIME_TYPE
 
 if TYPE_CHECKING:
     from agent_magics.display.live.panel import Panel
+    from agent_magics.display.live.reloading import Missed
 
 MOST_OUTPUTS = 38
 REPEAT_TYPE = "application/vnd.agent-magics.repeat+json"
@@ -31,10 +36,6 @@ Not in the metadata: when an update changes that, VS Code draws all of the cell'
 """
 PASSING_TYPE = "application/vnd.agent-magics.passing+json"
 """Marks an output that only tells of work under way, and is soon replaced."""
-NOT_SAVED = (
-    "The page was reloaded while this cell ran, so the notebook won't save the messages since then. "
-    "To keep them in it, run %agent_show in a new cell."
-)
 _BLANK = {"text/html": "", "text/plain": ""}
 _WIDGET_VIEW = "application/vnd.jupyter.widget-view+json"
 _MOST_CHARTS = 10
@@ -47,9 +48,6 @@ Output: TypeAlias = list[Card] | dict[str, Any]
 
 class Transcript:
     """The cards and controls in the outputs of one run of a cell."""
-
-    cut_off: ClassVar[Transcript | None] = None
-    """The latest transcript whose page was reloaded."""
 
     def __init__(self) -> None:
         self.outputs = 0
@@ -64,15 +62,18 @@ class Transcript:
         self._marked: dict[int, tuple[Card, Card]] = {}
         """Each card, with a copy that carries a marker for the page's script."""
         self._panel: Panel | None = None
-        self._is_catching_up = False
+        self._pinned_in: list[str] = []
+        """The outputs that hold the panel until the cell ends."""
+        self._missed: Missed | None = None
+        """Is there once the page has been reloaded."""
         self._recordings: list[dict[str, Any] | None] = []
         self._held_in, self._is_holding = "", False
 
     def add(self, card: Card) -> None:
-        marked = card._replace(html=f'<div data-agent-card="{new_id()}">{card.html}</div>')
+        marked = card.marked()
         self._marked[id(card)] = card, marked
         self._waiting.append(marked)
-        if self._panel and self._is_catching_up:
+        if self._panel and self._missed:
             self._panel.add(marked)
         if self._sent < _UNTHROTTLED or time.monotonic() > self._sent_at + _THROTTLE_SECONDS:
             self.flush()
@@ -110,18 +111,30 @@ class Transcript:
             if thing or not (self._passing and _WIDGET_VIEW in self._passing):
                 self._pass(thing and {**thing.bundle(), PASSING_TYPE: {}})
             return
-        from agent_magics.display.live.panel import Panel
+        self.panel().show_for_now(thing)
 
-        self._panel = self._panel or Panel("agent-magics-missed")
-        self._panel.show_for_now(thing)
-        view = {"version_major": 2, "version_minor": 0, "model_id": self._panel.box.model_id}
-        # By hand, since ipywidgets 7 drops `display_id` when it displays a widget.
-        self._pass({_WIDGET_VIEW: view, "text/plain": "A chat was under way here."})
+    def panel(self) -> Panel:
+        """Also shows it, if it isn't shown."""
+        from agent_magics.display.live.panel import Panel
+        from agent_magics.display.live.reloading import Missed
+
+        self._panel = self._panel or Panel(frontend.cell_key(), "agent-magics-missed")
+        if not frontend.is_jupyterlab():
+            self._pass(_view_of(self._panel))
+        elif not self._pinned_in:
+            self._pinned_in.append(new_id())
+            self.outputs += 1
+            self._display(_view_of(self._panel), display_id=self._pinned_in[0])
+        if not self._missed and Missed.of_this_page():
+            self.catch_up()
+        return self._panel
 
     def can_add_cell(self) -> bool:
-        return not self._is_catching_up
+        return not self._missed
 
-    def repeat_in(self, other: Transcript) -> None:
+    def show_again(self) -> None:
+        """Puts the cards and the recordings into the running cell."""
+        other = Transcript()
         for card, _ in self._marked.values():
             other.add(card)
         for recording in self._recordings or [None]:
@@ -129,11 +142,21 @@ class Transcript:
 
     def catch_up(self) -> None:
         """Shows a reloaded page the cards so far. Its script hides those that the saved notebook had already."""
-        if self._panel and self._is_catching_up:
+        from agent_magics.display.live.reloading import Missed
+
+        if self._panel and self._missed:
             self._panel.catch_up()
         elif self._panel:
-            self._is_catching_up, Transcript.cut_off = True, self
+            self._missed = Missed.add(self, self._panel)
             self._panel.start_with([marked for _, marked in self._marked.values()])
+
+    def show_in(self, request: dict[str, Any]) -> None:
+        """Shows the panel in a queued cell too, for a page that has it nowhere else."""
+        panel, kernel = self.panel(), frontend.kernel()
+        self.catch_up()
+        self._pinned_in.append(new_id())
+        content = {"data": _view_of(panel), "metadata": {}, "transient": {"display_id": self._pinned_in[-1]}}
+        kernel.session.send(kernel.iopub_socket, "display_data", content, request)
 
     def hold(self, recording: dict[str, Any]) -> None:
         """Keeps the recording of a call that is under way in an output that shows nothing, until `finish`."""
@@ -165,10 +188,12 @@ class Transcript:
 
     def leftovers(self) -> list[Panel]:
         """At the end of the cell, the widgets to close. A reloaded page keeps them, since it has nothing else."""
-        if self._panel and self._is_catching_up:
-            self._panel.add(notice_card(NOT_SAVED))
-            self._panel.box.remove_class("agent-magics-live")
-        return [self._panel] if self._panel and not self._is_catching_up else []
+        for output in self._pinned_in:
+            self._display(_BLANK, display_id=output, update=True)
+        if self._panel and self._missed:
+            self._panel.end()
+            self._missed.end_of_cell()
+        return [self._panel] if self._panel and not self._missed else []
 
     def _pass(self, bundle: dict[str, Any] | None) -> None:
         if bundle != self._passing:
@@ -213,6 +238,12 @@ class Transcript:
             display(bundle, raw=True, **options)
         finally:
             self.is_sending = False
+
+
+def _view_of(panel: Panel) -> dict[str, Any]:
+    """By hand, since ipywidgets 7 drops `display_id` when it displays a widget."""
+    view = {"version_major": 2, "version_minor": 0, "model_id": panel.box.model_id}
+    return {_WIDGET_VIEW: view, "text/plain": "A chat was under way here."}
 
 
 def _outputs_of(card: Card) -> list[Output]:

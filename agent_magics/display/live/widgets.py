@@ -11,11 +11,17 @@ import ipywidgets
 
 from agent_magics.display.html import Card
 
+_SCRIPTS = ("watching", "following", "reply_box", "keyboard", "controls", "accessibility", "reloading")
+_PAGE_FILES = ("style.css", *(f"{name}.js" for name in _SCRIPTS))
+
 
 @functools.cache
 def _script_and_style() -> str:
-    script, style = (files(__package__).joinpath(name).read_text("utf-8") for name in ("page.js", "page.css"))
-    return f"<style>{style}</style><script>{script}</script>"
+    """Runs once in a page. The style is copied to the page's head, since a reply box outlives the widgets."""
+    style, *scripts = (files(__package__).joinpath("page", name).read_text("utf-8") for name in _PAGE_FILES)
+    keep_style = 'document.head.append(document.getElementById("agent-magics-style").cloneNode(true));'
+    script = f"window.agentMagics ??= (() => {{\n{''.join(scripts)}{keep_style} return true; }})();"
+    return f'<style id="agent-magics-style">{style}</style><script>{script}</script>'
 
 
 def as_outputs(bundles: Sequence[dict[str, Any]]) -> tuple[dict[str, Any], ...]:
@@ -55,8 +61,8 @@ class WidgetSet:
         button.on_click(lambda _: action())
         return button
 
-    def quiet_button(self, label: str, action: Callable[[], object], **traits: Any) -> Any:
-        return self.button(label, action, "agent-magics-quiet", **traits)
+    def quiet_button(self, label: str, action: Callable[[], object], classes: str = "") -> Any:
+        return self.button(label, action, f"agent-magics-quiet {classes}")
 
     def text_box(self, label: str, value: str = "", classes: str = "", rows: int = 2, **traits: Any) -> Any:
         """A text area that sends its text on losing focus. Sent key by key, text is lost on a slow connection."""

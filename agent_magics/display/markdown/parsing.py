@@ -31,6 +31,10 @@ _INLINE = re.compile(
 _OPENING_LINE = re.compile(rf"^\$\$|\$\$$|^\\\[|\\\[$|^\\begin\{{{_ENVIRONMENTS}\}}")
 _LOOKS_LIKE_MATHS = re.compile(r"[\\^_=<>]|^\s*[A-Za-z]\s*$|\w\s*[+*/-]\s*\w\s*$")
 _AFTER_A_PRICE, _WORD = re.compile(r"\d[^\\^_=<>]*"), re.compile(r"\s[^\W\d]{2,}\s")
+_LINE_BREAK = re.compile(r"<br ?/?>\n?", re.I)
+_CODE_OR_MATHS = re.compile(r"`[^`\n]+`|(?<![\d\\])\$(?!\s)[^$`\n]+(?<!\s)\$(?!\d)|\\\([^`\n]{1,200}?\\\)")
+_BAR = "\x01"
+"""Stands for a bar that doesn't end a cell. No text holds it, since control characters are removed."""
 _LONGEST_FORMULA = 2000
 _SPARE_CELLS = 100
 
@@ -59,6 +63,7 @@ def parser(*, with_references: bool = True) -> MarkdownIt:
     markdown.disable(["image"] if with_references else ["image", "reference"])
     markdown.validateLink = lambda url: url.lower().startswith(("http://", "https://", "mailto:"))  # type: ignore[method-assign]
     markdown.inline.ruler.before("escape", "maths", _maths)
+    markdown.inline.ruler.before("html_inline", "line_break", _line_break)
     markdown.block.ruler.at("table", _table_while_filled, {"alt": ["paragraph"]})
     markdown.block.ruler.after("heading", "formula", _lines_of_a_formula, {"alt": ["paragraph"]})
     return markdown
@@ -100,6 +105,16 @@ def _maths(state: StateInline, silent: bool) -> bool:
     return True
 
 
+def _line_break(state: StateInline, silent: bool) -> bool:
+    """`<br>`, which is the only way to break a line in a table's cell."""
+    if not (found := _LINE_BREAK.match(state.src, state.pos, state.posMax)):
+        return False
+    if not silent:
+        state.push("hardbreak", "br", 0)
+    state.pos = found.end()
+    return True
+
+
 def _is_prose(found: re.Match[str]) -> bool:
     """Whether two dollar signs belong to prices, and what stands between them is no formula."""
     if found["spaced"]:
@@ -117,4 +132,30 @@ def _table_while_filled(state: StateBlock, start: int, end: int, silent: bool) -
         if (room := room + state.eMarks[last] - state.bMarks[last] + 2 - columns) < 0:
             break
         last += 1
-    return table(state, start, last, False)
+    source, first = state.src, len(state.tokens)
+    begin, end_of_rows = state.bMarks[start], state.eMarks[last - 1]
+    rows = source[begin:end_of_rows].split("\n")
+    width = _cell_count(rows[1])
+    state.src = source[:begin] + "\n".join(_with_bars_hidden(row, width) for row in rows) + source[end_of_rows:]
+    is_table, state.src = table(state, start, last, False), source
+    for token in state.tokens[first:]:
+        token.content = token.content.replace(_BAR, "|")
+    return is_table
+
+
+def _cell_count(row: str) -> int:
+    return len(re.split(r"(?<!\\)\|", row.strip("> \t").removeprefix("|").removesuffix("|")))
+
+
+def _with_bars_hidden(row: str, width: int) -> str:
+    """Hides the bars of formulas and code, where they would cut the row into too many cells.
+
+    In a formula, an escaped bar keeps its backslash, with which it is the double bar of a norm.
+    """
+    has_too_many = _cell_count(row) > width
+
+    def hidden(found: re.Match[str]) -> str:
+        text = found[0] if found[0].startswith("`") else found[0].replace("\\|", f"\\{_BAR}")
+        return re.sub(r"(?<!\\)\|", _BAR, text) if has_too_many else text
+
+    return _CODE_OR_MATHS.sub(hidden, row)

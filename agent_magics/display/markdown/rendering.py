@@ -84,6 +84,7 @@ def highlighted(code: str, language: str) -> str:
     except ClassNotFound:
         lexer = None
     inner = pygments.highlight(printable(code), lexer, _formatter()) if lexer else escape(code)
+    inner = re.sub(r'(?<=<span style=")color: (#\w+)', lambda found: html.ink(found[1]), inner)
     wrapping = "pre-wrap" if language.lower() in PYTHON | SHELL or (not language and is_python(code)) else "pre"
     return f'<pre style="{PRE};white-space:{wrapping}">{inner.rstrip()}</pre>'
 

@@ -1,4 +1,4 @@
-"""Text as Markdown that any viewer shows as a card does: with no raw HTML, no images and no accidental maths."""
+"""Text as Markdown that any viewer shows as a card does: with no HTML but <br>, no images and no accidental maths."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from agent_magics.display.html import printable
 from agent_magics.display.markdown.parsing import LONGEST_PARSED, parse, prose_and_code
 
 _MARKUP = re.compile(r"[\\`*\[\]<>$~|]|(?<![^\W_])_|_(?![^\W_])|&(?=#?\w+;)|!$|^[#+=-]|(?<=\d)[.)](?= |$)")
-_IN_MATHS = {"<": r"\lt ", "|": r"\vert ", "![": "! [", "](": "] (", "]:": "] :"}
+_IN_MATHS = {"<": r"\lt ", "\\|": r"\Vert ", "|": r"\vert ", "![": "! [", "](": "] (", "]:": "] :"}
 _ALIGNMENTS = {"text-align:left": ":--", "text-align:center": ":-:", "text-align:right": "--:"}
 _LINE_BREAK = "  \n"
 
@@ -87,7 +87,7 @@ def _inline(node: SyntaxTreeNode, *, in_table: bool = False) -> str:
         case "text":
             return literal(node.content)
         case "softbreak" | "hardbreak":
-            return _LINE_BREAK
+            return "<br>" if in_table else _LINE_BREAK
         case "em" | "strong" | "s":
             return f"{node.markup}{inner}{node.markup}"
         case "code_inline":
@@ -102,6 +102,6 @@ def _inline(node: SyntaxTreeNode, *, in_table: bool = False) -> str:
                 "$" if node.type == "maths_inline" else "$$",
             )
             for mark, harmless in _IN_MATHS.items():
-                latex = latex.replace(mark, harmless) if in_table or mark != "|" else latex
+                latex = latex.replace(mark, harmless) if in_table or "|" not in mark else latex
             return f"{dollars}{latex.rstrip()}{dollars}{' ' if dollars == '$$' and node.next_sibling else ''}"
     return inner

@@ -50,7 +50,11 @@ def answer(body):
     elif "tools" in body and messages[-1]["role"] != "tool":
         reply = call("look")
     elif "solve tasks" in messages[0]["content"]:
-        reply = {"text": python(f"open('log', 'a').write('{mark} ')\nprint(open('log').read())\nimport time\ntime.sleep(0.2)")}
+        reply = {
+            "text": python(
+                f"open('log', 'a').write('{mark} ')\nprint(open('log').read())\nimport time\ntime.sleep(0.2)"
+            )
+        }
     else:
         reply = {"text": f"Text {mark}"}
     return reply | {"delay": 0.01 + mark % 5 / 100}

@@ -66,6 +66,7 @@ def start(shared, app, request):
 
     yield run
     lab.page.wait_for_timeout(300)
+    print(lab.text_of_outputs())  # pytest shows it if the test has failed
     written = BUSY_KERNEL_RESTARTS.sub("", log.read_text()[logged:])
     lines = [line for line in written.splitlines() if line and not line.startswith(("[I ", " "))]
     complaints = [line for line in (*lab.page.complaints, *lines) if not JUPYTERS_OWN.search(line)]

@@ -25,8 +25,7 @@ def test_attached_files_go_with_the_next_reply(start, tmp_path):
     lab.page.wait_for_selector(".agent-magics-too-large")
     attach(lab, *(tmp_path / name for name in ("red.png", "list.txt", "bad.pdf")))
     lab.output("bad.pdf is damaged")
-    lab.reply_box().fill("What is this?")
-    lab.click("Send")
+    lab.send("What is this?")
     lab.await_question("It is red.")
     assert lab.server.seen().endswith(
         "What is this?\nThe picture red.png:\n<picture>\nContext: \nThe file list.txt:\nBuy milk."
@@ -40,7 +39,7 @@ def test_a_call_is_declined_with_a_reason_and_then_edited(start):
     lab = start(
         [call("send", to="ann"), call("send", to="bob"), "Done."], MAIL, "%%initiate_chat idle bot --max-turns 1\nGo."
     )
-    lab.page.get_by_placeholder("To decline").fill("yes")
+    lab.page.get_by_placeholder("To decline").locator("visible=true").fill("yes")
     lab.click("Decline")
     lab.button("Edit arguments").click()
     lab.page.get_by_label("Arguments").fill('{"to": ')

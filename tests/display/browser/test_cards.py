@@ -9,11 +9,6 @@ from tests.support.server import call
 pytestmark = pytest.mark.xdist_group("cards")
 
 
-def reply_with(lab, text):
-    lab.page.get_by_placeholder("Your reply").press_sequentially(text)
-    lab.click("Send")
-
-
 def test_typed_text_outlives_any_button(start):
     lab = start(
         [python("print('old')"), "A pie."],
@@ -21,7 +16,8 @@ def test_typed_text_outlives_any_button(start):
         "print('said:', last_chat.messages[2].content)",
     )
     for text, label in (("No, a pie chart", "Run code"), ("Half a thought", "End chat")):
-        lab.page.get_by_placeholder("Your reply").press_sequentially(text)
+        lab.await_question("")
+        lab.page.keyboard.type(text)
         lab.click(label)
     assert lab.output("said: No, a pie chart").is_visible() and lab.output("Half a thought").is_visible()
 
@@ -35,7 +31,7 @@ def test_buttons_under_run_all_and_the_saved_notebook_without_a_kernel(start):
         "%%initiate_chat idle bot\nAgain.",
         "print('next cell:', first.stop_reason, last_chat.stop_reason)",
     )
-    reply_with(lab, "Typed by hand.")
+    lab.send("Typed by hand.")
     lab.click("Run code")
     with lab.page.expect_download() as download:
         lab.page.locator(".jp-OutputArea").get_by_role("link", name="a.csv").click()
@@ -134,8 +130,8 @@ def test_what_was_typed_ahead_stays_when_the_chat_is_stopped(start):
     lab.output("Half a")
     lab.page.keyboard.type("my next thought")
     lab.click("Stop")
-    assert lab.page.get_by_role("status").get_by_text("my next thought").is_visible()
     lab.output("(interrupted)")
+    assert lab.reply_box().input_value() == "my next thought"
     lab.run_cell(1)
     lab.await_question("reply")
     assert lab.reply_box().input_value() == "my next thought"

@@ -25,7 +25,7 @@ def test_five_turns_with_no_mouse(start):
     lab.await_question("Four.")
     lab.press_by_keyboard("Continue")
     lab.await_question("Five.")
-    assert lab.page.get_by_label("Reply as me to bot").is_visible()
+    assert lab.page.get_by_role("textbox", name="Reply as me to bot").is_visible()
     lab.press_by_keyboard("End chat")
     lab.output(r"answers: ['dd x cuts no cell', 'a\nbc', '', '', 'exit']")
     assert lab.output("42").is_visible() and len(lab.sources()) == 3

@@ -41,9 +41,9 @@ def test_a_saved_notebook_gets_its_buttons_and_the_messages_since(start, is_stre
     lab.page.keyboard.type("!\n")
     lab.await_question("me → bot\n!" if is_streaming else "Half a thought!")
     lab.click("End chat")
-    lab.output("%agent_show")
-    lab.run_new_cell("%agent_show")
-    lab.page.locator(".jp-Notebook:visible .jp-Cell").nth(2).get_by_text("You ended the chat").wait_for()
+    lab.page.locator(".agent-magics-panel").wait_for(state="detached")
+    lab.output("You ended the chat")
+    lab.wait_for_kernel("idle")
     lab.save()
     assert [message.content for message in agent_magics.load(lab.path)[0].messages][:6] == WHOLE
 
