@@ -70,6 +70,8 @@ def chromium_page(executable, height=1300):
         browser = playwright.chromium.launch(executable_path=executable, args=FLAGS)
         page = browser.new_page(viewport={"width": 1100, "height": height})
         page.set_default_timeout(int(os.environ.get("BT", 120_000)))
+        page.context.grant_permissions(["clipboard-read", "clipboard-write"])
+        page.devtools = page.context.new_cdp_session(page)
         page.outside_requests, page.complaints = [], []
         page.on("console", lambda said: said.type in ("error", "warning") and page.complaints.append(said.text))
         page.on("pageerror", lambda error: page.complaints.append(str(error)))
@@ -178,6 +180,32 @@ class Lab:
                 return question.wasAwaited = !question.dataset.answered && outputs.innerText.includes(text);
             }""",
             arg=text,
+        )
+
+    def compose(self, steps, result):
+        """Types as a dead key or an input method does."""
+        for text in steps:
+            self.page.devtools.send(
+                "Input.imeSetComposition", {"text": text, "selectionStart": len(text), "selectionEnd": len(text)}
+            )
+            self.page.wait_for_timeout(30)
+        self.page.devtools.send("Input.insertText", {"text": result})
+
+    def paste(self, text):
+        self.page.evaluate("text => navigator.clipboard.writeText(text)", text)
+        self.page.keyboard.press("Control+v")
+
+    def scroller(self):
+        return self.page.locator(".jp-Notebook:visible .jp-WindowedPanel-outer")
+
+    def await_in_view(self, locator):
+        self.page.wait_for_function(
+            """element => {
+                const own = element.getBoundingClientRect();
+                const view = element.closest(".jp-WindowedPanel-outer").getBoundingClientRect();
+                return own.top >= view.top && own.bottom <= view.bottom;
+            }""",
+            arg=locator.element_handle(),
         )
 
     def press_by_keyboard(self, label, stays=False):

@@ -55,6 +55,20 @@ def error(status, message="scripted failure", headers=None, **fields):
     return {"status": status, "body": {"error": {"message": message, **fields}}, "headers": headers or {}}
 
 
+class Gate(threading.Event):
+    """Holds a streamed reply back before a word, until it is set."""
+
+    def __init__(self, word):
+        super().__init__()
+        self.word = word
+
+
+def gated(text, **more):
+    """A reply that stops before its last word, and the function that lets it go on."""
+    gate = Gate(text.split()[-1])
+    return {"text": text, "gate": gate, **more}, gate.set
+
+
 class Handler(BaseHTTPRequestHandler):
     protocol_version = "HTTP/1.1"
     disable_nagle_algorithm = True
@@ -93,6 +107,9 @@ class Handler(BaseHTTPRequestHandler):
         self.send_header("Transfer-Encoding", "chunked")
         self.end_headers()
         for event in self.server.events(body, reply):
+            if "gate" in reply and reply["gate"].word in event:
+                self.wfile.flush()
+                reply["gate"].wait(120)
             self.send_event(event)
             if reply.get("pause"):
                 self.wfile.flush()

@@ -26,7 +26,8 @@ def as_notebook(logs: Sequence[ChatLog], set_up: Sequence[str]) -> str:
 
     sources = [(False, WARNING), *((True, source) for source in set_up)]
     for is_code, same in groupby((part for log in logs for part in _parts(log)), lambda part: isinstance(part, _Code)):
-        sources += [(True, str(code)) for code in same] if is_code else [(False, "\n\n".join(filter(None, same)))]
+        texts = [str(part) for part in same if part]
+        sources += [(True, code) for code in texts] if is_code else [(False, "\n\n".join(texts))]
     cells = [new_code_cell(source) if is_code else new_markdown_cell(source) for is_code, source in sources]
     kernel = {"name": "python3", "display_name": "Python 3", "language": "python"}
     metadata = {"kernelspec": kernel, "agent_magics": {"exported": _digest(cells)}}

@@ -76,13 +76,14 @@ class AnswerBox(WidgetSet):
             hint = "To decline with a reason, type it here" if question.call else hint
             self._text = self.text_box(printable(question.prompt), draft, classes, placeholder=hint)
             self._attaching = None if question.call else Attaching(self, files)
-        self._editing, self._drawer = self.column(), self.column(classes="agent-magics-last")
+        self._editing, self._drawer = self.column(), self.column()
         self._ends = "agent-magics-ends" if is_own_chat else ""
         self.probe = self.row(self._choices())
         """Detects widget support: a front end raises this row's `_view_count` once it has drawn it."""
         steering = self._steering(can_start_over and not question.is_yes_or_no)
         parts = [self._text, self._attaching and self._attaching.shelf, self.probe, self.row(steering), self._drawer]
         kind = "approval" if question.call else "takes-early" if is_own_chat and not self._is_approval else "turn"
+        kind = kind if self._text else "without-text"
         self.controls = Controls(
             self.column([*map(self.card, above[:-1]), self._editing, self.html(above[-1].html, "agent-magics-asked")]),
             self.column([*filter(None, parts)], f"agent-magics-question agent-magics-{kind}"),

@@ -55,13 +55,14 @@ def start(shared, app, request):
     lab.page.complaints.clear()
     lab.page.outside_requests.clear()
 
-    def run(replies, *cells):
+    def run(replies, *cells, runs_all=True):
         lab.server.script.clear()
         lab.server.requests.clear()
         lab.server.say(*replies)
         lab.path = write_notebook(folder / f"{re.sub(r'[^a-zA-Z0-9]', '_', request.node.name)}.ipynb", AGENTS, *cells)
         lab.open_in(app, lab.path.name)
-        lab.run_all()
+        if runs_all:
+            lab.run_all()
         return lab
 
     yield run

@@ -31,38 +31,59 @@ def test_five_turns_with_no_mouse(start):
     assert lab.output("42").is_visible() and len(lab.sources()) == 3
 
 
-def test_what_is_typed_while_the_model_writes_is_in_the_next_box(start):
-    lab = start(["One.", {"text": "Two, and slowly.", "pause": 0.6}], TALK, REPORT)
-    lab.await_question("One.")
-    lab.page.keyboard.type("First\n")
-    lab.output("Two,")
-    lab.page.keyboard.type("xdd ")
-    lab.await_question("slowly.")
-    lab.page.keyboard.type("ahead\n")
-    lab.await_question("reply")
-    lab.press_by_keyboard("End chat")
-    lab.output("answers: ['First', 'xdd ahead', 'exit']")
-
-
 def test_the_box_leaves_the_focus_to_someone_who_is_typing_elsewhere(start):
-    lab = start([{"text": "One, two, three.", "pause": 0.7}], TALK, "x = ")
-    lab.output("One,")
+    lab = start(["One."], "import os, time\nwhile not os.path.exists('go on'): time.sleep(0.05)", TALK, "x = ")
     lab.page.locator(".jp-Notebook:visible .cm-content").last.click()
     lab.page.keyboard.press("End")
-    lab.reply_box().wait_for()
-    lab.page.wait_for_timeout(800)
+    lab.path.with_name("go on").touch()
+    lab.button("End chat").wait_for()
     lab.page.keyboard.type("12")
-    assert lab.sources()[-1] == "x = 12" and lab.reply_box().input_value() == ""
+    assert lab.sources()[-1] == "x = 12"
+    assert lab.reply_box().input_value() == ""
     lab.click("End chat")
+
+
+@in_both_apps
+def test_saving_leaving_and_running_the_next_cell_by_keyboard(start):
+    lab = start(["One."], TALK, "print('next', 'cell')", runs_all=False)
+    keyboard = lab.page.keyboard
+    lab.run_cell(0)
+    lab.output("no model")
+    lab.run_cell(1)
+    lab.await_question("One.")
+    keyboard.press("Control+s")
+    lab.page.wait_for_function("!panel.model.dirty")
+    assert "One." in lab.path.read_text()
+    assert lab.has_keyboard()
+    keyboard.press("Escape")
+    keyboard.press("b")  # a command again, which adds a cell
+    lab.page.wait_for_function("panel.model.cells.length == 4")
+    keyboard.press("z")
+    lab.page.wait_for_function("panel.model.cells.length == 3")
+    lab.reply_box().click()
+    lab.press_by_keyboard("End chat")
+    keyboard.press("Shift+Enter")
+    assert lab.output("next cell").is_visible()
+
+
+def test_stop_by_keyboard_keeps_the_box_until_the_person_leaves_it(start):
+    lab = start([{"text": "Half a ", "then": "stall"}], TALK, "runs = globals().get('runs', 0) + 1\nprint('run', runs)")
+    lab.output("Half a")
+    lab.await_box()
+    lab.press_by_keyboard("Stop")
+    lab.output("run 1")
+    lab.page.get_by_text("This chat has ended").wait_for()
+    assert lab.has_keyboard()
+    lab.page.keyboard.press("Shift+Enter")
+    lab.output("run 2")
+    lab.page.locator(".agent-magics-box").wait_for(state="detached")
 
 
 def test_under_run_all_a_question_below_the_fold_scrolls_into_view(start):
     tall = "\n".join(f"# line {number}" for number in range(70))
     lab = start(["One."], tall, tall, TALK, tall, tall, tall)
     lab.await_question("One.")
-    lab.page.wait_for_timeout(1000)
-    box = lab.button("End chat").bounding_box()
-    assert 0 < box["y"] < lab.page.viewport_size["height"] - box["height"]
+    lab.await_in_view(lab.button("End chat"))
     lab.click("End chat")
 
 

@@ -2,7 +2,8 @@ import pytest
 
 import agent_magics
 from tests.support.browser import in_both_apps
-from tests.support.chats import python
+from tests.support.chats import python, said
+from tests.support.kernel import WIDGET
 
 pytestmark = pytest.mark.xdist_group("reload")
 TALK = "%%initiate_chat me bot\nGo."
@@ -46,6 +47,8 @@ def test_a_saved_notebook_gets_its_buttons_and_the_messages_since(start, is_stre
     lab.wait_for_kernel("idle")
     lab.save()
     assert [message.content for message in agent_magics.load(lab.path)[0].messages][:6] == WHOLE
+    assert WIDGET not in lab.path.read_text()
+    assert [lab.text_of_outputs().count(text) for text in WHOLE[:-1]] == [1] * 5
 
 
 @pytest.mark.parametrize("is_streaming", [False, True])
@@ -96,3 +99,58 @@ def test_a_message_that_was_taken_back_stays_gone_and_an_edit_comes_back(start):
     lab.await_question("Done.")
     assert "Code output: \nmine" in lab.server.seen()
     lab.click("End chat")
+
+
+def test_two_chats_under_run_all_are_both_answered_and_kept(start):
+    lab = start(["One.", "Other one."], TALK, "%%initiate_chat me bot\nSecond chat.")
+    lab.await_question("One.")
+    lab.save()
+    lab.reload()
+    lab.await_question("One.")
+    lab.click("End chat")
+    lab.await_question("Other one.")
+    lab.page.keyboard.type("Typed.\n")
+    lab.await_question("reply")
+    lab.click("End chat")
+    lab.page.wait_for_function("!document.querySelector('.agent-magics-panel')")
+    lab.output("Typed.")
+    lab.wait_for_kernel("idle")
+    lab.save()
+    assert [said(chat)[:3] for chat in agent_magics.load(lab.path)] == [
+        ["Go.", "One."],
+        ["Second chat.", "Other one.", "Typed."],
+    ]
+    assert WIDGET not in lab.path.read_text()
+    assert len(lab.server.requests) == 3
+
+
+def test_a_cell_with_other_outputs_is_replaced_only_at_a_click_and_its_code_does_not_run_again(start):
+    lab = start(["One."], "runs = globals().get('runs', 0) + 1\nprint('Mine.')\nme.initiate_chat(bot, message='Go.')")
+    lab.await_question("One.")
+    lab.save()
+    lab.reload()
+    lab.await_question("One.")
+    lab.click("End chat")
+    lab.button("Keep it in this cell").wait_for()
+    lab.page.wait_for_timeout(500)
+    assert lab.output("Mine.").is_visible()
+    lab.click("Keep it in this cell")
+    lab.page.locator(".agent-magics-panel").wait_for(state="detached")
+    lab.output("You ended the chat")
+    lab.run_new_cell("print('runs:', runs)")
+    assert lab.output("runs: 1").is_visible()
+
+
+def test_agent_show_brings_up_a_chat_that_waits_unseen(start):
+    lab = start(["One."], TALK)
+    lab.await_question("One.")
+    lab.reload()
+    lab.run_new_cell("%agent_show")
+    lab.await_question("One.")
+    lab.click("End chat")
+    lab.page.locator(".agent-magics-panel").wait_for(state="detached")
+    lab.output("You ended the chat")
+    lab.wait_for_kernel("idle")
+    lab.save()
+    assert said(agent_magics.load(lab.path)[0]) == ["Go.", "One."]
+    assert WIDGET not in lab.path.read_text()

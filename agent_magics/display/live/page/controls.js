@@ -66,7 +66,7 @@ watchers.push(() => {
   all("edit").forEach(reopenEditor);
   for (const problem of all("problem").filter(isNewControl)) delete problem.closest(".agent-magics-question").dataset.answered;
   for (const question of all("question")) { // one that has no box takes the focus itself, so that Tab finds its buttons
-    if (all("last", question).length && isNewControl(question) && !boxOf(question) && !isTypingOutside(question)) {
+    if (isDrawn(question) && isNewControl(question) && !boxOf(question) && !isTypingOutside(question)) {
       question.tabIndex = -1;
       question.focus({ preventScroll: true });
       follow(cellOf(question));

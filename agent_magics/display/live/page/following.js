@@ -31,6 +31,9 @@ class View {
     if (moved > 1) this.isFollowing = this.isFootInView(NEAR) || this.isFootInView(NEAR, this.last.overhang - moved);
     const hasShrunkAway = this.overhang < this.last.overhang - moved - 1 && this.overhang < -0.75 * this.scroller.clientHeight;
     if (this.isFollowing && (this.overhang > 1 || hasShrunkAway) && !isTypingOutside(this.cell)) this.scroller.scrollTop += this.overhang;
+    // Notebook 7 puts long outputs into a scrolling box once the chat has ended.
+    const outputs = this.cell.querySelector(".jp-OutputArea");
+    if (this.isFollowing && outputs) outputs.scrollTop = outputs.scrollHeight;
     this.remember();
   }
 

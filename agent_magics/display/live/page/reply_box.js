@@ -4,6 +4,12 @@ const boxes = new Map();
 const PAUSE_MS = 1500;
 const MS_TO_MOVE = 300; // outside JupyterLab, the place vanishes for a moment at each new card
 
+// A question's widgets appear one by one.
+function isDrawn(question) {
+  const parts = question.matches(".agent-magics-without-text") ? ["exit"] : ["exit", "send", "reply textarea"];
+  return parts.every((part) => question.querySelector(`.agent-magics-${part}`));
+}
+
 class ReplyBox {
   waiting = []; // texts that were sent before there was a question for them
   sending = null; // the text that the kernel has not yet taken, with its question
@@ -65,7 +71,7 @@ class ReplyBox {
     if (this.place && !this.cell.contains(this.place)) this.stayBehind();
     if (this.sending?.question.matches(".agent-magics-taken")) this.change(() => (this.sending = null));
     else if (this.sending && !this.cell.contains(this.sending.question)) this.takeBack(this.sending.text, "sending");
-    const question = (this.place && all("question", this.panel).findLast((one) => all("last", one).length)) ?? null;
+    const question = (this.place && all("question", this.panel).findLast(isDrawn)) || null;
     if (question !== this.question) this.meet(question);
     if (this.waiting.length && this.canAnswer && question.matches(".agent-magics-takes-early")) {
       this.answer(this.waiting.shift(), all("send", question)[0]);
