@@ -9,11 +9,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
-from agent_magics import ModelError, load
+from agent_magics import ChatResults, ModelError, load
 from agent_magics.display.markdown import rendering, rewriting
 from tests.support.chats import python
 from tests.support.patterns import play
-from tests.support.server import error
+from tests.support.server import call, error
 
 VIEWER = MarkdownIt("commonmark").enable(["table", "strikethrough"])
 PIECES = [
@@ -76,3 +76,42 @@ def test_declined_code_is_no_cell_and_missing_data_is_named(cell, server):
     assert note.startswith("#") and "--share sales" in note and "no such thing" in "".join(cells_of(loaded, "markdown"))
     server.say(python("print('asked for')"))
     assert cells_of(cell("%%initiate_chat writer --answer exit\nWrite."), "code") == ["print('asked for')"]
+
+
+@pytest.mark.parametrize(
+    ("row", "cells"),
+    [
+        (r"| $\|x\|$ | kept |", ["‖x‖", "kept"]),
+        ("| $|x|$ | `a|b` |", ["|x|", "a|b"]),
+        (r"| \(P(a|b)\) | one<br/>two |", ["P(a|b)", "one<br />\ntwo"]),
+        ("| $5 |6$ |", ["$5", "6$"]),
+    ],
+)
+def test_bars_and_line_breaks_in_a_table_lose_no_cell(row, cells):
+    for text in (table := f"| a | b |\n|---|---|\n{row}", rewriting.rewritten(table)):
+        found = re.findall("<td[^>]*>(.*?)</td>", rendering.render(text), re.S)
+        drawn = [re.sub(r'<span style="display:var\(--agent-maths-source.*', "", cell) for cell in found]
+        assert [html.unescape(re.sub("<(?!br)[^>]*>", "", cell)) for cell in drawn] == cells
+
+
+def test_a_notebook_has_every_message_around_the_code_that_worked(cell, server):
+    cell("%agent ann\n%agent bob\n%agent runner --no-model --code")
+    server.say(f"Try:\n{python('1 / 0')}", "Hm.", f"Before.\n{python('print(6 * 7)')}\nAfter.", "Fine.")
+    chat = cell("%%initiate_chat runner ann bob --max-turns 3\nGo.")
+    assert cells_of(chat, "code") == ["print(6 * 7)"]
+    _, before, after = cells_of(chat, "markdown")
+    assert re.search("Go.*Try:.*failed.*1 / 0.*Hm.*ZeroDivisionError.*Before", before, re.S)
+    assert re.search("After.*Fine.*42", after, re.S)
+
+
+def test_a_continued_chat_is_exported_with_its_earlier_turns(cell, server):
+    cell("def look(): return 'a tree'\n%agent bot --tools look\n%agent runner --no-model --code --stateful")
+    server.say(call("look"), python("x = 6"), "Set.", python("print(x * 7)"), "Done.")
+    first = cell("%%initiate_chat runner bot --max-turns 2\nDefine it.")
+    chat = cell("%%initiate_chat runner bot --max-turns 2 --continue --to-cell\nUse it.")
+    assert cell.shell.rl_next_input.split("\n\n")[1:] == ["x = 6", "print(x * 7)"]
+    for same in (chat, load(chat.save("chat.json"))[0], ChatResults([first, chat])):
+        for suffix in ("md", "html", "ipynb"):
+            text = same.save(f"chat.{suffix}").read_text()
+            assert re.search("Define it.*a tree.*Set\\..*Use it.*Done", text, re.S)
+            assert text.count("Define it") == 1

@@ -99,3 +99,10 @@ def test_it_opens_sequences_batches_and_loaded_chats(cell, source):
         named(widget, "Chat")[0].value = 1
         named(widget, "Retry")[1].click()
         assert "On b." in text_of(widget) and len(chats[1].forks) == 1 and cell.ns["last_chat"] is results
+
+
+def test_retry_on_the_result_of_an_agent_as_a_tool_asks_that_agent_again(cell, server):
+    cell("%agent me --no-model\n%agent expert\n%agent bot --tools expert")
+    server.say(call("expert", task="Advise."), "Old advice.", "Done.", "New advice.", "Done again.")
+    chat = cell("%%initiate_chat me bot --max-turns 1\nGo.")
+    assert said(chat.fork(4))[3:] == ["New advice.", "New advice.", "Done again."]

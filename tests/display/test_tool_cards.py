@@ -7,10 +7,11 @@ import re
 
 import pytest
 
-from agent_magics import ModelError
+from agent_magics import ModelError, load
 from agent_magics.core.events import Question
 from agent_magics.core.parts import ToolCall
 from agent_magics.display import cards
+from agent_magics.display.chat_cards import item_cards
 from agent_magics.display.html import colour
 from tests.support.server import call, error
 
@@ -59,3 +60,34 @@ def test_a_chat_that_stops_after_a_tool_call_has_no_summary_card(cell, server):
     with pytest.raises(ModelError):
         cell(TALK)
     assert "Summary" not in text_of(cards.footer_card(cell.ns["last_chat"].log))
+
+
+def lines_of(chat):
+    summaries = re.findall("<summary.*?</summary>", "".join(card.html for card in item_cards(chat.log)), re.S)
+    return [html.unescape(re.sub("<[^>]*>", "", summary)) for summary in summaries]
+
+
+def test_each_call_is_a_line_with_its_arguments_its_outcome_and_its_own_time(cell, server, person):
+    cell("import time\ndef divide(by: int): time.sleep(0.3 * by); return 1 / by\ndef send(): pass")
+    cell("%agent me --no-model\n%agent bot --tools divide,send --confirm send")
+    server.say({"calls": [*call("divide", by=1)["calls"], *call("divide", by=0)["calls"]]}, call("send"), "Done.")
+    person.append("n")
+    chat = cell(TALK)
+    for same in (chat, load(chat.save("chat.json"))[0]):
+        works, fails, declined = lines_of(same)
+        seconds = [f"{record.seconds:.2f} s" for record in same.log.call_records if record.kind == "tool"]
+        assert works == f"✓ divide by: 1 returned 1.0 {seconds[0]}"
+        assert fails == f"✗ divide by: 0 failed ZeroDivisionError: division by zero {seconds[1]}"
+        assert declined == "⊘ send declined"
+    assert "".join(map(text_of, item_cards(chat.log))).count("calls tools") == 1
+
+
+@pytest.mark.parametrize(("answer", "line"), [("exit", "– f not run"), ("Not now.", "⊘ f declined")])
+def test_a_call_that_the_person_does_not_run_says_so(cell, server, person, answer, line):
+    cell("%agent me --user\n%agent bot\nimport agent_magics")
+    cell("agent_magics.register_function(lambda: 'ok', caller=bot, executor=me, name='f')")
+    server.say(call("f") | {"text": "I will look."})
+    person.append(answer)
+    chat = cell("%%initiate_chat me bot\nGo.")
+    assert lines_of(chat) == [line]
+    assert "".join(map(text_of, item_cards(chat.log))).count("I will look.") == 1

@@ -228,7 +228,7 @@ _ALL = [
         "[KEY=VALUE ...]",
         "Changes settings. Alone, shows them, the model in use and what the sandbox guarantees.",
     ),
-    Magic("agent_show", "config", "", "After a reload of the page, puts the messages that it missed into this cell."),
+    Magic("agent_show", "config", "", "After a reload of the page, shows here the chat that it missed."),
     Magic(
         "agent_replay",
         "config",
