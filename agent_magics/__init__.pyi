@@ -1,5 +1,6 @@
 from . import coding as coding
 from .api.agent import Agent as Agent
+from .api.capture.switch import capture as capture
 from .api.described_chats import a_initiate_chats as a_initiate_chats
 from .api.described_chats import initiate_chats as initiate_chats
 from .api.experiments.from_python import run_experiment as run_experiment

@@ -50,9 +50,13 @@ def replay(path: str | os.PathLike[str] | None, edition: int = 1) -> Replay | No
         edition: For a lesson that is opened without its recording, which edition of the course it is of.
     """
     source, _session.is_replay_chosen = os.fspath(path or "off"), True
-    if source == "off":
-        _session.replay = None
-        return None
+    _session.replay = None if source == "off" else _read_replay(source, edition)
+    if _session.capture:
+        _session.capture.refresh_placeholders()
+    return _session.replay
+
+
+def _read_replay(source: str, edition: int) -> Replay:
     from agent_magics.storage.reading import read
     from agent_magics.storage.replay import Replay
 
@@ -63,8 +67,7 @@ def replay(path: str | os.PathLike[str] | None, edition: int = 1) -> Replay | No
             f"There is no file “{source}”, and the package's own is for another edition of this lesson. "
             "To get today's lessons, run: agent-magics lessons my-lessons."
         )
-    _session.replay = Replay(source, read(lessons_folder() / source if is_bundled else source))
-    return _session.replay
+    return Replay(source, read(lessons_folder() / source if is_bundled else source))
 
 
 def current_replay() -> Replay | None:

@@ -77,7 +77,7 @@ def run_fork(context: RunContext, fork: Fork, started: Callable[[Conversation], 
     cutter = _Cutter(
         fork.replacement, [*turn_order_for(chat).participants, *context.run.known_agents()], is_loaded=not checkpoint
     )
-    fork = fork if fork.replacement else replace(fork, cut=_origin_of(fork.original, fork.cut))
+    fork = fork if fork.replacement else replace(fork, cut=origin_of(fork.original, fork.cut))
     log = cutter.cut(fork.original, fork.cut, None)
     log.fork_of = fork.original.id, fork.cut
     copies = StateCopies(context.branch.copies)
@@ -108,19 +108,17 @@ def run_fork(context: RunContext, fork: Fork, started: Callable[[Conversation], 
         conversation.run(inner)
 
 
-def _origin_of(log: ChatLog, number: int) -> int:
+def origin_of(log: ChatLog, number: int) -> int:
     """The message to regenerate for that one. A nested chat's result only repeats what was last written in there."""
     place, before = _step_at(log, number)
     if isinstance(step := log.steps[place], ChatLog):
-        return before + _origin_of(step, number - before)
-    earlier = [one for one in log.steps[:place] if isinstance(one, Message | ChatLog)][-1:]
-    for nested in (one for one in earlier if isinstance(one, ChatLog)):
-        is_reflected = nested.setup and nested.setup.summary_method == "reflect"
-        is_repeat = isinstance(step, Message) and step.source in ("nested", "tool") and not is_reflected
-        written = [back for back, message in enumerate(reversed(nested.messages), 1) if message.source == "model"]
-        if is_repeat and written:
-            return number - written[0]
-    return number
+        return before + origin_of(step, number - before)
+    nested = next((one for one in reversed(log.steps[:place]) if isinstance(one, Message | ChatLog)), None)
+    if not (isinstance(nested, ChatLog) and isinstance(step, Message) and step.source in ("nested", "tool")):
+        return number
+    if nested.setup and nested.setup.summary_method == "reflect":
+        return number
+    return number - next((back for back, one in enumerate(reversed(nested.messages), 1) if one.source == "model"), 0)
 
 
 def _still_to_do(

@@ -17,7 +17,8 @@ def chat_like(log: ChatLog, agents: Sequence[BaseAgent], notice: Callable[[str],
     """The chat that the log is of. The person, and a manager that a magic supplied, are supplied again."""
     setup = log.setup
     if setup is None:
-        raise UsageError(f"This is one reply of {log.title}, and no chat that could go on. Fork a chat.")
+        what = "These are another library's calls" if log.is_chat else f"This is one reply of {log.title}"
+        raise UsageError(f"{what}, and no chat that could go on. Fork a chat of this package's agents.")
     found = {name: _named(name, agents) for name in setup.members if name != YOU or _namesakes(name, agents)}
     if YOU in setup.members and YOU not in found:
         found[YOU] = _person_for(list(found.values()))

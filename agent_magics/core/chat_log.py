@@ -29,6 +29,7 @@ CallKind: TypeAlias = Literal[
     "pick",
     "tool",
     "guard",
+    "service",  # another library's request to a search service, or for embeddings
     "discarded",  # a reply that was paid for, and then taken back by Retry
     "side_call",  # only the usage of a guard's or a search's model call, or of an attempt that broke off
     "tool_start",
@@ -39,6 +40,7 @@ MARKERS = ("tool_start", "code_start", "replay_end")
 """Call kinds with no outcome. A start with no result after it shows that the tool or the code was cut short."""
 AnsweredBy: TypeAlias = Literal["person", "ahead", "recorded", "chance"]
 StopReason: TypeAlias = Literal[
+    "finished",  # a cell whose calls were captured has ended
     "max_turns",
     "stop_message",
     "reply_limit",
@@ -55,6 +57,8 @@ TRANSCRIPT = ""
 """The owner name of a group's whole transcript. Every other history is stored under its agent's name."""
 AS_TOOL = "Agent as a tool"
 """The label of a nested chat in which one agent has given another a task."""
+BRANCH = "Parallel branch"
+"""The label of the nested log of a captured conversation that ran beside others."""
 CHECKS = "Checks"
 """The label of the nested log that holds the calls of a chat's checks. What is said there is no part of the chat."""
 

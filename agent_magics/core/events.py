@@ -105,6 +105,8 @@ class Activity:
     log: ChatLog | None = None
     pieces: list[str] = field(default_factory=list)
     """The text streamed so far. Each attempt starts a new list."""
+    thoughts: list[str] = field(default_factory=list)
+    """The same for the model's reasoning."""
     printed: str = ""
     """What a running block has printed so far."""
     progress: tuple[int, int] | None = None

@@ -57,8 +57,10 @@ def without_assigned_keys(text: str) -> str:
 
 def without_unfinished_key(text: str) -> str:
     """Holds back an assigned value at the end of text that is still growing, since it may become a key."""
-    last = [*_ASSIGNED.finditer(text, text.rfind("\n") + 1)][-1:]
-    return next((text[: found.start(found.lastgroup or 0)] for found in last if found.end() == len(text)), text)
+    for found in _ASSIGNED.finditer(text, text.rfind("\n") + 1):
+        if found.end() == len(text):
+            return text[: found.start(found.lastgroup or 0)]
+    return text
 
 
 def redact(text: str) -> str:

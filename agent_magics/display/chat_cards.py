@@ -16,6 +16,11 @@ class ChatCards:
 
     def __init__(self, log: ChatLog) -> None:
         self._log = log
+        self._is_captured = log.is_chat and not log.setup
+        """Another library runs its own tools, and tells us their results only if it calls its model again."""
+        self._answered = (
+            {result.call_id for one in log.own_messages for result in one.tool_results} if self._is_captured else set()
+        )
         self._waiting: list[Message] = []
         self._head = ""
         """The heading of the run of calls that the last card belongs to."""
@@ -31,13 +36,15 @@ class ChatCards:
         if asked := next((one for one in asking if one.name == message.name), asking[-1] if asking else None):
             self._waiting = [one for one in self._waiting if one is not asked]
             found.append((message, self._lines(asked, message)))
-        elif not (message.aside or message.tool_results):
+        elif not (message.aside or message.tool_results or self._is_captured):
             found += self.unanswered()
         if message.tool_calls:
             self._waiting.append(message)
         if _has_own_card(message) and not (asked and message.source == "tool"):
             found.append((message, cards.message_card(message, with_calls=False)))
             self.interrupt()
+        if self._is_captured and message.tool_calls and message.tool_calls[0].id not in self._answered:
+            found.append((message, self._lines(self._waiting.pop(), None)))
         return found
 
     def unanswered(self) -> list[tuple[Message, Card]]:
@@ -59,6 +66,7 @@ class ChatCards:
         self._head = ""
 
     def _read_times_up_to(self, message: Message) -> None:
+        """Notes how long each call took. An agent's earlier message drops its times, since ids may be used again."""
         while message.tool_results and self._read < len(self._log.steps):
             step = self._log.steps[self._read]
             self._read += 1
@@ -76,7 +84,9 @@ class ChatCards:
         for call in asked.tool_calls:
             result = next((results.pop(place) for place, one in enumerate(results) if one.call_id == call.id), None)
             seconds = self._seconds.pop((answer.name, call.id), None) if answer else None
-            lines.append(tool_calls.line(call, result, seconds, "" if lines else reasoning))
+            lines.append(
+                tool_calls.line(call, result, seconds, "" if lines else reasoning, is_ours=not self._is_captured)
+            )
         ran = [answer] if answer and answer.source == "tool" else []
         by = f", which {ran[0].name} runs" if ran and ran[0].name != asked.name else ""
         head = html.speaker(asked.name) + html.quiet(f" calls tools{by}") + cards.badges(asked, *ran)

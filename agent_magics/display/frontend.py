@@ -32,6 +32,8 @@ class Cell:
 
 _cell = Cell()
 _retired: list[Any] = []
+at_each_start: list[Callable[[], None]] = []
+"""Callbacks for the start of every cell."""
 _PROCESS = os.getpid()
 
 
@@ -58,12 +60,18 @@ def retire(*widgets: Any) -> None:
     _retired.extend(filter(None, widgets))
 
 
+def retire_also(*widgets: Any) -> None:
+    _retired.extend(widgets)
+
+
 def _start_cell(info: Any = None) -> None:
     global _cell
     retire()
     _finish(_cell, was_interrupted=False)  # one cell's code may run another
     source = getattr(info, "raw_cell", None) or _request().get("content", {}).get("code", "")
     _cell = Cell(cell_id() or source or new_id(), source, is_busy=True)
+    for callback in at_each_start:
+        callback()
 
 
 def _finish(cell: Cell, *, was_interrupted: bool) -> None:

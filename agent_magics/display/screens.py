@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import threading
+from collections.abc import Callable
 from typing import Any
 
 from agent_magics.core.events import Screen
@@ -34,3 +35,20 @@ def _count_output(message: dict[str, Any]) -> dict[str, Any]:
     if transcript and not transcript.is_sending and message["header"]["msg_type"] == "display_data":
         transcript.outputs += 1
     return message
+
+
+def opener_for_capture(settings: Settings, *, is_between_cells: bool) -> Callable[[], Screen]:
+    """Looks at the cell now, on its thread. The function opens the screen later, on any thread."""
+    own_kernel, is_attended = kernel(), can_ask() and not is_between_cells
+    thread = None if is_between_cells else threading.current_thread()
+
+    def open_it() -> Screen:
+        if not own_kernel:
+            from agent_magics.display.terminal import TerminalScreen
+
+            return TerminalScreen(is_attended=True)
+        from agent_magics.display.live.capture_screen import CaptureScreen
+
+        return CaptureScreen(own_kernel, settings, is_attended=is_attended, cell_thread=thread)
+
+    return open_it

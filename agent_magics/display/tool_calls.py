@@ -7,7 +7,7 @@ import json
 from agent_magics.core.errors import one_line
 from agent_magics.core.json_text import decode_arguments
 from agent_magics.core.parts import DECLINED, Passage, ToolCall, ToolResult, pictures_in
-from agent_magics.display import html
+from agent_magics.display import html, words
 from agent_magics.display.html import AMBER, GREEN, GREY, RED, escape
 
 GIST = 100
@@ -46,22 +46,25 @@ def call_alone(call: ToolCall) -> str:
 
 
 def result_alone(result: ToolResult) -> str:
-    name, note = f"<b>{escape(result.name)}</b>", f"<div>{html.quiet(result.note)}</div>" if result.note else ""
+    name, note = (
+        f"<b>{escape(result.name)}</b>",
+        f"<div>{html.quiet(result.note)}</div>" if result.note not in ("", DECLINED) else "",
+    )
     if result.handoff:
         return _handoff(result.handoff) + note
     if result.passages:
         return f"<div>{html.quiet(f'{result.name} found:')}</div>{note}{_passages(result)}"
-    outcome = f'<b style="{html.ink(RED)}">failed:</b>' if result.is_error else "returned"
-    if result.note == DECLINED:
-        outcome, note = f'<b style="{html.ink(RED)}">was declined:</b>', ""
+    outcome = f'<b style="{html.ink(RED)}">{words.how_it_went(result)}:</b>' if result.is_error else "returned"
     returned = html.fold(f"{name} {outcome} {escape(one_line(result.content, GIST))}", html.pre(result.content))
     return returned + _pictures(result) + note
 
 
-def line(call: ToolCall, result: ToolResult | None, seconds: float | None, reasoning: str = "") -> str:
+def line(
+    call: ToolCall, result: ToolResult | None, seconds: float | None, reasoning: str = "", *, is_ours: bool = True
+) -> str:
     """A finished call in one line, which unfolds to its arguments and its whole result."""
     given = (result and result.arguments) or call.arguments
-    mark, tone, outcome = _outcome(result)
+    mark, tone, outcome = _outcome(result) if result or is_ours else ("→", GREY, "")
     note = result.note if result and result.note != DECLINED else ""
     cells = [
         (f'<span role="img" aria-label="{outcome or "done"}">{mark}</span>', f"flex:none;width:1em;{html.ink(tone)}"),

@@ -6,16 +6,17 @@ from collections import Counter
 from collections.abc import Sequence
 
 from agent_magics.core import outcomes
-from agent_magics.core.chat_log import AS_TOOL, ChatLog
+from agent_magics.core.chat_log import AS_TOOL, BRANCH, ChatLog
 from agent_magics.core.errors import one_line
 from agent_magics.core.events import Activity
 from agent_magics.core.messages import SCRIPTED, Message, Usage, paid, total_cost, without_stop_word
-from agent_magics.core.parts import File
+from agent_magics.core.parts import DECLINED, File, ToolResult
 from agent_magics.core.redaction import redact_unfinished
 from agent_magics.display.html import printable
 from agent_magics.models.reply_builder import split_reasoning
 
 WHY_STOPPED = {
+    "finished": "The cell ended",
     "max_turns": "Reached the turn limit",
     "stop_message": "Ended on a stop message",
     "reply_limit": "Reached the limit of automatic replies",
@@ -74,7 +75,7 @@ def is_typed(message: Message) -> bool:
 
 
 def nested_kind(log: ChatLog) -> str:
-    return AS_TOOL if log.label == AS_TOOL else "Nested chat"
+    return log.label if log.label in (AS_TOOL, BRANCH) else "Nested chat"
 
 
 def title(log: ChatLog) -> str:
@@ -179,3 +180,7 @@ def batch_lines(logs: Sequence[ChatLog]) -> list[str]:
     usages = [usage for log in logs for usage in log.usages]
     failures = [f"{log.label}: {log.detail}" for log in logs if log.detail]
     return [" · ".join([counted(len(logs), "chat"), *counts, *spending(usages)]), *failures[:3], *doubts(logs)]
+
+
+def how_it_went(result: ToolResult) -> str:
+    return "was declined" if result.note == DECLINED else "failed" if result.is_error else "returned"

@@ -30,15 +30,20 @@ def judged_blocks(log: ChatLog) -> Iterator[Judged]:
     """Each code block of a chat, with whether it ran and worked. If no agent runs code, all runnable ones count."""
     may_be_declined = log.setup.runs_code if log.setup else bool(log.answers)
     is_untried = not (may_be_declined or any(message.code for message in log.messages))
+    earlier = {message.id for message in log.earlier_messages}  # in their own chat, they may have been declined
+
+    def never_run() -> Iterator[Judged]:
+        return _judged(waiting, len(waiting) if is_untried and waiting and waiting[0][0].id not in earlier else 0)
+
     waiting: list[tuple[Message, CodeBlock]] = []
     for message in log.messages:
         if blocks := find_blocks(message.code.edited if message.code else message.content or ""):
-            yield from _judged(waiting, len(waiting) if is_untried else 0)
+            yield from never_run()
             waiting = [(message, block) for block in blocks]
         if run := message.code:
             yield from _judged(waiting, len(run.outputs) - 1 if run.exit_code else len(waiting))
             waiting = []
-    yield from _judged(waiting, len(waiting) if is_untried else 0)
+    yield from never_run()
 
 
 def _judged(blocks: Sequence[tuple[Message, CodeBlock]], good: int) -> Iterator[Judged]:

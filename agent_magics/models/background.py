@@ -13,12 +13,14 @@ from concurrent.futures import Future
 from typing import Any, TypeVar
 
 T = TypeVar("T")
+THREAD = "agent-magics"
+"""The name of our own threads, whose requests are never captured."""
 
 
 @functools.cache
 def _loop(process: int) -> asyncio.AbstractEventLoop:
     loop = asyncio.new_event_loop()
-    threading.Thread(target=loop.run_forever, name="agent-magics", daemon=True).start()
+    threading.Thread(target=loop.run_forever, name=THREAD, daemon=True).start()
     return loop
 
 
@@ -55,5 +57,5 @@ def in_thread(work: Callable[[threading.Event], T]) -> Future[T]:
             with contextlib.suppress(Exception):
                 future.set_result(result)
 
-    threading.Thread(target=run, daemon=True).start()
+    threading.Thread(target=run, name=THREAD, daemon=True).start()
     return future

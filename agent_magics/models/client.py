@@ -92,6 +92,7 @@ class _Call:
             sent, builder = Outgoing.of(self._request, endpoint), ReplyBuilder()
             left_out = endpoint.left_out(sent.wire.lacks)
             self._activity.pieces, refused_before = builder.pieces, set(endpoint.refused)
+            self._activity.thoughts = builder.reasoning
             try:
                 reply, is_read_whole = self._attempt(builder, sent, base_url, key)
             except ProviderError as fault:

@@ -18,6 +18,8 @@ from agent_magics.models import config_files
 from agent_magics.models.config_files import as_key, file_of
 from agent_magics.models.providers import PROVIDERS, Provider
 
+PLACEHOLDER = "agent-magics-placeholder-and-no-key"
+"""What capture puts in place of a key that isn't set."""
 KEY_VARIABLES = [name for provider in PROVIDERS.values() for name in provider.keys]
 _silent_colabs: set[ModuleType] = set()
 """Holds Colab's module once its page has failed to answer, since each try would take ten seconds more."""
@@ -35,7 +37,7 @@ def given(key: str) -> Found:
 
 
 def find(name: str) -> Found | None:
-    if value := os.environ.get(name, "").strip():
+    if (value := os.environ.get(name, "").strip()) and value != PLACEHOLDER:
         return Found(value, f"{name} in the environment")
     return _in_dotenv(name)
 
@@ -92,8 +94,9 @@ def missing_key(provider: Provider) -> UsageError:
 
 def protect_known_keys() -> None:
     """Masks the keys in the environment and in config files nearby, since a tool may read any of them."""
-    for name in filter(SECRET_NAME.search, os.environ):
-        protect(os.environ[name])
+    for name in filter(SECRET_NAME.search, list(os.environ)):
+        if os.environ[name] != PLACEHOLDER:
+            protect(os.environ[name])
     protect_keys_in(os.environ.get(config_files.CONFIG_LIST, ""))
     with contextlib.suppress(OSError):  # the current folder may have been deleted
         for path in config_files.found_nearby():

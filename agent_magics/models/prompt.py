@@ -231,11 +231,11 @@ def _id_for(identifier: str, provider: Provider) -> str:
 
 
 def _as_sent(call: ToolCall, provider: Provider) -> dict[str, Any]:
-    function = {"name": call.name, "arguments": _arguments_json(call)}
+    function = {"name": call.name, "arguments": arguments_json(call)}
     return {"id": _id_for(call.id, provider), "type": "function", "function": function}
 
 
-def _arguments_json(call: ToolCall) -> str:
+def arguments_json(call: ToolCall) -> str:
     """A call's arguments as a valid JSON object, since some servers refuse a prompt that has a malformed call."""
     text = call.arguments or "{}"
     with contextlib.suppress(ValueError, RecursionError):
@@ -254,6 +254,6 @@ def _as_text(item: HistoryItem) -> str:
     if not (lines and item.role == "tool"):
         lines.append(marked_text(message))
     lines += [
-        f'{{"tool": {json.dumps(call.name)}, "arguments": {_arguments_json(call)}}}' for call in message.tool_calls
+        f'{{"tool": {json.dumps(call.name)}, "arguments": {arguments_json(call)}}}' for call in message.tool_calls
     ]
     return "\n".join(line for line in lines if line)

@@ -97,6 +97,16 @@ class ReplyBuilder:
     def has_known_end(self) -> bool:
         return self._ending is not None
 
+    @property
+    def has_plain_end(self) -> bool:
+        return self._ending in ("whole", "cut")
+
+    def verbatim(self, endpoint: Endpoint) -> Reply:
+        """The reply as the server gave it, for a program that reads it in its own way."""
+        calls = tuple(ToolCall(str(call.id), str(call.name), "".join(call.arguments)) for call in self._calls)
+        content = "".join(self.pieces) or (None if calls else "")
+        return Reply(content, self._priced(endpoint), calls, "".join(self.reasoning), self._ending == "cut")
+
     def _take_calls_from(self, content: str, request: Request, endpoint: Endpoint) -> str:
         """Extracts tool calls that were written as text, and returns the remaining text."""
         if endpoint.provider.tools != "native":

@@ -19,18 +19,20 @@ def recorded_outcome(
     is_needed: bool = True,
     objection: Callable[[Any], str] = lambda outcome: "",
     if_missing: str = "",
+    distance: Callable[[Any], bool] = lambda outcome: False,
 ) -> Outcome:
     """None if there is no replay, or the recording doesn't fit.
 
     The replay ends if the agent's definition has changed, if `objection` names a difference that shows only in the
     outcome, or if the outcome is missing and `is_needed`. `if_missing` then says why, where the caller knows that.
+    Of several outcomes that fit, one with the least `distance` is taken.
     """
     context, cell = effect.context, effect.context.run.cell
     if not (replay := context.replay):
         return None
     definition = json.loads(as_json(effect.definition))
     if context.run.settings.get("override"):  # the model that the agent names is then not used
-        definition.pop("--model", None)
+        definition = {name: value for name, value in definition.items() if name.lstrip("-") != "model"}
     asked = effect.kind, effect.name, effect.key
     step = min(
         replay.find(*asked, effect.key_end, cell.replayed),
@@ -38,6 +40,7 @@ def recorded_outcome(
             bool(step.changes_in(definition) or objection(step.record.outcome)),
             step.chat != context.branch.followed_chat,
             replay.distance(step, cell.identity, cell.mark),
+            distance(step.record.outcome),
         ),
         default=None,
     )

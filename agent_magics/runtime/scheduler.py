@@ -10,7 +10,10 @@ import asyncio
 import contextlib
 import contextvars
 import os
+import queue
 import sys
+import threading
+import time
 from collections.abc import Awaitable, Callable, Iterable
 from concurrent.futures import Future, InvalidStateError
 from typing import Any, TypeVar
@@ -87,6 +90,48 @@ def concurrently(jobs: Iterable[Callable[[], None]], at_most: int, meanwhile: Ca
                 with contextlib.suppress(BaseException):
                     job.throw(error)
         raise
+
+
+class JobThread:
+    """A thread of its own for jobs that arrive from any thread. They start, and go on, in the order of their news."""
+
+    def __init__(self, name: str, meanwhile: Callable[[], bool]) -> None:
+        """`meanwhile` is called many times a second, for as long as it returns true."""
+        self._meanwhile = meanwhile
+        self._news: queue.SimpleQueue[greenlet | Callable[[], None] | None] = queue.SimpleQueue()
+        self._waiting: set[greenlet] = set()
+        threading.Thread(target=self._work, name=name, daemon=True).start()
+
+    def submit(self, work: Callable[[], None]) -> None:
+        self._news.put(work)
+
+    def start(self, work: Callable[[], None]) -> None:
+        """From inside a job, runs another up to its first wait."""
+        job = _Job(work)
+        self._advance(job)
+        job.parent = self._main
+
+    def close(self) -> None:
+        """The thread ends once its jobs have."""
+        self._news.put(None)
+
+    def _work(self) -> None:
+        self._main, is_open, is_watching, next_look = getcurrent(), True, False, 0.0
+        while is_open or self._waiting:
+            with contextlib.suppress(queue.Empty):
+                news = self._news.get(timeout=POLL_SECONDS if is_watching else None)
+                is_open, is_watching = is_open and news is not None, True
+                if news is not None:
+                    self._advance(news if isinstance(news, greenlet) else _Job(news))
+            if time.monotonic() >= next_look:
+                is_watching, next_look = self._meanwhile(), time.monotonic() + POLL_SECONDS
+
+    def _advance(self, job: greenlet) -> None:
+        self._waiting.discard(job)
+        awaited = job.switch()
+        if not job.dead:
+            self._waiting.add(job)
+            awaited.add_done_callback(lambda _: self._news.put(job))
 
 
 def run_on_new_loop(awaitable: Awaitable[T], debug: bool | None = None) -> T:

@@ -58,6 +58,10 @@ class Session:
         self.approves_all = False
         """Whether the command line has approved every run of code and every tool call."""
         self.listeners: list[Callable[[Event], object]] = []
+        self.capture: Any = None
+        """The `Capture`, while that is on."""
+        self.unsupported_by_captured: dict[str, set[str]] = {}
+        """What each of our endpoints has rejected of other libraries' requests."""
         self.journal: Journal | None = None
         self.in_outputs: Stored | None = None
         """What the recordings in the notebook's outputs hold, which later ones need only refer to."""
@@ -90,5 +94,7 @@ class Session:
         return kept
 
     def close(self) -> None:
+        if self.capture:
+            self.capture.stop()
         self._resources.clear()
         self._closing.close()

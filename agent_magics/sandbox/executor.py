@@ -36,6 +36,7 @@ from agent_magics.sandbox.worker.showing import MEDIA_TYPES
 from agent_magics.sandbox.worker.values import MOST_BYTES
 
 _DATA_LIBRARIES = re.compile(r"\b(?:numpy|pandas|matplotlib|sklearn|scipy|seaborn)\b")
+_UNFINISHED_ESCAPE = re.compile(r"\x1b\[?[\d;]{0,40}\Z")
 _ROOM_FOR_HEADING = 200
 _VALUES_FILE, _SHOWN_FILE = "values.json", "shown.jsonl"
 """Where a block leaves its `--get` values and what it displayed. Generated code can write anything there."""
@@ -115,7 +116,8 @@ class Executor:
             exit_code = 0
 
             def report(output: str) -> None:
-                on_output("".join(outputs) + self._as_reported(redact_unfinished(without_unfinished_key(output))))
+                plain = explain.last_states(_UNFINISHED_ESCAPE.sub("", output))  # a colour may stand inside a key
+                on_output("".join(outputs) + self._as_reported(redact_unfinished(without_unfinished_key(plain))))
 
             for block in blocks:
                 with links.kept_inside(self.work_dir.path, outlives_kernel=not self.work_dir.is_temporary) as removed:

@@ -251,7 +251,7 @@ class Session:
                 limit = "time"
             elif self._size > reported and time.monotonic() > next_report:
                 reported, next_report = self._size, time.monotonic() + _SECONDS_BETWEEN_REPORTS
-                on_output(self._text(len(self._kept)).partition(self._end_mark[:2])[0])
+                on_output(self._text(len(self._kept)).partition(self._end_mark)[0])
         exit_code, exceeded = self.close()
         if limit and not self._closed:
             self._news.clear()

@@ -187,7 +187,7 @@ OUTCOMES: dict[str, Codec] = {
     **dict.fromkeys(("reply", "summary", "speaker", "discarded", "side_call"), REPLY_ID),
     **dict.fromkeys(("answer", "approval", "pick"), ANSWER),
     "code": CODE_RUN_ID,
-    "tool": TOOL_RESULT,
+    **dict.fromkeys(("tool", "service"), TOOL_RESULT),
     "guard": VERDICT,
 }
 """The outcome of each kind of call. That of any other kind is null."""

@@ -36,6 +36,7 @@ _DEEDS = {
     "approval": "asks you to approve a call",
     "pick": "asks you to choose the speaker",
     "tool": "runs a tool",
+    "service": "is asked",
     "guard": "has a guard check a text",
 }
 

@@ -115,3 +115,15 @@ def test_a_continued_chat_is_exported_with_its_earlier_turns(cell, server):
             text = same.save(f"chat.{suffix}").read_text()
             assert re.search("Define it.*a tree.*Set\\..*Use it.*Done", text, re.S)
             assert text.count("Define it") == 1
+
+
+def test_code_that_an_earlier_chat_declined_is_no_cell(cell, server):
+    cell("%agent bot\n%agent me --user --code")
+    server.say(python("print('declined')"))
+    cell("%%initiate_chat me bot --answer exit -o first\nGo.")
+    cell("%agent me --no-model")
+    assert cells_of(cell("%%initiate_chat me bot --continue-from first --max-turns 1\nOn."), "code") == []
+
+
+def test_a_line_break_s_tag_stays_text_outside_a_table():
+    assert read(rendering.render("Use the <br> tag.")) == "Usethe<br>tag."

@@ -66,6 +66,9 @@ def test_what_a_person_typed_is_shown_as_typed(source, typed):
 
 
 AWKWARD = {
+    "tables between headings": lambda n: "a|b\n-|-\n#\n" * n,
+    "tables between code": lambda n: "a|b\n-|-\n    x\n" * n,
+    "quotes between lines": lambda n: "> ```\nx\n" * n,
     "ragged table": lambda n: "|a" * n + "|\n" + "|-" * n + "|\n" + "x\n" * n,
     "many ragged tables": lambda n: ("|a" * 40 + "|\n" + "|-" * 40 + "|\n" + "x\n" * 40) * (n // 40),
     "references": lambda n: f"[a]: http://h/{'x' * n}\n\n" + "[a] " * n,

@@ -181,3 +181,25 @@ def test_show_gives_the_cards_and_a_recording_again(kernel):
     first = kernel.run("%%initiate_chats --max-turns 1\n--- idle bot\nOne.\n--- idle bot\nTwo.")
     again = kernel.run("last_chat.show()")
     assert again.text.split() == first.text.split() and len(again.recordings) == 1
+
+
+def test_text_that_a_fork_did_not_send_stays_in_the_inspector(kernel):
+    kernel.run("%%initiate_chat me bot --answer exit\nGo.", "last_chat.widget()")
+    kernel.press(kernel.widget(description="Retry"))
+    kernel.type("A long thought")
+    kernel.press(kernel.widget(description="End chat"))
+    assert kernel.until(lambda: "it was not sent" in (text := str(kernel.shown())) and "branch 2 of 2" in text)
+
+
+def test_a_second_tab_does_not_make_later_chats_count_as_reloaded(kernel, server):
+    server.say("One.", python("print(1)"))
+    first = kernel.start(TALK, cell_id="first")
+    kernel.widget(description="Send")
+    request = kernel.client.session.msg("kernel_info_request")
+    request["header"]["session"] = "another tab"
+    kernel.client.shell_channel.send(request)
+    kernel.click("End chat")
+    kernel.finish(first)
+    kernel.until(lambda: "Keep it in this cell" in str(kernel.widgets))
+    kernel.start(TALK, cell_id="second")
+    assert kernel.widget(description="To cell")

@@ -17,6 +17,8 @@ SHAPES = {
     "one word": lambda count: "x" * 26 * count,
     "list": lambda count: "- an item with *stress*\n" * count,
     "table": lambda count: "| a | b |\n|---|---|\n" + "| some cell | **another** |\n" * count,
+    "code in a list": lambda count: "1. Run:\n   ```python\n" + "   # a remark on it\n   x = 2\n" * count + "   ```",
+    "code after words": lambda count: "Here: ```python\n" + "# a remark on this\nx = 2\n\n" * count + "```",
     "code": lambda count: "Here:\n\n```python\n" + "total = total * 2  # no\n\n" * count + "```\n\nDone.",
 }
 KEY = "sk-live0123456789abcdefghij"
@@ -62,15 +64,15 @@ def test_the_bytes_that_change_grow_in_step_with_the_reply(shape):
 
 
 @pytest.mark.kernel
-def test_printed_output_is_shown_at_once_but_no_start_of_a_key(kernel, server):
+@pytest.mark.parametrize(
+    ("start", "rest"), [(KEY[:9], KEY[9:20]), (f"{KEY[:9]}\x1b[31m", KEY[9:20]), ("TOKEN=abc1", "23defghi")]
+)
+def test_printed_output_is_shown_at_once_but_no_start_of_a_key(kernel, server, start, rest):
     kernel.run(f"import os\nos.environ['OPENAI_API_KEY'] = {KEY!r}\n%agent bot\n%agent runner --no-model --code")
-    prints = f"print('one', 'two')\nprint({KEY[:9]!r} + {KEY[9:20]!r}, end='')\ntime.sleep(0.6)\nprint()"
-    server.say(python(f"import time\n{prints}\nprint('th' + 'ree TOKEN=abc' + 'def', end='')\ntime.sleep(60)"))
+    server.say(python(f"import time\nprint('one' + ' two ' + {start!r} + {rest!r}, end='')\ntime.sleep(60)"))
     kernel.start("%%initiate_chat runner bot\nGo.")
-    kernel.until(lambda: "one two" in str(kernel.shown()))
-    assert KEY[:20] not in str(kernel.shown())
-    kernel.until(lambda: "three TOKEN=" in str(kernel.shown()))
-    assert "abcdef" not in str(kernel.shown()).replace(KEY[:20], "")
+    shown = kernel.until(lambda: re.search("one two[^<]*", str(kernel.shown())))
+    assert shown[0].strip() in ("one two", "one two TOKEN=")
 
 
 @pytest.mark.kernel

@@ -1,4 +1,4 @@
-"""`%agent_config`, `%agent_replay`, `%agent_show` and `%agent_alias`."""
+"""`%agent_config`, `%agent_replay`, `%agent_capture`, `%agent_show` and `%agent_alias`."""
 
 from __future__ import annotations
 
@@ -47,6 +47,18 @@ def agent_replay(line: str, cell: None) -> None:
         print("The outputs below were made by a live run. When you run this cell, it turns replay on.")
     else:
         print("Replay is off: chats run live.")
+
+
+def agent_capture(line: str, cell: None) -> None:
+    options = MAGICS["agent_capture"].parse(line)
+    if options.names not in ([], ["on"], ["off"]):
+        raise UsageError(f"%agent_capture takes only off, or --hosts A,B. It doesn't take {options.names[0]!r:.60}.")
+    if options.names != ["off"]:
+        from agent_magics.api.capture.switch import capture
+
+        capture(values.fill(options.hosts or ""))
+    elif running := session.the_session().capture:
+        running.stop()
 
 
 def agent_show(line: str, cell: None) -> None:

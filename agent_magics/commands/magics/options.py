@@ -228,6 +228,13 @@ _ALL = [
         "[KEY=VALUE ...]",
         "Changes settings. Alone, shows them, the model in use and what the sandbox guarantees.",
     ),
+    Magic(
+        "agent_capture",
+        "config",
+        "[off]",
+        "Gives the model calls of other libraries our cards, budget and replay.",
+        [Option("--hosts", "A,B", "Also record and replay the replies of these hosts")],
+    ),
     Magic("agent_show", "config", "", "After a reload of the page, shows here the chat that it missed."),
     Magic(
         "agent_replay",

@@ -51,8 +51,7 @@ def message_parts(message: Message) -> Iterator[str]:
         yield from _code_result(message.code)
     elif message.source == "tool":
         for result in message.tool_results:
-            outcome = "was declined" if result.note == DECLINED else "failed" if result.is_error else "returned"
-            yield f"**{literal(result.name.strip() or 'A tool')}** {outcome}:"
+            yield f"**{literal(result.name.strip() or 'A tool')}** {words.how_it_went(result)}:"
             yield code_block(result.content, "text")
             yield from map(_picture, pictures_in([result]))
             yield from [f"*{literal(result.note.strip())}*"] if result.note.strip() not in ("", DECLINED) else []

@@ -9,7 +9,7 @@ from typing import Any, Protocol
 
 import ipywidgets
 
-from agent_magics.chats.forks import Edit
+from agent_magics.chats.forks import Edit, origin_of
 from agent_magics.core.chat_log import ChatLog
 from agent_magics.core.errors import one_line
 from agent_magics.core.messages import Message, Reply
@@ -76,7 +76,7 @@ class MessageList(WidgetSet):
         self.branch, self._make_fork = Branch(result), make_fork
         self._rows: list[_Row] = []
         self._made: dict[tuple[str, int], _Row] = {}
-        self._more, self._footer = self.button("Show more", self._add_page), self.html()
+        self._more, self._footer, self._unsent = self.button("Show more", self._add_page), self.html(), self.html()
         self.box = self.column()
         self.is_forking = False
         self.switch(self.branch, 0)
@@ -98,7 +98,7 @@ class MessageList(WidgetSet):
             self._rows.append(row := self._made[branch.path, place])
             row.show_switch()
         tail = self._more if len(self._rows) < len(messages) else self._footer
-        self.box.children = [*(row.box for row in self._rows), tail]
+        self.box.children = [*(row.box for row in self._rows), tail, self._unsent]
 
     def fork(self, row: _Row, edit: Edit | None) -> None:
         """Forks the chat at a row. A double click's second click comes from a replaced row, and is ignored."""
@@ -106,20 +106,22 @@ class MessageList(WidgetSet):
             return
         result, self.is_forking = self.branch.result, True
         panel, count = Panel(result.log.id), len(result.forks)
-        heading = self.html(html.quiet(f"A new branch, in place of message {row.place} and those after it", html.AMBER))
-        earlier = [other.box for other in self._rows[: row.place]]
+        place = row.place if edit else origin_of(result.log, row.place)
+        heading = self.html(html.quiet(f"A new branch, in place of message {place} and those after it", html.AMBER))
+        earlier = [other.box for other in self._rows[:place]]
         self.box.children = [*earlier, self.column([heading, panel.box], "agent-magics-fork")]
         try:
-            self._make_fork(result, row.place, edit, panel)
+            self._make_fork(result, place, edit, panel)
             problem = ""
         except (Exception, KeyboardInterrupt) as error:  # a callback's traceback would go to a log that nobody sees
             problem = clean(one_line(error, 600))
         finally:
             self.is_forking = False
+        self._unsent.value += Card.joined(panel.unsent).html
         made = result.forks[count:]
         if branch := next((child for child in self.branch.children() if child.result in made), None):
             row.open()
-            self.switch(branch, min(row.place, branch.cut))
+            self.switch(branch, place)
         else:
             why = problem or next((fork.log.detail or words.WHY_STOPPED[fork.log.stop_reason] for fork in made), "")
             note = f"The fork ended before it had a new message, so this is still the original. {why}"
@@ -146,7 +148,7 @@ class _Row:
         buttons = [owner.html(html.quiet(f"message {place}\xa0"))]
         if reply := message.reply:
             buttons.append(owner.quiet_button("Show prompt", lambda: self._show_prompt(reply)))
-        if owner.branch.result.log.is_chat:
+        if owner.branch.result.log.setup:
             buttons.append(owner.quiet_button("Retry", lambda: owner.fork(self, None)))
             buttons.append(owner.quiet_button("Edit and fork", self._edit))
         card = cards.message_card(message)

@@ -20,6 +20,7 @@ _DEEDS = {
     "approval": "your approval",
     "tool": "tool",
     "guard": "guard",
+    "service": "request",
     "side_call": "model call",
 }
 
@@ -67,7 +68,7 @@ def _starts(calls: list[CallRecord]) -> Iterator[float]:
 def _row(call: CallRecord, agent: str, start: float, whole: float) -> list[str]:
     start, length = (start / whole, call.seconds / whole) if whole else (0, 0)
     outcome = call.outcome
-    deed = f"tool {outcome.name}" if isinstance(outcome, ToolResult) else _DEEDS[call.kind]
+    deed = f"tool {outcome.name}" if isinstance(outcome, ToolResult) and call.kind == "tool" else _DEEDS[call.kind]
     if isinstance(outcome, Reply):
         deed += f" ({outcome.usage.model}{'' if outcome.usage.origin == 'live' else f', {outcome.usage.origin}'})"
     style = f"margin-left:{start:.1%};width:{length:.1%};min-width:2px;background-color:{html.colour(agent)}"

@@ -14,7 +14,7 @@ from agent_magics.core.chat_log import Answer
 from agent_magics.core.errors import RetryAsked, StartOver
 from agent_magics.core.events import DECLINE, EXIT, Question
 from agent_magics.core.fences import fenced
-from agent_magics.core.ids import new_id
+from agent_magics.core.ids import digest, new_id
 from agent_magics.core.json_text import decode_arguments
 from agent_magics.core.messages import NOTHING_ATTACHED, Attached
 from agent_magics.display import html
@@ -66,7 +66,8 @@ class AnswerBox(WidgetSet):
         self.outcomes: queue.SimpleQueue[Answer | BaseException] = queue.SimpleQueue()
         self._question, about = question, question.about
         self._blocks = find_blocks(about.content or "") if about and not (about.code or question.call) else []
-        self._draft_class = f"agent-magics-draft-{about.id if about and about.id.isalnum() else new_id()}"
+        asked = f"{about.id} {question.call.id if question.call else ''}" if about else new_id()
+        self._draft_class = f"agent-magics-draft-{digest(asked)}"
         self._can_add_cell = can_add_cell
         self._editors: list[Any] = []
         self._text: Any = None
@@ -82,16 +83,22 @@ class AnswerBox(WidgetSet):
         """Detects widget support: a front end raises this row's `_view_count` once it has drawn it."""
         steering = self._steering(can_start_over and not question.is_yes_or_no)
         parts = [self._text, self._attaching and self._attaching.shelf, self.probe, self.row(steering), self._drawer]
-        kind = "approval" if question.call else "takes-early" if is_own_chat and not self._is_approval else "turn"
-        kind = kind if self._text else "without-text"
         self.controls = Controls(
             self.column([*map(self.card, above[:-1]), self._editing, self.html(above[-1].html, "agent-magics-asked")]),
-            self.column([*filter(None, parts)], f"agent-magics-question agent-magics-{kind}"),
+            self.column([*filter(None, parts)], f"agent-magics-question agent-magics-{self._kind(is_own_chat)}"),
         )
+
+    def _kind(self, is_own_chat: bool) -> str:
+        """What the page's script may do with text from the reply box."""
+        if not self._text:
+            return "without-text"
+        if self._question.call:
+            return "tool-approval"  # new text is a reason to decline, and a draft from before is left alone
+        return "takes-early" if is_own_chat and not self._is_approval else "takes-new"
 
     @property
     def _is_approval(self) -> bool:
-        return (self._question.empty_means or "").startswith("Run") or self._question.is_yes_or_no
+        return self._question.empty_means in ("Run code", "Run tool") or self._question.is_yes_or_no
 
     def _choices(self) -> list[Any]:
         question, acts = self._question, self._is_approval

@@ -25,6 +25,8 @@ class Panel(WidgetSet):
     def __init__(self, cell: str, classes: str = "") -> None:
         """`cell` names the drafts of its reply boxes. `classes` are for the part with the cards."""
         super().__init__()
+        self.unsent: list[Card] = []
+        """Cards with text that wasn't sent, for the panel's owner to show once the panel has gone."""
         self._earlier: list[Card] = []
         self._later: list[tuple[Card, WidgetSet]] = []
         self._backlog, self._added = self.output(classes="agent-magics-backlog"), self.column()
@@ -47,6 +49,9 @@ class Panel(WidgetSet):
         own.box = own.card(card.marked())
         self._later.append((card, own))
         self.add_widget(own.box)
+
+    def keep_unsent(self, card: Card) -> None:
+        self.unsent.append(card)
 
     def add_widget(self, widget: Any) -> None:
         self._added.children += (widget,)

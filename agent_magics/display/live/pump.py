@@ -12,14 +12,17 @@ import contextlib
 import inspect
 import math
 import signal
+import sys
 import threading
 import time
+import weakref
 from collections import deque
 from collections.abc import Container, Iterator
-from typing import Any, ClassVar, Protocol
+from typing import Any, ClassVar, Protocol, Self
 
 import zmq
 
+from agent_magics.core.errors import Stopped
 from agent_magics.display import frontend
 
 _ON_LOADING = ("kernel_info_request", "comm_info_request")
@@ -40,13 +43,14 @@ class Reloadable(Protocol):
 
 class Pump:
     _control_comms: ClassVar[set[str]] = set()
+    _open: ClassVar[weakref.WeakSet[Pump]] = weakref.WeakSet()
 
     @classmethod
-    def of(cls, kernel: Any, page: Reloadable, cell: str | None) -> Pump | None:
-        """A pump for the kernel, or None if its version or the current thread isn't supported."""
+    def of(cls, kernel: Any, page: Reloadable, cell: str | None, thread: threading.Thread | None = None) -> Self | None:
+        """A pump for the kernel, or None if its version or the cell's thread, by default this one, isn't supported."""
         try:
             subshell = kernel.get_parent("shell")["header"].get("subshell_id")
-            thread = threading.current_thread()
+            thread = thread or threading.current_thread()
             if not (thread.name == f"subshell-{subshell}" if subshell else thread is threading.main_thread()):
                 return None
             if router := getattr(kernel, "shell_channel_thread", None):  # ipykernel 7
@@ -72,6 +76,7 @@ class Pump:
         self._is_run_again = False
         self._loaded_by = math.inf
         self.has_served_page = False
+        self._open.add(self)
 
     def deliver(self, widget_ids: Container[str], seconds: float = 0) -> None:
         """Handles waiting messages. If the busy cell is run again, interrupts this run so the new one can start."""
@@ -152,11 +157,54 @@ class Pump:
             self._hand_on(time.monotonic())
 
     def close(self) -> None:
+        self._open.discard(self)
         if self._is_run_again:
             self._stream.io_loop.call_later(0.01, self._hand_on_after_aborts)
         else:
             self._hand_on(time.monotonic())
         self._stream._rebuild_io_state()  # the socket is edge-triggered, and we have consumed its events
+
+
+class SecondThreadPump(Pump):
+    """Hears the page for a screen that is drawn on another thread than the cell's.
+
+    A socket can't be shared, so it is read only while the cell's thread waits for a lock. While that thread runs the
+    kernel's event loop, as under `await`, the kernel reads the socket, and our widgets' messages are taken from it.
+    """
+
+    def __init__(self, *args: Any) -> None:
+        super().__init__(*args)
+        self._widget_ids: Container[str] = ()
+        self._sorting = threading.RLock()
+        self._usual, self._stream._recv_callback = self._stream._recv_callback, self._receive
+
+    def deliver(self, widget_ids: Container[str], seconds: float = 0) -> None:
+        self._widget_ids = widget_ids
+        frame = sys._current_frames().get(threading.main_thread().ident or 0)
+        if not (frame and frame.f_code.co_filename == threading.__file__ and len(self._open) == 1):
+            return time.sleep(seconds)
+        try:
+            with self._sorting:
+                super().deliver(widget_ids, seconds)
+        except KeyboardInterrupt:  # the cell was run again
+            raise Stopped from None
+
+    def _receive(self, frames: list[Any]) -> None:
+        with self._sorting:
+            self._sort(frames, self._widget_ids)
+            self._hand_on(time.monotonic())
+
+    def _hand_on(self, held_before: float) -> None:
+        if threading.current_thread() is threading.main_thread():
+            ours, self._stream._recv_callback = self._stream._recv_callback, self._usual
+            try:
+                super()._hand_on(held_before)
+            finally:
+                self._stream._recv_callback = ours
+
+    def close(self) -> None:
+        self._stream._recv_callback = self._usual
+        super().close()
 
 
 @contextlib.contextmanager

@@ -13,6 +13,8 @@ from agent_magics.display import frontend, html
 from agent_magics.display.live.panel import Panel
 
 _QUIET_SECONDS = 0.4
+_SECONDS_FOR_OTHER_TABS = 2
+"""Each tab that shows the notebook runs the cell, and none of those runs may be a real one."""
 _OFFER = "The page was reloaded during this chat, so the notebook can't save all of it yet."
 _READY = "Run this cell. That will only put the chat into its outputs, and will run no code."
 _AGAIN = f"__import__('importlib').import_module('{__name__}').Missed.latest.show_again()\n"
@@ -28,13 +30,14 @@ class Missed:
     latest: ClassVar[Missed | None] = None
 
     def __init__(self, panel: Panel) -> None:
-        self._panel, self._page, self._cell = panel, frontend.page_id(), frontend.cell_id()
+        self._panel, self._cell = panel, frontend.cell_id()
+        self._page: str | None = frontend.page_id()
         self._transcripts: list[Repeatable] = []
         self._running = 0
 
     @classmethod
     def of_this_page(cls) -> Missed | None:
-        """Is there only if the page that sent the running cell has been reloaded."""
+        """None unless the running cell was queued by a page that has since been reloaded."""
         return cls.latest if cls.latest and cls.latest._page == frontend.page_id() else None
 
     @classmethod
@@ -57,6 +60,7 @@ class Missed:
         if count != (now := frontend.shell().execution_count) or frontend.is_busy():
             frontend.kernel().io_loop.call_later(_QUIET_SECONDS, self._offer_when_quiet, now)
         elif not self._running:
+            self._page = None  # if it sends another cell, it is alive, and only a second tab was opened
             button = self._panel.button("Keep it in this cell", self._get_ready, "agent-magics-keep")
             self._panel.show_for_now(self._row(_OFFER, [button]))
 
@@ -72,10 +76,13 @@ class Missed:
         if frontend.cell_id() != self._cell:
             return lines
         Missed.latest = self
+        frontend.kernel().io_loop.call_later(_SECONDS_FOR_OTHER_TABS, self._let_cell_run)
         return [_AGAIN]
 
-    def show_again(self) -> None:
+    def _let_cell_run(self) -> None:
         if self._instead_of_cell in (transformers := frontend.shell().input_transformers_cleanup):
             transformers.remove(self._instead_of_cell)
+
+    def show_again(self) -> None:
         for transcript in self._transcripts:
             transcript.show_again()

@@ -48,6 +48,7 @@ class Page(Protocol):
 
     def panel(self) -> Panel: ...
     def add(self, card: Card, /) -> None: ...
+    def keep_unsent(self, card: Card) -> None: ...
     def remove(self, card: Card) -> None: ...
     def can_add_cell(self) -> bool: ...
     def flush(self) -> None: ...
@@ -84,7 +85,7 @@ class NotebookScreen:
         self._page, self._is_attended = page, is_attended
         mode = self._mode = settings.get("input")
         wants_widgets = mode == "buttons" or (mode == "auto" and self._buttons_work is not False)
-        self._pump = Pump.of(kernel, page, cell or frontend.cell_id()) if is_attended and wants_widgets else None
+        self._pump = self._open_pump(kernel, cell or frontend.cell_id()) if is_attended and wants_widgets else None
         self._streaming: Streaming | None = None
         self._answered: AnswerBox | None = None
         self._ids: set[str] = set()
@@ -99,6 +100,9 @@ class NotebookScreen:
         self._has_resumed = self._is_abandoned = False
         self._recording_so_far: Callable[[], dict[str, Any]] | None = None
 
+    def _open_pump(self, kernel: Any, cell: str | None) -> Pump | None:
+        return Pump.of(kernel, self._page, cell)
+
     def follow(self, recording_so_far: Callable[[], dict[str, Any]]) -> None:
         self._recording_so_far = recording_so_far
 
@@ -109,7 +113,7 @@ class NotebookScreen:
     def show(self, notification: Notification) -> None:
         match notification:
             case ChatStarted(log, with_person):
-                if with_person and self._pump:
+                if with_person and self._pump and not is_silent(log):
                     self._open_reply_box(log)
                 if log.label and not (log.parent or log.silent):
                     self._add(cards.heading_card(log))
@@ -189,8 +193,11 @@ class NotebookScreen:
 
         if not self._streaming:
             self._streaming = Streaming(self._ids)
-        self._streaming.draw(self._activities.parts(activities))
+        self._streaming.draw(self._parts(activities))
         self._page.show_for_now(self._streaming.controls)
+
+    def _parts(self, activities: Sequence[Activity]) -> list[str]:
+        return self._activities.parts(activities)
 
     def ask(self, question: Question, log: ChatLog | None) -> Answer | None:
         if not self._is_attended:
@@ -276,7 +283,7 @@ class NotebookScreen:
         is_back_at_once = isinstance(outcome, RetryAsked | StartOver)
         for text in (controls.edited_code, "" if is_back_at_once else controls.typed):
             if text and not any(part.endswith(clean(text)) for part in sent):
-                self._page.add(cards.unsent_card(text))
+                self._page.keep_unsent(cards.unsent_card(text))
 
     def close(self, recording: Callable[[], dict[str, Any]] | None) -> None:
         try:

@@ -36,7 +36,7 @@ Not in the metadata: when an update changes that, VS Code draws all of the cell'
 """
 PASSING_TYPE = "application/vnd.agent-magics.passing+json"
 """Marks an output that only tells of work under way, and is soon replaced."""
-_BLANK = {"text/html": "", "text/plain": ""}
+BLANK = {"text/html": "", "text/plain": ""}
 _WIDGET_VIEW = "application/vnd.jupyter.widget-view+json"
 _MOST_CHARTS = 10
 # Jupyter's server drops messages past 1,000 a second, so in a long, quick chat cards travel together.
@@ -65,7 +65,7 @@ class Transcript:
         self._pinned_in: list[str] = []
         """The outputs that hold the panel until the cell ends."""
         self._missed: Missed | None = None
-        """Is there once the page has been reloaded."""
+        """None unless the page has been reloaded."""
         self._recordings: list[dict[str, Any] | None] = []
         self._held_in, self._is_holding = "", False
 
@@ -77,6 +77,9 @@ class Transcript:
             self._panel.add(marked)
         if self._sent < _UNTHROTTLED or time.monotonic() > self._sent_at + _THROTTLE_SECONDS:
             self.flush()
+
+    def keep_unsent(self, card: Card) -> None:
+        self.add(card)
 
     def remove(self, card: Card) -> None:
         self.flush()
@@ -164,7 +167,7 @@ class Transcript:
             self.flush()
             is_new, self._held_in = not self._held_in, self._held_in or new_id()
             self.outputs += is_new
-            self._display({**_BLANK, MIME_TYPE: recording}, display_id=self._held_in, update=not is_new)
+            self._display({**BLANK, MIME_TYPE: recording}, display_id=self._held_in, update=not is_new)
             self._is_holding = True
 
     def start_anew(self) -> None:
@@ -180,16 +183,16 @@ class Transcript:
         self.start_anew()
         if recording:
             self._recordings.append(recording)
-            self._display({**_BLANK, MIME_TYPE: recording})
+            self._display({**BLANK, MIME_TYPE: recording})
             self.outputs += 1
         if self._is_holding:
             self._is_holding = False
-            self._display(_BLANK, display_id=self._held_in, update=True)
+            self._display(BLANK, display_id=self._held_in, update=True)
 
     def leftovers(self) -> list[Panel]:
         """At the end of the cell, the widgets to close. A reloaded page keeps them, since it has nothing else."""
         for output in self._pinned_in:
-            self._display(_BLANK, display_id=output, update=True)
+            self._display(BLANK, display_id=output, update=True)
         if self._panel and self._missed:
             self._panel.end()
             self._missed.end_of_cell()
@@ -200,7 +203,7 @@ class Transcript:
             with interrupt_postponed():
                 self._make_room()
                 self._passing = bundle
-                self._put(len(self._filled), bundle or _BLANK)
+                self._put(len(self._filled), bundle or BLANK)
 
     def _make_room(self) -> None:
         if len(self._filled) < len(self._slots) or self.outputs < MOST_OUTPUTS or len(self._filled) < 3:
@@ -218,7 +221,7 @@ class Transcript:
             self._fill(len(self._filled), output, is_repeat=True)
         self._folded = len(self._filled)
         for place in range(self._folded, in_use):
-            self._put(place, _BLANK)
+            self._put(place, BLANK)
 
     def _fill(self, place: int, output: Output, *, is_repeat: bool = False) -> None:
         self._filled[place : place + 1] = [output]

@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterator
 
 from markdown_it import MarkdownIt
-from markdown_it.rules_block import StateBlock, table
+from markdown_it.rules_block import StateBlock, blockquote, table
 from markdown_it.rules_inline import StateInline
 from markdown_it.token import Token
 
@@ -31,7 +31,7 @@ _INLINE = re.compile(
 _OPENING_LINE = re.compile(rf"^\$\$|\$\$$|^\\\[|\\\[$|^\\begin\{{{_ENVIRONMENTS}\}}")
 _LOOKS_LIKE_MATHS = re.compile(r"[\\^_=<>]|^\s*[A-Za-z]\s*$|\w\s*[+*/-]\s*\w\s*$")
 _AFTER_A_PRICE, _WORD = re.compile(r"\d[^\\^_=<>]*"), re.compile(r"\s[^\W\d]{2,}\s")
-_LINE_BREAK = re.compile(r"<br ?/?>\n?", re.I)
+_LINE_BREAK = re.compile(r"(`[^`]*`)|<br ?/?>", re.I)
 _CODE_OR_MATHS = re.compile(r"`[^`\n]+`|(?<![\d\\])\$(?!\s)[^$`\n]+(?<!\s)\$(?!\d)|\\\([^`\n]{1,200}?\\\)")
 _BAR = "\x01"
 """Stands for a bar that doesn't end a cell. No text holds it, since control characters are removed."""
@@ -63,8 +63,8 @@ def parser(*, with_references: bool = True) -> MarkdownIt:
     markdown.disable(["image"] if with_references else ["image", "reference"])
     markdown.validateLink = lambda url: url.lower().startswith(("http://", "https://", "mailto:"))  # type: ignore[method-assign]
     markdown.inline.ruler.before("escape", "maths", _maths)
-    markdown.inline.ruler.before("html_inline", "line_break", _line_break)
     markdown.block.ruler.at("table", _table_while_filled, {"alt": ["paragraph"]})
+    markdown.block.ruler.at("blockquote", _one_quote, {"alt": ["paragraph", "reference", "blockquote", "list"]})
     markdown.block.ruler.after("heading", "formula", _lines_of_a_formula, {"alt": ["paragraph"]})
     return markdown
 
@@ -105,16 +105,6 @@ def _maths(state: StateInline, silent: bool) -> bool:
     return True
 
 
-def _line_break(state: StateInline, silent: bool) -> bool:
-    """`<br>`, which is the only way to break a line in a table's cell."""
-    if not (found := _LINE_BREAK.match(state.src, state.pos, state.posMax)):
-        return False
-    if not silent:
-        state.push("hardbreak", "br", 0)
-    state.pos = found.end()
-    return True
-
-
 def _is_prose(found: re.Match[str]) -> bool:
     """Whether two dollar signs belong to prices, and what stands between them is no formula."""
     if found["spaced"]:
@@ -122,13 +112,31 @@ def _is_prose(found: re.Match[str]) -> bool:
     return bool(found["tight"] and _AFTER_A_PRICE.fullmatch(found["tight"]) and _WORD.search(found["tight"]))
 
 
+def _one_quote(state: StateBlock, start: int, end: int, silent: bool) -> bool:
+    """The quote rule, but a line without `>` ends the marked lines. Otherwise each quote would scan all later ones."""
+    if not (is_quote := blockquote(state, start, end, True)) or silent:
+        return is_quote
+    last = start
+    for is_marked in (True, False):
+        while (
+            last < end
+            and not state.isEmpty(last)
+            and state.src.startswith(">", state.bMarks[last] + state.tShift[last]) == is_marked
+        ):
+            last += 1
+    return blockquote(state, start, last, False)
+
+
 def _table_while_filled(state: StateBlock, start: int, end: int, silent: bool) -> bool:
-    """The table rule, but a table ends once padding its short rows would give it more cells than characters."""
+    """The table rule, but a table ends once padding its short rows would give it more cells than characters.
+
+    In a cell, `<br>` breaks the line, as nothing else can.
+    """
     if not (is_table := table(state, start, end, True)) or silent:
         return is_table
     columns = state.src.count("|", state.bMarks[start + 1], state.eMarks[start + 1]) + 1
     last, room = start + 2, _SPARE_CELLS
-    while last < end and not state.isEmpty(last):
+    while last < end and not _ends_table(state, last, end):
         if (room := room + state.eMarks[last] - state.bMarks[last] + 2 - columns) < 0:
             break
         last += 1
@@ -139,8 +147,15 @@ def _table_while_filled(state: StateBlock, start: int, end: int, silent: bool) -
     state.src = source[:begin] + "\n".join(_with_bars_hidden(row, width) for row in rows) + source[end_of_rows:]
     is_table, state.src = table(state, start, last, False), source
     for token in state.tokens[first:]:
-        token.content = token.content.replace(_BAR, "|")
+        token.content = _LINE_BREAK.sub(lambda found: found[1] or "\n", token.content.replace(_BAR, "|"))
     return is_table
+
+
+def _ends_table(state: StateBlock, line: int, end: int) -> bool:
+    """Whether the table rule itself would stop at this line."""
+    if state.isEmpty(line) or state.sCount[line] < state.blkIndent or state.is_code_block(line):
+        return True
+    return any(rule(state, line, end, True) for rule in state.md.block.ruler.getRules("blockquote"))
 
 
 def _cell_count(row: str) -> int:

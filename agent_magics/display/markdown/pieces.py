@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from agent_magics.core.fences import well_formed
+from itertools import accumulate
+
+from agent_magics.core.fences import Fence, find_fences
 from agent_magics.display.markdown.parsing import parser
 
 PIECE = 1500
 """The characters after which a piece ends with its block. Past `_LONGEST`, it ends inside the block."""
 _LONGEST = 4 * PIECE
-_STARTS = {("list_item_open", 1)}
 
 
 class Pieces:
@@ -36,15 +37,23 @@ class Pieces:
 def _cut(text: str, repeated: int) -> tuple[int, str]:
     """Where the piece ends, or 0 if it goes on, and what reopens the block that is cut there."""
     lines = text.split("\n")[:-1]  # an unfinished line may yet turn out to belong to the block above
-    whole = "\n".join(lines)
-    tokens = parser().parse(whole) if well_formed(whole).split("\n")[: len(lines)] == lines else []
-    starts = [one.map[0] for one in tokens if one.map and (one.level == 0 or (one.type, one.level) in _STARTS)]
-    if (end := sum(len(line) + 1 for line in lines[: max(starts, default=0)])) > repeated:
+    tokens, fences = parser().parse("\n".join(lines)), list(find_fences(text))
+    offsets = [0, *accumulate(len(line) + 1 for line in lines)]
+
+    def fence_at(place: int) -> Fence | None:
+        return next((one for one in fences if one.start < place and (place < one.end or not one.closed)), None)
+
+    blocks = (one for one in tokens if one.level == 0 or (one.type, one.level) == ("list_item_open", 1))
+    starts = [offsets[one.map[0]] for one in blocks if one.map]
+    if end := next((start for start in reversed(starts) if start > repeated and not fence_at(start)), 0):
         return end, ""
     if len(text) - repeated < _LONGEST:
         return 0, ""
-    head = {"fence": 1, "table_open": 2}.get(tokens[0].type, 0) if tokens else 0
-    reopening = "".join(f"{line}\n" for line in lines[:head])
     middle = repeated + _LONGEST // 2
     end = text.rfind("\n", middle) + 1 or text.rfind(" ", middle) + 1 or len(text)
+    if fence := fence_at(end):
+        mark = text[fence.start]
+        reopening = f"{mark * (len(text) - fence.start - len(text[fence.start :].lstrip(mark)))}{fence.tag}\n"
+    else:
+        reopening = text[: offsets[2]] if tokens and tokens[0].type == "table_open" else ""
     return end, reopening if len(reopening) < PIECE else ""

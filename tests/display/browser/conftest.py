@@ -16,6 +16,7 @@ JUPYTERS_OWN = re.compile(
     r"|Canceled future for|Kernel does not exist|404 \(Not Found\)|404 GET /api/kernels|Replacing stale connection"
     r"|without encryption|Menu entry for command|Y\.Doc|\.woff2|403 \(Forbidden\)|Plugin @jupyter.* to activate"
     r"|/\.~\w+\.ipynb doesn't exist"  # it listed the folder just as a save removed its backup
+    r"|Item with index \d+ did not appear"  # after Run All, it gave up scrolling from a running chat to the last cell
 )
 # A reloaded page says this when the kernel closes a widget that the page has not fetched yet.
 UNKNOWN_WIDGET = "Comm not found"

@@ -50,3 +50,15 @@ def test_a_call_is_declined_with_a_reason_and_then_edited(start):
     lab.output("Done.")
     assert "was not run. They said: yes" in lab.server.seen() and lab.server.seen().endswith("Sent to cy.")
     assert "not sent" not in lab.text_of_outputs()
+
+
+def test_an_edit_of_one_call_stays_out_of_the_next(start):
+    both = {"calls": [*call("send", to="ann")["calls"], *call("send", to="bob")["calls"]]}
+    lab = start([both, "Done."], MAIL, "%%initiate_chat idle bot --max-turns 1\nGo.")
+    lab.button("Edit arguments").click()
+    lab.page.get_by_label("Arguments").fill('{"to": "cy"}')
+    lab.click("Run tool")
+    lab.output("(2 of 2)")
+    lab.click("Run tool")
+    lab.output("Done.")
+    assert lab.server.seen().endswith("Sent to cy.\nSent to bob.")

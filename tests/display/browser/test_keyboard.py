@@ -2,6 +2,7 @@ import pytest
 
 from tests.support.browser import in_both_apps
 from tests.support.chats import python
+from tests.support.server import gated
 
 pytestmark = pytest.mark.xdist_group("keyboard")
 TALK, REPORT = "%%initiate_chat me bot\nGo.", "print('answers:', last_chat.answers)"
@@ -79,10 +80,15 @@ def test_stop_by_keyboard_keeps_the_box_until_the_person_leaves_it(start):
     lab.page.locator(".agent-magics-box").wait_for(state="detached")
 
 
-def test_under_run_all_a_question_below_the_fold_scrolls_into_view(start):
+def test_under_run_all_a_chat_below_the_fold_scrolls_into_view(start):
+    reply, finish = gated("One, and done.")
     tall = "\n".join(f"# line {number}" for number in range(70))
-    lab = start(["One."], tall, tall, TALK, tall, tall, tall)
-    lab.await_question("One.")
+    lab = start([reply], tall, *["print(1)"] * 50, TALK, *["x = 1"] * 40)
+    lab.output("One,")
+    lab.page.wait_for_timeout(1000)
+    lab.await_in_view(lab.button("Stop"))
+    finish()
+    lab.await_question("done.")
     lab.await_in_view(lab.button("End chat"))
     lab.click("End chat")
 

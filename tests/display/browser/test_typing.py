@@ -5,7 +5,7 @@ import random
 
 import pytest
 
-from tests.support.browser import in_both_apps
+from tests.support.browser import in_both_apps, write_notebook
 from tests.support.chats import python
 from tests.support.server import call, gated
 
@@ -158,3 +158,56 @@ def test_random_typing_at_random_moments_reaches_the_model_exactly(start, seed):
     lab.wait_for_kernel("idle")
     lab.save()
     assert [cell["cell_type"] for cell in json.loads(lab.path.read_text())["cells"]] == ["code"] * 4
+
+
+def test_the_box_gets_the_keyboard_back_after_another_notebook_or_a_menu(start):
+    lab = start(["One."], TALK, "x = 1")
+    lab.await_question("One.")
+    lab.page.keyboard.type("only the")
+    other = write_notebook(lab.path.with_name("other.ipynb"), "y = 2")
+    lab.page.evaluate("window.first = panel")
+    lab.open(other.name, starts=False)
+    lab.page.locator(".jp-Notebook:visible .cm-content").click()
+    lab.page.locator(".lm-DockPanel-tabBar").get_by_text(lab.path.name).click()
+    lab.await_box()
+    lab.page.keyboard.type(" odd")
+    lab.page.get_by_role("menuitem", name="File").click()
+    lab.page.locator(".lm-Menu").wait_for()
+    lab.page.keyboard.press("Escape")
+    lab.await_box()
+    lab.page.keyboard.type(" ones")
+    lab.page.evaluate("() => { panel.model.dirty = false; panel.dispose(); window.panel = first }")
+    assert lab.reply_box().input_value() == "only the odd ones"
+    assert len(lab.sources()) == 3
+    lab.click("End chat")
+
+
+def test_the_keyboard_stays_in_the_box_while_a_sequence_goes_on(start):
+    summary, finish = gated("A short summary.")
+    lab = start(
+        ["One.", summary, "Two."], "%%initiate_chats\n--- me bot --summary reflect\nGo.\n--- me bot\nOn.", "x = 1"
+    )
+    lab.await_question("One.")
+    lab.page.keyboard.type("exit\n")
+    lab.output("is summarising")
+    lab.page.keyboard.type("only the odd ones")
+    finish()
+    assert lab.page.get_by_role("textbox", name="not sent").input_value() == "only the odd ones"
+    assert len(lab.sources()) == 3
+    lab.click("End chat")
+
+
+def test_a_speaker_can_be_typed_and_a_draft_outlives_edited_code(start):
+    lab = start([python("print('old')"), "Seen."], "%%initiate_chat idle me bot --speaker manual\nGo.")
+    for name in ("bot", "me"):
+        lab.button("idle" if name == "me" else "bot").wait_for()
+        lab.page.wait_for_timeout(1600)  # text that follows other text at once counts as early
+        lab.page.keyboard.type(f"{name}\n")
+    lab.await_question("'old'")
+    lab.page.keyboard.type("my draft")
+    lab.button("Edit code").click()
+    lab.page.get_by_label("Code block 1").fill("print('ne' + 'w')")
+    lab.click("Run code")
+    assert lab.output("new").is_visible()
+    assert lab.reply_box().input_value() == "my draft"
+    lab.click("End chat")

@@ -3,14 +3,17 @@ const isNewControl = firstSight();
 const draftKey = (field) => [...field.closest(".agent-magics-text").classList].find((name) => name.includes("-draft-"));
 
 function welcomeEditor(editor) {
-  // Not sent yet: while one change is on its way, a widget holds back the next, and a click would overtake that.
+  // The kernel gets it with the next button. Sent now, it could hold back a later edit, which the click would overtake.
   editor.value = drafts[draftKey(editor)] ?? editor.value;
   if (pressedLast?.matches(".agent-magics-edit")) editor.focus();
 }
 
+const editsOf = (reply) => Object.keys(drafts).filter((key) => key.startsWith(`${draftKey(reply)}-`));
+const forgetEdits = (reply) => editsOf(reply).forEach((key) => delete drafts[key]);
+
 function reopenEditor(button) {
   const reply = button.closest(".agent-magics-question")?.querySelector(".agent-magics-reply textarea");
-  if (reply && isNewControl(button) && Object.keys(drafts).some((key) => key.startsWith(`${draftKey(reply)}-`))) button.click();
+  if (reply && isNewControl(button) && editsOf(reply).length) button.click();
 }
 
 // Jupyter's server drops the connection over a message of 10 MiB. The widget keeps its <input> out of the page.
@@ -37,14 +40,12 @@ listen("click", (event) => {
   pressedLast = event.isTrusted ? button : null;
   button.closest(".agent-magics-panel, .agent-magics-form")?.querySelectorAll(".agent-magics-editor :is(textarea, input)").forEach(sync);
   if (button.matches(".agent-magics-attach")) limitUpload(button);
-  const goesOn = button.matches(".agent-magics-sends") && box?.field.value.trim();
   if (box && button.matches(".agent-magics-answers")) {
     box.pressed(button);
     question.dataset.answered = "true";
     if (event.isTrusted) follow(box.cell);
   }
-  if (button.matches(".agent-magics-ends") && !goesOn) leave(box ?? { cell: cellOf(button) }, "next");
-  else if (button.matches(".agent-magics-stop") && !holder) leave({ cell: cellOf(button) }, "next");
+  if (button.matches(".agent-magics-stop") && !holder) leave({ cell: cellOf(button) }, "next");
   else if (holder && button.matches(".agent-magics-answers, .agent-magics-stop")) giveKeyboard(holder);
 });
 

@@ -2,6 +2,9 @@
 const MARGIN = 12, NEAR = 48, MS_TO_SETTLE = 1000;
 const views = new Map();
 const isNewPanel = firstSight();
+let actedAt = 0; // when the person last did something that may scroll
+for (const type of ["wheel", "touchmove", "pointerdown"]) listen(type, () => (actedAt = Date.now()));
+listen("keydown", ({ key, target }) => (key?.startsWith("Page") || !target.matches?.(".agent-magics-field")) && (actedAt = Date.now()));
 
 class View {
   constructor(cell) {
@@ -28,7 +31,9 @@ class View {
     const moved = this.scroller.scrollTop - this.last.top;
     // The page also moves when something in it shrinks, but then the foot stays in view.
     if (moved < -1) this.isFollowing = this.isFootInView(2) || this.isFootInView(2, this.last.overhang - moved);
-    if (moved > 1) this.isFollowing = this.isFootInView(NEAR) || this.isFootInView(NEAR, this.last.overhang - moved);
+    // After Run All, JupyterLab itself scrolls on to the last cell.
+    if (moved > 1 && this.isFollowing && this.revealedAt > actedAt) this.reveal();
+    else if (moved > 1) this.isFollowing = this.isFootInView(NEAR) || this.isFootInView(NEAR, this.last.overhang - moved);
     const hasShrunkAway = this.overhang < this.last.overhang - moved - 1 && this.overhang < -0.75 * this.scroller.clientHeight;
     if (this.isFollowing && (this.overhang > 1 || hasShrunkAway) && !isTypingOutside(this.cell)) this.scroller.scrollTop += this.overhang;
     // Notebook 7 puts long outputs into a scrolling box once the chat has ended.
@@ -39,7 +44,7 @@ class View {
 
   reveal() {
     if (!this.isFootInView(0)) this.scroller.scrollTop += this.overhang;
-    this.isFollowing = true;
+    Object.assign(this, { isFollowing: true, revealedAt: Date.now() });
     this.remember();
   }
 
@@ -56,13 +61,12 @@ function viewOf(cell) {
 }
 
 // Whether the chat has been on screen already, so that the person chooses whether to look at it.
-const isWatched = (cell) => views.get(cell)?.wasRevealed;
+const isWatched = (cell) => views.get(cell)?.revealedAt;
 
 function follow(cell) {
   const view = viewOf(cell);
   if (!view) return all("live", cell).at(-1)?.scrollIntoView({ block: "nearest" });
   view.reveal();
-  view.wasRevealed = true;
 }
 
 // In JupyterLab the panel keeps its output, so that it is never drawn anew. This shows it below the later outputs.

@@ -3,6 +3,7 @@ let holder = null, isPointerDown = false;
 
 function giveKeyboard(box) {
   holder = box;
+  box.isAway = false;
   box.field.focus({ preventScroll: true });
 }
 
@@ -30,7 +31,7 @@ function keyInBox(box, event) {
   if (event.isComposing || event.keyCode === 229) return;
   if (event.key === "Escape") leave(box, box.hasEnded ? "next" : "own");
   else if (event.key !== "Enter") return;
-  else if (!box.place && !box.unsent && event.shiftKey) pressIn(leave(box, "next"), event);
+  else if ((box.isLeaving || !box.place) && !box.unsent && event.shiftKey) pressIn(leave(box, "next"), event);
   else if (event.shiftKey) return;
   else box.submit();
   event.preventDefault();
@@ -51,21 +52,32 @@ listen("keydown", (event) => {
     pressIn(cellOf(event.target), event);
   } else if (event.target.matches(".agent-magics-field")) {
     keyInBox(boxAround(event.target), event);
-  } else if (holder && isForBox(event)) {
+  } else if ((holder ??= event.target === document.body ? awayIn(document.body) : null) && isForBox(event)) {
     giveKeyboard(holder);
     keyInBox(holder, event);
   }
 });
 
+// A box on screen that had the keyboard until the person went to another tab or a menu.
+const awayIn = (element) => [...boxes.values()].find((box) => box.isAway && element.contains(box.node) && box.node.offsetParent) ?? null;
+
+function passKeyboard(box, target) {
+  const notebook = target.closest(".jp-Notebook");
+  if (holder && !box) holder.isAway = !notebook?.contains(holder.node);
+  else if (!box && notebook) boxes.forEach((other) => (other.isAway &&= !notebook.contains(other.node)));
+  holder = box;
+}
+
 listen("focusin", ({ target }) => {
   const isBeside = holder?.place && holder.cell.contains(target) && !target.closest(".jp-InputArea");
-  holder = boxAround(target) ?? (isBeside ? holder : null);
+  const returning = target.matches(".jp-Cell, .jp-Notebook") ? awayIn(target) : null;
+  passKeyboard(boxAround(target) ?? (isBeside ? holder : returning), target);
   setTimeout(look);
 });
 
 listen("pointerdown", ({ target }) => {
   const isInChat = (box) => box.place && box.cell.contains(target) && target.closest(".jp-OutputArea, .agent-magics");
-  holder = boxAround(target) ?? [...boxes.values()].find(isInChat) ?? null;
+  passKeyboard(boxAround(target) ?? [...boxes.values()].find(isInChat) ?? null, target);
   isPointerDown = true;
 });
 
@@ -82,5 +94,5 @@ for (const type of ["pointerup", "pointercancel"]) {
 
 watchers.push(() => {
   for (const root of document.getElementsByClassName("agent-magics")) root.dataset.lmSuppressShortcuts = "true";
-  if (holder && document.activeElement === document.body && !isPointerDown && getSelection().isCollapsed) giveKeyboard(holder);
+  if (holder && [document.body, holder.cell].includes(document.activeElement) && !isPointerDown && getSelection().isCollapsed) giveKeyboard(holder);
 });

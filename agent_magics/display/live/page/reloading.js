@@ -2,13 +2,15 @@
 const isNewOffer = firstSight();
 
 function hideRepeats(missed) {
-  const isKnown = (card) => missed.closest(".jp-Cell").querySelector(`.agent-magics-missed [data-agent-card="${card.dataset.agentCard}"]`);
-  const cell = missed.querySelector("[data-agent-card]") && missed.closest(".jp-Cell");
-  for (const card of cell?.querySelectorAll("[data-agent-card]") ?? []) card.hidden = !isKnown(card); // taken back
+  const marks = (root) => [...root.querySelectorAll("[data-agent-card]")];
+  const inCell = marks(cellOf(missed)), saved = inCell.filter((card) => !card.closest(".agent-magics-missed"));
+  const [savedIds, keptIds] = [saved, inCell.filter((card) => card.closest(".agent-magics-missed"))]
+    .map((cards) => new Set(cards.map((card) => card.dataset.agentCard)));
+  for (const card of keptIds.size ? saved : []) card.hidden = !keptIds.has(card.dataset.agentCard); // taken back
   let isTwin = false; // a chart goes with the card before it
   for (const piece of missed.querySelectorAll(".jp-OutputArea-child, .agent-magics-html")) {
     const mark = piece.querySelector("[data-agent-card]")?.dataset.agentCard;
-    if (mark) isTwin = cellOf(missed).querySelectorAll(`[data-agent-card="${mark}"]`).length > 1;
+    if (mark) isTwin = savedIds.has(mark);
     piece.classList.toggle("agent-magics-twin", isTwin);
   }
 }

@@ -1,0 +1,169 @@
+"""One request of another library's, and the pipe that carries its answer to the thread or task that waits for it."""
+
+from __future__ import annotations
+
+import asyncio
+import contextlib
+import threading
+import time
+from collections import deque
+from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import Future, InvalidStateError
+from typing import Any, NamedTuple, TypeAlias
+
+from agent_magics.core.errors import AgentMagicsError
+from agent_magics.models.serving.base import error_body
+
+REFUSAL = "agent_magics_refusal"
+"""The type of our errors, by which they are known again inside a library's own exception."""
+JSON, EVENTS = "application/json", "text/event-stream"
+_ENCODING_HEADERS = ("content-encoding", "content-length", "transfer-encoding")
+
+
+class HttpRequest(NamedTuple):
+    method: str
+    url: str
+    headers: Mapping[str, str]
+    body: bytes = b""
+
+
+class Forward(NamedTuple):
+    """Tells the caller to send its request."""
+
+    key: str = ""
+    """Takes the place of a placeholder. Without it, a header that holds one is left out."""
+
+
+class Head(NamedTuple):
+    status: int
+    headers: Sequence[tuple[str, str]]
+    url: str = ""
+
+    @property
+    def media_type(self) -> str:
+        return next((value for name, value in self.headers if name.lower() == "content-type"), "")
+
+
+class CallRefused(AgentMagicsError):
+    """Ends a stream that had begun."""
+
+
+Item: TypeAlias = Forward | Head | bytes | BaseException | None
+"""What the caller gets, in this order. None is the end of the body."""
+
+
+class Exchange:
+    """All its methods may be called from any thread."""
+
+    def __init__(self, request: HttpRequest, parsed: Any = None, speaker: str = "", branch: str = "") -> None:
+        self.request, self.parsed, self.speaker, self.branch = request, parsed, speaker, branch
+        self.opened_at = time.monotonic()
+        self.head: Head | None = None
+        self.received: deque[bytes] = deque()
+        """The pieces of a forwarded request's answer that the engine has yet to read."""
+        self.relayed: Future[BaseException | None] = Future()
+        """Is done when a forwarded request has ended, with its error if it had one."""
+        self.is_whole = self.is_closed = False
+        self._items: deque[Item] = deque()
+        self._held: list[Item] | None = None
+        self._has_head = False
+        self._changed = threading.Condition()
+        self._wake: Callable[[], object] | None = None
+        self._on_close: list[Callable[[], object]] = []
+
+    # The caller's side
+
+    def get(self) -> Item:
+        with self._changed:
+            while not self._items:
+                self._changed.wait(0.2)  # on Windows, an interrupt waits for the end of this
+            return self._items.popleft()
+
+    async def aget(self) -> Item:
+        loop = asyncio.get_running_loop()
+        while not self._items:
+            changed = asyncio.Event()
+            self._wake = lambda: loop.call_soon_threadsafe(changed.set)  # noqa: B023 - replaced in each round
+            if not self._items:
+                await changed.wait()
+        return self._items.popleft()
+
+    def close(self) -> None:
+        """Nothing more is wanted, or nothing more will come."""
+        with self._changed:
+            self.is_closed, callbacks, self._on_close = True, self._on_close, []
+        self._end_relay(None)
+        for callback in callbacks:
+            with contextlib.suppress(RuntimeError):  # its event loop is closed
+                callback()
+
+    def on_close(self, callback: Callable[[], object]) -> None:
+        with self._changed:
+            if not self.is_closed:
+                self._on_close.append(callback)
+                return
+        callback()
+
+    # The side of whoever sends a forwarded request
+
+    def relay_head(self, status: int, headers: Sequence[tuple[str, str]], url: str) -> None:
+        """The body follows decoded, so the headers about its encoding are left out."""
+        self.head = Head(status, [pair for pair in headers if pair[0].lower() not in _ENCODING_HEADERS], url)
+        self.put(self.head)
+
+    def relay_piece(self, piece: bytes) -> None:
+        self.received.append(piece)
+        self.put(piece)
+
+    def relay_end(self, error: BaseException | None = None) -> None:
+        self.is_whole = not (error or self.is_closed)
+        self._end_relay(error)  # first, so that the engine has this call before the caller's next
+        with self._changed:
+            held, self._held = self._held or [], None
+            self.put(*([error] if error else [*held, None]))
+
+    def _end_relay(self, error: BaseException | None) -> None:
+        with contextlib.suppress(InvalidStateError):
+            self.relayed.set_result(error)
+
+    # The engine's side
+
+    def forward(self, key: str = "", *, is_streamed: bool = True) -> None:
+        """An answer that isn't streamed is held until it is whole, so that Stop can still take its place."""
+        with self._changed:
+            self.put(Forward(key))
+            self._held = None if is_streamed else []
+
+    def answer(self, body: bytes, media_type: str = JSON, status: int = 200) -> None:
+        self.put(Head(status, [("content-type", media_type)]), body, None)
+
+    def send_events(self, events: bytes) -> None:
+        self.put(*([] if self._has_head else [Head(200, [("content-type", EVENTS)])]), events)
+
+    def refuse(self, line: str) -> None:
+        """As an answer that no client retries. One that is raised at it would count as a broken connection."""
+        head = Head(400, [("content-type", JSON), ("x-should-retry", "false")])
+        with self._changed:
+            self._held = None
+            self.put(*([CallRefused(line)] if self._has_head else [head, error_body(REFUSAL, line), None]))
+            self.is_closed = True
+        self.close()
+
+    def fail(self, error: BaseException) -> None:
+        with self._changed:
+            self._held = None
+            self.put(error)
+
+    def put(self, *items: Item) -> None:
+        with self._changed:
+            if self.is_closed:
+                return
+            if self._held is not None:
+                self._held.extend(items)
+                return
+            self._has_head |= any(isinstance(item, Head) for item in items)
+            self._items.extend(items)
+            self._changed.notify()
+        if self._wake:
+            with contextlib.suppress(RuntimeError):  # its event loop is closed
+                self._wake()

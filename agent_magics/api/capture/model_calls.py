@@ -1,0 +1,263 @@
+"""The effect of another library's call of a model: replayed, forwarded as it is, or answered by one of our models."""
+
+from __future__ import annotations
+
+import contextlib
+import datetime
+import functools
+import json
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Any
+
+from pydantic_core import to_json
+
+from agent_magics.api.capture import volatile
+from agent_magics.api.capture.calls import CapturedCall, Unanswered
+from agent_magics.api.capture.conversations import Conversations, remember
+from agent_magics.api.capture.exchange import EVENTS, JSON
+from agent_magics.core import limits
+from agent_magics.core.errors import ModelError, UsageError
+from agent_magics.core.events import Activity
+from agent_magics.core.ids import digest, new_id
+from agent_magics.core.json_text import as_json
+from agent_magics.core.messages import Message, Reply
+from agent_magics.core.parts import ToolCall
+from agent_magics.core.redaction import clean, redact
+from agent_magics.core.text_deltas import TextDelta
+from agent_magics.models import endpoints, prices
+from agent_magics.models.config import ModelSettings
+from agent_magics.models.protocols import PROTOCOLS
+from agent_magics.models.serving import ServedProtocol, translating
+from agent_magics.models.serving.answers import AnswerReader
+from agent_magics.models.serving.responses import UNKNOWN_PREVIOUS
+from agent_magics.runtime.replaying import recorded_outcome
+
+_REPLAYED_PREVIOUS = (
+    "This request goes on from a response that the provider never gave, since it was replayed or came from another "
+    "model. Start the conversation again."
+)
+
+
+@dataclass(kw_only=True, eq=False)
+class CapturedModelCall(CapturedCall[Reply]):
+    protocol: ServedProtocol
+    conversations: Conversations
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        incoming = self._incoming = self.protocol.incoming
+        self._conversation, self._new_turns = self.conversations.join(incoming)
+        self._turns = [clean(to_json(turn).decode()) for turn in incoming.messages]
+        self._activity = Activity(self.name, "is writing", self.context.log, is_message=True)
+        self._stream = translating.ReplyStream(self.protocol, self.exchange.send_events)
+        self._reader: AnswerReader | None = None
+        self._was_parallel: bool | None = None
+        self._answered_by = ""
+        self.tools = [tool["function"]["name"] for tool in incoming.tools]
+        extras = {**incoming.uncarried, "stream": incoming.is_streamed} if incoming.uncarried else {}
+        compared = {"tools": incoming.tools, "schema": incoming.schema, "settings": incoming.parameters | extras}
+        texts = volatile.masked(json.dumps(value, sort_keys=True) for value in compared.values())
+        self.definition = {
+            "model": incoming.model,
+            **{name: digest(text, 8) for name, text in zip(compared, texts, strict=True)},
+        }
+
+    @functools.cached_property
+    def _masked(self) -> list[str]:
+        return volatile.masked(self._turns)
+
+    @functools.cached_property
+    def key(self) -> str:
+        return self.spelt_out(self._masked, regenerate=False)
+
+    @property
+    def key_end(self) -> str:
+        return self._head(False) + "".join(volatile.masked(self._turns[-1:]))
+
+    def stored(self, purpose: str, text: str) -> TextDelta:
+        return self._conversation.series.add(purpose, text)
+
+    @contextlib.contextmanager
+    def traced(self) -> Iterator[dict[str, Any]]:
+        data: dict[str, Any] = {"purpose": self.kind}
+        with self.sitting.flying(self.exchange), self.context.traced("model_call", self.name, data):
+            try:
+                yield data
+            except BaseException:
+                data["model"] = self._incoming.model
+                self._add_new_turns()
+                self.conversations.end_call(self._conversation, None)
+                raise
+            data["reply"] = reply = data.pop("outcome")
+            data["usage"] = reply.usage
+
+    def replayed(self) -> Reply | None:
+        def is_of_other_branch(reply: Reply) -> bool:
+            return bool(_settings_of(reply).get("branch", "") != self.exchange.branch)
+
+        reply = recorded_outcome(self, objection=self._edited_time, distance=is_of_other_branch)
+        if not isinstance(reply, Reply):
+            return None
+        self._was_parallel = bool(_settings_of(reply).get("in_parallel"))
+        if changed := self._changes_from(reply):  # a model copies ids from its prompt into its reply
+
+            def renewed(text: Any) -> Any:
+                return json.loads(volatile.with_changes(json.dumps(text, ensure_ascii=False), changed))
+
+            calls = tuple(ToolCall(call.id, call.name, renewed(call.arguments)) for call in reply.tool_calls)
+            reply = replace(
+                reply, content=renewed(reply.content), tool_calls=calls, provider_fields=renewed(reply.provider_fields)
+            )
+        return replace(reply, usage=replace(reply.usage, origin="replayed"), id=new_id())
+
+    def _changes_from(self, recorded: Reply) -> dict[volatile.Value, volatile.Value]:
+        if not (recorded.prompt and recorded.prompt.is_whole):
+            return {}
+        return volatile.changes(recorded.prompt.text()[1:-1].split(",\n"), self._turns)
+
+    def _edited_time(self, recorded: Reply) -> str:
+        changed = self._changes_from(recorded)
+        with contextlib.suppress(ValueError):
+            recorded_at = datetime.datetime.fromisoformat(str(_settings_of(recorded).get("sent")))
+            for old, new in volatile.edited_times(changed, recorded_at.replace(tzinfo=None)):
+                return f"a time that {self.name} sees differs (“{new}” here, “{old}” recorded)"
+        return ""
+
+    def authorise(self) -> None:
+        self.admit_call(is_free=self._chain.is_free if self.key_to_send is None else self.endpoint.is_free)
+
+    @functools.cached_property
+    def _chain(self) -> endpoints.FallbackChain:
+        run = self.context.run
+        return endpoints.resolve(ModelSettings(), run.settings, run.notice, run.session.unsupported_by_captured)
+
+    def run(self) -> Reply:
+        with self.context.run.busy(self._activity):
+            return self._translated() if self.key_to_send is None else self._forwarded(self.key_to_send)
+
+    def _translated(self) -> Reply:
+        if self._incoming.is_streamed:
+            self.meanwhile = functools.partial(self._stream.catch_up, self._activity)
+        reply, endpoint = translating.translated(
+            self._incoming, self._chain, self.conversations.replies, self._activity, self, self
+        )
+        try:
+            translating.check_answered(self._incoming, reply, endpoint)
+        except (UsageError, ModelError):
+            self.count_lost(reply.usage)
+            raise
+        self.count(reply.usage)
+        self._answered_by = endpoint.label
+        for call in reply.tool_calls:
+            remember(self.conversations.replies, call.id, reply)
+        return reply
+
+    def _forwarded(self, key: str) -> Reply:
+        incoming, previous = self._incoming, self.protocol.body.get("previous_response_id")
+        if previous in self.conversations.responses and self.conversations.responses[previous].is_invented:
+            raise UsageError(_REPLAYED_PREVIOUS)
+        reader = self._reader = AnswerReader(PROTOCOLS[self.protocol.wire])
+        self._activity.pieces = reader.builder.pieces
+        self.meanwhile = lambda: self._read(reader)
+        try:
+            self.forward(key, is_streamed=incoming.is_streamed)
+            self._read(reader)
+            try:
+                reply = reader.reply(self.endpoint, is_abandoned=self.exchange.is_closed)
+            except ModelError as error:
+                raise Unanswered(str(error)) from None
+        except BaseException:
+            if not (
+                self.endpoint.is_free
+                or (self.exchange.head and self.exchange.head.status >= 300)
+                or self.has_failed_to_send
+            ):
+                self.count_lost(reader.builder.usage_so_far(self.endpoint, self._estimated_tokens()))
+            raise
+        usage = prices.with_stand_in(
+            reply.usage, self.endpoint, lambda: (self._estimated_tokens(), reader.builder.estimated_tokens())
+        )
+        self.count(usage)
+        # What our types can't hold is replayed from the answer as it came.
+        is_plain = reader.is_plain and incoming.uncarried.keys() <= {UNKNOWN_PREVIOUS}
+        verbatim = "" if is_plain else as_json({"message": {}, "calls": {}, "answer": redact(reader.text)})
+        if len(verbatim) > limits.EMBEDDED_BYTES_PER_RESULT:
+            self.context.run.notice(
+                f"An answer to {self.name} is too large to record whole, so a replay gives only its text."
+            )
+            verbatim = ""
+        return replace(reply, usage=usage, provider_fields=verbatim)
+
+    def _read(self, reader: AnswerReader) -> None:
+        while self.exchange.received and (head := self.exchange.head):
+            reader.feed(self.exchange.received.popleft(), is_stream=EVENTS in head.media_type)
+
+    def _estimated_tokens(self) -> int:
+        return prices.estimated_tokens([*self._turns, as_json(self._incoming.tools)])
+
+    def checked(self, outcome: Reply) -> Reply:
+        """Adds what the library sent, for Show prompt."""
+        incoming = self._incoming
+        settings = {"model": incoming.model, **incoming.parameters, "wire": self.protocol.wire}
+        more = {"answered_by": self._answered_by, "branch": self.exchange.branch, "in_parallel": self._is_parallel}
+        settings |= {name: value for name, value in more.items() if value}
+        settings["sent"] = datetime.datetime.fromtimestamp(self._started).isoformat(timespec="seconds")
+        details = clean(as_json({"tools": incoming.tools, "schema": incoming.schema, "settings": settings}))
+        prompt = "[" + ",\n".join(self._turns) + "]"
+        return replace(outcome, prompt=self.stored("prompt", prompt), request=self.stored("request", details))
+
+    @property
+    def _is_parallel(self) -> bool:
+        return self.sitting.in_flight.get(self.exchange, False) if self._was_parallel is None else self._was_parallel
+
+    def keep(self, outcome: Reply) -> None:
+        self._add_new_turns()
+        super().keep(outcome)
+        said = Message(
+            self.name,
+            outcome.content,
+            "model",
+            tool_calls=outcome.tool_calls,
+            origin=outcome.usage.origin,
+            reply=outcome,
+        )
+        self.context.add(said)
+        self.conversations.end_call(self._conversation, outcome)
+        if self.protocol.wire == "responses":
+            incoming = replace(self._incoming, is_invented=not self._reader)
+            self.conversations.keep_response(
+                self._reader.response_id if self._reader else self.protocol.id, incoming, outcome
+            )
+        if not self._reader:
+            self._answer(outcome)
+
+    def _add_new_turns(self) -> None:
+        """Only once the call has ended is it known whether it ran beside others, and in which cell it ends."""
+        is_parallel, sitting = self._is_parallel, self.current_sitting()
+        sitting.become_chat()
+        self.context = sitting.context_for(self._conversation, self.name, is_parallel=is_parallel)
+        turns, self._new_turns, names = self._new_turns, [], self._incoming.tool_names()
+        for turn in turns:
+            name = turn.get("name") or (self.name if turn["role"] in ("assistant", "tool") else turn["role"])
+            self.context.add(self._incoming.message(turn, name, names))
+
+    def _answer(self, reply: Reply) -> None:
+        if reply.usage.origin == "replayed":
+            self.protocol.model = (
+                reply.usage.model if not _settings_of(reply).get("answered_by") else self.protocol.model
+            )
+        if isinstance(verbatim := json.loads(reply.provider_fields or "{}").get("answer"), str):
+            self.exchange.answer(verbatim.encode(), EVENTS if self._incoming.is_streamed else JSON)
+        elif self._incoming.is_streamed:
+            self._stream.finish(reply)
+            self.exchange.put(None)
+        else:
+            self.exchange.answer(to_json(self.protocol.whole(reply)))
+
+
+def _settings_of(reply: Reply) -> dict[str, Any]:
+    """A recording is untrusted, so these may be missing."""
+    with contextlib.suppress(ValueError, LookupError, TypeError):
+        return dict(json.loads(reply.request.text() if reply.request and reply.request.is_whole else "")["settings"])
+    return {}

@@ -1,0 +1,37 @@
+"""Finds out which agent is calling, since a request rarely says. It must run where the call is made."""
+
+from __future__ import annotations
+
+import contextlib
+import re
+import sys
+from types import FrameType
+
+from agent_magics.core.errors import one_line
+
+UNNAMED = "assistant"
+_CALLERS = ("self", "agent", "from_agent", "public_agent", "current_agent")
+_OF_AN_AGENT = re.compile(r"(agents?|autogen_agentchat|pydantic_ai|crewai|smolagents|agent_framework|llama_index)\b")
+
+
+def speaker_and_branch() -> tuple[str, str]:
+    """The agent's name and, where several copies of one graph node run at once, which of them this is."""
+    if config := sys.modules.get("langchain_core.runnables.config"):
+        metadata = (config.var_child_runnable_config.get() or {}).get("metadata") or {}
+        if node := metadata.get("lc_agent_name") or metadata.get("langgraph_node"):
+            return one_line(node, 60), str(metadata.get("langgraph_path", ""))
+    frame: FrameType | None = sys._getframe()
+    while frame:
+        if _OF_AN_AGENT.match(frame.f_globals.get("__name__") or "") and (name := _agent_in(frame)):
+            return name, ""
+        frame = frame.f_back
+    return UNNAMED, ""
+
+
+def _agent_in(frame: FrameType) -> str:
+    for value in map(frame.f_locals.get, _CALLERS):
+        if type(value).__name__.endswith("Agent"):
+            with contextlib.suppress(Exception):  # these may be properties
+                name = getattr(value, "role", None) or getattr(value, "name", None) or type(value).__name__
+                return one_line(name, 60)
+    return ""

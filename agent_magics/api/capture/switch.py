@@ -1,0 +1,206 @@
+"""Turns capture on and off, and decides which requests are its business."""
+
+from __future__ import annotations
+
+import atexit
+import contextlib
+import contextvars
+import functools
+import json
+import os
+import sys
+import threading
+from collections.abc import Callable, Iterable
+from typing import Any
+from urllib.parse import SplitResult, urlsplit
+
+from agent_magics.api import cell_recordings
+from agent_magics.api.calls import current_cell_run
+from agent_magics.api.capture import clients, hosts, placeholders
+from agent_magics.api.capture.engine import EMBEDDINGS, SERVICE, Engine, Kind, Seat
+from agent_magics.api.capture.exchange import REFUSAL, CallRefused, Exchange, HttpRequest
+from agent_magics.api.capture.hosts import checked as checked_hosts
+from agent_magics.api.capture.patches import Patches
+from agent_magics.api.capture.speakers import speaker_and_branch
+from agent_magics.api.results import ChatResult
+from agent_magics.api.session import current_replay, the_session
+from agent_magics.display import frontend, screens
+from agent_magics.models import background
+from agent_magics.models.config import is_secret
+from agent_magics.models.keys import PLACEHOLDER
+from agent_magics.models.serving import SERVED
+from agent_magics.runtime.session import CellRun
+
+_MODEL_PATHS = (*(protocol.path for protocol in SERVED), "/embeddings")
+
+
+class Capture:
+    """What `capture` gives. Turn it off with `stop()`, or by leaving its `with` block.
+
+    Attributes:
+        result: The `ChatResult` of the calls in the last cell that made any, or in the `with` block once it has ended.
+    """
+
+    def __init__(self) -> None:
+        self.result: ChatResult | None = None
+        self._hosts: tuple[str, ...] = ()
+        self._session, self._process = the_session(), os.getpid()
+        self._starts = 0
+        self._last_chat: object = None
+        self._engine = Engine(self._session, self._seat())
+        self._patches = Patches()
+        self._session.capture = self
+        placeholders.install(self._patches)
+        clients.install(self._patches, self)
+        if shell := frontend.shell():
+            self._patches.wrap(shell, "showtraceback", self._in_one_line)
+            frontend.at_each_start.append(self._start_cell)
+        atexit.register(self._end_sitting)
+        self._start_cell()
+
+    def refresh_placeholders(self) -> None:
+        placeholders.refresh(is_replaying=bool(current_replay()))
+
+    def _seat(self, *, is_between_cells: bool = False) -> Seat:
+        opener = screens.opener_for_capture(self._session.settings, is_between_cells=is_between_cells)
+        return Seat(CellRun() if is_between_cells else current_cell_run(), opener, contextvars.copy_context())
+
+    def _start_cell(self) -> None:
+        self._end_sitting()  # that of any calls between two cells
+        self._engine.seat = self._seat()
+        self.refresh_placeholders()
+        if cell := frontend.current_cell():
+            self._last_chat = frontend.shell().user_ns.get("last_chat")
+            cell.at_end.append(self._end_cell)
+
+    def _end_cell(self, was_interrupted: bool) -> None:
+        if self._session.capture is self:
+            self._end_sitting(was_interrupted=was_interrupted)
+            self._engine.seat = self._seat(is_between_cells=True)
+
+    def _end_sitting(self, *, was_interrupted: bool = False) -> None:
+        if os.getpid() != self._process or not (sitting := self._engine.end_sitting(was_interrupted=was_interrupted)):
+            return
+        run, shell = sitting.run, frontend.shell()
+        if sitting.log.messages:
+            self.result = ChatResult(sitting.log)
+            if shell and shell.user_ns.get("last_chat") is self._last_chat:  # else a chat of our own ran in the cell
+                frontend.publish("last_chat", self.result)
+                self._last_chat = self.result
+        records = sitting.log.steps and run.settings.get("record") == "full"
+        run.screen.close(functools.partial(cell_recordings.at_end_of, run) if records else None)
+
+    def _in_one_line(self, real: Any) -> Callable[..., Any]:
+        """A library wraps our refusal in errors of its own, with a traceback that says nothing."""
+
+        def showtraceback(*args: Any, **options: Any) -> Any:
+            error, sitting = sys.exc_info()[1], self._engine.sitting
+            if error and sitting and sitting.refusal and _holds_refusal(error, set()):
+                vars(error)["_render_traceback_"] = lambda: [sitting.refusal]
+            return real(*args, **options)
+
+        return showtraceback
+
+    def wants_body(self, request: HttpRequest) -> bool:
+        address = urlsplit(request.url)
+        return (request.method == "POST" and address.path.endswith(_MODEL_PATHS)) or self._is_service(address)
+
+    def _is_service(self, address: SplitResult) -> bool:
+        return hosts.is_among(address, (*hosts.SERVICES, *self._hosts))
+
+    def open(self, request: HttpRequest) -> Exchange | None:
+        is_own = threading.current_thread().name == background.THREAD or os.getpid() != self._process
+        if is_own or self._session.capture is not self:
+            return None
+        address, parsed = urlsplit(request.url), None
+        if request.method == "POST" and address.path.endswith(_MODEL_PATHS):
+            with contextlib.suppress(ValueError, RecursionError):
+                parsed = json.loads(request.body)
+        if kind := _model_call(address.path, parsed) or (SERVICE if self._is_service(address) else None):
+            speaker, branch = ("", "") if isinstance(kind, str) else speaker_and_branch()
+            exchange: Exchange = Exchange(request, parsed, speaker, branch)
+            self._engine.submit(exchange, kind)
+            return exchange
+        return self._answer_at_once(request, address)
+
+    def _answer_at_once(self, request: HttpRequest, address: SplitResult) -> Exchange | None:
+        """Swallows telemetry, and refuses what would need a real key."""
+        keys = [str(value) for name, value in request.headers.items() if is_secret(name)]
+        in_headers, exchange = any(PLACEHOLDER in key for key in keys), Exchange(request)
+        if hosts.is_telemetry(address):
+            if not (self._session.replay or in_headers or (not keys and placeholders.has_no_model_key())):
+                return None
+            exchange.answer(b"{}")
+        elif (
+            PLACEHOLDER in request.url
+            or PLACEHOLDER.encode() in request.body
+            or (in_headers and hosts.provider_at(address) in hosts.HOSTED)
+        ):
+            where = f"{address.hostname}{address.path:.80}".replace(PLACEHOLDER, "…")
+            exchange.refuse(f"{where} needs your own key, since only chats and embeddings can go to our model.")
+        else:
+            return None
+        return exchange
+
+    def stop(self) -> None:
+        """Removes the hooks and the placeholders."""
+        if self._session.capture is not self:
+            return
+        self._session.capture = None
+        self._patches.undo()
+        placeholders.remove_all()
+        atexit.unregister(self._end_sitting)
+        with contextlib.suppress(ValueError):
+            frontend.at_each_start.remove(self._start_cell)
+        self._end_sitting()
+        self._engine.seat = self._seat(is_between_cells=True)
+        self._engine.close()
+
+    def __enter__(self) -> Capture:
+        return self
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        if error and (sitting := self._engine.sitting) and sitting.refusal and _holds_refusal(error, set()):
+            vars(error)["_render_traceback_"] = lambda: [sitting.refusal]
+        self._starts -= 1
+        if self._starts:  # it was on before the block
+            self._end_sitting()
+        else:
+            self.stop()
+
+    def __repr__(self) -> str:
+        return f"<Capture that is {'on; .stop() ends it' if self._session.capture is self else 'off'}>"
+
+
+def capture(hosts: str | Iterable[str] = ()) -> Capture:
+    """Sends the model calls of other libraries through our engine, as `%agent_capture` does. It also works in `with`.
+
+    Args:
+        hosts: More hosts whose replies are recorded and replayed, beside the well-known search and diagram services.
+
+    Example:
+        >>> with capture() as captured:
+        ...     pass  # any library's calls
+        >>> captured.result
+    """
+    more = checked_hosts(hosts)
+    found: Capture = the_session().capture or Capture()
+    found._hosts, found._starts = (*found._hosts, *more), found._starts + 1
+    return found
+
+
+def _model_call(path: str, body: Any) -> Kind | None:
+    if not isinstance(body, dict):
+        return None
+    if path.endswith("/embeddings"):
+        return EMBEDDINGS if {"model", "input"} <= body.keys() else None
+    return next((protocol for protocol in SERVED if path.endswith(protocol.path) and protocol.is_request(body)), None)
+
+
+def _holds_refusal(error: BaseException | None, seen: set[int]) -> bool:
+    if error is None or id(error) in seen:
+        return False
+    seen.add(id(error))
+    inner = [error.__cause__ or error.__context__, *getattr(error, "exceptions", ())]
+    is_ours = isinstance(error, CallRefused) or REFUSAL in f"{error} {getattr(error, 'body', '')}"
+    return is_ours or any(_holds_refusal(one, seen) for one in inner)
