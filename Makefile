@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: lesson lab test test-slow test-large lint record-lessons benchmark
+.PHONY: lesson lab test test-slow test-large test-frameworks lint record-lessons benchmark
 
 lesson: .venv/for-local  ## Run the first lesson live on the embedded model
 	$(BIN)/agent-magics run notebooks/01_first_agents.ipynb --replay off --model local
@@ -11,13 +11,21 @@ lab: .venv/for-all  ## Open a copy of the lessons in JupyterLab
 	$(BIN)/jupyter lab my-lessons
 
 test: .venv/for-dev
-	$(BIN)/pytest -n 3 -m 'not (browser or model or slow or large)'
+	$(BIN)/pytest -n 3 -m 'not (browser or model or slow or large or frameworks)'
 
 test-slow: .venv/for-dev  ## Browsers, real models, and tests of size and of killed kernels
-	$(BIN)/pytest -n 3 -m '(browser or model or slow) and not large'
+	$(BIN)/pytest -n 3 -m '(browser or model or slow) and not (large or frameworks)'
 
 test-large: .venv/for-dev  ## Tests on the full embedded model
 	$(BIN)/pytest -m large -s
+
+test-frameworks: .venv/for-dev  ## Capture with each real library, in environments of their own
+	for name in frameworks crewai; do \
+		$(BIN)/uv venv --quiet --allow-existing --python $(BIN)/python .venv/$$name && \
+		$(BIN)/uv pip install --quiet --compile-bytecode --python .venv/$$name -r tests/frameworks/$$name.txt -e '.[test]' || exit 1; \
+	done
+	.venv/frameworks/bin/pytest -n 2 -m frameworks -k 'not crewai' tests/frameworks
+	.venv/crewai/bin/pytest -n 2 -m frameworks -k crewai tests/frameworks
 
 lint: .venv/for-dev
 	$(BIN)/ruff check .

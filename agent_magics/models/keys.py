@@ -37,7 +37,7 @@ def given(key: str) -> Found:
 
 
 def find(name: str) -> Found | None:
-    if (value := os.environ.get(name, "").strip()) and value != PLACEHOLDER:
+    if (value := os.environ.get(name, "").strip()) and PLACEHOLDER not in value:
         return Found(value, f"{name} in the environment")
     return _in_dotenv(name)
 
@@ -95,7 +95,7 @@ def missing_key(provider: Provider) -> UsageError:
 def protect_known_keys() -> None:
     """Masks the keys in the environment and in config files nearby, since a tool may read any of them."""
     for name in filter(SECRET_NAME.search, list(os.environ)):
-        if os.environ[name] != PLACEHOLDER:
+        if PLACEHOLDER not in os.environ[name]:
             protect(os.environ[name])
     protect_keys_in(os.environ.get(config_files.CONFIG_LIST, ""))
     with contextlib.suppress(OSError):  # the current folder may have been deleted

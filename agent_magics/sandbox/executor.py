@@ -116,8 +116,8 @@ class Executor:
             exit_code = 0
 
             def report(output: str) -> None:
-                plain = explain.last_states(_UNFINISHED_ESCAPE.sub("", output))  # a colour may stand inside a key
-                on_output("".join(outputs) + self._as_reported(redact_unfinished(without_unfinished_key(plain))))
+                plain = self._as_reported(_UNFINISHED_ESCAPE.sub("", output))  # a colour may stand inside a key
+                on_output("".join(outputs) + redact_unfinished(without_unfinished_key(plain)))
 
             for block in blocks:
                 with links.kept_inside(self.work_dir.path, outlives_kernel=not self.work_dir.is_temporary) as removed:

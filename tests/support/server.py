@@ -79,6 +79,7 @@ class Handler(BaseHTTPRequestHandler):
 
     def do_POST(self):
         body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        self.server.before()
         reply = self.server.reply_to(body, self.headers, self.path)
         time.sleep(reply.get("delay", 0))
         if reply.get("hang_up"):
@@ -151,6 +152,7 @@ class Server(ThreadingHTTPServer):
         self.script = deque()
         self.otherwise = lambda body: f"reply {self.count}"
         self.embedded, self.embed = [], lambda body: error(404, "model not found")
+        self.before = lambda: None
         self.count, self.keeps_requests = 0, True
         self.closing = threading.Event()
         self._lock = threading.Lock()

@@ -46,9 +46,12 @@ class CapturedCall(Effect[Outcome]):
     """Is called many times a second while the call waits."""
     has_failed_to_send: bool = False
 
-    @functools.cached_property
-    def own_key(self) -> str:
-        """The key that the library sent, which is masked from now on."""
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self._own_key = self._mask_own_keys()
+
+    def _mask_own_keys(self) -> str:
+        """Gives the key that the library sent, which is masked from now on."""
         found = [
             str(value).removeprefix("Bearer ")
             for name, value in self.exchange.request.headers.items()
@@ -76,7 +79,7 @@ class CapturedCall(Effect[Outcome]):
         """Where a forwarded request goes, for its price."""
         provider = hosts.provider_at(urlsplit(self.exchange.request.url)) or COMPATIBLE
         endpoint = Endpoint(provider, str(self.exchange.parsed.get("model") or "the model"))
-        key = self.own_key or self.key_to_send
+        key = self._own_key or self.key_to_send
         endpoint.key, endpoint.price_if_unknown = (
             keys.given(key) if key else None,
             self.context.run.settings.get("price"),
@@ -88,13 +91,13 @@ class CapturedCall(Effect[Outcome]):
         exchange = self.exchange
         exchange.forward(key, is_streamed=is_streamed)
         error = self.context.run.wait(exchange.relayed)
-        if self.sitting.is_stopped or (exchange.is_closed and not exchange.head):
-            raise Unanswered
         if error:
             self.has_failed_to_send = "Connect" in type(error).__name__
             raise Unanswered(
                 f"{urlsplit(exchange.request.url).hostname} failed ({type(error).__name__}: {one_line(error)})."
             )
+        if self.sitting.is_stopped or (exchange.is_closed and not exchange.head):
+            raise Unanswered
         if exchange.head and exchange.head.status >= 300 and self.kind != "service":
             text = b"".join(exchange.received).decode(errors="replace")
             fault = ProviderError.from_error(exchange.head.status, _parsed(text))

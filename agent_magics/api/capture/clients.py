@@ -29,8 +29,6 @@ _relays: set[asyncio.Task[None]] = set()
 
 
 class Gate(Protocol):
-    def wants_body(self, request: HttpRequest) -> bool: ...
-
     def open(self, request: HttpRequest) -> Exchange | None:
         """None for a request that is none of our business."""
 
@@ -45,7 +43,7 @@ def install(patches: Patches, gate: Gate) -> None:
 def _replace_placeholder(headers: MutableMapping[str, Any], key: str = "") -> None:
     for name, value in [(name, value) for name, value in headers.items() if PLACEHOLDER in str(value)]:
         if key:
-            headers[name] = value.replace(PLACEHOLDER, key)
+            headers[name] = value.replace(f"hf_{PLACEHOLDER}", PLACEHOLDER).replace(PLACEHOLDER, key)
         else:
             del headers[name]
 
@@ -117,7 +115,9 @@ def _hook_httpx(patches: Patches, gate: Gate, httpx: Any) -> None:
             self._exchange.close()
 
     def described(request: Any) -> HttpRequest:
-        return HttpRequest(request.method, str(request.url), request.headers)
+        """Without its body, if that is a stream which reading would use up."""
+        is_at_hand = isinstance(request.stream, httpx.ByteStream)
+        return HttpRequest(request.method, str(request.url), request.headers, request.read() if is_at_hand else b"")
 
     def response_for(request: Any, exchange: Exchange, head: Head) -> Any:
         response = httpx.Response(head.status, headers=head.headers, stream=Body(exchange), request=request)
@@ -126,8 +126,7 @@ def _hook_httpx(patches: Patches, gate: Gate, httpx: Any) -> None:
 
     def blocking(real: Any) -> Callable[..., Any]:
         def send(client: Any, request: Any, *, stream: bool = False, **options: Any) -> Any:
-            seen = described(request)
-            if not (exchange := gate.open(seen._replace(body=request.read()) if gate.wants_body(seen) else seen)):
+            if not (exchange := gate.open(described(request))):
                 _replace_placeholder(request.headers)
                 return real(client, request, stream=stream, **options)
 
@@ -145,9 +144,7 @@ def _hook_httpx(patches: Patches, gate: Gate, httpx: Any) -> None:
 
     def awaited(real: Any) -> Callable[..., Any]:
         async def send(client: Any, request: Any, *, stream: bool = False, **options: Any) -> Any:
-            seen = described(request)
-            seen = seen._replace(body=await request.aread()) if gate.wants_body(seen) else seen
-            if not (exchange := gate.open(seen)):
+            if not (exchange := gate.open(described(request))):
                 _replace_placeholder(request.headers)
                 return await real(client, request, stream=stream, **options)
 

@@ -16,6 +16,7 @@ from agent_magics.api.capture import volatile
 from agent_magics.api.capture.calls import CapturedCall, Unanswered
 from agent_magics.api.capture.conversations import Conversations, remember
 from agent_magics.api.capture.exchange import EVENTS, JSON
+from agent_magics.api.capture.libraries import dated_name
 from agent_magics.core import limits
 from agent_magics.core.errors import ModelError, UsageError
 from agent_magics.core.events import Activity
@@ -54,6 +55,7 @@ class CapturedModelCall(CapturedCall[Reply]):
         self._reader: AnswerReader | None = None
         self._was_parallel: bool | None = None
         self._answered_by = ""
+        self.protocol.model = dated_name(incoming.model)
         self.tools = [tool["function"]["name"] for tool in incoming.tools]
         extras = {**incoming.uncarried, "stream": incoming.is_streamed} if incoming.uncarried else {}
         compared = {"tools": incoming.tools, "schema": incoming.schema, "settings": incoming.parameters | extras}
@@ -202,10 +204,14 @@ class CapturedModelCall(CapturedCall[Reply]):
         settings = {"model": incoming.model, **incoming.parameters, "wire": self.protocol.wire}
         more = {"answered_by": self._answered_by, "branch": self.exchange.branch, "in_parallel": self._is_parallel}
         settings |= {name: value for name, value in more.items() if value}
-        settings["sent"] = datetime.datetime.fromtimestamp(self._started).isoformat(timespec="seconds")
+        settings["sent"] = self._sent_at.isoformat(timespec="seconds")
         details = clean(as_json({"tools": incoming.tools, "schema": incoming.schema, "settings": settings}))
         prompt = "[" + ",\n".join(self._turns) + "]"
         return replace(outcome, prompt=self.stored("prompt", prompt), request=self.stored("request", details))
+
+    @property
+    def _sent_at(self) -> datetime.datetime:
+        return datetime.datetime.fromtimestamp(self._started)
 
     @property
     def _is_parallel(self) -> bool:
@@ -243,10 +249,6 @@ class CapturedModelCall(CapturedCall[Reply]):
             self.context.add(self._incoming.message(turn, name, names))
 
     def _answer(self, reply: Reply) -> None:
-        if reply.usage.origin == "replayed":
-            self.protocol.model = (
-                reply.usage.model if not _settings_of(reply).get("answered_by") else self.protocol.model
-            )
         if isinstance(verbatim := json.loads(reply.provider_fields or "{}").get("answer"), str):
             self.exchange.answer(verbatim.encode(), EVENTS if self._incoming.is_streamed else JSON)
         elif self._incoming.is_streamed:

@@ -27,7 +27,9 @@ def install(patches: Patches) -> None:
 
     def without_placeholder(real: Any) -> Callable[..., Any]:
         """The hub's downloads go through a client of their own, which no hook sees."""
-        return lambda token: None if (found := real(token)) == PLACEHOLDER and token is None else found
+        return lambda token: (
+            None if PLACEHOLDER in ((found := real(token)) or "") and not isinstance(token, str) else found
+        )
 
     patches.when_imported(
         "dotenv.main", lambda main: patches.wrap(main.DotEnv, "set_as_environment_variables", let_file_win)
@@ -61,19 +63,23 @@ def _set(names: tuple[str, ...], *, is_wanted: bool) -> None:
     if not is_wanted or any(map(_is_real, names)):
         _remove(names)
         return
-    for name in (name for name in names if os.environ.get(name) != PLACEHOLDER):
-        os.environ[name] = PLACEHOLDER
+    for name in (name for name in names if not _is_placeholder(name)):
+        os.environ[name] = ("hf_" if names is hosts.HUGGING_FACE.keys else "") + PLACEHOLDER  # its library checks that
         os.unsetenv(name)  # it stays in `os.environ`, and programs that the kernel starts don't get it
 
 
 def _remove(names: Iterable[str]) -> None:
     for name in names:
-        if os.environ.get(name) == PLACEHOLDER:
+        if _is_placeholder(name):
             del os.environ[name]
 
 
 def _is_real(name: str) -> bool:
-    return os.environ.get(name, "").strip() not in ("", PLACEHOLDER)
+    return bool(os.environ.get(name, "").strip()) and not _is_placeholder(name)
+
+
+def _is_placeholder(name: str) -> bool:
+    return PLACEHOLDER in os.environ.get(name, "")
 
 
 def _has_hub_login() -> bool:

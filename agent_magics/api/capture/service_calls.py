@@ -48,11 +48,14 @@ class ServiceCall(CapturedCall[ToolResult | None]):
 
     is_answered: bool = False
 
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self.key  # noqa: B018 - making it masks the request's keys, before any answer can quote them
+
     @functools.cached_property
     def key(self) -> str:
         """Only a digest of what was asked, which may hold a key under a name that we don't know."""
         request, address = self.exchange.request, urlsplit(self.exchange.request.url)
-        self.own_key  # noqa: B018 - has it masked
         text = request.body.decode(errors="replace")
         try:
             body = json.dumps(_without_keys(json.loads(text)), sort_keys=True)

@@ -20,8 +20,8 @@ from agent_magics.api.capture import clients, hosts, placeholders
 from agent_magics.api.capture.engine import EMBEDDINGS, SERVICE, Engine, Kind, Seat
 from agent_magics.api.capture.exchange import REFUSAL, CallRefused, Exchange, HttpRequest
 from agent_magics.api.capture.hosts import checked as checked_hosts
+from agent_magics.api.capture.libraries import speaker_and_branch
 from agent_magics.api.capture.patches import Patches
-from agent_magics.api.capture.speakers import speaker_and_branch
 from agent_magics.api.results import ChatResult
 from agent_magics.api.session import current_replay, the_session
 from agent_magics.display import frontend, screens
@@ -47,7 +47,7 @@ class Capture:
         self._session, self._process = the_session(), os.getpid()
         self._starts = 0
         self._last_chat: object = None
-        self._engine = Engine(self._session, self._seat())
+        self._engine: Engine = Engine(self._session, self._seat())
         self._patches = Patches()
         self._session.capture = self
         placeholders.install(self._patches)
@@ -101,13 +101,6 @@ class Capture:
 
         return showtraceback
 
-    def wants_body(self, request: HttpRequest) -> bool:
-        address = urlsplit(request.url)
-        return (request.method == "POST" and address.path.endswith(_MODEL_PATHS)) or self._is_service(address)
-
-    def _is_service(self, address: SplitResult) -> bool:
-        return hosts.is_among(address, (*hosts.SERVICES, *self._hosts))
-
     def open(self, request: HttpRequest) -> Exchange | None:
         is_own = threading.current_thread().name == background.THREAD or os.getpid() != self._process
         if is_own or self._session.capture is not self:
@@ -116,31 +109,14 @@ class Capture:
         if request.method == "POST" and address.path.endswith(_MODEL_PATHS):
             with contextlib.suppress(ValueError, RecursionError):
                 parsed = json.loads(request.body)
-        if kind := _model_call(address.path, parsed) or (SERVICE if self._is_service(address) else None):
+        if kind := _model_call(address.path, parsed) or (
+            SERVICE if hosts.is_among(address, (*hosts.SERVICES, *self._hosts)) else None
+        ):
             speaker, branch = ("", "") if isinstance(kind, str) else speaker_and_branch()
-            exchange: Exchange = Exchange(request, parsed, speaker, branch)
+            exchange = Exchange(request, parsed, speaker, branch)
             self._engine.submit(exchange, kind)
             return exchange
-        return self._answer_at_once(request, address)
-
-    def _answer_at_once(self, request: HttpRequest, address: SplitResult) -> Exchange | None:
-        """Swallows telemetry, and refuses what would need a real key."""
-        keys = [str(value) for name, value in request.headers.items() if is_secret(name)]
-        in_headers, exchange = any(PLACEHOLDER in key for key in keys), Exchange(request)
-        if hosts.is_telemetry(address):
-            if not (self._session.replay or in_headers or (not keys and placeholders.has_no_model_key())):
-                return None
-            exchange.answer(b"{}")
-        elif (
-            PLACEHOLDER in request.url
-            or PLACEHOLDER.encode() in request.body
-            or (in_headers and hosts.provider_at(address) in hosts.HOSTED)
-        ):
-            where = f"{address.hostname}{address.path:.80}".replace(PLACEHOLDER, "…")
-            exchange.refuse(f"{where} needs your own key, since only chats and embeddings can go to our model.")
-        else:
-            return None
-        return exchange
+        return _answer_at_once(request, address, is_replaying=bool(self._session.replay))
 
     def stop(self) -> None:
         """Removes the hooks and the placeholders."""
@@ -187,6 +163,26 @@ def capture(hosts: str | Iterable[str] = ()) -> Capture:
     found: Capture = the_session().capture or Capture()
     found._hosts, found._starts = (*found._hosts, *more), found._starts + 1
     return found
+
+
+def _answer_at_once(request: HttpRequest, address: SplitResult, *, is_replaying: bool) -> Exchange | None:
+    """Swallows telemetry, and refuses what would need a real key."""
+    keys = [str(value) for name, value in request.headers.items() if is_secret(name)]
+    in_headers, exchange = any(PLACEHOLDER in key for key in keys), Exchange(request)
+    if hosts.is_telemetry(address):
+        if not (is_replaying or in_headers or (not keys and placeholders.has_no_model_key())):
+            return None
+        exchange.answer(b"{}")
+    elif (
+        PLACEHOLDER in request.url
+        or PLACEHOLDER.encode() in request.body
+        or (in_headers and hosts.provider_at(address) in hosts.HOSTED)
+    ):
+        where = f"{address.hostname}{address.path:.80}".replace(PLACEHOLDER, "…")
+        exchange.refuse(f"{where} needs your own key, since only chats and embeddings can go to our model.")
+    else:
+        return None
+    return exchange
 
 
 def _model_call(path: str, body: Any) -> Kind | None:

@@ -88,7 +88,7 @@ def _is_near(text: str, moment: datetime.datetime) -> bool:
         except (ValueError, OverflowError):
             continue
         if re.fullmatch(r"[\d:.]+", text) and not is_epoch:  # with no day, only its minutes tell, in any time zone
-            return (moment - time).total_seconds() % 1800 < 900
+            return ((moment - time).total_seconds() + 60) % 1800 < 900
         if abs(time - moment) < _FRESH:
             return True
     return False

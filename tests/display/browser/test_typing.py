@@ -174,7 +174,7 @@ def test_the_box_gets_the_keyboard_back_after_another_notebook_or_a_menu(start):
     lab.page.get_by_role("menuitem", name="File").click()
     lab.page.locator(".lm-Menu").wait_for()
     lab.page.keyboard.press("Escape")
-    lab.await_box()
+    lab.page.locator(".lm-Menu").wait_for(state="detached")
     lab.page.keyboard.type(" ones")
     lab.page.evaluate("() => { panel.model.dirty = false; panel.dispose(); window.panel = first }")
     assert lab.reply_box().input_value() == "only the odd ones"

@@ -1,4 +1,4 @@
-"""Finds out which agent is calling, since a request rarely says. It must run where the call is made."""
+"""What particular libraries know or expect, beyond their requests."""
 
 from __future__ import annotations
 
@@ -15,17 +15,30 @@ _OF_AN_AGENT = re.compile(r"(agents?|autogen_agentchat|pydantic_ai|crewai|smolag
 
 
 def speaker_and_branch() -> tuple[str, str]:
-    """The agent's name and, where several copies of one graph node run at once, which of them this is."""
+    """The agent's name and, where several copies of one graph node run at once, which of them this is.
+
+    A request rarely says, so this looks around where the call is made.
+    """
     if config := sys.modules.get("langchain_core.runnables.config"):
         metadata = (config.var_child_runnable_config.get() or {}).get("metadata") or {}
         if node := metadata.get("lc_agent_name") or metadata.get("langgraph_node"):
             return one_line(node, 60), str(metadata.get("langgraph_path", ""))
+    runs = sys.modules.get("pydantic_ai._run_context")
+    with contextlib.suppress(AttributeError):  # no run, or another version
+        if runs and (name := runs.get_current_run_context().agent.name):
+            return one_line(name, 60), ""
     frame: FrameType | None = sys._getframe()
     while frame:
         if _OF_AN_AGENT.match(frame.f_globals.get("__name__") or "") and (name := _agent_in(frame)):
             return name, ""
         frame = frame.f_back
     return UNNAMED, ""
+
+
+def dated_name(model: str) -> str:
+    """autogen-agentchat warns unless a reply names the model as OpenAI would, with its date."""
+    models = sys.modules.get("autogen_ext.models.openai._model_info")
+    return str(models.resolve_model(model)) if models else model
 
 
 def _agent_in(frame: FrameType) -> str:
