@@ -6,10 +6,10 @@ import os
 import tempfile
 
 from agent_magics.models.keys import KEY_VARIABLES
-from benchmarks import figures, refusals
+from benchmarks import captured, figures, refusals
 from benchmarks.figures import ROOT
 
-ALL = figures.ALL | refusals.ALL
+ALL = figures.ALL | captured.ALL | refusals.ALL
 
 parser = argparse.ArgumentParser(prog="python -m benchmarks")
 parser.add_argument("names", nargs="*", metavar="NAME", help=f"any of {', '.join(ALL)}; default all")

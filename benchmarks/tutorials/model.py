@@ -14,19 +14,19 @@ for name in {names}:
 ```"""
 
 
-def filled(schema: dict[str, Any], root: dict[str, Any]) -> Any:
-    """The simplest value that fits."""
+def filled(schema: dict[str, Any], root: dict[str, Any], items: int = 1) -> Any:
+    """The simplest value that fits, with that many items in a list."""
     if "$ref" in schema:
-        return filled(root["$defs"][schema["$ref"].rpartition("/")[2]], root)
+        return filled(root["$defs"][schema["$ref"].rpartition("/")[2]], root, items)
     if choices := schema.get("anyOf") or schema.get("oneOf") or schema.get("allOf"):
-        return filled(choices[0], root)
+        return filled(choices[0], root, items)
     if "const" in schema or "enum" in schema:
         return schema["const"] if "const" in schema else schema["enum"][0]
     match schema.get("type"):
         case "object":
-            return {name: filled(field, root) for name, field in schema.get("properties", {}).items()}
+            return {name: filled(field, root, items) for name, field in schema.get("properties", {}).items()}
         case "array":
-            return [filled(schema.get("items", {}), root)] * schema.get("minItems", 1)
+            return [filled(schema.get("items", {}), root, items)] * schema.get("minItems", items)
         case "integer" | "number":
             return schema.get("minimum", 1)
         case "boolean":

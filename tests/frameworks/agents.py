@@ -24,6 +24,7 @@ class Library(NamedTuple):
     plain: str
     streamed: str
     speaker: str
+    speaker_in_a_stream: str = ""
 
 
 LIBRARIES = {
@@ -159,10 +160,13 @@ make = lambda **options: FunctionAgent(name="adder", tools=[add], llm=OpenAI(mod
         """
 import warnings
 from autogen_agentchat.agents import AssistantAgent
+from autogen_agentchat.teams import RoundRobinGroupChat
 from autogen_ext.models.openai import OpenAIChatCompletionClient
 warnings.filterwarnings("error", "Resolved model mismatch")
 client = OpenAIChatCompletionClient(model="gpt-4o")
-make = lambda **options: AssistantAgent("adder", client, tools=[add], reflect_on_tool_use=True, **options)
+def make(**options):
+    agent = AssistantAgent("adder", client, tools=[add], reflect_on_tool_use=True, **options)
+    return RoundRobinGroupChat([agent], max_turns=1)
 """,
         "answer = (await make().run(task=task)).messages[-1].content",
         "answer = (await make(model_client_stream=True).run(task=task)).messages[-1].content",
@@ -177,6 +181,7 @@ agent = Agent(OpenAIChatClient(model="gpt-4o"), name="adder", tools=[add])
         "answer = (await agent.run(task)).text",
         "answer = (await agent.run(task, stream=True).get_final_response()).text",
         "adder",
+        "assistant",  # its agent has returned by the time that the stream is read
     ),
     "crewai": Library(
         """

@@ -36,7 +36,7 @@ def our_model(monkeypatch):
 
 def run_both(kernel, library):
     runs = []
-    for source in (library.plain, library.streamed):
+    for source, speaker in ((library.plain, library.speaker), (library.streamed, library.speaker_in_a_stream)):
         runs.append(kernel.run(source))
         assert kernel.value("[answer, added.pop(), added]") == [ANSWER, [17, 25], []]
         assert len(runs[-1].recordings) == 1
@@ -46,7 +46,7 @@ def run_both(kernel, library):
             if "data-agent-card" in str(output)
         ] == [1]
         assert "42" in kernel.value("[message.content for message in last_chat.messages][-2]")
-        assert kernel.value("last_chat.messages[-1].name") == library.speaker
+        assert kernel.value("last_chat.messages[-1].name") == (speaker or library.speaker)
     return runs
 
 
@@ -69,6 +69,7 @@ def test_it_runs_with_no_key_and_replays_with_no_server(name, our_model, monkeyp
         kernel.run("task = 'What is 1 + 1?'\n%agent_config max_calls=0")
         for source in (library.plain, library.streamed):
             failed = kernel.finish(kernel.begin(source))
+            assert len(failed.traceback) == 1, "\n".join(failed.traceback)
             [line] = failed.traceback
             assert line.startswith("Replay ends here: a message that")
             assert line.endswith("Raise it with %agent_config max_calls=.")

@@ -4,13 +4,17 @@ import os
 import secrets
 import subprocess
 
+import anthropic
+import openai
 import pytest
 
-from agent_magics import ModelError, register_function
+from agent_magics import ModelError, capture, register_function, replay
 from tests.support import provider_checks
+from tests.support.asking import said
 from tests.support.chats import ask
 from tests.support.programs import free_port, installed, serving
 from tests.support.provider_checks import Verdict, agent
+from tests.support.tap import tapped
 from tests.support.tiny_model import tiny_gguf
 
 pytestmark = [pytest.mark.model, pytest.mark.xdist_group("servers"), pytest.mark.timeout(900)]
@@ -99,3 +103,39 @@ def test_ollama_never_drops_the_task(ollama, capsys):
 def test_ollama_says_when_one_message_is_too_long(ollama, capsys):
     ask(agent("helper", ollama, max_tokens=1), "word " * 2 * CONTEXT)
     assert "read only a part" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("stream", [False, True])
+@pytest.mark.parametrize("wire", ["chat", "responses", "anthropic"])
+def test_ollama_gets_the_same_request_with_capture_and_its_answer_replays(ollama_port, wire, stream):
+    with tapped(ollama_port) as (address, received):
+        gpt, claude = (
+            openai.OpenAI(base_url=f"{address}/v1", api_key="k"),
+            anthropic.Anthropic(base_url=address, api_key="k"),
+        )
+        asked, same = (
+            [{"role": "user", "content": "Name a colour."}],
+            {"model": "tiny", "extra_body": {"temperature": 0}},
+        )
+
+        def answer():
+            if wire == "chat":
+                return said(gpt, *asked, max_tokens=16, stream=stream, **same)
+            if wire == "responses":
+                found = gpt.responses.create(input=asked, max_output_tokens=16, stream=stream, **same)
+                return (list(found)[-1].response if stream else found).output_text
+            found = claude.messages.create(messages=asked, max_tokens=16, stream=stream, **same)
+            return (
+                "".join(one.delta.text for one in found if one.type == "content_block_delta")
+                if stream
+                else found.content[0].text
+            )
+
+        answer()
+        with capture() as captured:
+            text = answer()
+        replay(captured.result.save("recording.json"))
+        with capture():
+            assert answer() == text == captured.result.summary != ""
+    without, with_capture = received
+    assert with_capture == without

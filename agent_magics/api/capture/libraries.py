@@ -27,6 +27,9 @@ def speaker_and_branch() -> tuple[str, str]:
     with contextlib.suppress(AttributeError):  # no run, or another version
         if runs and (name := runs.get_current_run_context().agent.name):
             return one_line(name, 60), ""
+    with contextlib.suppress(RuntimeError, AttributeError):  # no team is running
+        if autogen := sys.modules.get("autogen_core"):
+            return one_line(re.sub(r"_[0-9a-f-]{36}$", "", autogen.MessageHandlerContext.agent_id().type), 60), ""
     frame: FrameType | None = sys._getframe()
     while frame:
         if _OF_AN_AGENT.match(frame.f_globals.get("__name__") or "") and (name := _agent_in(frame)):

@@ -18,7 +18,7 @@ from agent_magics.api import cell_recordings
 from agent_magics.api.calls import current_cell_run
 from agent_magics.api.capture import clients, hosts, placeholders
 from agent_magics.api.capture.engine import EMBEDDINGS, SERVICE, Engine, Kind, Seat
-from agent_magics.api.capture.exchange import REFUSAL, CallRefused, Exchange, HttpRequest
+from agent_magics.api.capture.exchange import REFUSAL, Exchange, HttpRequest
 from agent_magics.api.capture.hosts import checked as checked_hosts
 from agent_magics.api.capture.libraries import speaker_and_branch
 from agent_magics.api.capture.patches import Patches
@@ -91,15 +91,16 @@ class Capture:
         run.screen.close(functools.partial(cell_recordings.at_end_of, run) if records else None)
 
     def _in_one_line(self, real: Any) -> Callable[..., Any]:
-        """A library wraps our refusal in errors of its own, with a traceback that says nothing."""
-
         def showtraceback(*args: Any, **options: Any) -> Any:
-            error, sitting = sys.exc_info()[1], self._engine.sitting
-            if error and sitting and sitting.refusal and _holds_refusal(error, set()):
-                vars(error)["_render_traceback_"] = lambda: [sitting.refusal]
+            self._shorten(sys.exc_info()[1])
             return real(*args, **options)
 
         return showtraceback
+
+    def _shorten(self, error: BaseException | None) -> None:
+        """A library wraps our refusal in errors of its own, with a traceback that says nothing."""
+        if error and (sitting := self._engine.sitting) and sitting.refusal and _quotes(error, sitting.refusal, set()):
+            vars(error)["_render_traceback_"] = lambda: [sitting.refusal]
 
     def open(self, request: HttpRequest) -> Exchange | None:
         is_own = threading.current_thread().name == background.THREAD or os.getpid() != self._process
@@ -136,8 +137,7 @@ class Capture:
         return self
 
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
-        if error and (sitting := self._engine.sitting) and sitting.refusal and _holds_refusal(error, set()):
-            vars(error)["_render_traceback_"] = lambda: [sitting.refusal]
+        self._shorten(error)
         self._starts -= 1
         if self._starts:  # it was on before the block
             self._end_sitting()
@@ -193,10 +193,10 @@ def _model_call(path: str, body: Any) -> Kind | None:
     return next((protocol for protocol in SERVED if path.endswith(protocol.path) and protocol.is_request(body)), None)
 
 
-def _holds_refusal(error: BaseException | None, seen: set[int]) -> bool:
+def _quotes(error: BaseException | None, line: str, seen: set[int]) -> bool:
+    """Whether the error, or one that led to it, holds the line. An SDK may have escaped its quotes."""
     if error is None or id(error) in seen:
         return False
     seen.add(id(error))
     inner = [error.__cause__ or error.__context__, *getattr(error, "exceptions", ())]
-    is_ours = isinstance(error, CallRefused) or REFUSAL in f"{error} {getattr(error, 'body', '')}"
-    return is_ours or any(_holds_refusal(one, seen) for one in inner)
+    return line in str(error) or REFUSAL in str(error) or any(_quotes(one, line, seen) for one in inner)
