@@ -7,12 +7,14 @@ import atexit
 import contextlib
 import functools
 import os
+import queue
 import threading
 from collections.abc import Callable, Coroutine
 from concurrent.futures import Future
 from typing import Any, TypeVar
 
 T = TypeVar("T")
+_MOST_SPARE = 8
 THREAD = "agent-magics"
 """The name of our own threads, whose requests are never captured."""
 
@@ -59,3 +61,26 @@ def in_thread(work: Callable[[threading.Event], T]) -> Future[T]:
 
     threading.Thread(target=run, name=THREAD, daemon=True).start()
     return future
+
+
+@functools.cache
+def _spare_threads(process: int) -> queue.SimpleQueue[queue.SimpleQueue[Callable[[], object]]]:
+    return queue.SimpleQueue()
+
+
+def in_spare_thread(work: Callable[[], object]) -> None:
+    """Runs work that raises nothing, on a thread that is used again. A pool's threads would hold up Python's exit."""
+    spare = _spare_threads(os.getpid())
+
+    def serve(inbox: queue.SimpleQueue[Callable[[], object]]) -> None:
+        while True:
+            inbox.get()()
+            if spare.qsize() >= _MOST_SPARE:
+                return
+            spare.put(inbox)
+
+    try:
+        inbox = spare.get_nowait()
+    except queue.Empty:
+        threading.Thread(target=serve, args=(inbox := queue.SimpleQueue(),), name=THREAD, daemon=True).start()
+    inbox.put(work)

@@ -108,6 +108,7 @@ def tool_name(schema: Mapping[str, Any]) -> str:
     return str(schema["function"]["name"])
 
 
+@functools.lru_cache(maxsize=512)
 def is_secret(name: str) -> bool:
     """Whether a config field or a header of this name holds a secret."""
     return bool(SECRET_NAME.search(name)) or name.lower().endswith(("authorization", "-key", "cookie"))

@@ -115,9 +115,8 @@ def main():
             print(f"{outcome:13} {path.stem}: {why}", flush=True)
             outcomes.append(outcome)
     tried = len(outcomes) - outcomes.count("set aside")
-    print(
-        f"{tried - outcomes.count('FAILED')} of {tried} ran and {outcomes.count('replayed')} replayed, of {len(paths)} in all."
-    )
+    ran, replayed = tried - outcomes.count("FAILED"), outcomes.count("replayed")
+    print(f"{ran} of {tried} ran and {replayed} replayed, of {len(paths)} in all.")
     sys.exit(outcomes.count("replayed") < tried)
 
 

@@ -13,12 +13,11 @@ import datetime
 import http.client
 import io
 import json
-import threading
 import time
 from collections.abc import AsyncIterator, Callable, Iterator, MutableMapping
 from typing import Any, Protocol
 
-from agent_magics.api.capture.exchange import JSON, CallRefused, Exchange, Forward, Head, HttpRequest, Item
+from agent_magics.api.capture.exchange import JSON, CallRefused, Exchange, Head, HttpRequest, Item
 from agent_magics.api.capture.patches import Patches
 from agent_magics.models import background
 from agent_magics.models.keys import PLACEHOLDER
@@ -57,22 +56,19 @@ def _checked(item: Item) -> Any:
 def _head_of(exchange: Exchange, headers: MutableMapping[str, Any], send: Callable[[], None]) -> Head:
     """Waits for the answer's head. `send` makes the real request, and relays its answer."""
 
-    def relay() -> None:
+    def relay(key: str) -> None:
         try:
+            _replace_placeholder(headers, key)
             send()
         except BaseException as error:
             exchange.relay_end(error)
         else:
             exchange.relay_end()
 
+    variables = contextvars.copy_context()
     try:
-        if isinstance(item := exchange.get(), Forward):
-            _replace_placeholder(headers, item.key)
-            threading.Thread(
-                target=contextvars.copy_context().run, args=(relay,), name=background.THREAD, daemon=True
-            ).start()
-            item = exchange.get()
-        head: Head = _checked(item)
+        exchange.start(lambda key: background.in_spare_thread(lambda: variables.run(relay, key)))
+        head: Head = _checked(exchange.get())
     except BaseException:
         exchange.close()
         raise
@@ -117,7 +113,9 @@ def _hook_httpx(patches: Patches, gate: Gate, httpx: Any) -> None:
     def described(request: Any) -> HttpRequest:
         """Without its body, if that is a stream which reading would use up."""
         is_at_hand = isinstance(request.stream, httpx.ByteStream)
-        return HttpRequest(request.method, str(request.url), request.headers, request.read() if is_at_hand else b"")
+        return HttpRequest(
+            request.method, str(request.url), dict(request.headers.items()), request.read() if is_at_hand else b""
+        )
 
     def response_for(request: Any, exchange: Exchange, head: Head) -> Any:
         response = httpx.Response(head.status, headers=head.headers, stream=Body(exchange), request=request)
@@ -148,8 +146,9 @@ def _hook_httpx(patches: Patches, gate: Gate, httpx: Any) -> None:
                 _replace_placeholder(request.headers)
                 return await real(client, request, stream=stream, **options)
 
-            async def relay() -> None:
+            async def relay(key: str) -> None:
                 try:
+                    _replace_placeholder(request.headers, key)
                     async with contextlib.aclosing(await real(client, request, stream=True, **options)) as answer:
                         exchange.relay_head(answer.status_code, answer.headers.multi_items(), str(answer.url))
                         async for piece in answer.aiter_bytes():
@@ -159,14 +158,15 @@ def _hook_httpx(patches: Patches, gate: Gate, httpx: Any) -> None:
                 else:
                     exchange.relay_end()
 
+            def start_relay(key: str) -> None:
+                _relays.add(task := loop.create_task(relay(key)))
+                task.add_done_callback(_relays.discard)
+                exchange.on_close(lambda: loop.call_soon_threadsafe(task.cancel))
+
+            loop, variables = asyncio.get_running_loop(), contextvars.copy_context()
             try:
-                if isinstance(item := await exchange.aget(), Forward):
-                    _replace_placeholder(request.headers, item.key)
-                    _relays.add(task := asyncio.create_task(relay()))
-                    task.add_done_callback(_relays.discard)
-                    exchange.on_close(lambda: task.get_loop().call_soon_threadsafe(task.cancel))
-                    item = await exchange.aget()
-                response = response_for(request, exchange, _checked(item))
+                exchange.start(lambda key: loop.call_soon_threadsafe(start_relay, key, context=variables))
+                response = response_for(request, exchange, _checked(await exchange.aget()))
                 if not stream:
                     await response.aread()
             except BaseException:

@@ -33,6 +33,7 @@ class Conversation:
 class Conversations:
     def __init__(self) -> None:
         self._recent: deque[Conversation] = deque(maxlen=_RECENT)
+        self._failed: deque[Conversation] = deque(maxlen=_RECENT)
         self._by_reply: dict[Hashable, Conversation] = {}
         self._said: dict[str, None] = {}
         self.responses: dict[str, Incoming] = {}
@@ -45,15 +46,16 @@ class Conversations:
         turns = [turn for turn in incoming.messages if turn["role"] != "system"] or incoming.messages
         conversation, new = self._extended_by(turns)
         conversation.prompt, conversation.last_reply, conversation.is_busy = turns, (), True
-        if conversation in self._recent:
-            self._recent.remove(conversation)
-        self._recent.appendleft(conversation)
+        if not (self._recent and self._recent[0] is conversation):
+            self._recent.appendleft(conversation)
         # Where agents talk, one's reply comes back in the next one's prompt.
         return conversation, [turn for turn in new if not ("name" in turn and _text(turn) in self._said)]
 
     def _extended_by(self, turns: list[PromptMessage]) -> tuple[Conversation, list[PromptMessage]]:
-        idle = [one for one in self._recent if not one.is_busy]
-        if failed := next((one for one in idle if not one.last_reply and one.prompt == turns), None):
+        if failed := next(
+            (one for one in self._failed if not (one.is_busy or one.last_reply) and one.prompt == turns), None
+        ):  # the library tries again
+            self._failed.remove(failed)
             return failed, []
         last = next((place for place in reversed(range(len(turns))) if turns[place]["role"] == "assistant"), None)
         if last is not None and (found := self._by_reply.get(mark := _mark(turns[max(last - 1, 0) : last + 1]))):
@@ -61,8 +63,8 @@ class Conversations:
                 found = Conversation(series=TextSeries(dict(found.series.latest)))  # it parts from that one here
             return found, turns[last + 1 :]
         # Some libraries reword a reply before they send it back.
-        for one in idle:
-            if 0 < len(one.prompt) < len(turns) and turns[: len(one.prompt)] == one.prompt:
+        for one in self._recent if turns[1:] else ():
+            if not one.is_busy and 0 < len(one.prompt) < len(turns) and turns[: len(one.prompt)] == one.prompt:
                 new = turns[len(one.prompt) :]
                 return one, new[new[0]["role"] == "assistant" :]
         return Conversation(), turns
@@ -75,6 +77,8 @@ class Conversations:
             for mark in marks:
                 remember(self._by_reply, mark, conversation)
             remember(self._said, _text(turn), None)
+        else:
+            self._failed.appendleft(conversation)
 
     def keep_response(self, response_id: str, incoming: Incoming, reply: Reply) -> None:
         remember(self.responses, response_id, replace(incoming, messages=[*incoming.messages, as_turn(reply)]))

@@ -126,6 +126,8 @@ class Engine:
             exchange.fail(error)
         finally:
             self._calls.pop(exchange, None)
+            if self.sitting:
+                self.sitting.write_journal()
 
     def _call_for(self, exchange: Exchange, kind: Kind, sitting: Sitting) -> CapturedCall[Any] | None:
         shared: dict[str, Any] = {"context": sitting.context, "exchange": exchange, "sitting": sitting}

@@ -27,13 +27,6 @@ class HttpRequest(NamedTuple):
     body: bytes = b""
 
 
-class Forward(NamedTuple):
-    """Tells the caller to send its request."""
-
-    key: str = ""
-    """Takes the place of a placeholder. Without it, a header that holds one is left out."""
-
-
 class Head(NamedTuple):
     status: int
     headers: Sequence[tuple[str, str]]
@@ -48,7 +41,7 @@ class CallRefused(AgentMagicsError):
     """Ends a stream that had begun."""
 
 
-Item: TypeAlias = Forward | Head | bytes | BaseException | None
+Item: TypeAlias = Head | bytes | BaseException | None
 """What the caller gets, in this order. None is the end of the body."""
 
 
@@ -57,6 +50,9 @@ class Exchange:
 
     def __init__(self, request: HttpRequest, parsed: Any = None, speaker: str = "", branch: str = "") -> None:
         self.request, self.parsed, self.speaker, self.branch = request, parsed, speaker, branch
+        self.submit: Callable[[], None] = lambda: None
+        """Hands it to the engine, unless it has its answer already."""
+        self._send: Callable[[str], object] = lambda key: None
         self.opened_at = time.monotonic()
         self.head: Head | None = None
         self.received: deque[bytes] = deque()
@@ -72,6 +68,11 @@ class Exchange:
         self._on_close: list[Callable[[], object]] = []
 
     # The caller's side
+
+    def start(self, send: Callable[[str], object]) -> None:
+        """`send` has the request sent without waiting for it. It is given the key for any placeholder, or ""."""
+        self._send = send
+        self.submit()
 
     def get(self) -> Item:
         with self._changed:
@@ -130,9 +131,10 @@ class Exchange:
 
     def forward(self, key: str = "", *, is_streamed: bool = True) -> None:
         """An answer that isn't streamed is held until it is whole, so that Stop can still take its place."""
-        with self._changed:
-            self.put(Forward(key))
-            self._held = None if is_streamed else []
+        self._held = None if is_streamed else []
+        if not self.is_closed:
+            with contextlib.suppress(RuntimeError):  # its event loop is closed
+                self._send(key)
 
     def answer(self, body: bytes, media_type: str = JSON, status: int = 200) -> None:
         self.put(Head(status, [("content-type", media_type)]), body, None)

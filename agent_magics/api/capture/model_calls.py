@@ -59,11 +59,7 @@ class CapturedModelCall(CapturedCall[Reply]):
         self.tools = [tool["function"]["name"] for tool in incoming.tools]
         extras = {**incoming.uncarried, "stream": incoming.is_streamed} if incoming.uncarried else {}
         compared = {"tools": incoming.tools, "schema": incoming.schema, "settings": incoming.parameters | extras}
-        texts = volatile.masked(json.dumps(value, sort_keys=True) for value in compared.values())
-        self.definition = {
-            "model": incoming.model,
-            **{name: digest(text, 8) for name, text in zip(compared, texts, strict=True)},
-        }
+        self.definition = {"model": incoming.model} | {name: _digest_of(value) for name, value in compared.items()}
 
     @functools.cached_property
     def _masked(self) -> list[str]:
@@ -256,6 +252,10 @@ class CapturedModelCall(CapturedCall[Reply]):
             self.exchange.put(None)
         else:
             self.exchange.answer(to_json(self.protocol.whole(reply)))
+
+
+def _digest_of(value: Any) -> str:
+    return digest(volatile.masked([json.dumps(value, sort_keys=True)])[0], 8) if value else ""
 
 
 def _settings_of(reply: Reply) -> dict[str, Any]:

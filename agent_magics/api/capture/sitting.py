@@ -42,6 +42,8 @@ class Sitting:
         self.replay_end = ""
         self._ending: tuple[StopReason, str] = "finished", ""
         self._journal: JournalWriter | None = None
+        self._changed: list[ChatLog] = []
+        """The nested logs that the journal lacks steps of."""
         self._over: Future[None] = Future()
         self.closed: Future[None] = Future()
 
@@ -52,6 +54,8 @@ class Sitting:
                 self.run.wait(self._over)
                 self._wrap_up()
         finally:
+            self._changed = self.log.with_nested()[1:]
+            self.write_journal()
             if self._journal:
                 self._journal.close(is_finished=True)
             self.run.owner = None
@@ -70,7 +74,12 @@ class Sitting:
             self.log.title, self.log.is_chat, self.log.silent = "Captured calls", True, False
             if book := journal_of(self.run.session):
                 self._journal = JournalWriter(book, CellKey(), self.run.notice)
-                self.run.listeners.insert(0, self._journal)
+
+    def write_journal(self) -> None:
+        """Once for each call, since all of a call's steps come at its end."""
+        if self._journal:
+            self._journal.write(self.log, *self._changed)
+        self._changed.clear()
 
     @contextlib.contextmanager
     def flying(self, exchange: Exchange) -> Iterator[None]:
@@ -88,6 +97,7 @@ class Sitting:
             if log is not self.log:
                 self.context.add(log)
         conversation.log = log
+        self._changed += [log] if log.parent else []
         return replace(self.context, log=log)
 
     def note_ending(self, reason: StopReason = "finished", detail: str = "") -> None:

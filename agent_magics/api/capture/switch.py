@@ -115,7 +115,7 @@ class Capture:
         ):
             speaker, branch = ("", "") if isinstance(kind, str) else speaker_and_branch()
             exchange = Exchange(request, parsed, speaker, branch)
-            self._engine.submit(exchange, kind)
+            exchange.submit = functools.partial(self._engine.submit, exchange, kind)
             return exchange
         return _answer_at_once(request, address, is_replaying=bool(self._session.replay))
 

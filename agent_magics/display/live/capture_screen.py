@@ -17,7 +17,7 @@ from agent_magics.core.chat_log import ChatLog
 from agent_magics.core.events import Activity, ChatStarted, Notice, Notification, StepFinished
 from agent_magics.core.ids import new_id
 from agent_magics.core.settings import Settings
-from agent_magics.display import cards, frontend, html, words
+from agent_magics.display import cards, frontend, html
 from agent_magics.display.chat_cards import item_cards
 from agent_magics.display.html import Card, notice_card
 from agent_magics.display.live.pump import SecondThreadPump
@@ -25,8 +25,8 @@ from agent_magics.display.live.screen import NotebookScreen
 from agent_magics.display.live.transcript import BLANK, Transcript
 
 _SECONDS_BEFORE_SHOWING = 0.3
-_ITEMS = 10
-"""The view starts anew after this many messages, and keeps as many again."""
+_STEPS = 15
+"""The view holds between this many steps and twice as many. It drops old ones in batches, since all then move."""
 
 
 class CaptureScreen(NotebookScreen):
@@ -69,11 +69,10 @@ class CaptureScreen(NotebookScreen):
 
     def _parts(self, activities: Sequence[Activity]) -> list[str]:
         if self._recent is None and self._log:
-            items = self._log.items
-            start = max(len(items) // _ITEMS - 1, 0) * _ITEMS
-            earlier = [html.block(html.quiet(f"{words.counted(start, 'earlier message')} will appear at the end"))]
-            shown = [*self._notices, *item_cards(replace(self._log, steps=list(items[start:])))]
-            self._recent = earlier[:start] + [card.html for card in shown]
+            start = max(len(self._log.steps) // _STEPS - 1, 0) * _STEPS
+            earlier = [html.block(html.quiet("The earlier messages appear when the cell ends."))] if start else []
+            shown = [*self._notices, *item_cards(replace(self._log, steps=self._log.steps[start:]))]
+            self._recent = earlier + [card.html for card in shown]
         return [*(self._recent or ()), *super()._parts(activities)]
 
     def close(self, recording: Callable[[], dict[str, Any]] | None) -> None:
