@@ -26,6 +26,7 @@ from tests.support.server import Server
 
 ADDED_CELL = "%load_ext agent_magics\n%agent_capture"
 _INSTALLS = re.compile(r"^\s*[%!]\s*pip\b.*$", re.M)
+_ONLY_INSTALLED = re.compile(r"\s*(%%capture.*)?\s*")
 _NEEDS = {
     "ModuleNotFoundError": "another package",
     "ImportError": "another package",
@@ -37,7 +38,7 @@ _NEEDS = {
 def _cells(path):
     cells = json.loads(path.read_text(encoding="utf-8"))["cells"]
     sources = (_INSTALLS.sub("", "".join(cell["source"])) for cell in cells if cell["cell_type"] == "code")
-    return [source for source in sources if source.strip() not in ("", "%%capture --no-stderr")]
+    return [source for source in sources if not _ONLY_INSTALLED.fullmatch(source)]
 
 
 def _run(path, set_up, variables, saved_as):
