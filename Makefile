@@ -24,7 +24,7 @@ test-frameworks: .venv/for-dev  ## Capture with each real library, in environmen
 		$(BIN)/uv venv --quiet --allow-existing --python $(BIN)/python .venv/$$name && \
 		$(BIN)/uv pip install --quiet --compile-bytecode --python .venv/$$name -r tests/frameworks/$$name.txt -e '.[test]' || exit 1; \
 	done
-	.venv/frameworks/bin/pytest -n 2 -m frameworks -k 'not crewai' tests/frameworks
+	.venv/frameworks/bin/pytest -n 2 -m frameworks -k 'not crewai' tests/frameworks tests/test_lessons.py
 	.venv/crewai/bin/pytest -n 2 -m frameworks -k crewai tests/frameworks
 
 lint: .venv/for-dev

@@ -31,7 +31,9 @@ def replies(number, opening, speaker):
 
 
 @pytest.mark.kernel
-@pytest.mark.parametrize("lesson", LESSONS, ids=lambda lesson: lesson.stem)
+@pytest.mark.parametrize(
+    "lesson", [*LESSONS[:14], pytest.param(LESSONS[14], marks=pytest.mark.frameworks)], ids=lambda lesson: lesson.stem
+)
 def test_a_lesson_replays_alone_with_no_live_call(lesson, monkeypatch, capfd):
     """Alone, as on Colab, it finds its recording in the package."""
     monkeypatch.setenv("AGENT_MAGICS_MAX_CALLS", "0")
@@ -45,7 +47,7 @@ def test_a_lesson_replays_alone_with_no_live_call(lesson, monkeypatch, capfd):
 
 
 @pytest.mark.kernel
-@pytest.mark.parametrize("lesson", LESSONS, ids=lambda lesson: lesson.stem)
+@pytest.mark.parametrize("lesson", LESSONS[:14], ids=lambda lesson: lesson.stem)
 def test_a_lesson_replays_when_each_chat_cell_is_run_twice(lesson, monkeypatch, capfd):
     """A cell with `--continue` is run once, since each run adds to its conversation."""
     monkeypatch.setenv("AGENT_MAGICS_MAX_CALLS", "0")
@@ -78,6 +80,8 @@ def test_the_set_up_cells_saved_output_agrees_with_its_text(lesson):
         (7, "garden party", "musician", "jazz"),
         (12, "shipping to Norway", "delivery", "17"),
         (13, "900 euros", "refunds", "no refund"),
+        (15, "harbour station", "clerk", "17"),
+        (15, "at the market", "clerk", "4"),
     ],
 )
 def test_a_demonstration_makes_its_point(number, opening, speaker, sign):

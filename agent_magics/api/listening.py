@@ -33,7 +33,8 @@ class Listening:
 def listen(function: Callable[[Event], object]) -> Listening:
     """Calls a function at the start and the end of each chat, turn, model call, tool call and run of code.
 
-    It is called on the cell's thread, and the chat waits for it. If it raises, a note says so and the chat goes on.
+    It is called on the cell's thread, or for a captured call on a thread of ours, and the chat waits for it. If it
+    raises, a note says so and the chat goes on.
 
     Args:
         function: Takes an `Event`.

@@ -12,6 +12,8 @@ from agent_magics.core.json_text import as_json
 from agent_magics.core.text_deltas import TextDelta
 from agent_magics.runtime.effects import Effect
 
+GOING_LIVE = "Going on live."
+
 
 def recorded_outcome(
     effect: Effect[Any],
@@ -63,6 +65,6 @@ def _end_replay(effect: Effect[Any], difference: str) -> None:
     assert replay
     context.branch.has_left_replay = True
     context.add(CallRecord("replay_end", effect.name, TextDelta(None, 0, ""), None))
-    context.run.notice(f"Replay ends here: {difference}. Going on live.")
+    context.run.notice(f"Replay ends here: {difference}. {GOING_LIVE}")
     if skipped := replay.name_skipped_writes():
         context.run.notice(skipped)

@@ -14,7 +14,8 @@ import queue
 import sys
 import threading
 import time
-from collections.abc import Awaitable, Callable, Iterable
+import traceback
+from collections.abc import Awaitable, Callable, Iterable, Iterator
 from concurrent.futures import Future, InvalidStateError
 from typing import Any, TypeVar
 
@@ -122,9 +123,12 @@ class JobThread:
                 news = self._news.get(timeout=POLL_SECONDS if is_watching else None)
                 is_open, is_watching = is_open and news is not None, True
                 if news is not None:
-                    self._advance(news if isinstance(news, greenlet) else _Job(news))
+                    with _reported():
+                        self._advance(news if isinstance(news, greenlet) else _Job(news))
             if time.monotonic() >= next_look:
-                is_watching, next_look = self._meanwhile(), time.monotonic() + POLL_SECONDS
+                next_look = time.monotonic() + POLL_SECONDS
+                with _reported():
+                    is_watching = self._meanwhile()
 
     def _advance(self, job: greenlet) -> None:
         self._waiting.discard(job)
@@ -132,6 +136,15 @@ class JobThread:
         if not job.dead:
             self._waiting.add(job)
             awaited.add_done_callback(lambda _: self._news.put(job))
+
+
+@contextlib.contextmanager
+def _reported() -> Iterator[None]:
+    """A bug must not end a thread that others wait for."""
+    try:
+        yield
+    except Exception:
+        traceback.print_exc()
 
 
 def run_on_new_loop(awaitable: Awaitable[T], debug: bool | None = None) -> T:

@@ -128,3 +128,19 @@ def test_our_own_calls_are_not_captured_and_off_removes_every_hook(theirs, bot, 
     said(theirs.client, "Hi")
     assert captured.result is None
     assert [httpx.Client.send, httpx2.AsyncClient.send, requests.Session.send, *sys.meta_path] == hooks
+
+
+def test_a_request_that_we_cannot_read_still_counts(theirs):
+    agent_magics.configure(max_calls=0)
+    with capture(), pytest.raises(openai.BadRequestError, match="max_calls"):
+        ask(theirs.client, {"content": "No role"})
+    assert theirs.count == 0
+
+
+def test_a_stream_outlasts_off(theirs):
+    reply, finish = gated("One two three.")
+    theirs.say(reply)
+    with capture():
+        stream = ask(theirs.client, "Hi", stream=True)
+    finish()
+    assert "".join(choice.delta.content or "" for chunk in stream for choice in chunk.choices) == "One two three."

@@ -14,7 +14,7 @@ from tests.support.server import gated
 
 pytestmark = pytest.mark.kernel
 CLIENTS = f"""{OFFLINE}
-import asyncio, openai
+import asyncio, openai, time
 from concurrent.futures import ThreadPoolExecutor
 client, async_client = openai.OpenAI(), openai.AsyncOpenAI()
 def ask(*texts, client=client, **more):
@@ -26,6 +26,7 @@ WAYS = {
     "plain": "ask('Go.')",
     "streamed": "list(ask('Go.', stream=True))",
     "awaited": "await ask('Go.', client=async_client)",
+    "polled": "job = ThreadPoolExecutor().submit(ask, 'Go.')\nwhile not job.done(): time.sleep(0.1)\njob.result()",
     "in threads": "list(ThreadPoolExecutor(3).map(ask, 'abc'))",
 }
 
@@ -90,6 +91,8 @@ def test_a_stream_may_end_in_a_later_cell_and_each_cell_has_its_own_budget(captu
     finish()
     assert "Over two cells." in capturing.run("list(stream); ask('Two.');").text
     assert "max_calls" in capturing.finish(capturing.begin("ask('a'); ask('b')")).traceback[0]
+    capturing.run("ask('b')")
+    assert capturing.value(CONTENTS)[0] == "b"
 
 
 def test_the_saved_recording_grows_in_step_with_the_calls(capturing):

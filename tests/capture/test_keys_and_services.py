@@ -134,3 +134,24 @@ def test_only_listed_hosts_are_recorded_and_no_key_or_header(services, theirs, r
 def test_a_wrong_host_is_explained(hosts):
     with pytest.raises(UsageError, match="is no host"):
         capture(hosts)
+
+
+@pytest.mark.parametrize("field", ["date=2020-05-0", "key=apples", "pageToken=p"])
+def test_a_service_is_replayed_only_for_the_same_request(services, theirs, replaying, field):
+    def work(number):
+        said(theirs.client, "Hi")
+        return requests.get(f"http://{services[0].host}/?{field}{number}").text
+
+    replaying(lambda: work(1), services[0].host)
+    with capture(services[0].host):
+        assert [work(1), work(2)] == [f"Found {number} for /?{field}{number} " for number in (1, 2)]
+
+
+def test_a_key_that_a_service_hands_out_is_not_recorded(theirs, replaying):
+    def work():
+        said(theirs.client, "Hi")
+        login = httpx.MockTransport(lambda request: httpx.Response(200, json={"access_token": f"{KEY}-given"}))
+        assert httpx.Client(transport=login).get("http://localhost/login").json()["access_token"] == f"{KEY}-given"
+
+    [record] = [one for one in replaying(work, "localhost").log.call_records if one.kind == "service"]
+    assert record.outcome.attachments[0].data == b'{"access_token":"[key hidden]"}'

@@ -60,7 +60,7 @@ def test_an_id_is_renewed_in_a_tool_call_and_each_reply_has_an_id_of_its_own(our
 
 @pytest.mark.parametrize("form", ["%Y-%m-%d", "%A, %B %d, %Y", "%d/%m/%Y %H:%M", "%Y-%m-%d %H:%M:%S"])
 def test_the_day_may_be_another_one(theirs, replaying, monkeypatch, form):
-    then = datetime.datetime.now() - datetime.timedelta(days=45)
+    then = datetime.datetime.now().astimezone() - datetime.timedelta(days=45)
     with monkeypatch.context() as earlier:
         earlier.setattr(model_calls.CapturedModelCall, "_sent_at", then)
         replaying(lambda: said(theirs.client, f"Today is {then:{form}}."))
@@ -119,3 +119,28 @@ def test_embeddings_are_counted_and_replayed(theirs, replaying):
     assert replaying(work).cost["usage_including_cached_inference"]["text-embedding-3-small"]["prompt_tokens"] == 7
     agent_magics.configure(max_calls=0)
     assert (replayed(work), len(theirs.embedded)) == ([0.5], 1)
+
+
+@pytest.mark.parametrize(
+    ("recorded", "edited"),
+    [
+        (f"{datetime.date.today()}", f"{datetime.date.today() + datetime.timedelta(days=2)}"),
+        (
+            f"{datetime.date.today() - datetime.timedelta(days=1)}",
+            f"{datetime.date.today() + datetime.timedelta(days=1)}",
+        ),
+        ("/tmp/customers", "/tmp/suppliers"),
+    ],
+    ids=["day", "near day", "folder"],
+)
+def test_an_edit_that_looks_like_a_fresh_value_ends_the_replay(theirs, replaying, recorded, edited):
+    replaying(lambda: said(theirs.client, f"Tell me of {recorded}."))
+    with capture():
+        assert said(theirs.client, f"Tell me of {edited}.") == "reply 2"
+
+
+def test_an_answer_that_was_kept_as_it_came_can_be_replayed_as_a_stream(theirs, replaying):
+    message = {"role": "assistant", "content": "Cited.", "annotations": [{}]}
+    theirs.say({"status": 200, "body": {"choices": [{"message": message, "finish_reason": "stop"}]}})
+    replaying(lambda: ask(theirs.client, "Hi"))
+    assert replayed(lambda: said(theirs.client, "Hi", stream=True)) == "Cited."

@@ -60,7 +60,7 @@ def test_a_schema_a_picture_and_reasoning_are_carried(client, our_model):
 
 
 def test_a_forced_tool_is_the_only_one_offered_and_must_be_called(client, our_model):
-    our_model.say(call("listen"), "No.")
+    our_model.say(call("listen"), call("look"))
     assert ask(client, "Hi", tools=TOOLS, tool_choice=FORCED).choices[0].message.tool_calls[0].function.name == "listen"
     assert (our_model.offered(), our_model.requests[0]["tool_choice"]) == (["listen"], "required")
     with pytest.raises(openai.BadRequestError, match="tool_choice"):
@@ -86,6 +86,7 @@ def test_a_stream_arrives_while_it_is_written(client, our_model):
     ("more", "name"),
     [
         ({"n": 2}, "has n,"),
+        ({"stop": [128009], "stream": True}, "stop sequence"),
         ({"logprobs": True}, "logprobs"),
         ({"extra_body": {"made_up": 1}}, "made_up"),
         ({"tools": [{"type": "custom", "custom": {"name": "x"}}]}, "the tool custom"),

@@ -12,14 +12,12 @@ from typing import TypeVar
 from urllib.parse import urlsplit
 
 from agent_magics.api.capture import hosts
-from agent_magics.api.capture.exchange import Exchange
-from agent_magics.api.capture.sitting import Sitting
+from agent_magics.api.capture.cell_calls import CellCalls
+from agent_magics.api.capture.exchange import Exchange, keys_in
 from agent_magics.core.errors import one_line
 from agent_magics.core.events import Action
 from agent_magics.core.messages import Usage
-from agent_magics.core.redaction import protect
 from agent_magics.models import keys
-from agent_magics.models.config import is_secret
 from agent_magics.models.endpoints import Endpoint
 from agent_magics.models.keys import PLACEHOLDER
 from agent_magics.models.provider_errors import ProviderError
@@ -39,8 +37,8 @@ class CapturedCall(Effect[Outcome]):
     """It is the `Caller` and the `Meter` of our own model's client too."""
 
     exchange: Exchange
-    sitting: Sitting
-    current_sitting: Callable[[], Sitting]
+    cell_calls: CellCalls
+    current_cell_calls: Callable[[], CellCalls]
     """A stream may end in a later cell than it began in."""
     meanwhile: Callable[[], object] = lambda: None
     """Is called many times a second while the call waits."""
@@ -48,16 +46,7 @@ class CapturedCall(Effect[Outcome]):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        self._own_key = self._mask_own_keys()
-
-    def _mask_own_keys(self) -> str:
-        """Gives the key that the library sent, which is masked from now on."""
-        found = [
-            str(value).removeprefix("Bearer ")
-            for name, value in self.exchange.request.headers.items()
-            if is_secret(name)
-        ]
-        return next(iter([protect(key) for key in found if PLACEHOLDER not in key]), "")
+        self._own_key = next(iter(keys_in(self.exchange.request.headers)), "")
 
     @functools.cached_property
     def has_placeholder(self) -> bool:
@@ -96,7 +85,7 @@ class CapturedCall(Effect[Outcome]):
             raise Unanswered(
                 f"{urlsplit(exchange.request.url).hostname} failed ({type(error).__name__}: {one_line(error)})."
             )
-        if self.sitting.is_stopped or (exchange.is_closed and not exchange.head):
+        if self.cell_calls.is_stopped or (exchange.is_closed and not exchange.head):
             raise Unanswered
         if exchange.head and exchange.head.status >= 300 and self.kind != "service":
             text = b"".join(exchange.received).decode(errors="replace")
@@ -115,11 +104,12 @@ class CapturedCall(Effect[Outcome]):
             self.context.run.notice_once(endpoint.note)
 
     def count(self, usage: Usage) -> None:
-        self.current_sitting().run.cell.spending.count(usage)
+        self.current_cell_calls().run.cell.spending.count(usage)
 
     def count_lost(self, usage: Usage) -> None:
+        """Counts usage that gives no message: of an attempt that failed, or of embeddings."""
         self.count(usage)
-        self.current_sitting().context.add_side_call(self.name, usage, self._started, time.time() - self._started)
+        self.current_cell_calls().context.add_side_call(self.name, usage, self._started, time.time() - self._started)
 
     # Waiting
 

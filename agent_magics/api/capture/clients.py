@@ -119,6 +119,8 @@ def _hook_httpx(patches: Patches, gate: Gate, httpx: Any) -> None:
 
     def response_for(request: Any, exchange: Exchange, head: Head) -> Any:
         response = httpx.Response(head.status, headers=head.headers, stream=Body(exchange), request=request)
+        if real := head.response:
+            response.request, response.history, response.next_request = real.request, real.history, real.next_request
         response.elapsed = datetime.timedelta(seconds=time.monotonic() - exchange.opened_at)
         return response
 
@@ -130,7 +132,7 @@ def _hook_httpx(patches: Patches, gate: Gate, httpx: Any) -> None:
 
             def forward() -> None:
                 with contextlib.closing(real(client, request, stream=True, **options)) as answer:
-                    exchange.relay_head(answer.status_code, answer.headers.multi_items(), str(answer.url))
+                    exchange.relay_head(answer.status_code, answer.headers.multi_items(), answer)
                     _relay_pieces(exchange, answer.iter_bytes())
 
             response = response_for(request, exchange, _head_of(exchange, request.headers, forward))
@@ -150,7 +152,7 @@ def _hook_httpx(patches: Patches, gate: Gate, httpx: Any) -> None:
                 try:
                     _replace_placeholder(request.headers, key)
                     async with contextlib.aclosing(await real(client, request, stream=True, **options)) as answer:
-                        exchange.relay_head(answer.status_code, answer.headers.multi_items(), str(answer.url))
+                        exchange.relay_head(answer.status_code, answer.headers.multi_items(), answer)
                         async for piece in answer.aiter_bytes():
                             exchange.relay_piece(piece)
                 except (Exception, asyncio.CancelledError) as error:
@@ -213,11 +215,13 @@ def _hook_requests(patches: Patches, gate: Gate, requests: Any) -> None:
 
             def forward() -> None:
                 with real(session, request, **options | {"stream": True}) as answer:
-                    exchange.relay_head(answer.status_code, list(answer.headers.items()), answer.url)
+                    exchange.relay_head(answer.status_code, list(answer.headers.items()), answer)
                     _relay_pieces(exchange, answer.iter_content(None))
 
             head, response = _head_of(exchange, request.headers, forward), requests.Response()
-            response.status_code, response.url, response.request = head.status, head.url or request.url, request
+            response.status_code, response.url, response.request = head.status, request.url, request
+            for name in ("url", "request", "history", "cookies", "elapsed") if head.response is not None else ():
+                setattr(response, name, getattr(head.response, name))
             response.reason = http.client.responses.get(head.status, "")
             response.headers.update(head.headers)
             response.encoding, response.raw = (
@@ -242,7 +246,7 @@ def _hook_ddgs(patches: Patches, gate: Gate, ddgs: Any) -> None:
 
             def forward() -> None:
                 found = json.dumps(real(searcher, *args, **options), default=str).encode()
-                exchange.relay_head(200, [("content-type", JSON)], "")
+                exchange.relay_head(200, [("content-type", JSON)])
                 exchange.relay_piece(found)
 
             head, answer = _head_of(exchange, {}, forward), json.loads(b"".join(_pieces(exchange)))

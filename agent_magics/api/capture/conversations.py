@@ -24,6 +24,7 @@ class Conversation:
     """Its latest prompt, without system messages, which libraries rewrite between calls."""
     last_reply: tuple[Hashable, ...] = ()
     """The marks by which its last reply is known in a later prompt. Empty if the call failed."""
+    last_text: str = ""
     is_busy: bool = False
     series: TextSeries = field(default_factory=TextSeries)
     log: ChatLog | None = None
@@ -66,7 +67,7 @@ class Conversations:
         for one in self._recent if turns[1:] else ():
             if not one.is_busy and 0 < len(one.prompt) < len(turns) and turns[: len(one.prompt)] == one.prompt:
                 new = turns[len(one.prompt) :]
-                return one, new[new[0]["role"] == "assistant" :]
+                return one, new[new[0]["role"] == "assistant" and one.last_text[:40] in _text(new[0]) :]
         return Conversation(), turns
 
     def end_call(self, conversation: Conversation, reply: Reply | None) -> None:
@@ -76,9 +77,14 @@ class Conversations:
             marks = conversation.last_reply = (_mark([*conversation.prompt[-1:], turn]), _mark([turn]))
             for mark in marks:
                 remember(self._by_reply, mark, conversation)
-            remember(self._said, _text(turn), None)
+            conversation.last_text = _text(turn)
+            remember(self._said, conversation.last_text, None)
         else:
             self._failed.appendleft(conversation)
+
+    def forget_failures(self) -> None:
+        """A failed call that a new cell makes again is new to that cell."""
+        self._failed.clear()
 
     def keep_response(self, response_id: str, incoming: Incoming, reply: Reply) -> None:
         remember(self.responses, response_id, replace(incoming, messages=[*incoming.messages, as_turn(reply)]))

@@ -4,19 +4,20 @@ from __future__ import annotations
 
 import contextvars
 import functools
+import threading
 from collections.abc import Callable
 from concurrent.futures import Future
 from typing import Any, NamedTuple
 from urllib.parse import urlsplit
 
 from agent_magics.api.capture.calls import CapturedCall, Unanswered
+from agent_magics.api.capture.cell_calls import STOPPED, CellCalls
 from agent_magics.api.capture.conversations import Conversations
 from agent_magics.api.capture.exchange import Exchange
 from agent_magics.api.capture.model_calls import CapturedModelCall
-from agent_magics.api.capture.service_calls import EmbeddingCall, ServiceCall
-from agent_magics.api.capture.sitting import STOPPED, Sitting
+from agent_magics.api.capture.service_calls import EMBEDDINGS, EmbeddingCall, ServiceCall
 from agent_magics.core.chat_log import StopReason
-from agent_magics.core.errors import AgentMagicsError, BudgetError, Stopped, UsageError, one_line
+from agent_magics.core.errors import AgentMagicsError, BudgetError, Stopped, one_line
 from agent_magics.core.events import Screen
 from agent_magics.core.redaction import clean
 from agent_magics.models import background
@@ -26,11 +27,11 @@ from agent_magics.runtime import scheduler
 from agent_magics.runtime.effects import perform
 from agent_magics.runtime.session import CellRun, Session
 
-EMBEDDINGS, SERVICE = "embeddings", "service"
-Kind = type[ServedProtocol] | str
+Kind = type[ServedProtocol] | type[ServiceCall]
+"""What a request is: a call in one of the protocols, a call for embeddings, or a request to a service."""
 
 
-class Seat(NamedTuple):
+class RunningCell(NamedTuple):
     """What the engine needs from the cell's thread to work for that cell."""
 
     cell: CellRun
@@ -40,31 +41,36 @@ class Seat(NamedTuple):
 
 
 class Engine:
-    def __init__(self, session: Session, seat: Seat) -> None:
-        self.seat = seat
+    def __init__(self, session: Session, running_cell: RunningCell) -> None:
+        self.running_cell = running_cell
         """The cell's thread replaces it for each cell."""
-        self.sitting: Sitting | None = None
+        self.cell_calls: CellCalls | None = None
         self._session, self._conversations = session, Conversations()
         self._calls: dict[Exchange, CapturedCall[Any]] = {}
+        self._closing, self._is_closed = threading.Lock(), False
         self._jobs = scheduler.JobThread(background.THREAD, self._meanwhile)
 
     def submit(self, exchange: Exchange, kind: Kind) -> None:
-        self._run(functools.partial(self._answer, exchange, kind))
+        with self._closing:
+            if self._is_closed:
+                exchange.forward()
+            else:
+                self._run(functools.partial(self._answer, exchange, kind))
 
-    def end_sitting(self, *, was_interrupted: bool) -> Sitting | None:
-        """Waits until the engine has stored all that had finished. Gives the sitting, if there was one."""
-        ended: Future[Sitting | None] = Future()
+    def end_cell_calls(self, *, was_interrupted: bool) -> CellCalls | None:
+        """Waits until the engine has stored all that had finished. Gives the cell's calls, if it made any."""
+        ended: Future[CellCalls | None] = Future()
 
         def end() -> None:
-            if was_interrupted and self.sitting:
-                self._stop(self.sitting)
+            if was_interrupted and self.cell_calls:
+                self._stop(self.cell_calls)
             self._run(close)  # after the calls that were stopped
 
         def close() -> None:
-            sitting, self.sitting = self.sitting, None
-            if sitting:
-                sitting.closed.add_done_callback(lambda _: ended.set_result(sitting))
-                sitting.end()
+            cell_calls, self.cell_calls = self.cell_calls, None
+            if cell_calls:
+                cell_calls.closed.add_done_callback(lambda _: ended.set_result(cell_calls))
+                cell_calls.end()
             else:
                 ended.set_result(None)
 
@@ -72,83 +78,87 @@ class Engine:
         return ended.result()
 
     def close(self) -> None:
-        self._jobs.close()
+        with self._closing:
+            self._is_closed = True
+            self._jobs.close()
 
     def _run(self, work: Callable[[], None]) -> None:
-        self._jobs.submit(functools.partial(self.seat.variables.copy().run, work))
+        self._jobs.submit(functools.partial(self.running_cell.variables.copy().run, work))
 
-    def _current_sitting(self) -> Sitting:
-        if not self.sitting:
+    def _current_cell_calls(self) -> CellCalls:
+        if not self.cell_calls:
             protect_known_keys()
-            self.sitting = Sitting(self._session, self.seat.cell, self.seat.open_screen())
-            self._jobs.start(self.sitting.keep_open)
-        return self.sitting
+            self._conversations.forget_failures()
+            self.cell_calls = CellCalls(self._session, self.running_cell.cell, self.running_cell.open_screen())
+            self._jobs.start(self.cell_calls.keep_open)
+        return self.cell_calls
 
     def _meanwhile(self) -> bool:
         """Whether there is anything to look after."""
         for call in list(self._calls.values()):
-            call.meanwhile()
-        if sitting := self.sitting:
             try:
-                self.seat.variables.copy().run(sitting.run.poll_screen)
+                call.meanwhile()
+            except Exception as error:
+                call.exchange.fail(error)
+        if cell_calls := self.cell_calls:
+            try:
+                self.running_cell.variables.copy().run(cell_calls.run.poll_screen)
             except Stopped:
-                self._stop(sitting)
-        return bool(self._calls or (sitting and getattr(sitting.run.cell.token, "is_busy", False)))
+                self._stop(cell_calls)
+        return bool(self._calls or (cell_calls and getattr(cell_calls.run.cell.token, "is_busy", False)))
 
-    def _stop(self, sitting: Sitting) -> None:
-        sitting.is_stopped = True
-        sitting.note_ending()
+    def _stop(self, cell_calls: CellCalls) -> None:
+        cell_calls.is_stopped = True
+        cell_calls.note_ending()
         for exchange in list(self._calls):
-            self._refuse(sitting, exchange, "interrupted", STOPPED)
+            self._refuse(cell_calls, exchange, "interrupted", STOPPED)
 
     def _answer(self, exchange: Exchange, kind: Kind) -> None:
-        sitting = None
         try:
-            sitting = self._current_sitting()
-            if sitting.is_stopped:
-                raise Stopped
-            if call := self._call_for(exchange, kind, sitting):
-                self._calls[exchange] = call
-                perform(call)
-                if kind != SERVICE:
-                    sitting.note_ending()
-        except Unanswered as failure:
-            if sitting and kind != SERVICE:
-                sitting.note_ending(*(("error", clean(str(failure))) if failure.args else ("interrupted", "")))
-        except Stopped:
-            assert sitting
-            self._stop(sitting)
-            self._refuse(sitting, exchange, "interrupted", STOPPED)
-        except AgentMagicsError as error:
-            assert sitting
-            self._refuse(sitting, exchange, "budget" if isinstance(error, BudgetError) else "error", str(error))
+            self._perform(exchange, kind, self._current_cell_calls())
         except BaseException as error:  # a bug of ours, which the caller raises with its traceback
             exchange.fail(error)
         finally:
             self._calls.pop(exchange, None)
-            if self.sitting:
-                self.sitting.write_journal()
+            if self.cell_calls:
+                self.cell_calls.write_journal()
 
-    def _call_for(self, exchange: Exchange, kind: Kind, sitting: Sitting) -> CapturedCall[Any] | None:
-        shared: dict[str, Any] = {"context": sitting.context, "exchange": exchange, "sitting": sitting}
-        shared["current_sitting"] = self._current_sitting
-        if kind == SERVICE:
-            return ServiceCall(kind="service", name=str(urlsplit(exchange.request.url).hostname), **shared)
-        if isinstance(kind, str):
-            return EmbeddingCall(kind="service", name=EMBEDDINGS, **shared)
+    def _perform(self, exchange: Exchange, kind: Kind, cell_calls: CellCalls) -> None:
+        ending: tuple[StopReason, str] = "finished", ""
         try:
-            protocol = kind(exchange.parsed, self._conversations.responses)
-        except (LookupError, TypeError, AttributeError, ValueError) as error:
-            if CapturedCall(kind="reply", name="", **shared).key_to_send is None:
-                raise UsageError(f"This request to {kind.path} is malformed ({one_line(repr(error), 80)}).") from None
-            exchange.forward()  # its server will say what is wrong
-            return None
-        sitting.become_chat()
+            if cell_calls.is_stopped:
+                raise Stopped
+            call = self._calls[exchange] = self._call_for(exchange, kind, cell_calls)
+            perform(call)
+        except Unanswered as failure:
+            ending = ("error", clean(str(failure))) if failure.args else ("interrupted", "")
+        except Stopped:
+            self._stop(cell_calls)
+            self._refuse(cell_calls, exchange, "interrupted", STOPPED)
+            return
+        except AgentMagicsError as error:
+            self._refuse(cell_calls, exchange, "budget" if isinstance(error, BudgetError) else "error", str(error))
+            return
+        if kind is not ServiceCall:
+            cell_calls.note_ending(*ending)
+
+    def _call_for(self, exchange: Exchange, kind: Kind, cell_calls: CellCalls) -> CapturedCall[Any]:
+        shared: dict[str, Any] = {
+            "context": cell_calls.context,
+            "exchange": exchange,
+            "cell_calls": cell_calls,
+            "current_cell_calls": lambda: cell_calls if self._is_closed else self._current_cell_calls(),
+        }
+        if issubclass(kind, ServiceCall):
+            name = EMBEDDINGS if kind is EmbeddingCall else str(urlsplit(exchange.request.url).hostname)
+            return kind(kind="service", name=name, **shared)
+        cell_calls.start_transcript()
+        protocol = kind(exchange.parsed, self._conversations.responses)
         return CapturedModelCall(
             kind="reply", name=exchange.speaker, protocol=protocol, conversations=self._conversations, **shared
         )
 
-    def _refuse(self, sitting: Sitting, exchange: Exchange, reason: StopReason, line: str) -> None:
-        sitting.refusal = clean(f"{sitting.replay_end} {line}".strip())
-        sitting.note_ending(reason, "" if reason == "interrupted" else one_line(clean(line), 600))
-        exchange.refuse(sitting.refusal)
+    def _refuse(self, cell_calls: CellCalls, exchange: Exchange, reason: StopReason, line: str) -> None:
+        cell_calls.refusal = clean(f"{cell_calls.replay_end} {line}".strip())
+        cell_calls.note_ending(reason, "" if reason == "interrupted" else one_line(clean(line), 600))
+        exchange.refuse(cell_calls.refusal)

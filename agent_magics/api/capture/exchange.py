@@ -12,12 +12,15 @@ from concurrent.futures import Future, InvalidStateError
 from typing import Any, NamedTuple, TypeAlias
 
 from agent_magics.core.errors import AgentMagicsError
+from agent_magics.core.redaction import protect
+from agent_magics.models.config import is_secret
+from agent_magics.models.keys import PLACEHOLDER
 from agent_magics.models.serving.base import error_body
 
 REFUSAL = "agent_magics_refusal"
 """The type of our errors, by which they are known again inside a library's own exception."""
 JSON, EVENTS = "application/json", "text/event-stream"
-_ENCODING_HEADERS = ("content-encoding", "content-length", "transfer-encoding")
+_ENCODING_HEADERS = ("content-encoding", "content-length")
 
 
 class HttpRequest(NamedTuple):
@@ -26,15 +29,27 @@ class HttpRequest(NamedTuple):
     headers: Mapping[str, str]
     body: bytes = b""
 
+    @property
+    def spells_out_placeholder(self) -> bool:
+        """Whether it has one where that can't be taken out."""
+        return PLACEHOLDER in self.url or PLACEHOLDER.encode() in self.body
+
 
 class Head(NamedTuple):
     status: int
     headers: Sequence[tuple[str, str]]
-    url: str = ""
+    response: Any = None
+    """The client's own, if the request was forwarded."""
 
     @property
     def media_type(self) -> str:
         return next((value for name, value in self.headers if name.lower() == "content-type"), "")
+
+
+def keys_in(headers: Mapping[str, str]) -> list[str]:
+    """The real keys in a request's headers, which are masked from now on."""
+    found = (str(headers[name]).removeprefix("Bearer ") for name in headers if is_secret(name))
+    return [protect(key) for key in found if PLACEHOLDER not in key]
 
 
 class CallRefused(AgentMagicsError):
@@ -107,9 +122,14 @@ class Exchange:
 
     # The side of whoever sends a forwarded request
 
-    def relay_head(self, status: int, headers: Sequence[tuple[str, str]], url: str) -> None:
-        """The body follows decoded, so the headers about its encoding are left out."""
-        self.head = Head(status, [pair for pair in headers if pair[0].lower() not in _ENCODING_HEADERS], url)
+    def relay_head(self, status: int, headers: Sequence[tuple[str, str]], response: Any = None) -> None:
+        """The body follows decoded, so the headers about an encoding are left out."""
+        if response is not None:
+            keys_in(response.request.headers)  # a client may add its key only as it sends
+        is_encoded = any(name.lower() == "content-encoding" for name, _ in headers)
+        self.head = Head(
+            status, [one for one in headers if not (is_encoded and one[0].lower() in _ENCODING_HEADERS)], response
+        )
         self.put(self.head)
 
     def relay_piece(self, piece: bytes) -> None:
@@ -155,6 +175,7 @@ class Exchange:
         with self._changed:
             self._held = None
             self.put(error)
+        self.close()
 
     def put(self, *items: Item) -> None:
         with self._changed:

@@ -30,7 +30,7 @@ from agent_magics.models import endpoints, prices
 from agent_magics.models.config import ModelSettings
 from agent_magics.models.protocols import PROTOCOLS
 from agent_magics.models.serving import ServedProtocol, translating
-from agent_magics.models.serving.answers import AnswerReader
+from agent_magics.models.serving.answers import LEFT_EARLY, AnswerReader
 from agent_magics.models.serving.responses import UNKNOWN_PREVIOUS
 from agent_magics.runtime.replaying import recorded_outcome
 
@@ -79,7 +79,7 @@ class CapturedModelCall(CapturedCall[Reply]):
     @contextlib.contextmanager
     def traced(self) -> Iterator[dict[str, Any]]:
         data: dict[str, Any] = {"purpose": self.kind}
-        with self.sitting.flying(self.exchange), self.context.traced("model_call", self.name, data):
+        with self.cell_calls.under_way(self.exchange), self.context.traced("model_call", self.name, data):
             try:
                 yield data
             except BaseException:
@@ -97,6 +97,8 @@ class CapturedModelCall(CapturedCall[Reply]):
         reply = recorded_outcome(self, objection=self._edited_time, distance=is_of_other_branch)
         if not isinstance(reply, Reply):
             return None
+        if LEFT_EARLY in reply.notes:
+            self.notice(f"This reply of {self.name}'s is only a start, since {LEFT_EARLY} when it was recorded.")
         self._was_parallel = bool(_settings_of(reply).get("in_parallel"))
         if changed := self._changes_from(reply):  # a model copies ids from its prompt into its reply
 
@@ -118,7 +120,7 @@ class CapturedModelCall(CapturedCall[Reply]):
         changed = self._changes_from(recorded)
         with contextlib.suppress(ValueError):
             recorded_at = datetime.datetime.fromisoformat(str(_settings_of(recorded).get("sent")))
-            for old, new in volatile.edited_times(changed, recorded_at.replace(tzinfo=None)):
+            for old, new in volatile.edited_times(changed, recorded_at.astimezone(recorded_at.tzinfo)):
                 return f"a time that {self.name} sees differs (“{new}” here, “{old}” recorded)"
         return ""
 
@@ -179,7 +181,11 @@ class CapturedModelCall(CapturedCall[Reply]):
         self.count(usage)
         # What our types can't hold is replayed from the answer as it came.
         is_plain = reader.is_plain and incoming.uncarried.keys() <= {UNKNOWN_PREVIOUS}
-        verbatim = "" if is_plain else as_json({"message": {}, "calls": {}, "answer": redact(reader.text)})
+        verbatim = (
+            ""
+            if is_plain
+            else as_json({"message": {}, "calls": {}, "answer": redact(reader.text), "is_stream": incoming.is_streamed})
+        )
         if len(verbatim) > limits.EMBEDDED_BYTES_PER_RESULT:
             self.context.run.notice(
                 f"An answer to {self.name} is too large to record whole, so a replay gives only its text."
@@ -207,11 +213,11 @@ class CapturedModelCall(CapturedCall[Reply]):
 
     @property
     def _sent_at(self) -> datetime.datetime:
-        return datetime.datetime.fromtimestamp(self._started)
+        return datetime.datetime.fromtimestamp(self._started).astimezone()
 
     @property
     def _is_parallel(self) -> bool:
-        return self.sitting.in_flight.get(self.exchange, False) if self._was_parallel is None else self._was_parallel
+        return self.cell_calls.in_flight.get(self.exchange, False) if self._was_parallel is None else self._was_parallel
 
     def keep(self, outcome: Reply) -> None:
         self._add_new_turns()
@@ -236,16 +242,17 @@ class CapturedModelCall(CapturedCall[Reply]):
 
     def _add_new_turns(self) -> None:
         """Only once the call has ended is it known whether it ran beside others, and in which cell it ends."""
-        is_parallel, sitting = self._is_parallel, self.current_sitting()
-        sitting.become_chat()
-        self.context = sitting.context_for(self._conversation, self.name, is_parallel=is_parallel)
+        is_parallel, cell_calls = self._is_parallel, self.current_cell_calls()
+        cell_calls.start_transcript()
+        self.context = cell_calls.context_for(self._conversation, self.name, is_parallel=is_parallel)
         turns, self._new_turns, names = self._new_turns, [], self._incoming.tool_names()
         for turn in turns:
             name = turn.get("name") or (self.name if turn["role"] in ("assistant", "tool") else turn["role"])
             self.context.add(self._incoming.message(turn, name, names))
 
     def _answer(self, reply: Reply) -> None:
-        if isinstance(verbatim := json.loads(reply.provider_fields or "{}").get("answer"), str):
+        kept = json.loads(reply.provider_fields or "{}")
+        if isinstance(verbatim := kept.get("answer"), str) and kept.get("is_stream") == self._incoming.is_streamed:
             self.exchange.answer(verbatim.encode(), EVENTS if self._incoming.is_streamed else JSON)
         elif self._incoming.is_streamed:
             self._stream.finish(reply)

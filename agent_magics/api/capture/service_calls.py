@@ -6,6 +6,7 @@ import base64
 import contextlib
 import functools
 import json
+import re
 import struct
 import sys
 from dataclasses import dataclass
@@ -14,7 +15,6 @@ from urllib.parse import parse_qsl, urlencode, urlsplit
 
 from pydantic_core import to_json
 
-from agent_magics.api.capture import volatile
 from agent_magics.api.capture.calls import CapturedCall, Unanswered
 from agent_magics.api.capture.exchange import JSON
 from agent_magics.core import limits
@@ -23,23 +23,32 @@ from agent_magics.core.events import Activity
 from agent_magics.core.ids import digest
 from agent_magics.core.messages import Usage
 from agent_magics.core.parts import File, ToolResult
-from agent_magics.core.redaction import holds_key, protect, redact
+from agent_magics.core.redaction import MASK, holds_key, protect, redact
 from agent_magics.models import embeddings, prices
-from agent_magics.models.config import is_secret
 from agent_magics.models.keys import PLACEHOLDER
 from agent_magics.runtime.replaying import recorded_outcome
 
-_KEY_NAMES = ("key", "appid", "auth", "sig", "signature")
+EMBEDDINGS = "embeddings"
+_KEY_NAME = re.compile(r"(api[_-]?key|(access|refresh|id|auth)[_-]?token|secret|password|appid|^token)\Z", re.I)
+_SHORTEST_PLAIN_KEY = 24
+
+
+def _is_key(name: str, value: Any) -> bool:
+    """A name such as `key` or `pageToken` may as well say what is asked for."""
+    if not isinstance(value, str):
+        return False
+    is_known = PLACEHOLDER in value or redact(value) == MASK
+    return is_known or bool(_KEY_NAME.search(name)) or (name == "key" and len(value) >= _SHORTEST_PLAIN_KEY)
 
 
 def _without_keys(fields: Any) -> Any:
     """Drops the fields that hold keys, and has those masked from now on, since a service may quote them."""
     if not isinstance(fields, dict):
         return fields
-    secrets = [name for name in fields if is_secret(name) or name.lower() in _KEY_NAMES]
-    for name in secrets:
-        protect(str(fields[name]))
-    return {name: _without_keys(value) for name, value in fields.items() if name not in secrets}
+    keys = [name for name, value in fields.items() if _is_key(name, value)]
+    for key in (fields[name] for name in keys if PLACEHOLDER not in fields[name]):
+        protect(key)
+    return {name: _without_keys(value) for name, value in fields.items() if name not in keys}
 
 
 @dataclass(kw_only=True, eq=False)
@@ -61,7 +70,7 @@ class ServiceCall(CapturedCall[ToolResult | None]):
             body = json.dumps(_without_keys(json.loads(text)), sort_keys=True)
         except (ValueError, RecursionError):
             body = _query(text) or text
-        asked = volatile.masked([json.dumps([request.method, address.path, _query(address.query), body])])[0]
+        asked = json.dumps([request.method, address.path, _query(address.query), body])
         return self.spelt_out([json.dumps({"name": self.name, "content": digest(redact(asked), 32)})], regenerate=False)
 
     @property
@@ -79,8 +88,7 @@ class ServiceCall(CapturedCall[ToolResult | None]):
         return result if isinstance(result, ToolResult) and _body_of(result) is not None else None
 
     def authorise(self) -> None:
-        request = self.exchange.request
-        if self.has_placeholder or PLACEHOLDER in request.url or PLACEHOLDER.encode() in request.body:
+        if self.has_placeholder or self.exchange.request.spells_out_placeholder:
             raise UsageError(
                 f"The recording has no such request to {self.name}, and a live one needs your own key for it."
             )
@@ -97,7 +105,7 @@ class ServiceCall(CapturedCall[ToolResult | None]):
         return _outcome(self, head.status, head.media_type, b"".join(exchange.received))
 
     def keep(self, outcome: ToolResult | None) -> None:
-        self.context = self.current_sitting().context
+        self.context = self.current_cell_calls().context
         super().keep(outcome)
         if outcome and not self.is_answered:
             status, _, media_type = outcome.content.partition(" ")
@@ -116,6 +124,8 @@ def _body_of(result: ToolResult) -> bytes | None:
 def _outcome(call: ServiceCall, status: int, media_type: str, body: bytes) -> ToolResult | None:
     if status >= 300 and status != 404:  # a passing failure, or a redirect that its client follows
         return None
+    with contextlib.suppress(ValueError, RecursionError):
+        _without_keys(json.loads(body) if call.name != EMBEDDINGS else None)  # a login answers with a key
     with contextlib.suppress(UnicodeDecodeError):
         body = redact(body.decode()).encode()
     if len(body) > limits.EMBEDDED_BYTES_PER_RESULT or holds_key(body):
@@ -138,7 +148,7 @@ class EmbeddingCall(ServiceCall):
         return embeddings.Embedder("local" if spec == "off" else spec, self, settings.get("price"))
 
     def authorise(self) -> None:
-        self.sitting.become_chat()
+        self.cell_calls.start_transcript()
         self.admit_call(is_free=(self._embedder if self.key_to_send is None else self.endpoint).is_free)
 
     def run(self) -> ToolResult | None:

@@ -17,13 +17,15 @@ from urllib.parse import SplitResult, urlsplit
 from agent_magics.api import cell_recordings
 from agent_magics.api.calls import current_cell_run
 from agent_magics.api.capture import clients, hosts, placeholders
-from agent_magics.api.capture.engine import EMBEDDINGS, SERVICE, Engine, Kind, Seat
+from agent_magics.api.capture.engine import Engine, Kind, RunningCell
 from agent_magics.api.capture.exchange import REFUSAL, Exchange, HttpRequest
 from agent_magics.api.capture.hosts import checked as checked_hosts
 from agent_magics.api.capture.libraries import speaker_and_branch
 from agent_magics.api.capture.patches import Patches
+from agent_magics.api.capture.service_calls import EmbeddingCall, ServiceCall
 from agent_magics.api.results import ChatResult
 from agent_magics.api.session import current_replay, the_session
+from agent_magics.core.redaction import clean
 from agent_magics.display import frontend, screens
 from agent_magics.models import background
 from agent_magics.models.config import is_secret
@@ -43,11 +45,11 @@ class Capture:
 
     def __init__(self) -> None:
         self.result: ChatResult | None = None
-        self._hosts: tuple[str, ...] = ()
+        self._hosts: list[tuple[str, ...]] = []
+        """Those of each time that it was turned on. A `with` block takes its own away again."""
         self._session, self._process = the_session(), os.getpid()
-        self._starts = 0
         self._last_chat: object = None
-        self._engine: Engine = Engine(self._session, self._seat())
+        self._engine: Engine = Engine(self._session, self._running_cell())
         self._patches = Patches()
         self._session.capture = self
         placeholders.install(self._patches)
@@ -55,19 +57,19 @@ class Capture:
         if shell := frontend.shell():
             self._patches.wrap(shell, "showtraceback", self._in_one_line)
             frontend.at_each_start.append(self._start_cell)
-        atexit.register(self._end_sitting)
+        atexit.register(self._end_cell_calls)
         self._start_cell()
 
     def refresh_placeholders(self) -> None:
         placeholders.refresh(is_replaying=bool(current_replay()))
 
-    def _seat(self, *, is_between_cells: bool = False) -> Seat:
+    def _running_cell(self, *, is_between_cells: bool = False) -> RunningCell:
         opener = screens.opener_for_capture(self._session.settings, is_between_cells=is_between_cells)
-        return Seat(CellRun() if is_between_cells else current_cell_run(), opener, contextvars.copy_context())
+        return RunningCell(CellRun() if is_between_cells else current_cell_run(), opener, contextvars.copy_context())
 
     def _start_cell(self) -> None:
-        self._end_sitting()  # that of any calls between two cells
-        self._engine.seat = self._seat()
+        self._end_cell_calls()  # that of any calls between two cells
+        self._engine.running_cell = self._running_cell()
         self.refresh_placeholders()
         if cell := frontend.current_cell():
             self._last_chat = frontend.shell().user_ns.get("last_chat")
@@ -75,19 +77,21 @@ class Capture:
 
     def _end_cell(self, was_interrupted: bool) -> None:
         if self._session.capture is self:
-            self._end_sitting(was_interrupted=was_interrupted)
-            self._engine.seat = self._seat(is_between_cells=True)
+            self._end_cell_calls(was_interrupted=was_interrupted)
+            self._engine.running_cell = self._running_cell(is_between_cells=True)
 
-    def _end_sitting(self, *, was_interrupted: bool = False) -> None:
-        if os.getpid() != self._process or not (sitting := self._engine.end_sitting(was_interrupted=was_interrupted)):
+    def _end_cell_calls(self, *, was_interrupted: bool = False) -> None:
+        if os.getpid() != self._process or not (
+            cell_calls := self._engine.end_cell_calls(was_interrupted=was_interrupted)
+        ):
             return
-        run, shell = sitting.run, frontend.shell()
-        if sitting.log.messages:
-            self.result = ChatResult(sitting.log)
+        run, shell = cell_calls.run, frontend.shell()
+        if cell_calls.log.messages:
+            self.result = ChatResult(cell_calls.log)
             if shell and shell.user_ns.get("last_chat") is self._last_chat:  # else a chat of our own ran in the cell
                 frontend.publish("last_chat", self.result)
                 self._last_chat = self.result
-        records = sitting.log.steps and run.settings.get("record") == "full"
+        records = cell_calls.log.steps and run.settings.get("record") == "full"
         run.screen.close(functools.partial(cell_recordings.at_end_of, run) if records else None)
 
     def _in_one_line(self, real: Any) -> Callable[..., Any]:
@@ -99,25 +103,31 @@ class Capture:
 
     def _shorten(self, error: BaseException | None) -> None:
         """A library wraps our refusal in errors of its own, with a traceback that says nothing."""
-        if error and (sitting := self._engine.sitting) and sitting.refusal and _quotes(error, sitting.refusal, set()):
-            vars(error)["_render_traceback_"] = lambda: [sitting.refusal]
+        if (
+            error
+            and (cell_calls := self._engine.cell_calls)
+            and cell_calls.refusal
+            and _quotes(error, cell_calls.refusal, set())
+        ):
+            vars(error)["_render_traceback_"] = lambda: [cell_calls.refusal]
 
     def open(self, request: HttpRequest) -> Exchange | None:
-        is_own = threading.current_thread().name == background.THREAD or os.getpid() != self._process
-        if is_own or self._session.capture is not self:
+        if threading.current_thread().name == background.THREAD or self._session.capture is not self:
             return None
-        address, parsed = urlsplit(request.url), None
-        if request.method == "POST" and address.path.endswith(_MODEL_PATHS):
-            with contextlib.suppress(ValueError, RecursionError):
-                parsed = json.loads(request.body)
-        if kind := _model_call(address.path, parsed) or (
-            SERVICE if hosts.is_among(address, (*hosts.SERVICES, *self._hosts)) else None
-        ):
-            speaker, branch = ("", "") if isinstance(kind, str) else speaker_and_branch()
-            exchange = Exchange(request, parsed, speaker, branch)
+        address = urlsplit(request.url)
+        parsed = _parsed(request.body) if request.method == "POST" and address.path.endswith(_MODEL_PATHS) else None
+        is_service = any(hosts.is_among(address, some) for some in (hosts.SERVICES, *self._hosts))
+        if not (kind := _model_call(address.path, parsed) or (ServiceCall if is_service else None)):
+            return _answer_at_once(request, address, is_replaying=bool(self._session.replay))
+        speaker, branch = ("", "") if issubclass(kind, ServiceCall) else speaker_and_branch()
+        exchange = Exchange(request, parsed, speaker, branch)
+        if os.getpid() == self._process:
             exchange.submit = functools.partial(self._engine.submit, exchange, kind)
-            return exchange
-        return _answer_at_once(request, address, is_replaying=bool(self._session.replay))
+        elif kind is ServiceCall:
+            return None
+        else:
+            exchange.refuse("A forked process has no budget or replay. Call from threads, or use %agent_capture off.")
+        return exchange
 
     def stop(self) -> None:
         """Removes the hooks and the placeholders."""
@@ -126,11 +136,11 @@ class Capture:
         self._session.capture = None
         self._patches.undo()
         placeholders.remove_all()
-        atexit.unregister(self._end_sitting)
+        atexit.unregister(self._end_cell_calls)
         with contextlib.suppress(ValueError):
             frontend.at_each_start.remove(self._start_cell)
-        self._end_sitting()
-        self._engine.seat = self._seat(is_between_cells=True)
+        self._end_cell_calls()
+        self._engine.running_cell = self._running_cell(is_between_cells=True)
         self._engine.close()
 
     def __enter__(self) -> Capture:
@@ -138,9 +148,9 @@ class Capture:
 
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
         self._shorten(error)
-        self._starts -= 1
-        if self._starts:  # it was on before the block
-            self._end_sitting()
+        del self._hosts[-1:]
+        if self._hosts:  # it was on before the block
+            self._end_cell_calls()
         else:
             self.stop()
 
@@ -161,7 +171,7 @@ def capture(hosts: str | Iterable[str] = ()) -> Capture:
     """
     more = checked_hosts(hosts)
     found: Capture = the_session().capture or Capture()
-    found._hosts, found._starts = (*found._hosts, *more), found._starts + 1
+    found._hosts.append(more)
     return found
 
 
@@ -173,11 +183,7 @@ def _answer_at_once(request: HttpRequest, address: SplitResult, *, is_replaying:
         if not (is_replaying or in_headers or (not keys and placeholders.has_no_model_key())):
             return None
         exchange.answer(b"{}")
-    elif (
-        PLACEHOLDER in request.url
-        or PLACEHOLDER.encode() in request.body
-        or (in_headers and hosts.provider_at(address) in hosts.HOSTED)
-    ):
+    elif request.spells_out_placeholder or (in_headers and hosts.provider_at(address) in hosts.HOSTED):
         where = f"{address.hostname}{address.path:.80}".replace(PLACEHOLDER, "…")
         exchange.refuse(f"{where} needs your own key, since only chats and embeddings can go to our model.")
     else:
@@ -185,11 +191,19 @@ def _answer_at_once(request: HttpRequest, address: SplitResult, *, is_replaying:
     return exchange
 
 
+def _parsed(body: bytes) -> Any:
+    with contextlib.suppress(ValueError, RecursionError):
+        parsed = json.loads(body)
+        # Half of a surrogate pair is valid JSON, and no text that can be stored.
+        return json.loads(clean(json.dumps(parsed, ensure_ascii=False))) if b"\\ud" in body else parsed
+    return None
+
+
 def _model_call(path: str, body: Any) -> Kind | None:
     if not isinstance(body, dict):
         return None
     if path.endswith("/embeddings"):
-        return EMBEDDINGS if {"model", "input"} <= body.keys() else None
+        return EmbeddingCall if {"model", "input"} <= body.keys() else None
     return next((protocol for protocol in SERVED if path.endswith(protocol.path) and protocol.is_request(body)), None)
 
 
@@ -198,5 +212,5 @@ def _quotes(error: BaseException | None, line: str, seen: set[int]) -> bool:
     if error is None or id(error) in seen:
         return False
     seen.add(id(error))
-    inner = [error.__cause__ or error.__context__, *getattr(error, "exceptions", ())]
+    inner = [error.__cause__, *getattr(error, "exceptions", ())]
     return line in str(error) or REFUSAL in str(error) or any(_quotes(one, line, seen) for one in inner)

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import contextlib
 import datetime
 import functools
+import itertools
 import re
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
@@ -19,12 +21,12 @@ _VOLATILE = re.compile(
     rf"(?:(?<!\w)|(?<=\\[nrt])|(?<=_)(?={_HEX}{{8}}-))(?<!picture:)(?:"
     rf"(?P<id>{_HEX}{{8}}-?{_HEX}{{4}}-?[1467]{_HEX}{{3}}-?[89ab]{_HEX}{{3}}-?{_HEX}{{12}}|(?<=at )0x{_HEX}{{8,16}}"
     r"|(?:call|toolu|msg|resp|fc|rs)_[A-Za-z0-9]{16,}|chatcmpl-[\w-]+)"
-    rf"|(?P<path>(?:{_TEMPORARY}){_SEPARATOR}(?:ipykernel_\d+|[\w.-]*[a-z0-9_]{{8}})|tmp[a-z0-9_]{{8}})"
+    rf"|(?P<path>(?:{_TEMPORARY}){_SEPARATOR}(?:ipykernel_\d+|tmp[a-z0-9_]{{8}})|tmp[a-z0-9_]{{8}})"
     rf"|(?P<time>(?:{_DAY})(?:(?:T|,? | at ){_CLOCK})?|\d\d:\d\d:\d\d(?:\.\d+)?|1[7-9]\d{{8}}\.\d+)"
     r")(?![A-Za-z0-9])"
 )
-_FRESH = datetime.timedelta(hours=38)
-"""How far a time may be from now, in any time zone, to count as now. A day without a time begins at midnight."""
+_LATELY = (datetime.timedelta(hours=-12), datetime.timedelta(minutes=2))
+"""When, from a call, the notebook may have read the clock."""
 
 
 class Value(NamedTuple):
@@ -69,26 +71,24 @@ def with_changes(text: str, changed: dict[Value, Value]) -> str:
 
 def edited_times(changed: dict[Value, Value], recorded_at: datetime.datetime) -> Sequence[tuple[str, str]]:
     """The times that didn't change with the clock, so that a person must have changed them."""
-    now = datetime.datetime.now()
+    now = datetime.datetime.now().astimezone()
     pairs = [(old.text, new.text) for old, new in changed.items() if old.kind == "time"]
-    return [(old, new) for old, new in pairs if not (_is_near(old, recorded_at) and _is_near(new, now))]
+    return [(old, new) for old, new in pairs if not _readings(old, recorded_at) & _readings(new, now)]
 
 
-def _is_near(text: str, moment: datetime.datetime) -> bool:
+def _readings(text: str, moment: datetime.datetime) -> set[int]:
+    """How many days from `moment` the text may lie. A time of day counts only if the clock had just shown it."""
     from dateutil import parser
 
-    for day_first in (False, True):
-        try:
-            is_epoch = re.fullmatch(r"[\d.]+", text)
-            time = (
-                datetime.datetime.fromtimestamp(float(text))
-                if is_epoch
-                else parser.parse(text, default=moment, dayfirst=day_first, ignoretz=True)
-            )
-        except (ValueError, OverflowError):
-            continue
-        if re.fullmatch(r"[\d:.]+", text) and not is_epoch:  # with no day, only its minutes tell, in any time zone
-            return ((moment - time).total_seconds() + 60) % 1800 < 900
-        if abs(time - moment) < _FRESH:
-            return True
-    return False
+    found = set()
+    for clock, day_first in itertools.product((moment, moment.astimezone(datetime.UTC)), (False, True)):
+        with contextlib.suppress(ValueError, OverflowError):
+            if re.fullmatch(r"[\d.]+", text):
+                time = datetime.datetime.fromtimestamp(float(text), datetime.UTC)
+            else:
+                time = parser.parse(text, default=clock, dayfirst=day_first and not text[:4].isdecimal())
+            if _LATELY[0] < time - clock < _LATELY[1]:
+                found.add(0)
+            elif ":" not in text and abs(days := round((time - clock) / datetime.timedelta(days=1))) == 1:
+                found.add(days)
+    return found

@@ -64,7 +64,7 @@ class CaptureScreen(NotebookScreen):
         if not self._output:  # the transcript's place, above what the library goes on to print
             self._output = new_id()
             display(BLANK, raw=True, display_id=self._output)
-        if time.monotonic() > self._shows_from:
+        if time.monotonic() > self._shows_from and SecondThreadPump.count() < 2:  # else one of our chats has the page
             super().refresh(activities or [self._between_calls])
 
     def _parts(self, activities: Sequence[Activity]) -> list[str]:

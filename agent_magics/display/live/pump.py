@@ -15,6 +15,7 @@ import signal
 import sys
 import threading
 import time
+import traceback
 import weakref
 from collections import deque
 from collections.abc import Container, Iterator
@@ -43,7 +44,12 @@ class Reloadable(Protocol):
 
 class Pump:
     _control_comms: ClassVar[set[str]] = set()
+    _sorting: ClassVar = threading.RLock()
     _open: ClassVar[weakref.WeakSet[Pump]] = weakref.WeakSet()
+
+    @classmethod
+    def count(cls) -> int:
+        return len(cls._open)
 
     @classmethod
     def of(cls, kernel: Any, page: Reloadable, cell: str | None, thread: threading.Thread | None = None) -> Self | None:
@@ -84,8 +90,9 @@ class Pump:
         if time.monotonic() > self._loaded_by:
             self._loaded_by = math.inf
             self._page.catch_up()
-        if self._is_run_again or not (socket.poll(int(seconds * 1000)) or self._held):
-            return
+        with self._sorting:  # a pump on another thread may be just finishing
+            if self._is_run_again or not (socket.poll(int(seconds * 1000)) or self._held):
+                return
         with interrupt_postponed():  # an interrupt between reading a queued cell and holding it would lose it
             self._hand_on(time.monotonic() - _HOLDING_SECONDS)
             while socket.poll(int(_BURST_SECONDS * 1000) if self._is_run_again else 0):
@@ -168,20 +175,18 @@ class Pump:
 class SecondThreadPump(Pump):
     """Hears the page for a screen that is drawn on another thread than the cell's.
 
-    A socket can't be shared, so it is read only while the cell's thread waits for a lock. While that thread runs the
-    kernel's event loop, as under `await`, the kernel reads the socket, and our widgets' messages are taken from it.
+    A socket can't be shared, so it is read only while the kernel's own loop can't run. While that does run, as under
+    `await`, the kernel reads the socket, and our widgets' messages are taken from it.
     """
 
     def __init__(self, *args: Any) -> None:
         super().__init__(*args)
         self._widget_ids: Container[str] = ()
-        self._sorting = threading.RLock()
         self._usual, self._stream._recv_callback = self._stream._recv_callback, self._receive
 
     def deliver(self, widget_ids: Container[str], seconds: float = 0) -> None:
         self._widget_ids = widget_ids
-        frame = sys._current_frames().get(threading.main_thread().ident or 0)
-        if not (frame and frame.f_code.co_filename == threading.__file__ and len(self._open) == 1):
+        if not (self.count() == 1 and _leaves_socket_alone(threading.main_thread())):
             return time.sleep(seconds)
         try:
             with self._sorting:
@@ -205,6 +210,17 @@ class SecondThreadPump(Pump):
     def close(self) -> None:
         self._stream._recv_callback = self._usual
         super().close()
+
+
+def _leaves_socket_alone(thread: threading.Thread) -> bool:
+    """Whether the thread waits for a lock, or runs a cell that can't turn the kernel's loop."""
+    top = sys._current_frames().get(thread.ident or 0)
+    if top and top.f_code.co_filename == threading.__file__:
+        return True
+    frames = [frame for frame, _ in traceback.walk_stack(top)] if top else []
+    cells = [frame for frame in frames if frame.f_back and frame.f_back.f_code.co_name == "run_code"]
+    is_plain_cell = cells and not cells[-1].f_code.co_flags & inspect.CO_COROUTINE
+    return bool(is_plain_cell) and not hasattr(asyncio, "_nest_patched")
 
 
 @contextlib.contextmanager

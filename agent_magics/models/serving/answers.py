@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+from dataclasses import replace
 from typing import Any
 
 from agent_magics.core.errors import ModelError
@@ -12,6 +13,8 @@ from agent_magics.models.event_stream import EventReader
 from agent_magics.models.protocols import WireProtocol
 from agent_magics.models.provider_errors import ProviderError
 from agent_magics.models.reply_builder import ReplyBuilder
+
+LEFT_EARLY = "its stream was not read to the end"
 
 
 class AnswerReader:
@@ -53,13 +56,13 @@ class AnswerReader:
         """Raises ModelError if the answer is no reply. A stream that its reader left early counts as cut off."""
         if not self._is_stream:
             self._read(lambda: [json.loads(self.text)])
-        if not (self.builder.finish or self._events.is_done or self._fault):
+        if is_unfinished := not (self.builder.finish or self._events.is_done or self._fault):
             if not (is_abandoned and self.builder.size):
                 raise ModelError(f"{endpoint.label} failed (the reply was cut off).")
             self.builder.finish = "incomplete"
         if self._fault:
             raise ModelError(f"{endpoint.label} failed ({self._fault.summary(endpoint)}).")
-        return self.builder.verbatim(endpoint)
+        return replace(self.builder.verbatim(endpoint), notes=(LEFT_EARLY,) if is_unfinished else ())
 
 
 def _says_more(choice: dict[str, Any]) -> bool:

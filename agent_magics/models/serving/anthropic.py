@@ -53,7 +53,7 @@ class AnthropicServer(ServedProtocol):
         incoming, choice = self.incoming, self.body.get("tool_choice") or {}
         for tool in self.body.get("tools") or ():
             if "input_schema" in tool:
-                incoming.add_tool(tool["name"], tool.get("description"), tool["input_schema"])
+                incoming.add_tool(tool["name"], tool.get("description"), tool["input_schema"], tool.get("strict"))
             else:
                 incoming.uncarried[f"the tool {tool['type']}"] = tool
         if choice.get("type") == "tool":

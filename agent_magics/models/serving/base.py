@@ -26,13 +26,17 @@ class ServedProtocol(ABC):
     id_prefix: ClassVar[str]
 
     def __init__(self, body: Mapping[str, Any], earlier: Mapping[str, Incoming]) -> None:
-        """`earlier` has finished conversations by the ids of their last replies. A malformed body raises."""
+        """`earlier` has finished conversations by the ids of their last replies."""
         self.body, self._earlier = body, earlier
         self.id, self.created = self.id_prefix + new_id(), int(time.time())
         self.incoming = Incoming(str(body.get("model") or ""), bool(body.get("stream")))
         self.model = self.incoming.model
         """The model that the answer names."""
-        self.decode()
+        try:
+            self.decode()
+        except (LookupError, TypeError, AttributeError, ValueError):
+            self.incoming = incoming = Incoming(self.model, self.incoming.is_streamed)
+            incoming.say("user", [incoming.other("a malformed or unknown part", body)])
 
     @classmethod
     @abstractmethod

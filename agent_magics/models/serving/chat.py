@@ -40,7 +40,9 @@ class ChatServer(ServedProtocol):
             self._read_message(message)
         for tool in body.get("tools") or ():
             if function := tool.get("function"):
-                incoming.add_tool(function["name"], function.get("description"), function.get("parameters"))
+                incoming.add_tool(
+                    function["name"], function.get("description"), function.get("parameters"), function.get("strict")
+                )
             else:
                 incoming.uncarried[f"the tool {tool['type']}"] = tool
         match body.get("tool_choice"):
@@ -53,8 +55,8 @@ class ChatServer(ServedProtocol):
         match body.get("response_format"):
             case {"type": "json_object"}:
                 incoming.schema = {"type": "object"}
-            case {"type": "json_schema", "json_schema": {"schema": schema}}:
-                incoming.schema = schema
+            case {"type": "json_schema", "json_schema": {"schema": _} as wanted}:
+                incoming.take_schema(wanted)
             case {"type": kind} as other if kind != "text":
                 incoming.uncarried["this kind of response_format"] = other
 

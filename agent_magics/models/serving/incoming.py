@@ -47,6 +47,8 @@ class Incoming:
                 self.parameters[renamed[name]] = value
             elif value and name not in known:
                 self.uncarried[name] = value
+        if not all(isinstance(stop, str) for stop in self.stops):
+            self.uncarried["a stop sequence that is no text"] = self.parameters.pop("stop")
 
     def take_effort(self, effort: str | None) -> None:
         if (level := _NEAREST_LEVEL.get(effort or "", effort)) in LEVELS:
@@ -54,9 +56,16 @@ class Incoming:
         elif effort:
             self.uncarried["the reasoning effort"] = effort
 
-    def add_tool(self, name: str, description: str | None, parameters: Mapping[str, Any] | None) -> None:
+    def add_tool(
+        self, name: str, description: str | None, parameters: Mapping[str, Any] | None, strict: bool | None
+    ) -> None:
         function = {"name": name, "description": description or "", "parameters": parameters or {"type": "object"}}
-        self.tools.append({"type": "function", "function": function})
+        self.tools.append({"type": "function", "function": function | ({"strict": True} if strict else {})})
+
+    def take_schema(self, wanted: Mapping[str, Any]) -> None:
+        """`wanted` has the schema, and perhaps a description of it."""
+        described = {"description": wanted["description"]} if wanted.get("description") else {}
+        self.schema = {**described, **wanted["schema"]}
 
     def force_tool(self, name: str) -> None:
         self.parameters["tool_choice"] = {"type": "function", "function": {"name": name}}

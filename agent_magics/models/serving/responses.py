@@ -63,17 +63,17 @@ class ResponsesServer(ServedProtocol):
         self._read_tools()
         text = body.get("text") or {}
         incoming.take_fields(text, {"verbosity": "verbosity"}, ("format",))
-        match text.get("format"):
+        match text.get("format") or {}:
             case {"type": "json_object"}:
                 incoming.schema = {"type": "object"}
-            case {"type": "json_schema", "schema": schema}:
-                incoming.schema = schema
+            case {"type": "json_schema", "schema": _} as wanted:
+                incoming.take_schema(wanted)
 
     def _read_tools(self) -> None:
         incoming = self.incoming
         for tool in self.body.get("tools") or ():
             if tool["type"] == "function":
-                incoming.add_tool(tool["name"], tool.get("description"), tool.get("parameters"))
+                incoming.add_tool(tool["name"], tool.get("description"), tool.get("parameters"), tool.get("strict"))
             else:
                 incoming.uncarried[f"the tool {tool['type']}"] = tool
         match self.body.get("tool_choice"):
@@ -86,7 +86,7 @@ class ResponsesServer(ServedProtocol):
 
     def _read_item(self, item: Mapping[str, Any]) -> None:
         incoming = self.incoming
-        match item.get("type") or "message":
+        match item.get("type") or ("message" if "role" in item else "item_reference"):
             case "message":
                 incoming.say(item["role"], self._blocks(item["content"]))
             case "function_call":

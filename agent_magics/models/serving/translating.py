@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import replace
@@ -60,9 +61,15 @@ def translated(
 
 def check_answered(incoming: Incoming, reply: Reply, endpoint: Endpoint) -> None:
     check_carried(incoming, endpoint)  # a fallback may have answered, or the server may have refused the pictures
-    choice = incoming.parameters.get("tool_choice")
-    if choice and incoming.tools and not reply.truncated and bool(reply.tool_calls) == (choice == "none"):
+    choice, called = incoming.parameters.get("tool_choice"), {call.name for call in reply.tool_calls}
+    is_other_tool = incoming.forced_tool and called != {incoming.forced_tool}
+    if choice and incoming.tools and not reply.truncated and (is_other_tool or bool(called) == (choice == "none")):
         raise ModelError(f"{endpoint.label} didn't keep to this request's tool_choice. Name another model.")
+    if incoming.schema and not (called or reply.truncated):
+        try:
+            json.loads(reply.content or "")
+        except (ValueError, RecursionError):
+            raise ModelError(f"{endpoint.label} gave no JSON for this request's schema. Name another model.") from None
 
 
 def _before_stop(text: str, incoming: Incoming) -> str:

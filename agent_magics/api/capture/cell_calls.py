@@ -12,21 +12,21 @@ from agent_magics.api.calls import notebook_agents
 from agent_magics.api.capture.conversations import Conversation
 from agent_magics.api.capture.exchange import Exchange
 from agent_magics.api.resume import journal_of
-from agent_magics.core.chat_log import BRANCH, ChatLog, StopReason
-from agent_magics.core.events import ChatEnded, Notice, Notification, Screen
+from agent_magics.core.chat_log import BRANCH, CallRecord, ChatLog, StopReason
+from agent_magics.core.events import ChatEnded, Notice, Notification, Screen, StepFinished
 from agent_magics.core.history import HistoryItem
 from agent_magics.runtime.branches import Branch
 from agent_magics.runtime.context import RunContext
+from agent_magics.runtime.replaying import GOING_LIVE
 from agent_magics.runtime.run import Run
 from agent_magics.runtime.session import CellRun, Session
 from agent_magics.storage.journal import CellKey
 from agent_magics.storage.journal_writer import JournalWriter
 
 STOPPED = "You stopped this cell's calls."
-_REPLAY_ENDS, _GOING_ON = "Replay ends here", " Going on live."
 
 
-class Sitting:
+class CellCalls:
     """Lives on the engine's thread."""
 
     def __init__(self, session: Session, cell: CellRun, screen: Screen) -> None:
@@ -39,7 +39,7 @@ class Sitting:
         self.is_stopped = False
         self.refusal = ""
         """The last line that a library was given in place of an answer."""
-        self.replay_end = ""
+        self.replay_end, self._is_leaving_replay = "", False
         self._ending: tuple[StopReason, str] = "finished", ""
         self._journal: JournalWriter | None = None
         self._changed: list[ChatLog] = []
@@ -65,10 +65,14 @@ class Sitting:
         self._over.set_result(None)
 
     def _hear(self, notification: Notification) -> None:
-        if isinstance(notification, Notice) and notification.text.startswith(_REPLAY_ENDS):
-            self.replay_end = self.replay_end or notification.text.removesuffix(_GOING_ON)
+        """Keeps the note that follows the end of a replay, for a refusal to start with."""
+        match notification:
+            case StepFinished(_, CallRecord(kind="replay_end")):
+                self._is_leaving_replay = True
+            case Notice(text) if self._is_leaving_replay:
+                self.replay_end, self._is_leaving_replay = text.removesuffix(GOING_LIVE).strip(), False
 
-    def become_chat(self) -> None:
+    def start_transcript(self) -> None:
         """Until a model is called, there is nothing to show or to put into the journal."""
         if not self.log.is_chat:
             self.log.title, self.log.is_chat, self.log.silent = "Captured calls", True, False
@@ -82,7 +86,7 @@ class Sitting:
         self._changed.clear()
 
     @contextlib.contextmanager
-    def flying(self, exchange: Exchange) -> Iterator[None]:
+    def under_way(self, exchange: Exchange) -> Iterator[None]:
         self.in_flight = dict.fromkeys([*self.in_flight, exchange], bool(self.in_flight))
         try:
             yield
