@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import itertools
 import json
 import re
@@ -33,6 +34,11 @@ _FINISHES: dict[Literal["whole", "cut", "filter", "broken"], str] = {
     "filter": "content_filter.*|safety|prohibited_content|blocklist|recitation|spii|refusal|sensitive",
     "broken": "insufficient_system_resource|.*error|abort|timeout|.*malformed_function_call|schema_enforcement_failed",
 }
+
+
+@functools.lru_cache(maxsize=32)
+def _ending_of(reason: str) -> str | None:
+    return next((ending for ending, reasons in _FINISHES.items() if re.fullmatch(reasons, reason.lower())), None)
 
 
 def split_reasoning(content: str) -> tuple[str, str]:
@@ -90,8 +96,7 @@ class ReplyBuilder:
 
     @property
     def _ending(self) -> str | None:
-        reason = str(self.finish or "stop").lower()
-        return next((ending for ending, reasons in _FINISHES.items() if re.fullmatch(reasons, reason)), None)
+        return _ending_of(str(self.finish or "stop"))
 
     @property
     def has_known_end(self) -> bool:

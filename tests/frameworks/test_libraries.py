@@ -45,7 +45,7 @@ def run_both(kernel, library):
             for output in runs[-1].outputs
             if "data-agent-card" in str(output)
         ] == [1]
-        assert "42" in kernel.value("[message.content for message in last_chat.messages][-2]")
+        assert kernel.value("last_chat.tool_calls[0].result") == "42"
         assert kernel.value("last_chat.messages[-1].name") == (speaker or library.speaker)
     return runs
 

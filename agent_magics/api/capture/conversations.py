@@ -15,6 +15,7 @@ from agent_magics.models.prompt_pictures import text_of
 from agent_magics.models.serving.incoming import Incoming, as_turn
 
 T = TypeVar("T")
+_OBSERVATION = "Observation:\n"
 _RECENT, _REMEMBERED = 100, 5000
 
 
@@ -24,7 +25,8 @@ class Conversation:
     """Its latest prompt, without system messages, which libraries rewrite between calls."""
     last_reply: tuple[Hashable, ...] = ()
     """The marks by which its last reply is known in a later prompt. Empty if the call failed."""
-    last_text: str = ""
+    last_turn: PromptMessage = field(default_factory=lambda: {"content": ""})
+    """Its last reply."""
     is_busy: bool = False
     series: TextSeries = field(default_factory=TextSeries)
     log: ChatLog | None = None
@@ -67,7 +69,7 @@ class Conversations:
         for one in self._recent if turns[1:] else ():
             if not one.is_busy and 0 < len(one.prompt) < len(turns) and turns[: len(one.prompt)] == one.prompt:
                 new = turns[len(one.prompt) :]
-                return one, new[new[0]["role"] == "assistant" and one.last_text[:40] in _text(new[0]) :]
+                return one, _after_reply(new, one.last_turn)
         return Conversation(), turns
 
     def end_call(self, conversation: Conversation, reply: Reply | None) -> None:
@@ -77,8 +79,8 @@ class Conversations:
             marks = conversation.last_reply = (_mark([*conversation.prompt[-1:], turn]), _mark([turn]))
             for mark in marks:
                 remember(self._by_reply, mark, conversation)
-            conversation.last_text = _text(turn)
-            remember(self._said, conversation.last_text, None)
+            conversation.last_turn = turn
+            remember(self._said, _text(turn), None)
         else:
             self._failed.appendleft(conversation)
 
@@ -95,6 +97,15 @@ def remember(memory: dict[Any, T], key: Hashable, value: T) -> None:
     memory[key] = value
     if len(memory) > _REMEMBERED:
         del memory[next(iter(memory))]
+
+
+def _after_reply(turns: list[PromptMessage], reply: PromptMessage) -> list[PromptMessage]:
+    """Leaves out the reworded reply. smolagents then gives a tool's result as the user's words."""
+    rest = turns[turns[0]["role"] == "assistant" and _text(reply)[:40] in _text(turns[0]) :]
+    match rest, reply.get("tool_calls"):
+        case [{"role": "user", "content": str(text)}], [call] if text.startswith(_OBSERVATION):
+            return [{"role": "tool", "tool_call_id": call["id"], "content": text.removeprefix(_OBSERVATION)}]
+    return rest
 
 
 def _text(turn: PromptMessage) -> str:

@@ -37,7 +37,7 @@ def is_telemetry(address: SplitResult) -> bool:
     return bool(_TELEMETRY.match(f"{address.hostname}{address.path}"))
 
 
-def is_among(address: SplitResult, hosts: Iterable[str]) -> bool:
+def is_among(address: SplitResult, hosts: tuple[str, ...]) -> bool:
     names = [f".{address.hostname}", f".{address.netloc.rpartition('@')[2].lower()}"]  # without and with the port
     return any(name.endswith(f".{host}") for host in hosts for name in names)
 

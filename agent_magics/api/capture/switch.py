@@ -116,8 +116,8 @@ class Capture:
             return None
         address = urlsplit(request.url)
         parsed = _parsed(request.body) if request.method == "POST" and address.path.endswith(_MODEL_PATHS) else None
-        is_service = any(hosts.is_among(address, some) for some in (hosts.SERVICES, *self._hosts))
-        if not (kind := _model_call(address.path, parsed) or (ServiceCall if is_service else None)):
+        listed = (ServiceCall for some in (hosts.SERVICES, *self._hosts) if hosts.is_among(address, some))
+        if not (kind := _model_call(address.path, parsed) or next(listed, None)):
             return _answer_at_once(request, address, is_replaying=bool(self._session.replay))
         speaker, branch = ("", "") if issubclass(kind, ServiceCall) else speaker_and_branch()
         exchange = Exchange(request, parsed, speaker, branch)

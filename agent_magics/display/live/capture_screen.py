@@ -67,6 +67,11 @@ class CaptureScreen(NotebookScreen):
         if time.monotonic() > self._shows_from and SecondThreadPump.count() < 2:  # else one of our chats has the page
             super().refresh(activities or [self._between_calls])
 
+    def _seconds_to_next_draw(self, activities: Sequence[Activity]) -> float:
+        """Only a stream needs many draws. A run of quick calls would spend its time on them."""
+        is_streaming = any(activity.pieces for activity in activities)
+        return super()._seconds_to_next_draw(activities) if is_streaming else _SECONDS_BEFORE_SHOWING
+
     def _parts(self, activities: Sequence[Activity]) -> list[str]:
         if self._recent is None and self._log:
             start = max(len(self._log.steps) // _STEPS - 1, 0) * _STEPS

@@ -183,7 +183,10 @@ class NotebookScreen:
         visible = [one for one in activities if one.progress or (self._is_attended and not is_silent(one.log))]
         if visible:
             self._draw(visible[:_MOST_STREAMS])
-            self._next_draw = time.monotonic() + (REDRAW_SECONDS if self._is_attended else UNATTENDED_REDRAW_SECONDS)
+            self._next_draw = time.monotonic() + self._seconds_to_next_draw(visible)
+
+    def _seconds_to_next_draw(self, activities: Sequence[Activity]) -> float:
+        return REDRAW_SECONDS if self._is_attended else UNATTENDED_REDRAW_SECONDS
 
     def _draw(self, activities: Sequence[Activity]) -> None:
         if not self._pump:

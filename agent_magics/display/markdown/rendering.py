@@ -16,6 +16,8 @@ from agent_magics.display.html import GREY, MONO, PRE, escape, printable
 from agent_magics.display.markdown.parsing import LONGEST_PARSED, parse, parser, prose_and_code
 
 _LONGEST_UNBROKEN_CELL = 30
+_ONE_PLAIN_LINE = re.compile(r"[A-Za-z][A-Za-z0-9 ,.:;?!'()-]*(?<! )")
+"""Most short replies hold no Markdown, and need no parser."""
 _STYLES = {
     "paragraph_open": "margin:4px 0",
     "heading_open": "margin:10px 0 4px;font-size:15px;font-weight:bold",
@@ -46,6 +48,8 @@ _MACRO = re.compile(r"newcommand|newenvironment|\\def|\\Declare")  # these can e
 def render(text: str) -> str:
     if len(text) > LONGEST_PARSED:
         return html.pre(text)
+    if _ONE_PLAIN_LINE.fullmatch(text):
+        return f'<p style="{_STYLES["paragraph_open"]};">{text}</p>\n'
     tokens = parse(text)
     for place, token in enumerate(tokens):
         style = _STYLES.get(token.type)
