@@ -69,7 +69,7 @@ def chromium_page(executable, height=1300):
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=executable, args=FLAGS)
         page = browser.new_page(viewport={"width": 1100, "height": height})
-        page.set_default_timeout(int(os.environ.get("BT", 120_000)))
+        page.set_default_timeout(120_000)
         page.context.grant_permissions(["clipboard-read", "clipboard-write"])
         page.devtools = page.context.new_cdp_session(page)
         page.outside_requests, page.complaints = [], []
