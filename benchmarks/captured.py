@@ -87,4 +87,19 @@ def capture():
             )
 
 
-ALL = {"capture": capture}
+def stopping_captured():
+    worst = 0.0
+    with model_server(600), Kernel() as kernel:
+        kernel.run(SET_UP, "%agent_capture")
+        for source in ("ask(['Go.'])", *PARALLEL.values()):
+            cell = kernel.begin(source)
+            kernel.until(lambda: "is writing" in str(kernel.shown()))
+            time.sleep(1)
+            started = time.perf_counter()
+            kernel.click("Stop")
+            kernel.finish(cell)
+            worst = max(worst, time.perf_counter() - started)
+    yield "Stop, in one captured call or in 50; worst", f"{worst * 1000:.0f} ms", "1 s", worst, 1
+
+
+ALL = {"stopping_captured": stopping_captured, "capture": capture}

@@ -113,3 +113,13 @@ def test_record_run_and_collect(server):
     assert main(["collect", "ran", "--out", "marks"]) == 0
     assert "reply 1" in Path("marks/messages.csv").read_text()
     assert server.count == 1
+
+
+def test_a_replay_outlives_the_loss_of_an_earlier_cell_and_takes_cells_in_any_order(capturing):
+    cells = ["ask('One.')", "ask('One.', 'reply 1', 'Two.')", "ask('Other.')"]
+    _, *kept = (capturing.run(source).recordings[0] for source in cells)
+    Path("kept.json").write_text(json.dumps(kept))
+    capturing.run("%agent_replay kept.json\n%agent_config max_calls=0")
+    for source, reply in zip(cells[:0:-1], ("reply 3", "reply 2"), strict=True):
+        capturing.run(source)
+        assert capturing.value("last_chat.summary") == reply

@@ -75,10 +75,10 @@ class CapturedCall(Effect[Outcome]):
         )
         return endpoint
 
-    def forward(self, key: str, *, is_streamed: bool) -> None:
+    def forward(self, key: str) -> None:
         """Waits for the end of the answer. Raises Unanswered, unless that is a success."""
         exchange = self.exchange
-        exchange.forward(key, is_streamed=is_streamed)
+        exchange.forward(key)
         error = self.context.run.wait(exchange.relayed)
         if error:
             self.has_failed_to_send = "Connect" in type(error).__name__

@@ -17,7 +17,7 @@ import time
 from collections.abc import AsyncIterator, Callable, Iterator, MutableMapping
 from typing import Any, Protocol
 
-from agent_magics.api.capture.exchange import JSON, CallRefused, Exchange, Head, HttpRequest, Item
+from agent_magics.api.capture.exchange import JSON, CallRefused, Exchange, Head, HttpRequest, Item, keys_in
 from agent_magics.api.capture.patches import Patches
 from agent_magics.models import background
 from agent_magics.models.keys import PLACEHOLDER
@@ -83,6 +83,11 @@ def _pieces(exchange: Exchange) -> Iterator[bytes]:
         exchange.close()
 
 
+def _relay_whole(exchange: Exchange, response: Any) -> None:
+    keys_in(response.request.headers)  # a client may add its key only as it sends
+    exchange.relay_whole(response.status_code, response.headers.get("content-type", ""), response.content, response)
+
+
 def _relay_pieces(exchange: Exchange, pieces: Iterator[bytes]) -> None:
     for piece in pieces:
         if exchange.is_closed:
@@ -118,6 +123,8 @@ def _hook_httpx(patches: Patches, gate: Gate, httpx: Any) -> None:
         )
 
     def response_for(request: Any, exchange: Exchange, head: Head) -> Any:
+        if head.is_whole:
+            return head.response
         response = httpx.Response(head.status, headers=head.headers, stream=Body(exchange), request=request)
         if real := head.response:
             response.request, response.history, response.next_request = real.request, real.history, real.next_request
@@ -131,7 +138,10 @@ def _hook_httpx(patches: Patches, gate: Gate, httpx: Any) -> None:
                 return real(client, request, stream=stream, **options)
 
             def forward() -> None:
-                with contextlib.closing(real(client, request, stream=True, **options)) as answer:
+                with contextlib.closing(real(client, request, stream=stream, **options)) as answer:
+                    if not stream:
+                        _relay_whole(exchange, answer)
+                        return
                     exchange.relay_head(answer.status_code, answer.headers.multi_items(), answer)
                     _relay_pieces(exchange, answer.iter_bytes())
 
@@ -151,10 +161,13 @@ def _hook_httpx(patches: Patches, gate: Gate, httpx: Any) -> None:
             async def relay(key: str) -> None:
                 try:
                     _replace_placeholder(request.headers, key)
-                    async with contextlib.aclosing(await real(client, request, stream=True, **options)) as answer:
-                        exchange.relay_head(answer.status_code, answer.headers.multi_items(), answer)
-                        async for piece in answer.aiter_bytes():
-                            exchange.relay_piece(piece)
+                    async with contextlib.aclosing(await real(client, request, stream=stream, **options)) as answer:
+                        if not stream:
+                            _relay_whole(exchange, answer)
+                        else:
+                            exchange.relay_head(answer.status_code, answer.headers.multi_items(), answer)
+                            async for piece in answer.aiter_bytes():
+                                exchange.relay_piece(piece)
                 except (Exception, asyncio.CancelledError) as error:
                     exchange.relay_end(error)
                 else:
@@ -214,11 +227,16 @@ def _hook_requests(patches: Patches, gate: Gate, requests: Any) -> None:
                 return real(session, request, **options)
 
             def forward() -> None:
-                with real(session, request, **options | {"stream": True}) as answer:
+                with real(session, request, **options) as answer:
+                    if not options.get("stream"):
+                        _relay_whole(exchange, answer)
+                        return
                     exchange.relay_head(answer.status_code, list(answer.headers.items()), answer)
                     _relay_pieces(exchange, answer.iter_content(None))
 
             head, response = _head_of(exchange, request.headers, forward), requests.Response()
+            if head.is_whole:
+                return head.response
             response.status_code, response.url, response.request = head.status, request.url, request
             for name in ("url", "request", "history", "cookies", "elapsed") if head.response is not None else ():
                 setattr(response, name, getattr(head.response, name))
@@ -245,11 +263,11 @@ def _hook_ddgs(patches: Patches, gate: Gate, ddgs: Any) -> None:
                 return real(searcher, *args, **options)
 
             def forward() -> None:
-                found = json.dumps(real(searcher, *args, **options), default=str).encode()
-                exchange.relay_head(200, [("content-type", JSON)])
-                exchange.relay_piece(found)
+                found = real(searcher, *args, **options)
+                exchange.relay_whole(200, JSON, json.dumps(found, default=str).encode(), found)
 
-            head, answer = _head_of(exchange, {}, forward), json.loads(b"".join(_pieces(exchange)))
+            head = _head_of(exchange, {}, forward)
+            answer = head.response if head.is_whole else json.loads(b"".join(_pieces(exchange)))
             if head.status != 200:
                 raise CallRefused(answer["error"]["message"])
             return answer

@@ -40,6 +40,8 @@ class Head(NamedTuple):
     headers: Sequence[tuple[str, str]]
     response: Any = None
     """The client's own, if the request was forwarded."""
+    is_whole: bool = False
+    """Whether that has been read, so that no body follows."""
 
     @property
     def media_type(self) -> str:
@@ -76,7 +78,6 @@ class Exchange:
         """Is done when a forwarded request has ended, with its error if it had one."""
         self.is_whole = self.is_closed = False
         self._items: deque[Item] = deque()
-        self._held: list[Item] | None = None
         self._has_head = False
         self._changed = threading.Condition()
         self._wake: Callable[[], object] | None = None
@@ -122,10 +123,9 @@ class Exchange:
 
     # The side of whoever sends a forwarded request
 
-    def relay_head(self, status: int, headers: Sequence[tuple[str, str]], response: Any = None) -> None:
+    def relay_head(self, status: int, headers: Sequence[tuple[str, str]], response: Any) -> None:
         """The body follows decoded, so the headers about an encoding are left out."""
-        if response is not None:
-            keys_in(response.request.headers)  # a client may add its key only as it sends
+        keys_in(response.request.headers)  # a client may add its key only as it sends
         is_encoded = any(name.lower() == "content-encoding" for name, _ in headers)
         self.head = Head(
             status, [one for one in headers if not (is_encoded and one[0].lower() in _ENCODING_HEADERS)], response
@@ -136,12 +136,15 @@ class Exchange:
         self.received.append(piece)
         self.put(piece)
 
+    def relay_whole(self, status: int, media_type: str, body: bytes, response: Any) -> None:
+        """For a caller that reads no stream, and so gets its client's own response."""
+        self.head = Head(status, [("content-type", media_type)], response, is_whole=True)
+        self.received.append(body)
+
     def relay_end(self, error: BaseException | None = None) -> None:
         self.is_whole = not (error or self.is_closed)
         self._end_relay(error)  # first, so that the engine has this call before the caller's next
-        with self._changed:
-            held, self._held = self._held or [], None
-            self.put(*([error] if error else [*held, None]))
+        self.put(error or (self.head if self.head and self.head.is_whole else None))
 
     def _end_relay(self, error: BaseException | None) -> None:
         with contextlib.suppress(InvalidStateError):
@@ -149,9 +152,7 @@ class Exchange:
 
     # The engine's side
 
-    def forward(self, key: str = "", *, is_streamed: bool = True) -> None:
-        """An answer that isn't streamed is held until it is whole, so that Stop can still take its place."""
-        self._held = None if is_streamed else []
+    def forward(self, key: str = "") -> None:
         if not self.is_closed:
             with contextlib.suppress(RuntimeError):  # its event loop is closed
                 self._send(key)
@@ -166,23 +167,17 @@ class Exchange:
         """As an answer that no client retries. One that is raised at it would count as a broken connection."""
         head = Head(400, [("content-type", JSON), ("x-should-retry", "false")])
         with self._changed:
-            self._held = None
             self.put(*([CallRefused(line)] if self._has_head else [head, error_body(REFUSAL, line), None]))
             self.is_closed = True
         self.close()
 
     def fail(self, error: BaseException) -> None:
-        with self._changed:
-            self._held = None
-            self.put(error)
+        self.put(error)
         self.close()
 
     def put(self, *items: Item) -> None:
         with self._changed:
             if self.is_closed:
-                return
-            if self._held is not None:
-                self._held.extend(items)
                 return
             self._has_head |= any(isinstance(item, Head) for item in items)
             self._items.extend(items)

@@ -17,14 +17,13 @@ from agent_magics.api.capture.calls import CapturedCall, Unanswered
 from agent_magics.api.capture.conversations import Conversations, remember
 from agent_magics.api.capture.exchange import EVENTS, JSON
 from agent_magics.api.capture.libraries import dated_name
+from agent_magics.api.capture.matching import SentRequest, settings_of
 from agent_magics.core import limits
 from agent_magics.core.errors import ModelError, UsageError
 from agent_magics.core.events import Activity
-from agent_magics.core.ids import digest, new_id
 from agent_magics.core.json_text import as_json
 from agent_magics.core.messages import Message, Reply
-from agent_magics.core.parts import ToolCall
-from agent_magics.core.redaction import clean, redact
+from agent_magics.core.redaction import clean
 from agent_magics.core.text_deltas import TextDelta
 from agent_magics.models import endpoints, prices
 from agent_magics.models.config import ModelSettings
@@ -49,7 +48,7 @@ class CapturedModelCall(CapturedCall[Reply]):
         super().__post_init__()
         incoming = self._incoming = self.protocol.incoming
         self._conversation, self._new_turns = self.conversations.join(incoming)
-        self._turns = [clean(to_json(turn).decode()) for turn in incoming.messages]
+        self._sent = SentRequest(incoming)
         self._activity = Activity(self.name, "is writing", self.context.log, is_message=True)
         self._stream = translating.ReplyStream(self.protocol, self.exchange.send_events)
         self._reader: AnswerReader | None = None
@@ -57,21 +56,15 @@ class CapturedModelCall(CapturedCall[Reply]):
         self._answered_by = ""
         self.protocol.model = dated_name(incoming.model)
         self.tools = [tool["function"]["name"] for tool in incoming.tools]
-        extras = {**incoming.uncarried, "stream": incoming.is_streamed} if incoming.uncarried else {}
-        compared = {"tools": incoming.tools, "schema": incoming.schema, "settings": incoming.parameters | extras}
-        self.definition = {"model": incoming.model} | {name: _digest_of(value) for name, value in compared.items()}
-
-    @functools.cached_property
-    def _masked(self) -> list[str]:
-        return volatile.masked(self._turns)
+        self.definition = self._sent.definition
 
     @functools.cached_property
     def key(self) -> str:
-        return self.spelt_out(self._masked, regenerate=False)
+        return self.spelt_out(volatile.masked(self._sent.turns), regenerate=False)
 
     @property
     def key_end(self) -> str:
-        return self._head(False) + "".join(volatile.masked(self._turns[-1:]))
+        return self._head(False) + "".join(volatile.masked(self._sent.turns[-1:]))
 
     def stored(self, purpose: str, text: str) -> TextDelta:
         return self._conversation.series.add(purpose, text)
@@ -92,37 +85,19 @@ class CapturedModelCall(CapturedCall[Reply]):
 
     def replayed(self) -> Reply | None:
         def is_of_other_branch(reply: Reply) -> bool:
-            return bool(_settings_of(reply).get("branch", "") != self.exchange.branch)
+            return bool(settings_of(reply).get("branch", "") != self.exchange.branch)
 
         reply = recorded_outcome(self, objection=self._edited_time, distance=is_of_other_branch)
         if not isinstance(reply, Reply):
             return None
         if LEFT_EARLY in reply.notes:
             self.notice(f"This reply of {self.name}'s is only a start, since {LEFT_EARLY} when it was recorded.")
-        self._was_parallel = bool(_settings_of(reply).get("in_parallel"))
-        if changed := self._changes_from(reply):  # a model copies ids from its prompt into its reply
-
-            def renewed(text: Any) -> Any:
-                return json.loads(volatile.with_changes(json.dumps(text, ensure_ascii=False), changed))
-
-            calls = tuple(ToolCall(call.id, call.name, renewed(call.arguments)) for call in reply.tool_calls)
-            reply = replace(
-                reply, content=renewed(reply.content), tool_calls=calls, provider_fields=renewed(reply.provider_fields)
-            )
-        return replace(reply, usage=replace(reply.usage, origin="replayed"), id=new_id())
-
-    def _changes_from(self, recorded: Reply) -> dict[volatile.Value, volatile.Value]:
-        if not (recorded.prompt and recorded.prompt.is_whole):
-            return {}
-        return volatile.changes(recorded.prompt.text()[1:-1].split(",\n"), self._turns)
+        self._was_parallel = bool(settings_of(reply).get("in_parallel"))
+        return self._sent.fitted(reply)
 
     def _edited_time(self, recorded: Reply) -> str:
-        changed = self._changes_from(recorded)
-        with contextlib.suppress(ValueError):
-            recorded_at = datetime.datetime.fromisoformat(str(_settings_of(recorded).get("sent")))
-            for old, new in volatile.edited_times(changed, recorded_at.astimezone(recorded_at.tzinfo)):
-                return f"a time that {self.name} sees differs (“{new}” here, “{old}” recorded)"
-        return ""
+        edited = self._sent.edited_time(recorded)
+        return f"a time that {self.name} sees differs (“{edited[1]}” here, “{edited[0]}” recorded)" if edited else ""
 
     def authorise(self) -> None:
         self.admit_call(is_free=self._chain.is_free if self.key_to_send is None else self.endpoint.is_free)
@@ -161,44 +136,38 @@ class CapturedModelCall(CapturedCall[Reply]):
         self._activity.pieces = reader.builder.pieces
         self.meanwhile = lambda: self._read(reader)
         try:
-            self.forward(key, is_streamed=incoming.is_streamed)
+            self.forward(key)
             self._read(reader)
             try:
                 reply = reader.reply(self.endpoint, is_abandoned=self.exchange.is_closed)
             except ModelError as error:
                 raise Unanswered(str(error)) from None
         except BaseException:
-            if not (
-                self.endpoint.is_free
-                or (self.exchange.head and self.exchange.head.status >= 300)
-                or self.has_failed_to_send
-            ):
+            was_refused = self.has_failed_to_send or (self.exchange.head and self.exchange.head.status >= 300)
+            if not (self.endpoint.is_free or was_refused):
                 self.count_lost(reader.builder.usage_so_far(self.endpoint, self._estimated_tokens()))
             raise
-        usage = prices.with_stand_in(
-            reply.usage, self.endpoint, lambda: (self._estimated_tokens(), reader.builder.estimated_tokens())
-        )
-        self.count(usage)
-        # What our types can't hold is replayed from the answer as it came.
+        if reply.usage.cost is None:
+            estimate = self._estimated_tokens(), reader.builder.estimated_tokens()
+            reply = replace(reply, usage=prices.with_stand_in(reply.usage, self.endpoint, lambda: estimate))
+        self.count(reply.usage)
         is_plain = reader.is_plain and incoming.uncarried.keys() <= {UNKNOWN_PREVIOUS}
-        verbatim = (
-            ""
-            if is_plain
-            else as_json({"message": {}, "calls": {}, "answer": redact(reader.text), "is_stream": incoming.is_streamed})
-        )
-        if len(verbatim) > limits.EMBEDDED_BYTES_PER_RESULT:
-            self.context.run.notice(
-                f"An answer to {self.name} is too large to record whole, so a replay gives only its text."
-            )
-            verbatim = ""
-        return replace(reply, usage=usage, provider_fields=verbatim)
+        return reply if is_plain else self._with_whole_answer(reply, reader.text)
+
+    def _with_whole_answer(self, reply: Reply, answer: str) -> Reply:
+        """What our types can't hold is replayed from the answer as it came, which joins the provider's own fields."""
+        if len(answer) > limits.EMBEDDED_BYTES_PER_RESULT:
+            self.notice(f"An answer to {self.name} is too large to record whole, so a replay gives only its text.")
+            return reply
+        fields = {"message": {}, "calls": {}, "answer": answer, "is_stream": self._incoming.is_streamed}
+        return replace(reply, provider_fields=as_json(fields))
 
     def _read(self, reader: AnswerReader) -> None:
         while self.exchange.received and (head := self.exchange.head):
             reader.feed(self.exchange.received.popleft(), is_stream=EVENTS in head.media_type)
 
     def _estimated_tokens(self) -> int:
-        return prices.estimated_tokens([*self._turns, as_json(self._incoming.tools)])
+        return prices.estimated_tokens([*self._sent.turns, as_json(self._incoming.tools)])
 
     def checked(self, outcome: Reply) -> Reply:
         """Adds what the library sent, for Show prompt."""
@@ -208,8 +177,9 @@ class CapturedModelCall(CapturedCall[Reply]):
         settings |= {name: value for name, value in more.items() if value}
         settings["sent"] = self._sent_at.isoformat(timespec="seconds")
         details = clean(as_json({"tools": incoming.tools, "schema": incoming.schema, "settings": settings}))
-        prompt = "[" + ",\n".join(self._turns) + "]"
-        return replace(outcome, prompt=self.stored("prompt", prompt), request=self.stored("request", details))
+        return replace(
+            outcome, prompt=self.stored("prompt", self._sent.prompt), request=self.stored("request", details)
+        )
 
     @property
     def _sent_at(self) -> datetime.datetime:
@@ -259,14 +229,3 @@ class CapturedModelCall(CapturedCall[Reply]):
             self.exchange.put(None)
         else:
             self.exchange.answer(to_json(self.protocol.whole(reply)))
-
-
-def _digest_of(value: Any) -> str:
-    return digest(volatile.masked([json.dumps(value, sort_keys=True)])[0], 8) if value else ""
-
-
-def _settings_of(reply: Reply) -> dict[str, Any]:
-    """A recording is untrusted, so these may be missing."""
-    with contextlib.suppress(ValueError, LookupError, TypeError):
-        return dict(json.loads(reply.request.text() if reply.request and reply.request.is_whole else "")["settings"])
-    return {}

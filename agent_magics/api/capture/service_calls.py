@@ -95,7 +95,7 @@ class ServiceCall(CapturedCall[ToolResult | None]):
 
     def run(self) -> ToolResult | None:
         self.is_answered = True
-        self.forward("", is_streamed=True)
+        self.forward("")
         return self._kept()
 
     def _kept(self) -> ToolResult | None:
@@ -159,7 +159,7 @@ class EmbeddingCall(ServiceCall):
                 self.exchange.answer(body)
                 return _outcome(self, 200, JSON, body)
             self.is_answered = True
-            self.forward(self.key_to_send, is_streamed=False)
+            self.forward(self.key_to_send)
         counts: Any = {}
         with contextlib.suppress(ValueError, AttributeError):
             counts = json.loads(b"".join(self.exchange.received)).get("usage") or {}
