@@ -16,7 +16,7 @@ PAGE = DOCS / "magics.md"
 MARK = "<!-- Below here, written by tools/magics_page.py -->\n"
 ESCAPED_BAR = r"\|"
 # An option links to the first of these pages that explains it.
-GUIDES = "chats magics sandbox tools teams guards mcp documents models pictures experiments on-screen".split()  # noqa: SIM905
+GUIDES = "chats magics sandbox tools teams guards mcp documents models pictures experiments on-screen capture".split()  # noqa: SIM905
 SETTING_GUIDES = {
     "model": "models.md#choosing-a-model",
     "override": "models.md#choosing-a-model",

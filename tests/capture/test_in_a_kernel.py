@@ -33,7 +33,7 @@ WAYS = {
 
 @pytest.fixture
 def capturing(kernel):
-    kernel.run("%agent_capture", CLIENTS)
+    kernel.run("%agent_capture --hosts a.example,b.example", CLIENTS)
     return kernel
 
 

@@ -56,7 +56,7 @@ def agent_capture(line: str, cell: None) -> None:
     if options.names != ["off"]:
         from agent_magics.api.capture.switch import capture
 
-        capture(values.fill(options.hosts or ""))
+        capture(",".join(map(values.fill, options.hosts or ())))
     elif running := session.the_session().capture:
         running.stop()
 
