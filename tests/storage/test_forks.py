@@ -26,8 +26,8 @@ def test_a_fork_at_every_message_keeps_what_came_before_and_pays_only_for_the_re
     for cut in range(len(original.messages)):
         calls, looks = server.count, len(cell.ns["looked"])
         fork = original.fork(cut, replacement)
-        is_last_nested_result = replacement is None and original.messages[cut].source == "nested"
-        assert fork.log.fork_of[1] == (cut := cut - is_last_nested_result)
+        cut -= replacement is None and original.messages[cut].source == "nested"  # it repeats the one before
+        assert fork.log.fork_of[1] == cut
         assert said(fork)[:cut] == said(original)[:cut]
         shared = cut if replacement is None and original.messages[cut].source == "human" else cut + 1  # nobody is there
         assert speakers(fork)[: cut + 1] == speakers(original)[:shared]
