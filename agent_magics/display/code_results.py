@@ -116,7 +116,7 @@ def _sanitised(shown: Shown) -> str:
 
 
 def _link(name: str, data: bytes, text: str) -> str:
-    return f'<a download="{escape(name)}" href="{data_url(data)}" style="font-size:12px">{escape(text)}</a>'
+    return f'<a download="{escape(name)}" href="{data_url(data)}" style="font-size:12px;{html.LINK}">{escape(text)}</a>'
 
 
 def _file_link(file: File) -> str:

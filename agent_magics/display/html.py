@@ -18,6 +18,7 @@ PRE = (
     f"{MONO};background-color:rgba(128,128,128,0.12);color:inherit;padding:8px 10px;margin:6px 0;"
     "border-radius:4px;line-height:1.45;overflow:auto;word-break:normal"
 )
+LINK = "text-decoration:underline"  # colour alone doesn't show everyone that it is one
 SCROLLS = "overflow:auto;margin:6px 0"
 TABLE = "border-collapse:collapse;table-layout:auto;margin:0;font-size:12.5px"
 CELL = f"padding:3px 10px;border:{LINE}"

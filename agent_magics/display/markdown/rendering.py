@@ -59,6 +59,8 @@ def render(text: str) -> str:
         if style:
             token.attrSet("style", f"{style};{token.attrGet('style') or ''}")
         for node in (token, *(token.children or ())):
+            if node.type == "link_open":
+                node.attrSet("style", html.LINK)
             if rule := _RULES.get(node.type):
                 node.type, node.content = "html_inline", rule(node)
     return str(parser().renderer.render(tokens, parser().options, {}))

@@ -13,18 +13,21 @@ CODE = python("# A remark\ndef show(n=3):\n    print('wide ' * 80, n)\nshow()\no
 OUTPUTS = ".jp-NotebookPanel:not(.lm-mod-hidden) .jp-Cell:not(:nth-child(-n+2)) .jp-Cell-outputArea"
 
 
-def serious_faults(lab):
+def assert_no_serious_fault(lab):
     faults = []
+    # JupyterLab's body has no height and hides its overflow, so axe would take the whole page for hidden.
+    lab.page.evaluate("document.body.style.overflow = 'visible'")
     for theme in ("Dark", "Light"):
         lab.command("apputils:change-theme", theme=f"JupyterLab {theme}")
         lab.page.wait_for_function("name => document.body.dataset.jpThemeName == name", arg=f"JupyterLab {theme}")
         lab.page.locator("#jupyterlab-splash").wait_for(state="detached")
         lab.page.wait_for_timeout(600)
         found = Axe().run(lab.page, f"{OUTPUTS}, .agent-magics-box", {"resultTypes": ["violations", "passes"]}).response
-        assert "color-contrast" in [rule["id"] for rule in found["passes"]]
+        [contrasts] = (rule["nodes"] for rule in found["passes"] if rule["id"] == "color-contrast")
+        assert sum("sufficient color contrast" in str(node["any"]) for node in contrasts) > 8
         serious = [rule for rule in found["violations"] if rule["impact"] in ("serious", "critical")]
         faults += [f"{theme}: {node['failureSummary']} {node['html']}" for rule in serious for node in rule["nodes"]]
-    return faults
+    assert not faults, "\n".join(faults)
 
 
 def test_a_live_chat_has_no_serious_fault(start):
@@ -35,15 +38,15 @@ def test_a_live_chat_has_no_serious_fault(start):
         lab.click(label)
     lab.button("Edit arguments").click()
     lab.page.get_by_label("Arguments").wait_for()
-    assert serious_faults(lab) == []
+    assert_no_serious_fault(lab)
     lab.click("Run tool")
     lab.output("Still")
     lab.page.keyboard.type("Early\nA draft")
-    assert serious_faults(lab) == []
+    assert_no_serious_fault(lab)
     lab.click("Stop")
     finish()
     lab.page.get_by_text("This chat has ended").wait_for()
-    assert serious_faults(lab) == []
+    assert_no_serious_fault(lab)
 
 
 def test_the_inspector_has_no_serious_fault(start):
@@ -54,11 +57,11 @@ def test_the_inspector_has_no_serious_fault(start):
         lab.button(label).first.click()
     lab.button("Edit and fork").last.click()
     lab.button("Fork").wait_for()
-    assert serious_faults(lab) == []
+    assert_no_serious_fault(lab)
     for label, text in (("Timeline", "In all"), ("Who spoke to whom", "A dashed arrow")):
         lab.button(label).click()
         lab.output(text)
-        assert serious_faults(lab) == []
+        assert_no_serious_fault(lab)
 
 
 def test_each_message_is_announced_once_and_whole(start):
