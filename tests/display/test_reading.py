@@ -171,7 +171,9 @@ def test_a_slip_gets_the_hint_that_mends_it(cell, line, hint):
 
 
 def test_a_reference_is_a_link():
-    assert '<a href="https://h/a">the docs</a>' in render("See [the docs][1].\n\n[1]: https://h/a")
+    assert '<a href="https://h/a" style="text-decoration:underline">the docs</a>' in render(
+        "See [the docs][1].\n\n[1]: https://h/a"
+    )
 
 
 @pytest.mark.parametrize(
