@@ -64,3 +64,21 @@ def test_a_search_with_ddgs_is_replayed(server):
     search = "found = ddgs.DDGS().text('rain', max_results=1)"
     live, _ = live_and_replayed(set_up, search, search)
     assert live.html.strip() == ""
+
+
+def test_copies_of_a_subgraph_get_their_own_replies_and_search_results(server):
+    subgraphs = """
+import ddgs.ddgs, uuid
+ddgs.ddgs.DDGS._search_sync = lambda *_, **__: [uuid.uuid4().int]
+class Part(State):
+    place: int
+def research(state):
+    time.sleep(pauses[state["place"]])
+    return {"said": [f"{ddgs.DDGS().text('rain')} {model.invoke('The same request.').text}"]}
+inner = StateGraph(Part, output_schema=State).add_node(research).add_edge(START, "research").compile()
+outer = StateGraph(State).add_node("part", inner)
+graph = outer.add_conditional_edges(START, lambda _: [Send("part", {"place": n}) for n in range(2)]).compile()
+"""
+    run = "pauses = {}\nfound = graph.invoke(dict(said=[]))['said']"
+    live, _ = live_and_replayed(GRAPH + subgraphs, run.format([0, 0.5]), run.format([0.5, 0]))
+    assert "2 model calls" in live.text

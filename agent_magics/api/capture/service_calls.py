@@ -53,7 +53,10 @@ def _without_keys(fields: Any) -> Any:
 
 @dataclass(kw_only=True, eq=False)
 class ServiceCall(CapturedCall[ToolResult | None]):
-    """Its outcome holds the status and the media type as its text, and the body as a file. None if it isn't kept."""
+    """Its outcome holds the status and the media type as its text, the body as a file, and the branch as its key.
+
+    The outcome is None if the answer isn't kept.
+    """
 
     is_answered: bool = False
 
@@ -83,7 +86,10 @@ class ServiceCall(CapturedCall[ToolResult | None]):
 
     def _recorded(self, *, is_needed: bool) -> ToolResult | None:
         result = recorded_outcome(
-            self, is_needed=is_needed, if_missing=f"the recording has no such request for {self.name}"
+            self,
+            is_needed=is_needed,
+            distance=lambda found: found.key != self.exchange.branch,
+            if_missing=f"the recording has no such request for {self.name}",
         )
         return result if isinstance(result, ToolResult) and _body_of(result) is not None else None
 
@@ -132,7 +138,9 @@ def _outcome(call: ServiceCall, status: int, media_type: str, body: bytes) -> To
         why = "holds a key" if holds_key(body) else f"is over {limits.EMBEDDED_BYTES_PER_RESULT // 10**6} MB"
         call.notice(f"An answer from {call.name} {why}, so it isn't recorded, and a replay will ask for it again.")
         return None
-    return ToolResult("", call.name, f"{status} {media_type}", attachments=(File("body", len(body), body),))
+    return ToolResult(
+        "", call.name, f"{status} {media_type}", attachments=(File("body", len(body), body),), key=call.exchange.branch
+    )
 
 
 @dataclass(kw_only=True, eq=False)

@@ -16,11 +16,10 @@ from urllib.parse import SplitResult, urlsplit
 
 from agent_magics.api import cell_recordings
 from agent_magics.api.calls import current_cell_run
-from agent_magics.api.capture import clients, hosts, placeholders
+from agent_magics.api.capture import clients, hosts, libraries, placeholders
 from agent_magics.api.capture.engine import Engine, Kind, RunningCell
 from agent_magics.api.capture.exchange import REFUSAL, Exchange, HttpRequest
 from agent_magics.api.capture.hosts import checked as checked_hosts
-from agent_magics.api.capture.libraries import speaker_and_branch
 from agent_magics.api.capture.patches import Patches
 from agent_magics.api.capture.service_calls import EmbeddingCall, ServiceCall
 from agent_magics.api.results import ChatResult
@@ -53,6 +52,7 @@ class Capture:
         self._patches = Patches()
         self._session.capture = self
         placeholders.install(self._patches)
+        libraries.install(self._patches)
         clients.install(self._patches, self)
         if shell := frontend.shell():
             self._patches.wrap(shell, "showtraceback", self._in_one_line)
@@ -119,8 +119,7 @@ class Capture:
         listed = (ServiceCall for some in (hosts.SERVICES, *self._hosts) if hosts.is_among(address, some))
         if not (kind := _model_call(address.path, parsed) or next(listed, None)):
             return _answer_at_once(request, address, is_replaying=bool(self._session.replay))
-        speaker, branch = ("", "") if issubclass(kind, ServiceCall) else speaker_and_branch()
-        exchange = Exchange(request, parsed, speaker, branch)
+        exchange = Exchange(request, parsed, libraries.speaker(), libraries.branch())
         if os.getpid() == self._process:
             exchange.submit = functools.partial(self._engine.submit, exchange, kind)
         elif kind is ServiceCall:
