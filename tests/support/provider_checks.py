@@ -22,7 +22,8 @@ def a_chat_and_its_summary(config, say):
         agent("bob", config), message="Name a colour.", max_turns=2, summary_method="reflection_with_llm"
     )
     assert len(result.messages) == 4 and all(message.content for message in result.messages) and result.summary
-    usages = result.log.usages
+    # A real server may drop an idle connection, and the attempt that meets this is counted as a side call.
+    usages = [record.outcome.usage for record in result.log.call_records if record.kind in ("reply", "summary")]
     assert len(usages) == 4 and all(usage.prompt_tokens and usage.completion_tokens for usage in usages)
 
 

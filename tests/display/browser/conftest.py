@@ -70,6 +70,8 @@ def start(shared, app, request):
     lab.page.wait_for_timeout(300)
     print(lab.text_of_outputs())  # pytest shows it if the test has failed
     written = BUSY_KERNEL_RESTARTS.sub("", log.read_text()[logged:])
+    if "Address already in use" in written:  # another test took a port that Jupyter had chosen, and it started anew
+        written = ""
     lines = [line for line in written.splitlines() if line and not line.startswith(("[I ", " "))]
     complaints = [line for line in (*lab.page.complaints, *lines) if not JUPYTERS_OWN.search(line)]
     complaints = [line for line in complaints if not (lab.was_reloaded and line.startswith(UNKNOWN_WIDGET))]
