@@ -4,7 +4,7 @@ import pytest
 
 import agent_magics
 from tests.support.chats import python
-from tests.support.server import call
+from tests.support.server import call, error
 
 pytestmark = pytest.mark.xdist_group("cards")
 
@@ -136,3 +136,36 @@ def test_what_was_typed_ahead_stays_when_the_chat_is_stopped(start):
     lab.await_question("reply")
     assert lab.reply_box().input_value() == "my next thought"
     lab.click("End chat")
+
+
+def test_an_approval_reads_as_written_and_a_chat_that_stops_after_it_has_no_summary(start):
+    lab = start(
+        [call("send", body="Café\nà midi"), error(400)],
+        "def send(body: str): return 'Sent.'\n%agent bot --tools send --confirm send",
+        "%%initiate_chat idle bot --max-turns 1\nWrite to them.",
+    )
+    lab.button("Run tool").wait_for()
+    assert 'body: "Café\n    à midi"' in lab.text_of_outputs()
+    lab.click("Run tool")
+    lab.output("400")
+    lab.wait_for_kernel("idle")
+    assert "Sent." in lab.text_of_outputs() and "Summary" not in lab.text_of_outputs()
+
+
+def test_two_speakers_have_two_colours_and_a_continued_chat_gives_code_that_runs_alone(start):
+    lab = start(
+        [python("x = 6"), "Set.", python("print('answer', x * 7)"), "Done."],
+        "%agent runner --no-model --code --stateful",
+        "%%initiate_chat runner bot --max-turns 2\nDefine it.",
+        "%%initiate_chat runner bot --max-turns 2 --continue --to-cell\nUse it.",
+    )
+    lab.page.wait_for_function("panel.model.cells.length == 5")
+    lab.wait_for_kernel("idle")
+    names = lab.page.locator(".jp-Notebook:visible .jp-Cell-outputArea").nth(3).locator("b")
+    colours = {
+        names.get_by_text(name, exact=True).first.evaluate("name => getComputedStyle(name).color")
+        for name in ("runner", "bot")
+    }
+    assert len(colours) == 2
+    lab.run_cell(4)
+    lab.page.locator(".jp-Notebook:visible .jp-Cell-outputArea").nth(4).get_by_text("answer 42").wait_for()
