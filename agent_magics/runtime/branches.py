@@ -75,7 +75,8 @@ class Branch:
     work_dirs: dict[Path | None, WorkDir] = field(default_factory=dict)
     closing: contextlib.ExitStack = field(default_factory=contextlib.ExitStack)
     """Ends the stateful processes of a copy, with which nothing can go on later."""
-    has_left_replay: bool = False
+    replay_end: str = ""
+    """The sentence that says where it left the replay. Empty while it hasn't."""
     followed_chat: int | None = None
     """The recorded chat that the replay last answered from."""
     find_unfinished: Callable[[ChatLog, Fits], ChatLog | None] | None = None

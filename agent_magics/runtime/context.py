@@ -58,7 +58,7 @@ class RunContext:
     @property
     def replay(self) -> Replay | None:
         """The recording that answers here, if one still does."""
-        return None if self.branch.fresh or self.branch.has_left_replay else self.run.replay
+        return None if self.branch.fresh or self.branch.replay_end else self.run.replay
 
     @contextlib.contextmanager
     def entered(self, **changes: Any) -> Iterator[RunContext]:
@@ -178,7 +178,7 @@ def side_by_side(jobs: Sequence[tuple[RunContext, Callable[[RunContext], None]]]
         for (context, _), branch in zip(jobs, branches, strict=True):
             assert branch.copies
             branch.copies.merge_back()
-            context.branch.has_left_replay |= branch.has_left_replay
+            context.branch.replay_end = context.branch.replay_end or branch.replay_end
 
 
 class Stateful(Generic[State]):

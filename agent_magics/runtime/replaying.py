@@ -12,8 +12,6 @@ from agent_magics.core.json_text import as_json
 from agent_magics.core.text_deltas import TextDelta
 from agent_magics.runtime.effects import Effect
 
-GOING_LIVE = "Going on live."
-
 
 def recorded_outcome(
     effect: Effect[Any],
@@ -63,8 +61,8 @@ def recorded_outcome(
 def _end_replay(effect: Effect[Any], difference: str) -> None:
     context, replay = effect.context, effect.context.replay
     assert replay
-    context.branch.has_left_replay = True
+    context.branch.replay_end = f"Replay ends here: {difference}."
     context.add(CallRecord("replay_end", effect.name, TextDelta(None, 0, ""), None))
-    context.run.notice(f"Replay ends here: {difference}. {GOING_LIVE}")
+    context.run.notice(f"{context.branch.replay_end} Going on live.")
     if skipped := replay.name_skipped_writes():
         context.run.notice(skipped)

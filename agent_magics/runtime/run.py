@@ -8,13 +8,16 @@ import threading
 import time
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from concurrent.futures import Future
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from agent_magics.core.chat_log import ChatLog
 from agent_magics.core.events import Action, Activity, Listener, Notice, Notification, Question, Screen
 from agent_magics.core.redaction import clean
 from agent_magics.runtime import scheduler
 from agent_magics.runtime.session import CellRun, Session
+
+if TYPE_CHECKING:
+    from agent_magics.models.endpoints import Endpoint
 
 T = TypeVar("T")
 _MOST_NOTICES = 200
@@ -105,6 +108,13 @@ class Run:
         if text not in self.session.noticed:
             self.session.noticed.add(text)
             self.notice(text)
+
+    def admit(self, endpoint: Endpoint) -> None:
+        """Before each attempt at a model: checks the budget, and gives the endpoint's note."""
+        if not endpoint.is_free:
+            self.cell.spending.check_budget(self.settings)
+        if endpoint.note:
+            self.notice_once(endpoint.note)
 
     def confirm(self, prompt: str, action: Action, *, by_default: bool = True) -> bool | None:
         """None if nobody is there. Enter alone agrees only `by_default`."""

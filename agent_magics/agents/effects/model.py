@@ -240,10 +240,7 @@ class _Meter:
         self._call, self._run, self._started = call, call.context.run, time.time()
 
     def admit(self, endpoint: endpoints.Endpoint) -> None:
-        if not endpoint.is_free:
-            self._run.cell.spending.check_budget(self._run.settings)
-        if endpoint.note:
-            self._run.notice_once(endpoint.note)
+        self._run.admit(endpoint)
         self._started = time.time()
 
     def count_lost(self, usage: Usage) -> None:

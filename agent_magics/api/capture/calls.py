@@ -98,10 +98,7 @@ class CapturedCall(Effect[Outcome]):
         self.context.run.cell.spending.admit_call(self.context.run.settings, is_free=is_free)
 
     def admit(self, endpoint: Endpoint) -> None:
-        if not endpoint.is_free:
-            self.context.run.cell.spending.check_budget(self.context.run.settings)
-        if endpoint.note:
-            self.context.run.notice_once(endpoint.note)
+        self.context.run.admit(endpoint)
 
     def count(self, usage: Usage) -> None:
         self.current_cell_calls().run.cell.spending.count(usage)

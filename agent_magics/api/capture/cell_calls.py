@@ -12,12 +12,11 @@ from agent_magics.api.calls import notebook_agents
 from agent_magics.api.capture.conversations import Conversation
 from agent_magics.api.capture.exchange import Exchange
 from agent_magics.api.resume import journal_of
-from agent_magics.core.chat_log import BRANCH, CallRecord, ChatLog, StopReason
-from agent_magics.core.events import ChatEnded, Notice, Notification, Screen, StepFinished
+from agent_magics.core.chat_log import BRANCH, ChatLog, StopReason
+from agent_magics.core.events import ChatEnded, Screen
 from agent_magics.core.history import HistoryItem
 from agent_magics.runtime.branches import Branch
 from agent_magics.runtime.context import RunContext
-from agent_magics.runtime.replaying import GOING_LIVE
 from agent_magics.runtime.run import Run
 from agent_magics.runtime.session import CellRun, Session
 from agent_magics.storage.journal import CellKey
@@ -31,7 +30,7 @@ class CellCalls:
 
     def __init__(self, session: Session, cell: CellRun, screen: Screen) -> None:
         self.run = Run(session, cell, screen, notebook_agents)
-        self.run.listeners += [self._hear, *listening.listeners_for(self.run)]
+        self.run.listeners += listening.listeners_for(self.run)
         self.log = ChatLog("Recorded services", is_chat=False, silent=True)
         self.context = RunContext(self.run, Branch())
         self.in_flight: dict[Exchange, bool] = {}
@@ -39,7 +38,6 @@ class CellCalls:
         self.is_stopped = False
         self.refusal = ""
         """The last line that a library was given in place of an answer."""
-        self.replay_end, self._is_leaving_replay = "", False
         self._ending: tuple[StopReason, str] = "finished", ""
         self._journal: JournalWriter | None = None
         self._changed: list[ChatLog] = []
@@ -63,14 +61,6 @@ class CellCalls:
 
     def end(self) -> None:
         self._over.set_result(None)
-
-    def _hear(self, notification: Notification) -> None:
-        """Keeps the note that follows the end of a replay, for a refusal to start with."""
-        match notification:
-            case StepFinished(_, CallRecord(kind="replay_end")):
-                self._is_leaving_replay = True
-            case Notice(text) if self._is_leaving_replay:
-                self.replay_end, self._is_leaving_replay = text.removesuffix(GOING_LIVE).strip(), False
 
     def start_transcript(self) -> None:
         """Until a model is called, there is nothing to show or to put into the journal."""

@@ -159,6 +159,6 @@ class Engine:
         )
 
     def _refuse(self, cell_calls: CellCalls, exchange: Exchange, reason: StopReason, line: str) -> None:
-        cell_calls.refusal = clean(f"{cell_calls.replay_end} {line}".strip())
+        cell_calls.refusal = clean(f"{cell_calls.context.branch.replay_end} {line}".strip())
         cell_calls.note_ending(reason, "" if reason == "interrupted" else one_line(clean(line), 600))
         exchange.refuse(cell_calls.refusal)

@@ -42,13 +42,12 @@ def install(patches: Patches) -> None:
 
 def refresh(*, is_replaying: bool) -> None:
     """Sets a placeholder for each key that has no real value under any of its names."""
-    services = [(name,) for name in hosts.SERVICE_KEYS]
     for provider in hosts.HOSTED:
         is_logged_in = any(map(_is_real, _OTHER_LOGINS.get(provider.name, ())))
         _set(provider.keys, is_wanted=not (is_logged_in or (provider is hosts.HUGGING_FACE and _has_hub_login())))
     _set(hosts.TRACE_KEYS, is_wanted=True)
-    for names in services:
-        _set(names, is_wanted=is_replaying)
+    for name in hosts.SERVICE_KEYS:
+        _set((name,), is_wanted=is_replaying)
 
 
 def remove_all() -> None:

@@ -160,13 +160,12 @@ class EmbeddingCall(ServiceCall):
         self.admit_call(is_free=(self._embedder if self.key_to_send is None else self.endpoint).is_free)
 
     def run(self) -> ToolResult | None:
+        self.is_answered = True
         with self.context.run.busy(Activity("The embedder", "is working")) as activity:
             if self.key_to_send is None:
                 body = self._translated(activity)
-                self.is_answered = True
                 self.exchange.answer(body)
                 return _outcome(self, 200, JSON, body)
-            self.is_answered = True
             self.forward(self.key_to_send)
         counts: Any = {}
         with contextlib.suppress(ValueError, AttributeError):
