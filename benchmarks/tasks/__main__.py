@@ -2,21 +2,26 @@
 
 import argparse
 import contextlib
+import functools
 import importlib
 import io
+import statistics
 import tempfile
-import time
 from collections import Counter
+from collections.abc import Callable, Iterator
 from pathlib import Path
+from typing import Any, NamedTuple
 
 from IPython.core.interactiveshell import InteractiveShell
 from traitlets.config import Config
 
 from agent_magics.api.results import ChatResult
+from agent_magics.api.session import the_session
 from agent_magics.display.words import text
-from benchmarks.tasks import labelling
+from benchmarks.tasks import asking, labelling, mending, researching
 from benchmarks.tasks.labelling import ORDERS, LabelSet
 from benchmarks.tasks.task import has_fields, names_first
+from tests.support.site import Site
 
 # By kind: the options of the agent that answers, those of the one that asks, and the most turns.
 _SET_UPS = {
@@ -29,7 +34,16 @@ _SET_UPS = {
     "docs": ("--docs {}", "", 1),
     "mcp": ('--mcp "{}"', "", 1),
     "handoff": ("--handoff {}", "", 1),
+    "web": ("--web {}", "", 1),
+    "repo": (f'--repo {{}} --until "{mending.COMMAND}" --tool-rounds 10', "", 1),
 }
+
+
+class Trial(NamedTuple):
+    kind: str
+    task: Any
+    """It has a `request`, and a `check` of the chat."""
+    run: Callable[[], ChatResult]
 
 
 def _chat(shell: InteractiveShell, kind: str, given: str, request: str) -> ChatResult:
@@ -58,39 +72,77 @@ def _score_labels(shell: InteractiveShell, sets: list[LabelSet]) -> None:
         )
 
 
+def _chats(shell: InteractiveShell, half: str) -> Iterator[Trial]:
+    module = importlib.import_module(f"benchmarks.tasks.{half}")
+    module.write_files(Path.cwd())
+    shell.user_ns.update({name: value for name, value in vars(module).items() if not name.startswith("_")})
+    for task in module.TASKS:
+        yield Trial(task.kind, task, functools.partial(_chat, shell, task.kind, task.given, task.request))
+
+
+def _last_chat(shell: InteractiveShell, *cells: str) -> ChatResult:
+    with contextlib.redirect_stdout(io.StringIO()):
+        for cell in cells:
+            shell.run_cell(cell, store_history=True)
+    return shell.user_ns["last_chat"]
+
+
+def _questions(shell: InteractiveShell, half: str) -> Iterator[Trial]:
+    def in_new_notebook(question: asking.Question) -> ChatResult:
+        shell.reset()
+        the_session().notebook = None
+        return _last_chat(shell, *question.cells, f"%%ask\n{question.request}")
+
+    asking.write_files(Path.cwd())
+    for question in getattr(asking, half.upper()):
+        yield Trial("ask", question, functools.partial(in_new_notebook, question))
+
+
+def _research(shell: InteractiveShell, half: str) -> Iterator[Trial]:
+    with Site(getattr(researching, f"{half.upper()}_SITE")) as site:
+        shell.run_cell(f"%agent_config search={site.url}").raise_error()
+        for task in getattr(researching, half.upper()):
+            request = task.request.replace("SITE", site.url)
+            yield Trial("web", task, functools.partial(_chat, shell, "web", site.host, request))
+
+
+def _repairs(shell: InteractiveShell, half: str) -> Iterator[Trial]:
+    for number, repair in enumerate(getattr(mending, half.upper())):
+        repair.write(Path(folder := f"project{number}"))
+        yield Trial("repo", repair, functools.partial(_chat, shell, "repo", folder, repair.request))
+
+
+_PARTS = {"chats": _chats, "ask": _questions, "web": _research, "repo": _repairs}
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.tasks", description=__doc__)
     parser.add_argument("half", choices=["tuning", "held_out"])
     parser.add_argument("--model", default="local")
+    parser.add_argument("--part", choices=[*_PARTS, "labels"], default="chats")
     parser.add_argument("--only", nargs="+", metavar="KIND|NUMBER", help="run only these tasks")
-    parser.add_argument("--labels", action="store_true", help="run the labelling requests, in place of the tasks")
     parser.add_argument("--show", action="store_true", help="print each chat")
     arguments = parser.parse_args()
-    half = importlib.import_module(f"benchmarks.tasks.{arguments.half}")
     shell = InteractiveShell.instance(config=Config(HistoryManager={"enabled": False}))
-    shell.user_ns.update({name: value for name, value in vars(half).items() if not name.startswith("_")})
     shell.run_cell(f"%load_ext agent_magics\n%agent_config cache=off override={arguments.model}").raise_error()
-    if arguments.labels:
+    if arguments.part == "labels":
         _score_labels(shell, getattr(labelling, arguments.half.upper()))
         return
-    asked, right, started = Counter[str](), Counter[str](), time.monotonic()
+    asked, right, times = Counter[str](), Counter[str](), []
     with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
-        half.write_files(Path(folder))
-        for number, task in enumerate(half.TASKS):
-            if arguments.only and {task.kind, str(number)}.isdisjoint(arguments.only):
+        for number, (kind, task, run) in enumerate(_PARTS[arguments.part](shell, arguments.half)):
+            if arguments.only and {kind, str(number)}.isdisjoint(arguments.only):
                 continue
-            chat = _chat(shell, task.kind, task.given, task.request)
-            is_right = task.check(chat)
-            asked[task.kind] += 1
-            right[task.kind] += is_right
-            print(
-                f"{number:2} {'right' if is_right else 'WRONG'} {chat.log.seconds:4.0f} s  {task.request}", flush=True
-            )
+            is_right = task.check(chat := run())
+            asked[kind] += 1
+            right[kind] += is_right
+            times.append(chat.seconds)
+            print(f"{number:2} {'right' if is_right else 'WRONG'} {chat.seconds:4.0f} s  {task.request}", flush=True)
             if arguments.show:
                 print("".join(map(text, chat.messages[1:])), chat.error or "", flush=True)
     by_kind = ", ".join(f"{kind} {right[kind]} of {asked[kind]}" for kind in asked)
-    seconds = (time.monotonic() - started) / asked.total()
-    print(f"{arguments.model}: {right.total()} of {asked.total()} right ({by_kind}); {seconds:.0f} s a task")
+    score = f"{right.total()} of {asked.total()} right ({by_kind})"
+    print(f"{arguments.model}: {score}; median {statistics.median(times):.1f} s")
 
 
 main()

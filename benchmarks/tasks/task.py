@@ -19,8 +19,10 @@ _MEASURED = """import json, pandas, matplotlib.pyplot
 {name} = pandas.read_pickle("table")
 matplotlib.pyplot.show = lambda *args, **options: None
 exec({program!r})
-bars = matplotlib.pyplot.gca().patches
-print(json.dumps([[float(bar.get_height()) for bar in bars], [float(bar.get_width()) for bar in bars]]))
+axes = matplotlib.pyplot.gca()
+heights = [round(float(bar.get_height()), 1) for bar in axes.patches]
+widths = [round(float(bar.get_width()), 1) for bar in axes.patches]
+print(json.dumps(dict(heights=heights, widths=widths, title=axes.get_title())))
 matplotlib.pyplot.close("all")
 """
 
@@ -28,7 +30,7 @@ matplotlib.pyplot.close("all")
 @dataclass(frozen=True)
 class Task:
     kind: str
-    """table, file, tool, needed, schema, docs, mcp or handoff."""
+    """table, file, tool, needed, schema, docs, mcp, handoff or web."""
     given: str
     """What the option of that kind names: --share, --files, --tools, --schema, --docs, --mcp or --handoff."""
     request: str
@@ -84,6 +86,14 @@ def has_fields(**expected: Any) -> Check:
     return lambda chat: all(plain(chat.messages[-1].metadata.get(name)) == plain(it) for name, it in expected.items())
 
 
+def bars_of(program: str, name: str, table: pandas.DataFrame) -> dict[str, Any] | None:
+    """The "heights", "widths" and "title" of what the program draws, in the sandbox. None if it fails."""
+    executor = LocalCommandLineCodeExecutor()
+    table.to_pickle(executor.work_dir / "table")
+    result = executor.execute_code_blocks([CodeBlock(_MEASURED.format(name=name, program=program), "python")])
+    return None if result.exit_code else json.loads(result.output.splitlines()[-1])
+
+
 def draws_bars(name: str, table: pandas.DataFrame, heights: Iterable[float]) -> Check:
     """The last program is run again, in the sandbox, to measure the bars that it draws."""
 
@@ -93,13 +103,7 @@ def draws_bars(name: str, table: pandas.DataFrame, heights: Iterable[float]) -> 
         ]
         if not (programs and any(path.suffix == ".png" for path in chat.files)):
             return False
-        executor = LocalCommandLineCodeExecutor()
-        table.to_pickle(executor.work_dir / "table")
-        program = _MEASURED.format(name=name, program=programs[-1])
-        result = executor.execute_code_blocks([CodeBlock(program, "python")])
-        drawn = [] if result.exit_code else json.loads(result.output.splitlines()[-1])
-        return any(
-            sorted(round(size, 1) for size in sizes) == sorted(round(float(it), 1) for it in heights) for sizes in drawn
-        )
+        drawn, wanted = bars_of(programs[-1], name, table), sorted(round(float(it), 1) for it in heights)
+        return bool(drawn) and wanted in (sorted(drawn["heights"]), sorted(drawn["widths"]))
 
     return check
