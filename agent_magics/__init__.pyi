@@ -1,9 +1,11 @@
 from . import coding as coding
 from .api.agent import Agent as Agent
+from .api.ask.conversation import ask as ask
 from .api.capture.switch import capture as capture
 from .api.described_chats import a_initiate_chats as a_initiate_chats
 from .api.described_chats import initiate_chats as initiate_chats
 from .api.experiments.from_python import run_experiment as run_experiment
+from .api.items import current_item as current_item
 from .api.listening import listen as listen
 from .api.llm_configs import config_list_from_json as config_list_from_json
 from .api.results import ChatResult as ChatResult

@@ -13,6 +13,8 @@ from agent_magics.api import session
 from agent_magics.models import client
 from agent_magics.models.keys import KEY_VARIABLES
 from agent_magics.runtime.session import Session
+from agent_magics.sandbox.selftest import Isolation
+from agent_magics.tools import commands
 from tests.support.kernel import Kernel
 from tests.support.programs import installed
 from tests.support.server import Server
@@ -129,6 +131,12 @@ def new_kernel(cell, monkeypatch):
             cell(source)
 
     return run
+
+
+@pytest.fixture
+def unisolated(monkeypatch):
+    """A computer with no sandbox."""
+    monkeypatch.setattr(commands, "isolation", lambda wanted: Isolation(None, "no such sandbox"))
 
 
 @pytest.fixture

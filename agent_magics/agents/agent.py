@@ -3,17 +3,19 @@
 from __future__ import annotations
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias, cast, get_args
 
+from agent_magics.core import limits
 from agent_magics.core.errors import UsageError
 from agent_magics.core.history import History, HistoryItem
-from agent_magics.core.messages import Message, Usage, Verdict
+from agent_magics.core.messages import Compaction, Message, Usage, Verdict
 from agent_magics.core.text_deltas import TextSeries
 from agent_magics.runtime.context import RunContext, Stateful
 from agent_magics.runtime.effects import Middleware
-from agent_magics.runtime.oversight import NO_OVERSIGHT
+from agent_magics.runtime.oversight import NO_OVERSIGHT, Oversight
+from agent_magics.tools.plans import planning_tool
 from agent_magics.tools.toolsets import LazyToolset, Tool, ToolList, Toolset
 
 if TYPE_CHECKING:
@@ -31,6 +33,32 @@ ALL_TOOLS = "all"
 
 
 @dataclass
+class Compactor:
+    """How an agent's history is kept short."""
+
+    tokens: int
+    latest_messages: int | None = None
+    """The most messages that stay as they are. With None, as many stay as fit."""
+    instruction: str = ""
+    """The user's own request for the summary."""
+    writer: BaseAgent | None = None
+    """Who writes the summary, if not the agent itself."""
+    earlier: Compaction | None = None
+    """The latest compaction, for a history whose messages don't hold it."""
+
+
+@dataclass(frozen=True)
+class Variation:
+    """The functions that one chat of an experiment gives an agent in place of its own."""
+
+    guards: Mapping[str, Any] = field(default_factory=dict)
+    """Tuples of `Guard`, by the names of the fields of `Oversight`."""
+    tools: Sequence[Tool] | None = None
+    all_tool_names: Collection[str] = ()
+    """Those of every version, since `--confirm` may name a tool that this one lacks."""
+
+
+@dataclass
 class AgentState:
     """All of an agent that a chat changes. Each dict and set is by partner."""
 
@@ -38,6 +66,7 @@ class AgentState:
     is_template: bool = False
     """Whether the system message is filled anew at each chat's start."""
     workspace: Workspace | None = None
+    varied: Variation = field(default_factory=Variation)
     histories: defaultdict[Any, History] = field(default_factory=lambda: defaultdict(History))
     auto_replies: Counter[Any] = field(default_factory=Counter)
     dropped: dict[Any, tuple[int, str]] = field(default_factory=dict)
@@ -103,20 +132,38 @@ class BaseAgent(Stateful[AgentState]):
         self.code: CodeOptions | None = None
         self.sees_figures = False
         self.toolsets: list[Toolset] = []
-        self.agent_tools: dict[str, Callable[[], Tool]] = {}
-        """The agents that are its tools, by the tools' names."""
         self.lazy_toolsets: list[LazyToolset] = []
         self.handoffs: dict[str, Callable[[], BaseAgent]] = {}
         """Finds each agent that it may pass the chat to, by the name of the tool that does so."""
-        self.oversight = NO_OVERSIGHT
+        self._oversight = NO_OVERSIGHT
         self.recorded_tools: tuple[str, ...] = ()
         """The tools that a replay doesn't run."""
-        self.own_tool_rounds = 0
-        """If above 0, it runs its model's tool calls itself, this many times in a turn at most."""
+        self._own_tool_rounds = 0
+        self.keeps_plan = False
+        self.compactor: Compactor | None = None
         self.steps: list[ReplyStep | BuiltInStep] = ["stop", "tools", "code", "model"]
         self.middleware: dict[str, list[Middleware]] = {}
         """Functions that wrap its live effects, under "model", "tool", "code" or "person"."""
         self.usages: list[Usage] = []
+
+    @property
+    def oversight(self) -> Oversight:
+        """Its guards, and the tools whose calls the person approves."""
+        varied = self.state.varied.guards
+        return replace(self._oversight, **varied) if varied else self._oversight
+
+    @oversight.setter
+    def oversight(self, rules: Oversight) -> None:
+        self._oversight = rules
+
+    @property
+    def own_tool_rounds(self) -> int:
+        """If above 0, it runs its model's tool calls itself, this many times in a turn at most."""
+        return self._own_tool_rounds or (limits.TOOL_ROUNDS if self.state.varied.tools else 0)
+
+    @own_tool_rounds.setter
+    def own_tool_rounds(self, rounds: int) -> None:
+        self._own_tool_rounds = rounds
 
     def for_one_call(self, name: str, system_message: str, model: ModelSettings) -> BaseAgent:
         """An agent with these settings, under this one's guards, whose calls count as this one's.
@@ -169,7 +216,7 @@ class BaseAgent(Stateful[AgentState]):
         for toolset in (one for one in self.toolsets if not isinstance(one, ToolList)):
             context.run.session.keep_open(id(toolset), lambda: toolset)  # noqa: B023 - called at once
         listed = [tool for toolset in self.toolsets for tool in toolset.tools()]
-        return [*listed, *(describe() for describe in self.agent_tools.values())]
+        return [*listed, *([planning_tool()] if self.keeps_plan else [])]
 
     def lazy_tools(self, context: RunContext, taken: Collection[str]) -> list[Tool]:
         """Opens its lazy toolsets, and gives their tools.

@@ -32,3 +32,9 @@ class CodeOptions:
     find_blocks: Callable[[str], list[CodeBlock]] = field(default=find_blocks)
     own_executor: Callable[[Sequence[CodeBlock]], CodeRun] | None = None
     """A user's own way of running blocks, in place of the sandbox."""
+    is_for_notebook: bool = False
+    """Whether it runs the code of `%%ask`. Its partner is then told so, and runs no code itself."""
+
+    @property
+    def has_users_data(self) -> bool:
+        return bool(self.files or self.work_dir or self.share())

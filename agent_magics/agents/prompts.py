@@ -1,10 +1,11 @@
 """Our own words to models. A replay ignores them, so they can change without breaking a recording."""
 
 from agent_magics.core.errors import one_line
-from agent_magics.models.small_model_prompts import FINISH_RULE, SOLVER
+from agent_magics.models.small_model_prompts import FINISH_RULE, NOTEBOOK_HELPER, SOLVER
 
 HELPFUL = "You are a helpful assistant."
 ASSISTANT = f"{SOLVER} {FINISH_RULE}"
+ABOUT_NOTEBOOK = NOTEBOOK_HELPER
 SUMMARISE = "Summarise the conversation above in one or two sentences: its outcome, with no preamble."
 IN_COMPANY = (
     "You are {name}, in a conversation with others. Write only your own next message, without a name before it."
@@ -24,6 +25,13 @@ HAND_OFF = "Passes the user to {name}. Use it, and don't answer yourself, if the
 HANDED_OVER = "(You are {name}, and this has been passed to you. Answer it.)"
 AS_TOOL = "Gives a task to the agent {name}, and returns its answer. {role}"
 TASK = "The whole task, with all that is needed for it. The agent sees nothing else."
+COMPACT = (
+    "Write notes on the work above, which will take its place. Keep each fact, figure, name and address that the task "
+    "needs, from any earlier notes too, and say what has been done. Add nothing, and don't go on with the task."
+)
+AT_MOST_WORDS = "Use at most {words} words."
+COMPACTED = "These notes take the place of earlier messages:\n{summary}"
+PLAN_SO_FAR = "Your plan so far:\n{steps}"
 
 _BUILT_IN = (ASSISTANT, HELPFUL)
 

@@ -6,9 +6,10 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import TypeAlias
 
 from agent_magics.agents.agent import BaseAgent
-from agent_magics.agents.group import Manager
+from agent_magics.agents.group import Manager, group_of
 from agent_magics.core.errors import UsageError
 from agent_magics.core.history import HistoryItem
+from agent_magics.runtime.context import RunContext
 from agent_magics.runtime.oversight import Oversight
 
 Team: TypeAlias = Mapping[BaseAgent, Mapping[str, BaseAgent]]
@@ -28,6 +29,18 @@ def team_of(members: Iterable[BaseAgent]) -> Team:
         team[agent] = {tool: find() for tool, find in agent.handoffs.items()}
         waiting += team[agent].values()
     return team
+
+
+def with_delegates(context: RunContext, agents: Sequence[BaseAgent]) -> list[BaseAgent]:
+    """The agents, and all to whom they can hand a chat or give a task."""
+    found = dict.fromkeys(waiting := list(agents))
+    while waiting:
+        agent = waiting.pop()
+        others = [tool.delegate for tool in agent.available_tools(context) if tool.delegate]
+        others += [*(find() for find in agent.handoffs.values()), *(group.agents if (group := group_of(agent)) else ())]
+        waiting += [other for other in others if other not in found]
+        found |= dict.fromkeys(others)
+    return list(found)
 
 
 def active_agent_in(slot: BaseAgent, history: Sequence[HistoryItem], team: Team) -> BaseAgent:

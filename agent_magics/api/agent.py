@@ -9,7 +9,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from agent_magics.agents import prompts
-from agent_magics.agents.agent import BaseAgent
+from agent_magics.agents.agent import BaseAgent, Compactor
 from agent_magics.api import equipment
 from agent_magics.api.llm_configs import model_from, own_config
 from agent_magics.api.message_dicts import as_message
@@ -20,12 +20,12 @@ from agent_magics.core.redaction import clean
 from agent_magics.models.config import EditableConfig, ModelSettings, tool_name
 from agent_magics.runtime.context import RunContext
 from agent_magics.runtime.oversight import Oversight
-from agent_magics.tools.toolsets import Tool
+from agent_magics.tools.toolsets import Tool, as_tool_name
 
 if TYPE_CHECKING:
     from agent_magics.api.results import ChatResult
 
-_NEED_A_MODEL = ("see", "tools", "handoff", "mcp", "docs", "memory")
+_NEED_A_MODEL = ("see", "tools", "handoff", "mcp", "docs", "memory", "web", "plan", "repo", "skills", "compact")
 
 
 class Agent(BaseAgent):
@@ -50,6 +50,8 @@ class Agent(BaseAgent):
         self._config = EditableConfig(False)
         self.function_map: dict[str, Callable[..., Any]] = {}
         """The functions that it runs as tools, by name."""
+        self.agent_tools: dict[str, Callable[[], Tool]] = {}
+        """The agents that are its tools, by the tools' names."""
         self.default_auto_reply: str | Mapping[str, Any] | None = ""
         self.define(system_message, model, **options)
 
@@ -124,6 +126,12 @@ class Agent(BaseAgent):
         mcp: Any = None,
         docs: Any = None,
         memory: Any = None,
+        web: Any = None,
+        plan: bool = False,
+        repo: str | os.PathLike[str] | None = None,
+        until: str | None = None,
+        skills: str | os.PathLike[str] | None = None,
+        compact: int | None = None,
         tool_rounds: int | None = None,
         confirm: Any = None,
         recorded: Any = None,
@@ -146,10 +154,17 @@ class Agent(BaseAgent):
             tools: Functions and agents that its model may call. It runs them itself.
             handoff: Agents, or the names of the notebook's agents, to which it may pass the chat.
             mcp: MCP servers, each as a command, an address, a `.json` file or a dict like such a file. They take the
-                place of any that it had, as `docs` and `memory` do.
+                place of any that it had, as `docs`, `memory`, `web`, `repo` and `skills` do.
             docs: Files and folders that it can search.
             memory: The file that holds its notes.
-            tool_rounds: The most rounds of its own tool calls in one turn. By default 10.
+            web: True lets it search the web and read pages. With one host or a list, it opens only those.
+            plan: Whether it keeps a plan, which is shown as a checklist.
+            repo: A folder whose copy it reads, edits and runs commands in.
+            until: A command that must pass in that copy before its turn can end.
+            skills: A folder of Agent Skills.
+            compact: The most tokens that a model call may have. Past that, older messages are summarised.
+            tool_rounds: The most rounds of its own tool calls in one turn. By default 10, or 30 with `web`, `plan` or
+                `repo`.
             confirm: The names of the tools whose calls the person approves, or "all".
             recorded: The names of the tools that a replay doesn't run, or "all".
             guard: Functions that check each text that it is about to say.
@@ -157,25 +172,29 @@ class Agent(BaseAgent):
             guard_tool: Functions that check the name and the arguments of each tool call.
             see: Whether its model is sent the figures that its code draws.
             code: Whether it runs the code blocks that it receives. The arguments below imply this, and together take
-                the place of any that it had.
+                the place of any that it had. With `repo` or `skills`, `timeout` and `network` don't imply it.
             work_dir: The folder that keeps the code's files. By default, a temporary one.
-            timeout: The most seconds for each block. By default 60.
+            timeout: The most seconds for each block or command. By default 60.
             network: Whether the code may use the network.
             stateful: Whether variables are kept between blocks.
             files: Files and folders to copy into the sandbox.
             share: A dict of values to copy into the sandbox, by the names that the code knows them by.
             get: The names of the code's variables to bring back, into the result's `variables` and the notebook.
         """
-        has_own_tools = bool(tools or handoff or mcp or docs or memory)
+        is_long_work = bool(web or plan or repo)
+        has_own_tools = is_long_work or bool(tools or handoff or mcp or docs or memory or skills)
         if has_own_tools and not self.model_settings():
             raise UsageError(f"{self.name} has no model, so it can't call tools. Give it an llm_config.")
-        if tool_rounds is not None and not (isinstance(tool_rounds, int) and tool_rounds > 0):
-            raise UsageError(f"tool_rounds is a whole number from 1 up, not {tool_rounds!r:.40}.")
+        for option, count in {"tool_rounds": tool_rounds, "compact": compact}.items():
+            if count is not None and not (type(count) is int and count > 0):
+                raise UsageError(f"{option} is a whole number from 1 up, not {count!r:.40}.")
+        commands = equipment.commands_from(timeout, network)
         for name, tool in equipment.named(tools):
             self._add_tool(name, tool)
         for name, target in equipment.named(handoff):
             equipment.add_handoff(self, target, name)
         toolsets = [*self.lazy_toolsets, *equipment.lazy_toolsets_for(mcp, docs, memory)]
+        toolsets += equipment.toolsets_for_long_work(self, web, repo, until, skills, commands)
         self.lazy_toolsets = list({type(toolset): toolset for toolset in toolsets}.values())
         self.oversight |= Oversight(
             equipment.guards_from(guard, "guard"),
@@ -185,21 +204,26 @@ class Agent(BaseAgent):
         )
         self.recorded_tools += equipment.names_from(recorded)
         self.sees_figures |= see
-        self.own_tool_rounds = tool_rounds or self.own_tool_rounds or (limits.TOOL_ROUNDS if has_own_tools else 0)
-        sandbox = {"work_dir": work_dir, "timeout": timeout, "network": network, "stateful": stateful}
+        self.keeps_plan |= plan
+        self.compactor = Compactor(compact) if compact else self.compactor
+        usual_rounds = limits.LONG_TOOL_ROUNDS if is_long_work else limits.TOOL_ROUNDS if has_own_tools else 0
+        self.own_tool_rounds = tool_rounds or self.own_tool_rounds or usual_rounds
+        sandbox = {"work_dir": work_dir, "stateful": stateful}
         data = {"files": files, "share": share, "get": get}
         if (
             code
             or any(sandbox.values())
+            or ((timeout or network) and not (repo or skills))
             or any(one is not None and not (isinstance(one, list) and not one) for one in data.values())
         ):
-            self.code = equipment.code_options(sandbox | data)
+            self.code = equipment.code_options(sandbox | data, commands)
         if twice := [name for name, uses in Counter(self.tool_names).items() if uses > 1]:
             raise UsageError(f"{self.name} has two tools named {twice[0]}. Rename one of them.")
 
     def _add_tool(self, name: str | None, tool: Any) -> None:
         if isinstance(tool, BaseAgent):
-            equipment.add_agent_tool(self, tool, name)
+            name = as_tool_name(name or tool.name)
+            self.agent_tools[name] = functools.partial(equipment.agent_tool, name, self.name, tool)
             return
         from agent_magics.tools.schemas import describe
 
@@ -212,7 +236,7 @@ class Agent(BaseAgent):
         """The names of the tools that it offers its model or runs. "(MCP)" stands for those of its servers."""
         model, lazy = self.model_settings(), (name for toolset in self.lazy_toolsets for name in toolset.names)
         functions = dict.fromkeys([*(model.tool_names if model else ()), *self.function_map])
-        return [*functions, *self.agent_tools, *self.handoffs, *lazy]
+        return [*functions, *self.agent_tools, *self.handoffs, *lazy, *["update_plan"] * self.keeps_plan]
 
     @property
     def system_message(self) -> str:
@@ -274,10 +298,13 @@ class Agent(BaseAgent):
         return self._config.settings
 
     def available_tools(self, context: RunContext) -> list[Tool]:
+        if (varied := self.state.varied.tools) is not None:
+            return [*varied, *super().available_tools(context)]
         model = self.model_settings()
         offered = [Tool(tool_name(schema), schema=schema) for schema in (model.tools if model else ())]
         own = [Tool(name, function) for name, function in self.function_map.items()]
-        return [*offered, *own, *super().available_tools(context)]
+        agents = [describe() for describe in self.agent_tools.values()]
+        return [*offered, *own, *super().available_tools(context), *agents]
 
     def fallback_reply(self) -> Message | None:
         return None if self.default_auto_reply is None else as_message(self.name, self.default_auto_reply, "auto")

@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
-import copy
 import functools
 import inspect
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from numbers import Real
 from typing import Any
 
 from agent_magics.agents.agent import BaseAgent
+from agent_magics.api.expecting import CORRECT, is_correct
+from agent_magics.api.items import own_copy
 from agent_magics.chats.scoring import judge
 from agent_magics.core.chat_log import ChatLog
 from agent_magics.core.errors import BudgetError, Interrupted, UsageError, one_line
@@ -34,6 +35,10 @@ def as_check(name: str, given: Any, result_of: Callable[[ChatLog], Any]) -> Chec
     return functools.partial(_guarded, name, functools.partial(_by_function, name, given, result_of))
 
 
+def expecting_checks(expected: Sequence[tuple[str, str]]) -> dict[str, Check]:
+    return {CORRECT: functools.partial(_guarded, CORRECT, lambda _, log: is_correct(log))} if expected else {}
+
+
 def _guarded(name: str, check: Check, context: RunContext, log: ChatLog) -> Mapping[str, Any]:
     """Turns a check's failure into an error column, unless its model would fail on every chat."""
     try:
@@ -52,8 +57,7 @@ def _guarded(name: str, check: Check, context: RunContext, log: ChatLog) -> Mapp
 def _by_function(
     name: str, function: Callable[..., Any], result_of: Callable[[ChatLog], Any], context: RunContext, log: ChatLog
 ) -> dict[str, Any]:
-    item = context.branch.trial.values.get(ITEM)  # which other chats share
-    given = context.call(function, result_of(log), copy.copy(item) if isinstance(item, dict | list) else item)
+    given = context.call(function, result_of(log), own_copy(context.branch.trial.values.get(ITEM)))
     scores = given if isinstance(given, Mapping) else {name: given}
     return {clean(str(key)): _score(value) for key, value in scores.items()}
 

@@ -6,6 +6,7 @@ import functools
 import inspect
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 from agent_magics.agents.agent import BaseAgent
@@ -14,6 +15,8 @@ from agent_magics.core.errors import UsageError, suggestion
 from agent_magics.display import frontend
 from agent_magics.runtime.oversight import Guard
 from agent_magics.sandbox.workdir import check_work_dir
+from agent_magics.tools.commands import Commands
+from agent_magics.tools.repository import Repository
 from agent_magics.tools.toolsets import LazyToolset, Tool, as_tool_name
 
 
@@ -29,15 +32,10 @@ def named(given: Any) -> list[tuple[str | None, Any]]:
     return [(name if isinstance(name, str) else None, one) for name, one in given.items()]
 
 
-def add_agent_tool(agent: BaseAgent, helper: BaseAgent, name: str | None) -> None:
-    tool = as_tool_name(name or helper.name)
-    agent.agent_tools[tool] = functools.partial(_agent_tool, tool, agent.name, helper)
+def agent_tool(name: str, caller: str, helper: BaseAgent) -> Tool:
+    from agent_magics.chats import agent_tools
 
-
-def _agent_tool(name: str, caller: str, helper: BaseAgent) -> Tool:
-    from agent_magics.chats.agent_tools import agent_tool
-
-    return agent_tool(name, caller, helper)
+    return agent_tools.agent_tool(name, caller, helper)
 
 
 def add_handoff(agent: BaseAgent, target: Any, name: str | None) -> None:
@@ -92,17 +90,21 @@ def names_from(given: Any) -> tuple[str, ...]:
     return tuple(getattr(one, "__name__", str(one)) for one in listed(given))
 
 
-def code_options(given: Mapping[str, Any]) -> CodeOptions:
+def commands_from(timeout: Any, network: bool) -> Commands:
+    if isinstance(timeout := timeout or 60, bool) or not isinstance(timeout, int | float) or not timeout > 0:
+        raise UsageError(f"timeout must be a number of seconds above 0, not {timeout!r:.40}.")
+    return Commands(timeout, network)
+
+
+def code_options(given: Mapping[str, Any], commands: Commands) -> CodeOptions:
     """Reads the options that concern code. `share` is a dict of values, or a function that gives one."""
-    share, timeout = given["share"] or {}, given["timeout"] or 60
+    share = given["share"] or {}
     if not (callable(share) or (isinstance(share, Mapping) and all(str(name).isidentifier() for name in share))):
         raise UsageError('share is a dict of values by their names, as in share={"sales": sales}.')
-    if isinstance(timeout, bool) or not isinstance(timeout, int | float) or not timeout > 0:
-        raise UsageError(f"timeout must be a number of seconds above 0, not {timeout!r:.40}.")
     return CodeOptions(
         work_dir=check_work_dir(given["work_dir"]) if given["work_dir"] else None,
-        timeout=timeout,
-        network=given["network"],
+        timeout=commands.timeout,
+        network=commands.network,
         stateful=given["stateful"],
         fresh_dir=True,
         files=tuple(_paths(listed(given["files"]), "files")),
@@ -137,3 +139,36 @@ def lazy_toolsets_for(mcp: Any, docs: Any, memory: Any) -> Sequence[LazyToolset]
             McpTools([one if isinstance(one, Mapping) else _paths([one], "mcp")[0] for one in listed(mcp)])
         )
     return lazy_toolsets
+
+
+def toolsets_for_long_work(
+    agent: BaseAgent, web: Any, repo: Any, until: Any, skills: Any, commands: Commands
+) -> Sequence[LazyToolset]:
+    toolsets: list[LazyToolset] = []
+    if until is not None and not (repo and isinstance(until, str) and until.strip()):
+        raise UsageError('--until takes a command, and goes with --repo, as in: --repo project --until "pytest -q"')
+    if web:
+        from agent_magics.tools.web.sites import Site
+        from agent_magics.tools.web.toolset import Web
+
+        hosts = [] if web is True else web.split(",") if isinstance(web, str) else listed(web)
+        toolsets.append(Web([Site.of(host.strip() if isinstance(host, str) else host) for host in hosts]))
+    if repo:
+        toolsets.append(Repository(repository_folder(repo), until or "", commands))
+    if skills:
+        from agent_magics.tools.skills import Skills
+
+        def repository() -> Repository | None:
+            return next((one for one in (*toolsets, *agent.lazy_toolsets) if isinstance(one, Repository)), None)
+
+        toolsets.append(Skills(Path(*_paths([skills], "skills")).expanduser().resolve(), commands, repository))
+    return toolsets
+
+
+def repository_folder(given: Any) -> Path:
+    folder = Path(*_paths([given], "repo")).expanduser().resolve()
+    if Path.home().resolve().is_relative_to(folder):
+        raise UsageError(f"--repo {given} would hand over your whole home folder. Name a project's own folder.")
+    if folder.is_file():
+        raise UsageError(f"--repo {given} is a file. Name its folder.")
+    return folder

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import copy
 import json
 from collections.abc import Mapping, Sequence
 from itertools import islice
@@ -16,6 +17,7 @@ from agent_magics.core.pictures import is_picture
 from agent_magics.core.redaction import clean, holds_key_in_base64
 from agent_magics.core.text_deltas import TextDelta
 from agent_magics.core.trials import ITEM, ItemTable
+from agent_magics.runtime.context import current_context
 from agent_magics.sandbox.worker.values import decode, encode
 
 MOST_ITEMS = 100_000
@@ -26,6 +28,22 @@ class Row(dict[Any, Any]):
 
     def __str__(self) -> str:
         return "\n".join(f"{column}: {cell_text(value)}" for column, value in self.items())
+
+
+def current_item() -> Any:
+    """Inside a tool, a guard or a check, the item of its chat. None outside a batch with `--each`.
+
+    Example:
+        >>> def read_mail():
+        ...     return current_item()["mail"]
+    """
+    context = current_context()
+    return own_copy(context.branch.trial.values.get(ITEM)) if context else None
+
+
+def own_copy(item: Any) -> Any:
+    """Several chats share an item, so none may change it."""
+    return copy.copy(item) if isinstance(item, dict | list) else item
 
 
 def cell_text(value: Any) -> str:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import copy
 import functools
+import itertools
 import json
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -15,9 +16,11 @@ from agent_magics.agents.agent import BaseAgent
 from agent_magics.agents.workspace import fetched_variables
 from agent_magics.api import saving, showing
 from agent_magics.api.calls import CallOptions, collecting, notebook_agents
-from agent_magics.api.checks import as_check
-from agent_magics.api.items import Row
-from agent_magics.api.reports import tables
+from agent_magics.api.checks import as_check, expecting_checks
+from agent_magics.api.equipment import repository_folder
+from agent_magics.api.items import Items, Row, items_of, own_copy
+from agent_magics.api.reports import grouping, tables
+from agent_magics.api.reports.disagreements import disagreements
 from agent_magics.api.reports.report import Report
 from agent_magics.api.usage import cost_of
 from agent_magics.chats.chat import Chat
@@ -31,9 +34,9 @@ from agent_magics.core.events import Screen
 from agent_magics.core.json_text import decode_arguments
 from agent_magics.core.messages import Message
 from agent_magics.core.outcomes import Scoring
-from agent_magics.core.tables import is_pandas
+from agent_magics.core.tables import is_missing, is_pandas
 from agent_magics.core.text_deltas import bases_first
-from agent_magics.core.trials import ITEM, Trial
+from agent_magics.core.trials import ITEM, VARIED_EQUIPMENT, Trial
 from agent_magics.display import frontend, words
 from agent_magics.sandbox.workdir import WorkDir
 
@@ -48,6 +51,18 @@ class ToolCallResult(NamedTuple):
     result: str | None
     """None if the chat ended before the call was answered."""
     is_error: bool
+
+
+class Step(dict[str, str]):
+    """One step of a plan. Its `text` and its `status` are both keys and attributes."""
+
+    @property
+    def text(self) -> str:
+        return self["text"]
+
+    @property
+    def status(self) -> str:
+        return self["status"]
 
 
 def _decoded(arguments: str) -> dict[str, Any] | str:
@@ -134,6 +149,42 @@ class ChatResult:
         return calls
 
     @property
+    def plan(self) -> list[Step]:
+        """The latest plan under `--plan`. Each step has a `text`, and a `status` of "todo", "doing" or "done"."""
+        planning = [message for message in (*self.log.earlier_messages, *self.messages) if message.plan]
+        latest = min(reversed(planning), key=lambda message: message.depth, default=None)  # a helper's comes second
+        return [Step(text=step.text, status=step.status) for step in (latest.plan if latest else ())]
+
+    @property
+    def diff(self) -> str:
+        """Under `--repo`, all changes to the copy, as a unified diff."""
+        return "".join(change.diff for change in self.log.changes)
+
+    @property
+    def changed_tests(self) -> list[str]:
+        """The files in the diff that are tests, or that set up how tests run."""
+        return [change.path for change in self.log.changes if change.is_test]
+
+    def apply(self, folder: str | os.PathLike[str] | None = None) -> list[str]:
+        """Writes the changes of the diff, all or none, and gives the files' names. It refuses a file that has changed.
+
+        Args:
+            folder: The repository. By default the one that `--repo` named, which a loaded chat doesn't know.
+        """
+        from agent_magics.sandbox.repo.applying import apply
+
+        if not (changes := self.log.changes):
+            return []
+        if not (target := repository_folder(folder) if folder else self.log.repository):
+            raise UsageError('A loaded chat doesn\'t say where its repository is. Name that, as in apply("project").')
+        return apply(target, changes)
+
+    @property
+    def item(self) -> Any:
+        """Its item under `--each`, or else None."""
+        return own_copy(_trial_of(self.log).values.get(ITEM))
+
+    @property
     def variables(self) -> dict[str, Any]:
         """What `--get` asked for."""
         return fetched_variables(self.log)[0]
@@ -213,10 +264,15 @@ class ChatResult:
         """This chat with today's agents, scored by the notebook's checks of the same names."""
         chat, variables = chat_like(self.log, agents, notice), frontend.shell().user_ns if frontend.shell() else {}
         known = variables | {agent.name: agent for agent in agents}
-        names = self.log.setup.checks if self.log.setup else ()
+        expected = self.log.setup.expected if self.log.setup else ()
+        checks = expecting_checks(expected)
+        names = [name for name in (self.log.setup.checks if self.log.setup else ()) if name not in checks]
+        if varied := [name for name in self.log.trial.labels if name.endswith(VARIED_EQUIPMENT)]:
+            notice(f"A recording holds no functions, so this fork has the agent's own, and not those of {varied[0]}.")
         if missing := [name for name in names if name not in known]:
             notice(f"The notebook has no {', '.join(missing)}, so this fork lacks that score. Define it first.")
-        return replace(chat, checks={one: as_check(one, known[one], ChatResult) for one in names if one in known})
+        checks |= {one: as_check(one, known[one], ChatResult) for one in names if one in known}
+        return replace(chat, checks=checks, expected=expected)
 
     def widget(self) -> Any:
         """The inspector: the messages with their requests, forks and calls. Forks made there are added to `forks`."""
@@ -300,12 +356,33 @@ class ChatResults(list[ChatResult]):
         """
         return Report([result.log for result in self], self.failures, by, baseline)
 
+    def disagreements(self, by: str | Sequence[str] | None = None) -> pandas.DataFrame:
+        """A row for each item on which the versions differ, with each version's answer and scores.
+
+        Args:
+            by: The columns of `to_dataframe()` whose values make the versions. By default, all that were varied.
+        """
+        return disagreements([result.log for result in self], by)
+
     @overload
     def __getitem__(self, index: SupportsIndex) -> ChatResult: ...
     @overload
-    def __getitem__(self, index: slice) -> ChatResults: ...
-    def __getitem__(self, index: SupportsIndex | slice) -> ChatResult | ChatResults:
-        return ChatResults(super().__getitem__(index)) if isinstance(index, slice) else super().__getitem__(index)
+    def __getitem__(self, index: slice | Sequence[bool]) -> ChatResults: ...
+    def __getitem__(self, index: Any) -> ChatResult | ChatResults:
+        if isinstance(index, slice):
+            return ChatResults(super().__getitem__(index))
+        is_mask = isinstance(index, Iterable) and getattr(index, "ndim", None) != 0
+        return self._where(index) if is_mask else super().__getitem__(index)
+
+    def _where(self, mask: Any) -> ChatResults:
+        marks = [False if is_missing(mark) else mark for mark in mask]
+        if len(marks) != len(self) or any(type(mark).__name__ not in ("bool", "bool_") for mark in marks):
+            raise UsageError(f"A selection needs True or False for each of the {len(self):,} chats, in their order.")
+        if is_pandas(mask) and list(mask.index) not in (list(range(len(self))), list(self.to_dataframe().index)):
+            raise UsageError(
+                "That selection is in another order than the chats. Make it from to_dataframe(), unsorted."
+            )
+        return ChatResults(itertools.compress(self, marks))
 
     def __add__(self, other: list[ChatResult]) -> ChatResults:  # type: ignore[override]
         return ChatResults([*self, *other])
@@ -341,6 +418,19 @@ class ChatResults(list[ChatResult]):
             path: Ends in `.json` (a recording), `.md`, `.html` or `.ipynb` (with cells for the code that worked).
         """
         return saving.save([result._saved() for result in self], Path(path))
+
+
+def items_in(source: Any, limit: int | None) -> Items:
+    """What `--each` goes through. Results stand for their items, each of which counts once."""
+    if not (isinstance(source, list) and source and all(isinstance(one, ChatResult) for one in source)):
+        return items_of(source, limit)
+    if not all(result.log.item for result in source):
+        raise UsageError("--each goes through the items of results, and these have none. Give it a list or a table.")
+    item_of = grouping.items([result.log for result in source])
+    distinct = list({item_of[result.log.id]: result for result in source}.values())
+    if ChatResults(distinct).table is not None and all(isinstance(result.item, Row) for result in distinct):
+        return items_of(tables.item_frame([result.log for result in distinct]), limit)  # with its index and types
+    return items_of([result.item for result in distinct], limit)
 
 
 def _save(results: Sequence[ChatResult], name: str) -> Path:

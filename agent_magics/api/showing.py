@@ -10,7 +10,7 @@ from typing import Any
 
 from agent_magics.api.cell_recordings import standing_alone
 from agent_magics.api.session import notify, the_session
-from agent_magics.core.chat_log import ChatLog, each_with_its_past
+from agent_magics.core.chat_log import ChatLog
 from agent_magics.core.events import ChatEnded, ChatStarted, Notice, Screen, StepFinished
 from agent_magics.display import frontend, screens
 
@@ -54,9 +54,9 @@ def inspector(results: Sequence[Any], save: Callable[[Sequence[Any], str], Path]
 
 
 def code_to_new_cell(logs: Sequence[ChatLog]) -> None:
-    from agent_magics.display.working_code import judged_blocks, to_new_cell
+    from agent_magics.display.working_code import blocks_for_cell, to_new_cell
 
     if not frontend.shell():
         notify('Only a notebook has cells. To get the code as a file, use save("code.ipynb").')
-    elif not to_new_cell(block for log in each_with_its_past(logs) for _, block, works in judged_blocks(log) if works):
+    elif not to_new_cell(blocks_for_cell(logs)):
         notify("No code worked in this chat, so there is none to put in a new cell.")

@@ -9,12 +9,15 @@ from agent_magics.agents.agent import BaseAgent, BuiltInStep, ReplyStep
 from agent_magics.agents.turns.code_step import run_and_report
 from agent_magics.agents.turns.turn import ChatRules, Turn
 from agent_magics.api.calls import opened
+from agent_magics.chats.preparation import bring_up_to_date, open_workspaces
 from agent_magics.chats.single_reply import reply_alone
+from agent_magics.core.chat_log import ChatLog
 from agent_magics.core.errors import SandboxError, Stopped
 from agent_magics.core.history import History, HistoryItem
 from agent_magics.core.messages import CodeRun, Message
 from agent_magics.models.config import ModelSettings, tool_name
 from agent_magics.sandbox.blocks import CodeBlock
+from agent_magics.sandbox.workdir import WorkDir
 from agent_magics.tools.toolsets import Tool, ToolList
 
 
@@ -58,3 +61,11 @@ def run_code_alone(agent: BaseAgent, blocks: Sequence[CodeBlock]) -> CodeRun:
     if not (message and message.code):
         raise SandboxError("The code was not run: nothing isolates it here, and no person approved it.")
     return message.code
+
+
+def work_dir_of(agent: BaseAgent) -> WorkDir:
+    """The work dir that the agent's code would have now, with its `--files` in it."""
+    with opened() as context:
+        open_workspaces(context, bring_up_to_date(context, [agent], {}), ChatLog(agent.name), goes_on=True)
+        assert agent.state.workspace
+        return agent.state.workspace.work_dir

@@ -49,7 +49,9 @@ def _ask(caller: str, helper: BaseAgent, context: RunContext, task: str) -> Tool
         helper.state.auto_replies.pop(asker, None)
     if (log := conversation.log).stop_reason in ("human_exit", "no_human", "blocked"):
         raise ChatOver(log.stop_reason, log.detail)
+    # The caller's history must hold these, since a chat that continues this one sees no nested chats.
+    changes = tuple({change.path: change for result in log.tool_results for change in result.changes}.values())
     answers = (without_stop_word(item.message.content or "").strip() for item in reversed(heard[1:]))
     if answer := next(filter(None, answers), ""):
-        return ToolResult("", "", answer)
-    return ToolResult("", "", f"Error: {helper.name} gave no answer. {log.detail}".strip(), is_error=True)
+        return ToolResult("", "", answer, changes=changes)
+    return ToolResult("", "", f"Error: {helper.name} gave no answer. {log.detail}".strip(), True, changes=changes)

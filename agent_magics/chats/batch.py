@@ -93,11 +93,10 @@ class Batch:
             self.checkpoints[row] = conversation.checkpoint
 
     def _note_mixed_models(self, context: RunContext) -> None:
-        replies = (
-            step for log in self.logs for step in log.steps if isinstance(step, CallRecord) and step.kind == "reply"
-        )
-        options = Counter(agent for agent, _ in {(reply.agent, reply.definition) for reply in replies})
-        for agent in (agent for agent, count in options.items() if count > 1):
+        records = ((log.trial.version, one) for log in self.logs for one in log.steps if isinstance(one, CallRecord))
+        definitions = {(one.agent, version, one.definition) for version, one in records if one.kind == "reply"}
+        options = Counter((agent, version) for agent, version, _ in definitions)
+        for agent in (agent for (agent, _), count in options.items() if count > 1):
             context.run.notice(
                 f"{agent}'s model or its options have changed since the chats that were kept from the earlier run, "
                 "so these results mix both. To run all alike, add --fresh."

@@ -47,6 +47,8 @@ class Chat:
     """Its place among others, such as "Chat 2 of 3" or "Row 7"."""
     checks: Mapping[str, Callable[[RunContext, ChatLog], Mapping[str, Any]]] = field(default_factory=dict)
     """The checks, by name. Each gives scores for the chat once that has come to its end."""
+    expected: tuple[tuple[str, str], ...] = ()
+    """For each `--expect`, the reply's field, which may be empty, and the item's column."""
 
     @property
     def has_default_length(self) -> bool:

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 
 from agent_magics.agents.agent import BaseAgent
 from agent_magics.agents.effects.approval import check_names_at_start
 from agent_magics.agents.effects.code import get_ready
-from agent_magics.agents.teams import team_of
+from agent_magics.agents.teams import team_of, with_delegates
 from agent_magics.agents.workspace import open_workspace
 from agent_magics.chats.restore import remember, restore_files
 from agent_magics.chats.turn_order import TurnOrder
@@ -21,6 +21,7 @@ from agent_magics.core.trials import NO_TRIAL
 from agent_magics.models.background import in_thread
 from agent_magics.runtime.context import RunContext
 from agent_magics.sandbox.inputs import Inputs
+from agent_magics.tools.repository import Repository
 
 _KINDS = {"pair": "a chat of two", "group": "a group chat", "hub": "a hub"}
 
@@ -37,6 +38,7 @@ def prepare(context: RunContext, order: TurnOrder, log: ChatLog | None, given: M
         _check_same_agents(chat.continues, order.setup())
     log, inputs = (log, inputs) if log else find_unfinished(context, order, new, inputs)
     log.label = chat.label or log.label
+    note_repository(context, order.participants, log)
     log.trial = NO_TRIAL if context.log else context.branch.trial
     goes_on = not (chat.clear_history or chat.continues)
     open_workspaces(context, inputs, log, goes_on=goes_on)
@@ -69,11 +71,11 @@ def bring_up_to_date(
             agent.state.system_message = clean(agent.fill_system_message())
         if agent.code:
             inputs[agent] = given.get(agent) or Inputs(agent.code.files, agent.code.share(), context.branch.prepared)
-            _take_fingerprints(context, inputs[agent])
+            take_fingerprints(context, inputs[agent])
     return inputs
 
 
-def _take_fingerprints(context: RunContext, inputs: Inputs) -> None:
+def take_fingerprints(context: RunContext, inputs: Inputs) -> None:
     """Fingerprints the data before it can change. A large table takes a while, in which Stop must work."""
     run = context.run
     for name, shared in inputs.shared.items():
@@ -81,6 +83,16 @@ def _take_fingerprints(context: RunContext, inputs: Inputs) -> None:
             with run.busy(Activity("", f"Reading {name}", context.log)):
                 run.once((shared, "read"), lambda: run.wait(in_thread(lambda _: shared.fingerprint)))  # noqa: B023 - at once
     inputs.fingerprints  # noqa: B018
+
+
+def note_repository(context: RunContext, agents: Sequence[BaseAgent], log: ChatLog) -> None:
+    """A chat's agents share one copy, with those of its nested chats, so that it ends with one diff."""
+    outermost = context.log.outermost if context.log else log
+    toolsets = (one for agent in with_delegates(context, agents) for one in agent.lazy_toolsets)
+    folders = {one.folder for one in toolsets if isinstance(one, Repository)} | {outermost.repository}
+    if len(named := sorted(filter(None, folders))) > 1:
+        raise UsageError(f"A chat works on one repository, and its agents name {named[0]} and {named[1]}. Drop one.")
+    outermost.repository = named[0] if named else None
 
 
 def open_workspaces(context: RunContext, inputs: Mapping[BaseAgent, Inputs], log: ChatLog, *, goes_on: bool) -> None:
@@ -107,6 +119,7 @@ def _setup(order: TurnOrder) -> ChatSetup:
         length_is_cap=chat.length_is_cap,
         runs_code=any(agent.code for agent in order.participants),
         checks=tuple(chat.checks),
+        expected=chat.expected,
         summary_method="function" if callable(method) else method,
         summary_prompt=clean(str(chat.summary.arguments.get("summary_prompt") or "")),
     )

@@ -7,7 +7,7 @@ from dataclasses import replace
 from agent_magics.agents.effects.approval import check_names_at_start
 from agent_magics.agents.turns.steps import take_turn
 from agent_magics.agents.turns.turn import Turn, own_aside
-from agent_magics.chats.preparation import bring_up_to_date, open_workspaces
+from agent_magics.chats.preparation import bring_up_to_date, note_repository, open_workspaces
 from agent_magics.chats.restore import count_repeats, keep, settle_chats
 from agent_magics.chats.unfinished import as_written, digest, earlier_log
 from agent_magics.core.chat_log import CallRecord, ChatLog
@@ -26,6 +26,7 @@ def reply_alone(turn: Turn, *, silent: bool, depends_on: object = None) -> Messa
         heard = [item.key for item in turn.history.items]
         log.fingerprint = digest([as_written(outer, turn.agent, inputs), heard, depends_on])
         log = earlier_log(outer, log, turn.rules.participants) or log
+    note_repository(outer, turn.rules.participants, log)
     with outer.logging_to(log) as context:
         open_workspaces(context, inputs, log, goes_on=True)
         regeneration = context.branch.regenerations.get(log.id, Regeneration())

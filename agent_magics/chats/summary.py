@@ -11,6 +11,7 @@ from agent_magics.agents import prompts
 from agent_magics.agents.effects.model import ask_model
 from agent_magics.agents.group import group_of, history_for_summary
 from agent_magics.agents.teams import active_agent_in, handed_on_by, team_of
+from agent_magics.agents.turns.compaction import as_last_compacted
 from agent_magics.chats.chat import Chat
 from agent_magics.core.errors import AgentMagicsError
 from agent_magics.core.history import HistoryItem
@@ -50,6 +51,7 @@ def summarise(context: RunContext, chat: Chat, last: Any) -> Any:
     else:
         written = clean(summary.arguments.get("summary_prompt") or "")
         history = history_for_summary(sender if group_of(sender) else recipient, sender).items
+        history = as_last_compacted(author, history)
         request = Request("", history, None, "named", written or prompts.SUMMARISE)
         known_by = {"system": prompts.written_by_user(written), "regenerate": context.completed.regeneration.is_summary}
         givers = handed_on_by(slot, slot.state.histories[partner].items, team_of([slot]))

@@ -151,7 +151,9 @@ def _fingerprint(context: RunContext, order: TurnOrder, inputs: Mapping[BaseAgen
     start += filter(None, [context.branch.trial.key])
     start += [document.text for document in chat.attached.documents]
     # The journal stores this digest, so its parts are part of that format.
-    setup = {name: value for name, value in vars(order.setup()).items() if name != "checks"} | {"runs_code": None}
+    setup = {name: value for name, value in vars(order.setup()).items() if name not in ("checks", "expected")} | {
+        "runs_code": None
+    }
     return digest([setup, start, agents])
 
 

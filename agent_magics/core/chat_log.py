@@ -12,9 +12,10 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Literal, NamedTuple, TypeAlias
 
+from agent_magics.core.changes import FileChange, net
 from agent_magics.core.history import HistoryItem
 from agent_magics.core.ids import digest, new_id
-from agent_magics.core.messages import NOTHING_ATTACHED, Attached, CodeRun, Message, Reply, Usage, Verdict
+from agent_magics.core.messages import NOTHING_ATTACHED, Attached, CodeRun, Compaction, Message, Reply, Usage, Verdict
 from agent_magics.core.parts import File, ToolResult, mask_keys
 from agent_magics.core.text_deltas import TextDelta
 from agent_magics.core.trials import NO_TRIAL, Trial
@@ -29,6 +30,8 @@ CallKind: TypeAlias = Literal[
     "pick",
     "tool",
     "guard",
+    "compaction",
+    "compacting",  # a model call that writes the summary for a compaction
     "service",  # another library's request to a search service, or for embeddings
     "discarded",  # a reply that was paid for, and then taken back by Retry
     "side_call",  # only the usage of a guard's or a search's model call, or of an attempt that broke off
@@ -43,6 +46,8 @@ StopReason: TypeAlias = Literal[
     "finished",  # a cell whose calls were captured has ended
     "max_turns",
     "stop_message",
+    "answered",
+    "unmet",
     "reply_limit",
     "no_reply",
     "stalled",
@@ -84,7 +89,7 @@ class Answer:
         mask_keys(self, "text", "code")
 
 
-Outcome: TypeAlias = Reply | CodeRun | Answer | ToolResult | Verdict | None
+Outcome: TypeAlias = Reply | CodeRun | Answer | ToolResult | Verdict | Compaction | None
 
 
 @dataclass(frozen=True, slots=True)
@@ -145,6 +150,8 @@ class ChatSetup:
     """Whether any member runs code."""
     checks: tuple[str, ...] = ()
     """The names of the functions and judges that score it."""
+    expected: tuple[tuple[str, str], ...] = ()
+    """For each `--expect`, the reply's field, which may be empty, and the item's column."""
 
 
 @dataclass(eq=False)
@@ -191,6 +198,8 @@ class ChatLog:
     seconds: float = 0.0
     folders: dict[str, Path] = field(default_factory=dict)
     """The folder of each file that generated code made. Empty in a loaded chat."""
+    repository: Path | None = None
+    """The folder that `--repo` names. It isn't stored, since a recording must not choose where Apply writes."""
 
     @property
     def is_finished(self) -> bool:
@@ -200,7 +209,7 @@ class ChatLog:
     @property
     def has_failed(self) -> bool:
         """Whether it has no answer to show."""
-        return not self.is_finished or self.stop_reason == "blocked"
+        return not self.is_finished or self.stop_reason in ("blocked", "unmet")
 
     @property
     def depth(self) -> int:
@@ -222,6 +231,10 @@ class ChatLog:
         while log:
             yield log
             log = log.parent
+
+    @property
+    def outermost(self) -> ChatLog:
+        return self.parent.outermost if self.parent else self
 
     def with_nested(self) -> list[ChatLog]:
         """This chat, and then each one inside it."""
@@ -271,6 +284,25 @@ class ChatLog:
     def call_records(self) -> list[CallRecord]:
         return [step for step in self.all_steps() if isinstance(step, CallRecord)]
 
+    def own_call_records(self) -> Iterator[CallRecord]:
+        """Those of nested chats too, but not those of its checks."""
+        for step in self.steps:
+            if isinstance(step, CallRecord):
+                yield step
+            elif isinstance(step, ChatLog) and step.label != CHECKS:
+                yield from step.own_call_records()
+
+    @property
+    def tool_results(self) -> list[ToolResult]:
+        """All that tools have given so far, in order, beginning with the chats that this one continues."""
+        earlier = [result for message in self.earlier_messages for result in message.tool_results]
+        return earlier + [one.outcome for one in self.own_call_records() if isinstance(one.outcome, ToolResult)]
+
+    @property
+    def changes(self) -> list[FileChange]:
+        """How the copy of its repository differs from the user's folder."""
+        return net(change for result in self.tool_results for change in result.changes)
+
     @property
     def usages(self) -> list[Usage]:
         call_records = (step for step in self.all_steps(with_inherited=False) if isinstance(step, CallRecord))
@@ -298,9 +330,8 @@ class ChatLog:
 
     @property
     def files(self) -> list[File]:
-        """The newest version of each file that its code made."""
-        made = (file for message in self.messages if message.code for file in message.code.files)
-        return list({file.name: file for file in made}.values())
+        """The newest version of each file that its code or a skill's script made."""
+        return list({file.name: file for message in self.messages for file in message.files}.values())
 
 
 Step: TypeAlias = Message | CallRecord | HistoryEdit | ChatLog

@@ -87,6 +87,10 @@ class Blocked(Exception):
     """
 
 
+class Refused(ValueError):
+    """One of the package's own tools won't do what a model asked. The model is told this text."""
+
+
 class Interrupted(AgentMagicsError):
     """Stands for KeyboardInterrupt under `await`, where the real one would kill the kernel."""
 

@@ -110,7 +110,7 @@ class Activity:
     printed: str = ""
     """What a running block has printed so far."""
     progress: tuple[int, int] | None = None
-    unit: Literal["B", "chat", "file", "passage"] = "B"
+    unit: Literal["B", "chat", "file", "passage", "token"] = "B"
     is_message: bool = False
     """Whether the pieces will become a chat message, unlike those of a summary."""
     may_block: bool = False
@@ -129,6 +129,7 @@ class Question:
     about: Message | None = None
     """The message that is being answered, or whose code would run. The person must be able to see it."""
     can_edit_code: bool = False
+    """Whether the person may edit the code, or the call's arguments."""
     can_retry: bool = False
     call: ToolCall | None = None
     """The call that is to be approved. An answer's `code` holds its arguments, if the person edited them."""

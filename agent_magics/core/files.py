@@ -57,14 +57,14 @@ def as_text(data: bytes, path: Path | str, error: type[UsageError] = UsageError)
     return text
 
 
-def write_atomically(path: Path, text: str) -> None:
+def write_atomically(path: Path, content: str | bytes) -> None:
     """Leaves either the old file or the whole new one."""
     draft = path.with_name(f".{uuid.uuid4().hex}.tmp")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         try:
             with draft.open("xb") as file:
-                file.write(text.encode())
+                file.write(content.encode() if isinstance(content, str) else content)
                 os.fsync(file.fileno())
             if path.exists():
                 draft.chmod(path.stat().st_mode)

@@ -14,6 +14,10 @@ _NAMES = re.compile(
 )
 
 
+def is_key_name(name: str) -> bool:
+    return bool(_NAMES.fullmatch(name))
+
+
 def is_key_file(path: Path) -> bool:
     """Whether the file's name, or its symlink target's name, is that of a key file."""
-    return any(_NAMES.fullmatch(name) for name in (path.name, path.resolve().name))
+    return is_key_name(path.name) or is_key_name(path.resolve().name)

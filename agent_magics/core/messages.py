@@ -16,6 +16,7 @@ from agent_magics.core.parts import (
     File,
     Part,
     Picture,
+    PlanStep,
     Reasoning,
     Text,
     ToolCall,
@@ -32,6 +33,8 @@ Origin: TypeAlias = Literal["live", "cached", "replayed"]
 ATTACHED = "Attached"
 PICTURE_NAME = "Picture"
 """The `Carried.source` of a text that holds an attached picture's name. These come in the pictures' order."""
+NOTEBOOK = "What the model is told about the notebook"
+"""The `Carried.source` of the description that goes with a question of `%%ask`."""
 SCRIPTED = "scripted"
 """The model's name in the usage of a ScriptedModel's reply."""
 _CLOSING_STOP_WORD = re.compile(
@@ -175,6 +178,26 @@ class Reply:
 
 
 @dataclass(frozen=True, slots=True)
+class Compaction:
+    """What a model is sent in place of a long history. The numbers are places in that history."""
+
+    summary: str
+    start: int
+    """The first message that the summary doesn't cover."""
+    end: int
+    """The history's length at the time."""
+    longest: int
+    """The most characters of each text from `start` up to `end`. With 0, none is cut."""
+    tokens_before: int
+    tokens_after: int
+    mark: str = ""
+    """A digest by which the history is recognised, since users' code may edit it."""
+
+    def __post_init__(self) -> None:
+        mask_keys(self, "summary")
+
+
+@dataclass(frozen=True, slots=True)
 class Message:
     """One thing that an agent said. It never changes; `dataclasses.replace` gives a changed copy.
 
@@ -204,6 +227,8 @@ class Message:
         verdicts: What its speaker's guards made of it, and of any message that they changed before its model heard it.
         in_place_of: After a handoff, the name of the chat's member whose place its speaker has taken.
         is_partial: Whether the chat broke off before all of the calls that it answers had run.
+        compaction: The summary that `--compact` made just before its model was asked.
+        unread_links: Under `--web`, the addresses in it that no agent of the chat has read.
 
     Example:
         >>> Message("ann", "Hello.").parts
@@ -232,6 +257,8 @@ class Message:
     verdicts: tuple[Verdict, ...] = field(default=(), repr=False)
     in_place_of: str = field(default="", repr=False)
     is_partial: bool = field(default=False, repr=False)
+    compaction: Compaction | None = field(default=None, repr=False)
+    unread_links: tuple[str, ...] = field(default=(), repr=False)
     pictures: tuple[Picture, ...] = field(init=False, repr=False, compare=False)
     """Its pictures in order, with any that its tools gave."""
 
@@ -267,6 +294,22 @@ class Message:
     def handoff(self) -> str | None:
         """The name of the agent to which one of its tool results passes the chat."""
         return next((result.handoff for result in self.tool_results if result.handoff), None)
+
+    @property
+    def is_about_notebook(self) -> bool:
+        """Whether it is a question of `%%ask` that comes with news of the notebook."""
+        return bool(self.carried) and self.carried[-1].source == NOTEBOOK
+
+    @property
+    def files(self) -> tuple[File, ...]:
+        """The files that its run of code, or its tools, made."""
+        attached = (one for result in self.tool_results for one in result.attachments if isinstance(one, File))
+        return self.code.files if self.code else tuple(attached)
+
+    @property
+    def plan(self) -> tuple[PlanStep, ...]:
+        """The plan as its tool results leave it. Empty if none of them changed it."""
+        return next((result.plan for result in reversed(self.tool_results) if result.plan), ())
 
     @property
     def reasoning(self) -> str:

@@ -3,15 +3,22 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from typing import Any, Literal, TypeAlias
 
 from agent_magics.core.chat_log import CHECKS, CallRecord, ChatLog
+from agent_magics.core.errors import one_line
 from agent_magics.core.messages import Reply, Usage
-from agent_magics.core.trials import ERROR, ItemTable
+from agent_magics.core.trials import ERROR
 
-Status: TypeAlias = Literal["done", "blocked", "failed", "not run"]
-_STATUS: dict[str, Status] = {"blocked": "blocked", "error": "failed", "budget": "not run", "interrupted": "not run"}
+Status: TypeAlias = Literal["done", "blocked", "unmet", "failed", "not run"]
+_STATUS: dict[str, Status] = {
+    "blocked": "blocked",
+    "unmet": "unmet",
+    "error": "failed",
+    "budget": "not run",
+    "interrupted": "not run",
+}
 
 
 def status(log: ChatLog) -> Status:
@@ -57,7 +64,7 @@ class Scoring:
         """Whether the chat counts as a failure. A blocked one can pass its checks, since the block may be intended."""
         scores = self.scores(log)
         verdicts = [scores[name] for name in self._passes if name in scores]
-        is_unjudged = status(log) == "failed" or (status(log) == "blocked" and not verdicts)
+        is_unjudged = status(log) == "failed" or (status(log) in ("blocked", "unmet") and not verdicts)
         return is_unjudged or _has_broken_check(scores) or not all(verdicts)
 
 
@@ -76,16 +83,8 @@ def own_usages(log: ChatLog) -> list[Usage]:
     return [usage for usage in usages if id(usage) not in theirs]
 
 
-def _own_call_records(log: ChatLog) -> Iterator[CallRecord]:
-    for step in log.steps:
-        if isinstance(step, CallRecord):
-            yield step
-        elif isinstance(step, ChatLog) and step.label != CHECKS:
-            yield from _own_call_records(step)
-
-
 def _replies(log: ChatLog) -> list[tuple[CallRecord, Reply]]:
-    call_records = (one for one in _own_call_records(log) if one.kind in ("reply", "summary"))
+    call_records = (one for one in log.own_call_records() if one.kind in ("reply", "summary"))
     return [(one, one.outcome) for one in call_records if isinstance(one.outcome, Reply)]
 
 
@@ -97,10 +96,12 @@ def models(log: ChatLog) -> list[str]:
 def notes(logs: Sequence[ChatLog]) -> list[list[str]]:
     """For each chat, warnings that its answer doesn't show, such as a truncated reply or a different model."""
     replies = [*map(_replies, logs)]
-    latest: dict[ItemTable | None, dict[str, str]] = {log.trial.table: {} for log in logs}  # for each batch
+    latest: dict[Hashable, dict[str, str]] = {log.trial.version: {} for log in logs}
     for log, own in sorted(zip(logs, replies, strict=True), key=lambda pair: pair[0].started):
-        latest[log.trial.table] |= {one.agent: one.definition for one, _ in own if one.kind == "reply"}
-    return [[*dict.fromkeys(_notes(log, own, latest[log.trial.table]))] for log, own in zip(logs, replies, strict=True)]
+        latest[log.trial.version] |= {one.agent: one.definition for one, _ in own if one.kind == "reply"}
+    return [
+        [*dict.fromkeys(_notes(log, own, latest[log.trial.version]))] for log, own in zip(logs, replies, strict=True)
+    ]
 
 
 def _notes(log: ChatLog, replies: Sequence[tuple[CallRecord, Reply]], latest: dict[str, str]) -> Iterator[str]:
@@ -110,6 +111,8 @@ def _notes(log: ChatLog, replies: Sequence[tuple[CallRecord, Reply]], latest: di
         yield from reply.notes
         if call_record.kind == "reply" and call_record.definition != latest[call_record.agent]:
             yield f"{call_record.agent} had another model, or other options, than in the latest chats"
+    if tests := [change.path for change in log.changes if change.is_test]:
+        yield f"tests were changed ({one_line(', '.join(tests), 200)})"
     has_summary = any(call_record.kind == "summary" and reply.content for call_record, reply in replies)
     if log.setup and log.setup.summary_method == "reflect" and status(log) == "done" and not has_summary:
         yield "the summary failed, so the last message stands in for it"

@@ -6,12 +6,16 @@ import base64
 import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import TypeAlias
+from typing import Literal, TypeAlias
 
+from agent_magics.core.changes import FileChange
 from agent_magics.core.redaction import clean, without_assigned_keys
 
 DECLINED = "declined"
 """The note on the result of a tool call that the person refused."""
+UNTIL = "--until"
+"""The name on the result of the command that must pass before a turn ends. No call by a model goes with it."""
+StepStatus: TypeAlias = Literal["todo", "doing", "done"]
 
 
 def mask_keys(frozen: object, *names: str) -> None:
@@ -99,6 +103,18 @@ class Passage:
 
 
 @dataclass(frozen=True, slots=True)
+class PlanStep:
+    text: str
+    status: StepStatus
+
+    def __post_init__(self) -> None:
+        mask_keys(self, "text")
+
+    def __str__(self) -> str:
+        return f"[{self.status}] {self.text}"
+
+
+@dataclass(frozen=True, slots=True)
 class ToolResult:
     call_id: str
     name: str
@@ -120,6 +136,14 @@ class ToolResult:
     arguments: str = field(default="", repr=False)
     """The arguments that the tool ran with, if the person or a guard changed those of the call."""
     is_replayed: bool = field(default=False, repr=False, compare=False)
+    plan: tuple[PlanStep, ...] = field(default=(), repr=False)
+    """The whole plan, if the call made or changed it."""
+    changes: tuple[FileChange, ...] = field(default=(), repr=False)
+    """The files that the call changed in the copy of a repository."""
+    links: tuple[str, ...] = field(default=(), repr=False)
+    """The addresses that a search returned or a page links to, which may then be opened."""
+    pages: tuple[str, ...] = field(default=(), repr=False)
+    """The addresses of the page that was read, before and after any redirect."""
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "content", without_assigned_keys(self.content))

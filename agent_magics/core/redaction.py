@@ -15,6 +15,18 @@ _ASSIGNED = re.compile(
     re.ASCII,
 )
 """Matches a key's value where `.env` or a config list assigns it."""
+_IN_SOURCE = re.compile(
+    r"""(?:key|token|secret|passw(?:or)?d|pwd|credentials?)["']?\]?(?:\s?:\s?str)?\s{0,3}(?:=|:|(?<=["']),)\s{0,3}"""
+    r"""[rbf]?(?P<quote>["'])(?P<a>(?=[^\s"']*\d)[^\s"']{8,})(?P=quote)|"""
+    r"""(?:secret|passw(?:or)?d|pwd|api_?key)["']?\]?\s{0,3}[=:]\s{0,3}[rbf]?["'](?P<b>[^"'\n]+)|"""
+    r"""(?:[%!](?:set_env|env|export) \w*(?:key|token|secret|password)[ =]|"""
+    r"""[?&;](?:\w*key|\w*token|pwd|password)=|Bearer )"""
+    r"""(?P<c>[^\s"'&;{][^\s"'&;]{3,})|"""
+    r"""://[^\s/:@"']{0,100}:(?P<d>[^\s/"'{]+)@|"""
+    r"""\b(?P<e>(?-i:sk-|hf_|gh[pousr]_|github_pat_|gsk_|xai-|xox.-|tvly-|AKIA|AIza|eyJ)[\w.-]{16,})""",
+    re.I,
+)
+"""Matches a secret as people write one in code: under a telling name, in an address, or with a well-known start."""
 _keys: tuple[str, ...] = ()
 
 
@@ -53,6 +65,16 @@ def without_assigned_keys(text: str) -> str:
         return found[0].removesuffix(key) + MASK if is_key else found[0]
 
     return _ASSIGNED.sub(masked, text)
+
+
+def without_secrets(source: str) -> str:
+    """Masks more than `clean` does, for a user's code that a model is shown. It may hide a harmless text too."""
+
+    def masked(found: re.Match[str]) -> str:
+        start, end = found.span(next(name for name in "abcde" if found[name]))
+        return found.string[found.start() : start] + MASK + found.string[end : found.end()]
+
+    return _IN_SOURCE.sub(masked, without_assigned_keys(clean(source)))
 
 
 def without_unfinished_key(text: str) -> str:

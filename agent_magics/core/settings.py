@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import math
 import os
+import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -64,6 +65,14 @@ def _calls(text: str) -> float:
     return int(text)
 
 
+def _search_service(text: str) -> str:
+    if text.lower() in ("ddgs", "wikipedia", "tavily"):
+        return text.lower()
+    if not re.match(r"https?://[^/\s]", text):
+        raise ValueError("ddgs, wikipedia, tavily, or the address of a SearXNG server, such as http://localhost:8888")
+    return text
+
+
 @dataclass(frozen=True)
 class Setting:
     default: Any
@@ -75,6 +84,7 @@ SETTINGS = {
     "model": Setting(None, _spec, "The model for agents that name none"),
     "override": Setting(None, _spec, "The model for every agent that has one, whatever it names"),
     "embedder": Setting("off", lambda text: _spec(text) or "off", "off, local or a model, to search by meaning too"),
+    "search": Setting("ddgs", _search_service, "For --web: ddgs, wikipedia, tavily, or a SearXNG server's address"),
     "cache": Setting("on", _switch_or_folder, "on, off, or a folder"),
     "budget": Setting(1.0, dollars, "Dollars for one run of a cell"),
     "price": Setting(None, _price, "IN,OUT: dollars for 1,000 tokens of prompt and of reply, where no price is known"),

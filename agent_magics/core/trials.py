@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -14,6 +14,8 @@ ITEM, REPEAT = "item", "repeat"
 ERROR = "_error"
 """The suffix of the score that holds a check's error."""
 VARIED_OPTIONS = ("model", "temperature", "max_tokens", "reasoning")
+VARIED_EQUIPMENT = (".tools", ".guard", ".guard_input", ".guard_tool", ".guard-input", ".guard-tool")
+"""The ends of the names of the columns in which an agent's functions are varied."""
 
 
 @dataclass(eq=False)
@@ -37,6 +39,8 @@ class Trial:
     """The item's place in that table."""
     values: Mapping[str, Any] = field(default_factory=dict, repr=False, compare=False)
     """What `{{item}}` and the varied variables stand for. These are not stored."""
+    variations: Sequence[Any] = field(default=(), repr=False, compare=False)
+    """Pairs of an agent and the tools or guards that it has here. These are not stored either."""
 
     @functools.cached_property
     def key(self) -> str:
@@ -44,8 +48,13 @@ class Trial:
         labels = {name: label for name, label in self.labels.items() if (name, label) != (REPEAT, 1)}
         return json.dumps(labels, ensure_ascii=False, sort_keys=True) if labels else ""
 
+    @property
+    def version(self) -> tuple[ItemTable | None, str]:
+        """Equal for the chats of one batch whose agents should be alike."""
+        return self.table, repr([label for name, label in self.labels.items() if name.endswith(VARIED_EQUIPMENT)])
+
     def __getstate__(self) -> dict[str, Any]:
-        return {**vars(self), "values": {}}
+        return {**vars(self), "values": {}, "variations": ()}
 
 
 NO_TRIAL = Trial()

@@ -7,15 +7,17 @@ from collections.abc import Sequence
 
 from agent_magics.core.chat_log import ChatLog
 from agent_magics.core.events import Question
-from agent_magics.core.messages import SCRIPTED, Message
+from agent_magics.core.messages import NOTEBOOK, SCRIPTED, Carried, Message
 from agent_magics.core.parts import Text
 from agent_magics.core.redaction import clean
 from agent_magics.display import html, tool_calls, words
+from agent_magics.display.changes import changes_card
 from agent_magics.display.code_results import code_result
 from agent_magics.display.html import AMBER, GREY, RED, Card, escape, printable
 from agent_magics.display.markdown import rendering
 
 _LONG_TASK_LINES = 25
+_STEP_LOOKS = {"todo": ("☐", ""), "doing": ("▸", "font-weight:bold"), "done": ("☑", html.ink(GREY))}
 
 
 def message_card(message: Message, *, with_calls: bool = True) -> Card:
@@ -25,13 +27,37 @@ def message_card(message: Message, *, with_calls: bool = True) -> Card:
         inner += html.fold("Reasoning", html.pre(message.reasoning))
     body = code_result(message.code) if message.code else Card(_body(message), "")
     inner += body.html
-    for carried in message.carried:
-        text = html.quiet(carried.source) + (rendering.as_typed if carried.is_attached else rendering.render)(
-            carried.text
-        )
-        inner += html.quoted(text)
+    inner += f"<div>{html.quiet(words.unread_links(message), AMBER)}</div>" if message.unread_links else ""
+    inner += "".join(map(_carried, message.carried))
     inner += "".join(map(tool_calls.call_alone, message.tool_calls)) if with_calls else ""
     return Card(html.framed(inner, html.colour(message.name)), words.text(message), body.charts)
+
+
+def _carried(carried: Carried) -> str:
+    if carried.source == NOTEBOOK:
+        return html.fold(escape(carried.source), html.pre(carried.text))
+    render = rendering.as_typed if carried.is_attached else rendering.render
+    return html.quoted(html.quiet(carried.source) + render(carried.text))
+
+
+def compaction_card(message: Message) -> Card:
+    assert message.compaction
+    line, summary = words.compacted(message), message.compaction.summary
+    inner = html.fold(escape(line), rendering.render(summary)) if summary else html.quiet(line)
+    return Card(html.framed(inner, GREY), printable(f"{line}\n{summary}".rstrip() + "\n"))
+
+
+def plan_card(message: Message) -> Card:
+    """The plan as the message leaves it, as a checklist."""
+    steps, done = message.plan, sum(step.status == "done" for step in message.plan)
+    heading = f"{html.speaker(message.name)}{html.quiet(f'’s plan · {done} of {len(steps)} done')}"
+    lines = (
+        f'<div style="{style}"><span role="img" aria-label="{step.status}">{mark}</span> {escape(step.text)}</div>'
+        for step in steps
+        for mark, style in [_STEP_LOOKS[step.status]]
+    )
+    text = "\n".join([f"{message.name}’s plan:", *map(str, steps)])
+    return Card(html.framed(f"<div>{heading}</div>{''.join(lines)}", html.colour(message.name)), printable(f"{text}\n"))
 
 
 def badges(*messages: Message) -> str:
@@ -52,7 +78,9 @@ def _body(message: Message) -> str:
         return "" if message.tool_calls or message.carried else html.quiet("(no message)")
     if fields := message.fields:
         return rendering.highlighted(json.dumps(fields, indent=2, ensure_ascii=False, default=str), "json")
-    rendered = rendering.as_typed(content) if words.is_typed(message) else rendering.render(content)
+    rendered = (
+        rendering.as_typed(content) if words.is_typed(message) else rendering.render(content, message.unread_links)
+    )
     is_long_task = message.source == "opening" and content.count("\n") > _LONG_TASK_LINES
     return f'<div style="max-height:360px;overflow:auto">{rendered}</div>' if is_long_task else rendered
 
@@ -74,7 +102,8 @@ def footer_card(log: ChatLog, *, with_error: bool = False) -> Card:
     summed_up = clean(words.own_summary(log))
     inner = html.quiet(line) + (f"<br>{html.quiet(detail, AMBER)}" if detail else "")
     text = "\n".join(filter(None, [summed_up and f"Summary: {summed_up}", line, detail]))
-    return Card(summary(log) + html.block(inner, f"border-top:{html.LINE};margin:6px 0;padding:3px 0"), printable(text))
+    changes, rule = changes_card(log), f"border-top:{html.LINE};margin:6px 0;padding:3px 0"
+    return Card(summary(log) + changes.html + html.block(inner, rule), changes.text + printable(text))
 
 
 def batch_card(logs: Sequence[ChatLog]) -> Card:

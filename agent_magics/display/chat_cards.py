@@ -33,6 +33,9 @@ class ChatCards:
         answered = {result.call_id for result in message.tool_results}
         asking = [one for one in self._waiting if answered & {call.id for call in one.tool_calls}]
         found = []
+        if message.compaction:
+            found.append((message, cards.compaction_card(message)))
+            self.interrupt()
         if asked := next((one for one in asking if one.name == message.name), asking[-1] if asking else None):
             self._waiting = [one for one in self._waiting if one is not asked]
             found.append((message, self._lines(asked, message)))
@@ -102,9 +105,13 @@ def _has_own_card(message: Message) -> bool:
 
 def item_cards(log: ChatLog, *, with_silent: bool = False) -> list[Card]:
     chat, found = ChatCards(log), []
+    latest_plans = {message.name: message for message in log.own_messages if message.plan}
     for item in log.items:
         if isinstance(item, Message):
             found += [card for _, card in chat.add(item)]
+            if item.plan and item.name in latest_plans:  # the checklist stands where the plan was first made
+                found.append(cards.plan_card(latest_plans.pop(item.name)))
+                chat.interrupt()
         elif with_silent or not item.silent:
             found.append(nested_card(item, with_silent=with_silent))
             chat.interrupt()

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import base64
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import PurePosixPath
 
 import nh3
@@ -73,10 +73,13 @@ def code_result(run: CodeRun) -> Card:
             parts.append(f"<div>{caption}{_link('chart.json', thing.data, 'its data')}</div>")
         else:
             parts.append(html.pre(thing, wraps=False) if isinstance(thing, str) else _shown(thing))
-    if run.files:
-        parts.append(f"<div>{html.quiet('New files: ')}{', '.join(map(_file_link, run.files))}</div>")
+    parts.append(new_files(run.files))
     parts += [f"<div>{html.quiet(hint, AMBER)}</div>" for hint in run.hints]
     return Card("".join(parts), "", tuple(charts))
+
+
+def new_files(files: Sequence[File]) -> str:
+    return f"<div>{html.quiet('New files: ')}{', '.join(map(_file_link, files))}</div>" if files else ""
 
 
 def chart_name(shown: Shown) -> str:

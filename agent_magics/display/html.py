@@ -109,9 +109,9 @@ def picture(part: Picture) -> str:
     return image(part.data_url, "A picture in the message")
 
 
-def fold(summary: str, inner: str, *, is_quiet: bool = True) -> str:
+def fold(summary: str, inner: str, *, is_quiet: bool = True, is_open: bool = False) -> str:
     style = f"display:list-item;cursor:pointer;padding:3px 0;font-size:12.5px;{ink(GREY) if is_quiet else ''}"
-    return f'<details style="margin:0"><summary style="{style}">{summary}</summary>{inner}</details>'
+    return f'<details{" open" * is_open} style="margin:0"><summary style="{style}">{summary}</summary>{inner}</details>'
 
 
 def block(inner: str, style: str = "", classes: str = "") -> str:

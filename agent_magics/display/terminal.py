@@ -22,6 +22,7 @@ from agent_magics.core.events import (
 from agent_magics.core.messages import Message
 from agent_magics.core.redaction import clean
 from agent_magics.display import words
+from agent_magics.display.changes import changes_card
 from agent_magics.display.html import printable
 
 _NESTED_MESSAGES_SHOWN = 8
@@ -43,7 +44,8 @@ def type_answer(question: Question) -> Answer | None:
     """Asks through `input()`, in a terminal or a notebook."""
     options = [f"{number} {name}" for number, name in enumerate(question.choices, 1)]
     options += [f"Enter: {question.empty_means}"] if question.empty_means else []
-    options += [f"{DECLINE}: Decline", "{...}: other arguments"] if question.call else []
+    options += [f"{DECLINE}: Decline"] if question.call else []
+    options += ["{...}: other arguments"] if question.call and question.can_edit_code else []
     call = f"{question.call.name}({question.call.arguments})" if question.call else ""
     lines = [question.warning, call, f"{question.prompt} ({'; '.join([*options, f'{EXIT}: {question.exit_means}'])}): "]
     try:
@@ -76,6 +78,7 @@ class TerminalScreen:
                 self._break_off()
                 summary = words.own_summary(log)
                 _write(printable(clean(f"Summary: {summary}\n")) if summary else "")
+                _write("" if log.parent else changes_card(log).text)
                 detail = printable(f"{log.detail}\n") if words.detail(log) else ""
                 _write(f"{'(nested) ' * bool(log.parent)}{' · '.join(words.footer(log))}\n{detail}\n")
             case Notice(text):
@@ -86,10 +89,13 @@ class TerminalScreen:
 
     def _say(self, message: Message) -> None:
         self._said.add(message.id)
+        if message.compaction and not self._streaming:
+            _write(printable(f"{words.compacted(message)}\n\n"))
         body = words.body(message).lstrip("\n")
         if self._streaming and self._streaming[0].speaker == message.name and body.startswith(self._streamed):
             labels = "".join(f" [{label}]" for label in words.labels(message))
             _write(f"{body[len(self._streamed) :]}{labels}\n\n")
+            _write(printable(f"{words.compacted(message)}\n\n") if message.compaction else "")
             self._streaming = None
         else:
             self._break_off()

@@ -6,8 +6,9 @@ import json
 
 from agent_magics.core.errors import one_line
 from agent_magics.core.json_text import decode_arguments
-from agent_magics.core.parts import DECLINED, Passage, ToolCall, ToolResult, pictures_in
-from agent_magics.display import html, words
+from agent_magics.core.parts import DECLINED, File, Passage, ToolCall, ToolResult, pictures_in
+from agent_magics.display import changes, html, words
+from agent_magics.display.code_results import new_files
 from agent_magics.display.html import AMBER, GREEN, GREY, RED, escape
 
 GIST = 100
@@ -54,9 +55,10 @@ def result_alone(result: ToolResult) -> str:
         return _handoff(result.handoff) + note
     if result.passages:
         return f"<div>{html.quiet(f'{result.name} found:')}</div>{note}{_passages(result)}"
-    outcome = f'<b style="{html.ink(RED)}">{words.how_it_went(result)}:</b>' if result.is_error else "returned"
+    outcome = words.how_it_went(result)
+    outcome = f'<b style="{html.ink(RED)}">{outcome}:</b>' if result.is_error else outcome
     returned = html.fold(f"{name} {outcome} {escape(one_line(result.content, GIST))}", html.pre(result.content))
-    return returned + _pictures(result) + note
+    return returned + _made(result) + note
 
 
 def line(
@@ -81,7 +83,7 @@ def line(
     inner = "".join(html.quiet(label) + html.pre(text) for label, text in texts.items() if text)
     if result:
         inner += html.quiet(f"Result ({note})" if note else "Result") + (_passages(result) or html.pre(result.content))
-    below = _handoff(result.handoff) if result and result.handoff else _pictures(result) if result else ""
+    below = _handoff(result.handoff) if result and result.handoff else _made(result) if result else ""
     return html.fold(summary, inner, is_quiet=False) + below
 
 
@@ -107,8 +109,10 @@ def _handoff(name: str) -> str:
     return f"<div>Hands the chat to {html.speaker(name)}.</div>"
 
 
-def _pictures(result: ToolResult) -> str:
-    return "".join(map(html.picture, pictures_in([result])))
+def _made(result: ToolResult) -> str:
+    """What is shown without unfolding: pictures, files and diffs."""
+    files = [one for one in result.attachments if isinstance(one, File)]
+    return "".join(map(html.picture, pictures_in([result]))) + new_files(files) + changes.folds(result.changes)
 
 
 def _passages(result: ToolResult) -> str:

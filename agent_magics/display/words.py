@@ -4,13 +4,15 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Sequence
+from pathlib import Path
 
 from agent_magics.core import outcomes
+from agent_magics.core.changes import FileChange
 from agent_magics.core.chat_log import AS_TOOL, BRANCH, ChatLog
 from agent_magics.core.errors import one_line
 from agent_magics.core.events import Activity
 from agent_magics.core.messages import SCRIPTED, Message, Usage, paid, total_cost, without_stop_word
-from agent_magics.core.parts import DECLINED, File, ToolResult
+from agent_magics.core.parts import DECLINED, UNTIL, File, ToolResult
 from agent_magics.core.redaction import redact_unfinished
 from agent_magics.display.html import printable
 from agent_magics.models.reply_builder import split_reasoning
@@ -19,6 +21,8 @@ WHY_STOPPED = {
     "finished": "The cell ended",
     "max_turns": "Reached the turn limit",
     "stop_message": "Ended on a stop message",
+    "answered": "Answered",
+    "unmet": "The command never passed",
     "reply_limit": "Reached the limit of automatic replies",
     "no_reply": "Ended with no reply",
     "stalled": "Stalled: nothing new was being said",
@@ -90,9 +94,12 @@ def heading(message: Message) -> str:
 
 
 def body(message: Message) -> str:
-    lines = [message.content] if message.content and message.content.strip() else []
+    said = message.own_text if message.is_about_notebook else message.content
+    lines = [said] if said and said.strip() else []
     lines += [f"(a picture, {size(len(picture.data))})" for picture in message.pictures]
     lines += [f"({result.name}: {result.note})" for result in message.tool_results if result.note]
+    lines += [change.diff for result in message.tool_results for change in result.changes if change.diff]
+    lines += filter(None, [unread_links(message)])
     lines += [f"Calls {call.name}({call.arguments})" for call in message.tool_calls]
     if message.code:
         lines += [f"New file: {file.name} ({size(file.size)})" for file in message.code.files]
@@ -104,6 +111,33 @@ def text(message: Message) -> str:
     return f"{heading(message)}\n{body(message)}\n"
 
 
+def unread_links(message: Message) -> str:
+    unread = one_line(", ".join(message.unread_links), 1000)
+    return f"Never read in this chat: {unread}" if unread else ""
+
+
+def compacted(message: Message) -> str:
+    """A line on the compaction that came before the message."""
+    made = message.compaction
+    assert made
+    done = [made.summary and "older messages were summarised", made.longest and "long results were cut"]
+    sizes = f"from about {made.tokens_before:,} tokens to {made.tokens_after:,}"
+    return f"For {message.name}, {' and '.join(map(str, filter(None, done)))}: {sizes}"
+
+
+def changed_tests(changes: Sequence[FileChange]) -> str:
+    tests = one_line(", ".join(change.path for change in changes if change.is_test))
+    return f"Tests were changed, so passing them may prove little: {tests}" if tests else ""
+
+
+def applied(names: Sequence[str], folder: Path) -> str:
+    return (
+        f"Applied to {folder.name}: {one_line(', '.join(names))}"
+        if names
+        else f"{folder.name} has these changes already."
+    )
+
+
 def so_far(activity: Activity) -> tuple[str, str]:
     """The status of some work, and the part of its message that may be shown."""
     thought, said = split_reasoning(redact_unfinished("".join(activity.pieces)))
@@ -111,6 +145,7 @@ def so_far(activity: Activity) -> tuple[str, str]:
     if activity.progress:
         done, total = activity.progress
         status += f": {size(done)} of {size(total)}" if activity.unit == "B" else f": {done:,} of {total:,}"
+        status += " tokens" * (activity.unit == "token")
     return printable(f"{activity.speaker} {status}".strip()), printable(said) if activity.is_message else ""
 
 
@@ -142,6 +177,8 @@ def footer(log: ChatLog) -> list[str]:
         *spending(log.usages),
         f"{log.seconds:.1f} s",
         *filter(None, [scores(log)]),
+        *["for its code, run %ask --to-cell"]
+        * (log.stop_reason == "answered" and any(one.code for one in log.messages)),
     ]
 
 
@@ -174,7 +211,9 @@ def doubts(logs: Sequence[ChatLog]) -> list[str]:
 
 def batch_lines(logs: Sequence[ChatLog]) -> list[str]:
     statuses = outcomes.count_statuses(logs)
-    counts = [f"{statuses[status]:,} {status}" for status in ("failed", "blocked", "not run") if statuses[status]]
+    counts = [
+        f"{statuses[status]:,} {status}" for status in ("failed", "blocked", "unmet", "not run") if statuses[status]
+    ]
     passes = outcomes.Scoring(logs).passes(logs)
     counts += [f"{passed:,} of {judged:,} passed {name}" for name, (passed, judged) in passes.items()]
     usages = [usage for log in logs for usage in log.usages]
@@ -183,4 +222,5 @@ def batch_lines(logs: Sequence[ChatLog]) -> list[str]:
 
 
 def how_it_went(result: ToolResult) -> str:
-    return "was declined" if result.note == DECLINED else "failed" if result.is_error else "returned"
+    success = "passed" if result.name == UNTIL else "returned"
+    return "was declined" if result.note == DECLINED else "failed" if result.is_error else success

@@ -5,11 +5,12 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-from agent_magics.core.chat_log import ChatLog
+from agent_magics.core.chat_log import ChatLog, each_with_its_past
 from agent_magics.core.fences import PYTHON, SHELL
 from agent_magics.core.messages import Message
 from agent_magics.display import frontend
-from agent_magics.sandbox.blocks import CodeBlock, find_blocks
+from agent_magics.sandbox import programs
+from agent_magics.sandbox.blocks import CodeBlock, as_plain_python, find_blocks
 from agent_magics.sandbox.workdir import is_inside_name
 
 WARNING = "A model wrote this code. Here it runs outside the sandbox, so read it first."
@@ -50,12 +51,44 @@ def _judged(blocks: Sequence[tuple[Message, CodeBlock]], good: int) -> Iterator[
     return (Judged(said, block, is_runnable(block) and place < good) for place, (said, block) in enumerate(blocks))
 
 
+def is_about_notebook(log: ChatLog) -> bool:
+    return any(message.is_about_notebook for message in (*log.earlier_messages, *log.own_messages))
+
+
+def working_python(log: ChatLog) -> tuple[list[tuple[Message, str]], list[tuple[Message, str]]]:
+    """The Python that worked, with its messages: in the chats that this one continues, and in this one."""
+    own, judged = {message.id for message in log.messages}, judged_blocks(each_with_its_past([log])[0])
+    found = [(said, as_plain_python(block.code)) for said, block, works in judged if works and block.language in PYTHON]
+    return [one for one in found if one[0].id not in own], [one for one in found if one[0].id in own]
+
+
+def notebook_code(log: ChatLog) -> str:
+    """The latest answer's code under `%%ask`, with what it needs from earlier blocks, and with no looks at the data."""
+    older, recent = working_python(log)
+    found = [*older, *recent]
+    useful = [one for one in recent if not programs.only_looks(one[1])] or recent or found
+    if not useful:
+        return ""
+    first = next(place for place, (message, _) in enumerate(found) if message is useful[-1][0])
+    code = "\n\n".join(programs.without_looks(code) for message, code in useful if message is useful[-1][0])
+    before, variables = [code for _, code in found[:first]], frontend.shell().user_ns if frontend.shell() else {}
+    return "\n".join([*programs.completed(code, before[len(older) :], before[: len(older)], variables).preamble, code])
+
+
 def saving_code(block: CodeBlock) -> str:
     """Python that leaves the file which a `# filename:` line asks for."""
     path = f"pathlib.Path({block.filename!r})"
     return (
         f"import pathlib\n{path}.parent.mkdir(parents=True, exist_ok=True)\n{path}.write_text({block.code!r}, 'utf-8');"
     )
+
+
+def blocks_for_cell(logs: Sequence[ChatLog]) -> Iterator[CodeBlock]:
+    for log, whole in zip(logs, each_with_its_past(logs), strict=True):
+        if not is_about_notebook(log):
+            yield from (block for _, block, works in judged_blocks(whole) if works)
+        elif code := notebook_code(log):
+            yield CodeBlock(code, "python")
 
 
 def to_new_cell(blocks: Iterable[CodeBlock]) -> bool:

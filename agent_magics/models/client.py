@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import functools
 import random
 from dataclasses import replace
 from typing import NamedTuple, Protocol
@@ -20,6 +21,7 @@ from agent_magics.models.reply_builder import ReplyBuilder
 
 FIRST_PAUSE = 0.5
 RETRIES = 3
+_TOKENS_WORTH_A_BAR = 200
 RATE_LIMIT_RETRIES, RATE_LIMIT_SECONDS = 7, 60
 """Most rate limits are counted by the minute, and seven pauses add up to just over one."""
 
@@ -93,6 +95,7 @@ class _Call:
             left_out = endpoint.left_out(sent.wire.lacks)
             self._activity.pieces, refused_before = builder.pieces, set(endpoint.refused)
             self._activity.thoughts = builder.reasoning
+            builder.on_reading = functools.partial(self._show_reading, status)
             try:
                 reply, is_read_whole = self._attempt(builder, sent, base_url, key)
             except ProviderError as fault:
@@ -114,6 +117,11 @@ class _Call:
             is_blind_by_refusal = self._request.pictures and PICTURES in endpoint.refused
             may_be_cached = is_read_whole and builder.has_known_end and not is_blind_by_refusal
             return Completion(reply, index, self._request.dropped, sent.prompt, sent.details, may_be_cached)
+
+    def _show_reading(self, status: str, known: int, read: int, total: int) -> None:
+        activity, is_long = self._activity, read < total and total - known > _TOKENS_WORTH_A_BAR
+        activity.unit = "token"
+        activity.status, activity.progress = ("is reading", (read, total)) if is_long else (status, None)
 
     def _attempt(self, builder: ReplyBuilder, sent: Outgoing, base_url: str, key: str) -> tuple[Reply, bool]:
         """The reply, and whether the model read all of the prompt."""

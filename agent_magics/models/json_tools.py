@@ -56,17 +56,20 @@ def schema(request: Request, tool_choice: Any) -> dict[str, Any]:
     """The JSON schema of the model's answer: one tool call, or the reply."""
     choices: list[dict[str, Any]] = []
     definitions: dict[str, Any] = {}
-    for tool in request.tools:
-        arguments = {"type": "object", "properties": {}, **tool["function"].get("parameters", {})}
+    step = request.next_step
+    for function in (tool["function"] for tool in request.tools if tool["function"]["name"] in step.tools):
+        arguments = {"type": "object", "properties": {}, **function.get("parameters", {})}
         definitions |= arguments.pop("$defs", {})
-        choices.append(_record(tool={"const": tool["function"]["name"]}, arguments=arguments))
+        held = {name: {"enum": values} for (tool, name), values in step.values.items() if tool == function["name"]}
+        arguments["properties"] = {name: held.get(name, own) for name, own in arguments["properties"].items()}
+        choices.append(_record(tool={"const": function["name"]}, arguments=arguments))
     reply = dict(request.schema or {"type": "string"})
     definitions |= reply.pop("$defs", {})
     replies = [_record(reply=reply)]
     if _offers_trivia(request.tools):
         replies.append(_record(tool={"const": _TRIVIA}, reply=reply))
-    allowed = {"required": choices, "none": replies}.get(str(tool_choice), choices + replies)
-    return {"anyOf": allowed, "$defs": definitions}
+    allowed = {"required": choices, "none": replies}.get(str(tool_choice), choices + replies * step.may_reply)
+    return {"anyOf": allowed or replies, "$defs": definitions}
 
 
 def _record(**fields: Any) -> dict[str, Any]:

@@ -18,9 +18,9 @@ from agent_magics.models.schema_outline import outline
 
 SYSTEM_ROLE = "the system role"
 """The entry in `Endpoint.refused` for a server that rejects system messages."""
-_TOKENS_A_PICTURE = 1600
+TOKENS_A_PICTURE = 1600
 _SIGNED = ("thinking_blocks", "reasoning_details")
-_NO_SETTINGS = ("tools", "response_format", "stream", "stream_options")
+_NO_SETTINGS = ("tools", "response_format", "stream", "stream_options", "return_progress")
 
 
 @dataclass(frozen=True)
@@ -56,7 +56,7 @@ class Outgoing:
     @property
     def estimated_tokens(self) -> int:
         """An estimate of the prompt's tokens, for when the server reports none."""
-        pictures = _TOKENS_A_PICTURE * self.prompt.count(f'"{prompt_pictures.SCHEME}')
+        pictures = TOKENS_A_PICTURE * self.prompt.count(f'"{prompt_pictures.SCHEME}')
         return prices.estimated_tokens([self.prompt, as_json(self.request.tools)]) + pictures
 
     @property

@@ -17,7 +17,7 @@ from agent_magics.models.endpoints import Endpoint
 
 STAND_IN_PRICE = (0.015, 0.075)
 """Dollars for 1,000 prompt and completion tokens: more than all but a few models cost."""
-_BYTES_A_TOKEN = 3
+BYTES_A_TOKEN = 3
 _TOKEN = re.compile(r"[^\W\d]+|\S")
 
 
@@ -43,7 +43,7 @@ def count_in(report: Any, *path: str) -> int:
 def estimated_tokens(pieces: Sequence[str]) -> int:
     """A high estimate of the token count. Each streamed piece is at least one token, as is each word, digit or sign."""
     text = "".join(pieces)
-    return max(len(pieces), len(_TOKEN.findall(text)), math.ceil(len(text.encode(errors="replace")) / _BYTES_A_TOKEN))
+    return max(len(pieces), len(_TOKEN.findall(text)), math.ceil(len(text.encode(errors="replace")) / BYTES_A_TOKEN))
 
 
 def cost(endpoint: Endpoint, model: str, usage: Mapping[str, Any]) -> float | None:

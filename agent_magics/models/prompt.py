@@ -17,11 +17,12 @@ from typing import Any, Literal, TypeAlias
 
 from agent_magics.core.history import HistoryItem
 from agent_magics.core.json_text import decode_arguments
-from agent_magics.core.messages import Preview
+from agent_magics.core.messages import Preview, carryover_text
 from agent_magics.core.parts import Picture, ToolCall, ToolResult, pictures_in
 from agent_magics.models import prompt_pictures, small_model_prompts
 from agent_magics.models.prompt_pictures import marked_text, marks
 from agent_magics.models.providers import Provider
+from agent_magics.models.small_model_steps import NextStep, next_step
 
 PromptMessage: TypeAlias = dict[str, Any]
 Style: TypeAlias = Literal["pair", "named", "folded"]
@@ -58,6 +59,10 @@ class Request:
         newest_first = [picture for item in reversed(_kept(self)) for picture in reversed(item.message.pictures)]
         return dict(reversed({picture.digest: picture for picture in newest_first}.items()))
 
+    @functools.cached_property
+    def next_step(self) -> NextStep:
+        return next_step(self.tools, self.history, self.system)
+
 
 def fold(lines: Iterable[str]) -> str:
     return "\n".join([_HISTORY_HEADING, "<history>", *lines, "</history>"])
@@ -85,8 +90,9 @@ def drop_more(request: Request) -> int | None:
 
 
 def writes_code(request: Request, provider: Provider) -> bool:
-    """Whether this is a small model under the built-in system message for solving tasks."""
-    return provider.small and small_model_prompts.FINISH_RULE in request.system
+    """Whether this is a small model under a built-in system message for solving tasks."""
+    built_in = (small_model_prompts.FINISH_RULE, small_model_prompts.NOTEBOOK_HELPER)
+    return provider.small and any(text in request.system for text in built_in)
 
 
 def shape(request: Request, provider: Provider, guidance: str = "", *, sees: bool = True) -> list[PromptMessage]:
@@ -114,7 +120,9 @@ def shape(request: Request, provider: Provider, guidance: str = "", *, sees: boo
             prompt.say("user", fold(f"{_name(item)}: {_as_text(item)}" for item in items[index:end]))
         index = end
     _add_history(prompt, items[index:], request, provider)
-    if provider.tools == "schema" and items and items[-1].role == "tool" and request.speaker is not None:
+    if provider.tools == "schema" and request.next_step.advice:
+        prompt.say("user", request.next_step.advice)
+    elif provider.tools == "schema" and items and items[-1].role == "tool" and request.speaker is not None:
         has_found = any(result.passages for result in items[-1].message.tool_results)
         advice = small_model_prompts.FROM_PASSAGES if has_found else small_model_prompts.MORE_TOOLS
         prompt.say("user", advice if request.tools else small_model_prompts.NO_MORE_TOOLS)
@@ -130,7 +138,7 @@ def shape(request: Request, provider: Provider, guidance: str = "", *, sees: boo
 def _add_history(prompt: _Prompt, items: Sequence[HistoryItem], request: Request, provider: Provider) -> None:
     native, is_small_coder = bool(request.tools) and provider.tools == "native", writes_code(request, provider)
     named, onlooker = request.style != "pair", request.speaker is None
-    index = 0
+    index, has_drawn = 0, False
     while index < len(items):
         item = items[index]
         index += 1
@@ -147,8 +155,12 @@ def _add_history(prompt: _Prompt, items: Sequence[HistoryItem], request: Request
             if native and text.strip() and "reasoning_content" in provider.message_defaults:
                 prompt.add_to_last(reasoning_content=message.reasoning)
             continue
+        if message.is_about_notebook:  # a model answers best when the question comes last
+            told = "\n\n".join(one.text for one in message.carried)
+            text = f"{told}\n\nMy question: {text.removesuffix(carryover_text(message.carried))}"
         if is_small_coder:
-            text = small_model_prompts.with_advice(message, text)
+            text = small_model_prompts.with_advice(message, text, request.system, has_drawn)
+            has_drawn = bool(message.code.files) if message.code else has_drawn
         if named:
             prompt.say("user", f"{_name(item)}: {text}" if text.strip() and not message.tool_results else text)
         else:

@@ -6,6 +6,7 @@ import functools
 import itertools
 import json
 import re
+from collections.abc import Callable
 from typing import Any, Literal
 
 from agent_magics.core import limits
@@ -54,6 +55,14 @@ def split_reasoning(content: str) -> tuple[str, str]:
     return "", content
 
 
+def _new_call_id(request: Request, number: int) -> str:
+    """A compacted history has had each of its lengths before, so it may hold the first choice already."""
+    taken = {call.id for item in request.history for call in item.message.tool_calls}
+    return next(
+        one for place in itertools.count(len(request.history)) if (one := f"call_{place}_{number}") not in taken
+    )
+
+
 class ReplyBuilder:
     def __init__(self) -> None:
         self.pieces: list[str] = []
@@ -71,6 +80,8 @@ class ReplyBuilder:
         """Whether the server has, or may have, started work on the request."""
         self.notes: list[str] = []
         """Notices for the person about how the reply was read."""
+        self.on_reading: Callable[[int, int, int], None] = lambda known, read, total: None
+        """Is told how many of the prompt's tokens the server knew already, has read by now, and has in all."""
         self._calls: list[PartialCall] = []
 
     def add_text(self, text: Any) -> None:
@@ -141,7 +152,7 @@ class ReplyBuilder:
         self._calls = without_repeats(self._calls)
         for number, call in enumerate(self._calls):
             if not call.id or str(call.id) in calls:
-                call.id = f"call_{len(request.history)}_{number}"
+                call.id = _new_call_id(request, number)
             calls[str(call.id)] = ToolCall(str(call.id), str(call.name), call.whole_arguments)
         reasoning = "".join(self.reasoning)
         return Reply(

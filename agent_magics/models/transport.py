@@ -50,11 +50,17 @@ def warm_up_module() -> None:
 
 @functools.cache
 def _session(process: int, base_url: str) -> aiohttp.ClientSession:
-    """The pool of connections to one server. It keeps no cookies, and takes no password from `.netrc`."""
+    """The pool of connections to one server."""
+    session = new_session(base_url, limit=0, keepalive_timeout=_IDLE_SECONDS)
+    background.before_exit(session.close)
+    return session
+
+
+def new_session(base_url: str, **options: Any) -> aiohttp.ClientSession:
+    """It keeps no cookies, and takes no password from `.netrc`. `options` are for its connector."""
     import aiohttp
 
-    options: dict[str, Any] = {"limit": 0, "keepalive_timeout": _IDLE_SECONDS}
-    proxy = _proxy_for(base_url)
+    proxy = proxy_for(base_url)
     if base_url.startswith("https") or proxy.startswith("https"):
         options["ssl"] = _trusted_certificates()
     try:
@@ -70,18 +76,16 @@ def _session(process: int, base_url: str) -> aiohttp.ClientSession:
         raise UsageError(
             "The proxy in the environment can't be used. Write it like http://HOST:PORT or socks5://HOST:PORT."
         ) from None
-    session = aiohttp.ClientSession(
+    return aiohttp.ClientSession(
         connector=connector,
         proxy=proxy if proxy.startswith("http") else None,
         cookie_jar=aiohttp.DummyCookieJar(),
         timeout=aiohttp.ClientTimeout(sock_connect=_CONNECT_SECONDS),
         max_field_size=_MOST_HEADER_BYTES,
     )
-    background.before_exit(session.close)
-    return session
 
 
-def _proxy_for(base_url: str) -> str:
+def proxy_for(base_url: str) -> str:
     """The proxy that the environment or the system names, if any. None can reach this machine's own servers."""
     parts, proxies = urlsplit(base_url), urllib.request.getproxies()
     proxy = proxies.get(parts.scheme) or proxies.get("all")

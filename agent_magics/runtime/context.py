@@ -12,7 +12,7 @@ import time
 from collections.abc import Awaitable, Callable, Iterator, Sequence
 from contextvars import ContextVar
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, Any, Generic, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, Protocol, TypeVar
 
 from agent_magics.core import limits
 from agent_magics.core.chat_log import CallRecord, ChatLog, Step, StopReason
@@ -41,6 +41,16 @@ class ChatOver(Exception):
         self.detail = clean(one_line(detail, 600))
 
 
+class TurnUnderWay(Protocol):
+    """What a tool may ask about a turn."""
+
+    def typed_texts(self) -> list[str]:
+        """What the user wrote, of all that its model reads."""
+
+    def private_data(self) -> str:
+        """A word for something of the user's that its model can read, such as "documents". Empty if there is none."""
+
+
 @dataclass(frozen=True)
 class RunContext:
     run: Run
@@ -54,6 +64,8 @@ class RunContext:
     cache: CacheChoice | None = None
     delegated: Oversight = NO_OVERSIGHT
     """The rules for tool calls of every agent whose turn this is part of."""
+    turns: tuple[TurnUnderWay, ...] = ()
+    """Those turns, with the innermost last."""
 
     @property
     def replay(self) -> Replay | None:

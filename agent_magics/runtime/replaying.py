@@ -30,10 +30,7 @@ def recorded_outcome(
     context, cell = effect.context, effect.context.run.cell
     if not (replay := context.replay):
         return None
-    definition = json.loads(as_json(effect.definition))
-    if context.run.settings.get("override"):  # the model that the agent names is then not used
-        definition = {name: value for name, value in definition.items() if name.lstrip("-") != "model"}
-    asked = effect.kind, effect.name, effect.key
+    definition, asked = _definition(effect), (effect.kind, effect.name, effect.key)
     step = min(
         replay.find(*asked, effect.key_end, cell.replayed),
         key=lambda step: (
@@ -56,6 +53,20 @@ def recorded_outcome(
     replay.use(step, cell.identity, definition)
     context.branch.followed_chat = step.chat
     return step.record.outcome
+
+
+def is_recorded(effect: Effect[Any]) -> bool:
+    """Whether the replay would answer for it. This uses up nothing."""
+    replay, used = effect.context.replay, effect.context.run.cell.replayed
+    steps = replay.find(effect.kind, effect.name, effect.key, effect.key_end, used) if replay else ()
+    return any(not step.changes_in(_definition(effect)) for step in steps)
+
+
+def _definition(effect: Effect[Any]) -> dict[str, Any]:
+    definition: dict[str, Any] = json.loads(as_json(effect.definition))
+    if effect.context.run.settings.get("override"):  # the model that the agent names is then not used
+        return {name: value for name, value in definition.items() if name.lstrip("-") != "model"}
+    return definition
 
 
 def _end_replay(effect: Effect[Any], difference: str) -> None:

@@ -60,6 +60,8 @@ class Session:
         self.listeners: list[Callable[[Event], object]] = []
         self.capture: Any = None
         """The `Capture`, while that is on."""
+        self.notebook: Any = None
+        """The `NotebookConversation` of `%%ask`, once there has been a question."""
         self.unsupported_by_captured: dict[str, set[str]] = {}
         """What each of our endpoints has rejected of other libraries' requests."""
         self.journal: Journal | None = None

@@ -10,6 +10,7 @@ import re
 import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 from agent_magics.core import limits
@@ -31,7 +32,7 @@ from agent_magics.sandbox.processes import Outcome, Session
 from agent_magics.sandbox.sharing import Progress, SharedValue
 from agent_magics.sandbox.warm_worker import warm_worker_of
 from agent_magics.sandbox.workdir import WorkDir
-from agent_magics.sandbox.worker.folders import UNKNOWN, disk_usage
+from agent_magics.sandbox.worker.folders import UNKNOWN, disk_usage, remove_tree
 from agent_magics.sandbox.worker.showing import MEDIA_TYPES
 from agent_magics.sandbox.worker.values import MOST_BYTES
 
@@ -54,6 +55,8 @@ class Rules:
     timeout: float = 60
     stateful: bool = False
     get: tuple[str, ...] = ()
+    is_for_notebook: bool = False
+    """Whether the code is for `%%ask`, whose model has seen none of the data's values."""
     limits: Limits = field(default_factory=Limits)
     landlock_abi: int = 99
 
@@ -93,6 +96,19 @@ class Executor:
                 with contextlib.suppress(OSError):
                     link.unlink()
 
+    def hand_over(self, folder: str, files: Mapping[str, bytes]) -> Path:
+        """Puts files where code can read and run them, but not change them. Gives the folder's path."""
+        given = WorkDir(self._scratch.given / folder)
+        for name, data in files.items():
+            given.write(name, data)
+            (given.path / name).chmod(0o755)
+        return given.path
+
+    def remove_files(self) -> None:
+        """Deletes the work dir and the private folders now, and not when the kernel ends."""
+        for folder in (self.work_dir.path, self._scratch.path):
+            remove_tree(str(folder))
+
     def get_ready(self, rules: Rules) -> None:
         """Starts a warm worker without the data libraries. A block that uses those takes far longer than its setup."""
         warm_worker_of(os.getpid()).make(self._policy(rules), preloaded=False)
@@ -105,11 +121,13 @@ class Executor:
         shared: Mapping[str, SharedValue] | None = None,
         progress: Progress = lambda name, written: None,
         on_output: Callable[[str], None] = lambda output: None,
+        *,
+        lists_files: bool = True,
     ) -> CodeRun:
         """Runs blocks until one fails. `on_output` is given what they have printed so far, with keys masked."""
         with self._one_at_a_time, self._sharing(shared or {}, progress):
             self.work_dir.check()
-            before = self.work_dir.snapshot()
+            before = self.work_dir.snapshot() if lists_files else {}
             outputs: list[str] = []
             hints: list[str] = []
             values: dict[str, Any] = {}
@@ -140,7 +158,7 @@ class Executor:
             if sum(len(output) + 1 for output in outputs) > room:
                 parts = ["\n".join(outputs[:-1]), outputs[-1]] if outputs[1:] else outputs  # the last may hold an error
                 outputs = [explain.head_and_tail(part, room // len(parts)) for part in parts]
-            files = self.work_dir.changes(before)
+            files = self.work_dir.changes(before) if lists_files else ()
             shown, is_all = self._collect_shown()
             hints += [] if is_all else [TOO_MUCH]
             is_isolated = rules.layer != "off"
@@ -155,6 +173,8 @@ class Executor:
         for_model, for_person = explain.limit_reached(outcome, rules.limits, rules.timeout)
         if not for_model and rules.layer != "off":
             for_model, for_person = explain.access_blocked(text, rules.network)
+            if rules.is_for_notebook and "--files" in for_person:
+                for_person = "The sandbox hides your files. Load the data in a cell, and name it in backticks."
         if for_model and rules.stateful and outcome.limit:
             for_model += " Variables from earlier blocks are gone."
         if for_person and for_person not in hints:
@@ -189,6 +209,7 @@ class Executor:
             "search_path": [str(self._scratch.site), *self._scratch.search_path],
             "shared": self._shared,
             "get": rules.get,
+            "checks_spellings": rules.is_for_notebook,
             "assigned": assigned(source, rules.get) if is_python else [],
             "values": str(self._scratch.own.path / _VALUES_FILE),
             "shown": str(self._scratch.own.path / _SHOWN_FILE),

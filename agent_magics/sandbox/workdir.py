@@ -125,13 +125,16 @@ class WorkDir:
             raise PermissionError(f"{name!r} is not a plain file")
         return open(descriptor, "rb")
 
-    def create(self, name: str, *, replace: bool = True) -> BinaryIO:
+    def create(self, name: str, *, replace: bool = True, mode: int | None = None) -> BinaryIO:
         with self._parent(name, create=True) as (parent, leaf):
             if replace:
                 with contextlib.suppress(FileNotFoundError):
                     os.unlink(leaf, dir_fd=parent)
             flags = os.O_WRONLY | os.O_CREAT | os.O_EXCL | _CAREFUL
-            return open(os.open(leaf, flags, 0o666, dir_fd=parent), "wb")
+            descriptor = os.open(leaf, flags, 0o666, dir_fd=parent)
+        if mode is not None and _BY_DESCRIPTOR:
+            os.fchmod(descriptor, mode)
+        return open(descriptor, "wb")
 
     def read(self, name: str, limit: int) -> bytes | None:
         """A file's bytes, or None if it is missing, larger than the limit or not a plain file."""

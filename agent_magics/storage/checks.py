@@ -47,3 +47,8 @@ def few_enough(files: Sequence[File | Shown]) -> None:
 def varied_options(models: dict[str, object]) -> None:
     if not all(isinstance(options, dict) and options.keys() <= set(VARIED_OPTIONS) for options in models.values()):
         raise ValueError("it varies something that can't be varied")
+
+
+def a_pair(values: Sequence[str]) -> None:
+    if len(values) != 2:
+        raise ValueError("a field and a column were expected")

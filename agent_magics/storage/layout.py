@@ -8,6 +8,7 @@ from typing import Literal
 from pydantic_core import core_schema
 
 from agent_magics.core import limits
+from agent_magics.core.changes import FileChange, Splice
 from agent_magics.core.chat_log import (
     Answer,
     AnsweredBy,
@@ -18,8 +19,20 @@ from agent_magics.core.chat_log import (
     ChatSetup,
     StopReason,
 )
-from agent_magics.core.messages import Attached, Carried, CodeRun, Message, Origin, Reply, Shown, Source, Usage, Verdict
-from agent_magics.core.parts import File, Passage, Picture, Reasoning, Text, ToolCall, ToolResult
+from agent_magics.core.messages import (
+    Attached,
+    Carried,
+    CodeRun,
+    Compaction,
+    Message,
+    Origin,
+    Reply,
+    Shown,
+    Source,
+    Usage,
+    Verdict,
+)
+from agent_magics.core.parts import File, Passage, Picture, PlanStep, Reasoning, StepStatus, Text, ToolCall, ToolResult
 from agent_magics.core.trials import ItemTable, Trial
 from agent_magics.storage import checks
 from agent_magics.storage.codecs import (
@@ -72,6 +85,15 @@ FILE = Shape(File, "file", name=STR, size=COUNT, blob=Field(nullable(BLOB_ID), "
 TOOL_CALL = Shape(
     ToolCall, "tool_call", id=STR, name=STR, arguments=STR, guards=optional(list_of(STR)), blocked=optional(STR)
 )
+FILE_CHANGE = Shape(
+    FileChange,
+    path=STR,
+    before=STR,
+    after=STR,
+    splices=list_of(Shape(Splice, start=COUNT, end=COUNT, blob=Field(BLOB_ID, "data"))),
+    diff=STR,
+    is_test=BOOL,
+)
 TOOL_RESULT = Shape(
     ToolResult,
     "tool_result",
@@ -87,6 +109,10 @@ TOOL_RESULT = Shape(
     inputs=optional(list_of(STR)),
     key=optional(STR),
     arguments=optional(STR),
+    plan=optional(list_of(Shape(PlanStep, text=STR, status=word(StepStatus)))),
+    changes=optional(list_of(FILE_CHANGE)),
+    links=optional(list_of(STR)),
+    pages=optional(list_of(STR)),
 )
 TEXT_PART = Shape(Text, "text", text=STR, key=STR_OR_MISSING)
 PART = one_of(TEXT_PART, Shape(Reasoning, "reasoning", text=STR), PICTURE, FILE, TOOL_CALL, TOOL_RESULT)
@@ -100,6 +126,17 @@ VERDICT = Shape(
     action=word(Literal["passed", "replaced", "blocked"]),
     by=STR,
     text=STR,
+)
+COMPACTION = Shape(
+    Compaction,
+    "compaction",
+    summary=STR,
+    start=COUNT,
+    end=COUNT,
+    longest=COUNT,
+    tokens_before=COUNT,
+    tokens_after=COUNT,
+    mark=STR,
 )
 ATTACHED = Shape(Attached, pictures=optional(list_of(PICTURE)), documents=optional(list_of(CARRIED)))
 ANSWER = Shape(Answer, "answer", text=STR, by=word(AnsweredBy), code=added(STR), attached=inline(ATTACHED))
@@ -162,6 +199,8 @@ MESSAGE = Shape(
     verdicts=optional(list_of(VERDICT)),
     is_partial=optional(BOOL),
     edit_of=STR_OR_MISSING,
+    compaction=optional(COMPACTION),
+    unread_links=optional(list_of(STR)),
 )
 MESSAGE_ID = id_of(MESSAGE)
 
@@ -178,17 +217,18 @@ CALL_RECORD = Shape(
     agent=STR,
     query=Field(TEXT_ID, "key"),
     query_end=Field(STR, "key_end"),
-    outcome=by_hand(nullable(either(id=ID, record=one_of(ANSWER, TOOL_RESULT, VERDICT)))),
+    outcome=by_hand(nullable(either(id=ID, record=one_of(ANSWER, TOOL_RESULT, VERDICT, COMPACTION)))),
     started=amount(digits=3),
     seconds=amount(digits=3),
     options=added(OBJECT_TEXT, "definition"),
 )
 OUTCOMES: dict[str, Codec] = {
-    **dict.fromkeys(("reply", "summary", "speaker", "discarded", "side_call"), REPLY_ID),
+    **dict.fromkeys(("reply", "summary", "speaker", "compacting", "discarded", "side_call"), REPLY_ID),
     **dict.fromkeys(("answer", "approval", "pick"), ANSWER),
     "code": CODE_RUN_ID,
     **dict.fromkeys(("tool", "service"), TOOL_RESULT),
     "guard": VERDICT,
+    "compaction": COMPACTION,
 }
 """The outcome of each kind of call. That of any other kind is null."""
 
@@ -208,6 +248,7 @@ SETUP = Shape(
     summary_prompt=STR,
     runs_code=added(Codec(nullable(BOOL).schema, read=lambda _, stored: bool(stored))),
     checks=added(list_of(STR)),
+    expected=optional(list_of(checked(list_of(STR), checks.a_pair))),
 )
 FORK = Codec(
     plain(chat=ID, message=COUNT).schema,

@@ -37,6 +37,8 @@ _DEEDS = {
     "pick": "asks you to choose the speaker",
     "tool": "runs a tool",
     "service": "is asked",
+    "compaction": "compacts its history",
+    "compacting": "summarises older messages",
     "guard": "has a guard check a text",
 }
 

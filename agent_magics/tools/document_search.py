@@ -35,6 +35,7 @@ _SECONDS_BETWEEN_SAVES = 1.0
 
 class DocumentSearch(LazyToolset):
     names = ("search_docs",)
+    private_data = "documents"
 
     def __init__(self, paths: Sequence[str]) -> None:
         self._paths, self._home = tuple(paths), Path.cwd()

@@ -19,6 +19,7 @@ _RECALL = "Searches the facts that were written down earlier. Use it when the us
 
 class Notes(LazyToolset):
     names = ("remember", "recall")
+    private_data = "notes"
 
     def __init__(self, memory: Memory) -> None:
         self.memory = memory

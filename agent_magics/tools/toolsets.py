@@ -6,10 +6,18 @@ import re
 import zlib
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
-from agent_magics.core.parts import ToolResult
+from agent_magics.core.parts import ToolCall, ToolResult
 from agent_magics.runtime.context import RunContext
+
+
+class Risk(NamedTuple):
+    """Why the person must approve a call."""
+
+    warning: str
+    way_round: str
+    """How to do without approval, for when nobody is there."""
 
 
 @dataclass(frozen=True)
@@ -27,6 +35,8 @@ class Tool:
     """Whether a call that was cut short may simply run again."""
     delegate: Any = None
     """The agent that does the work, if the tool is an agent."""
+    risk: Callable[[RunContext, ToolCall], Risk | None] | None = None
+    """Says whether a live call needs the person's approval, whatever `--confirm` names."""
 
 
 def schema_of_tool(name: str, description: str, parameters: Mapping[str, Any]) -> dict[str, Any]:
@@ -88,6 +98,8 @@ class LazyToolset:
     """Whether `names` are the names of its tools."""
     about: str
     """A short description for the agent's card."""
+    private_data = ""
+    """A word for what it lets a model read of the user's, such as "documents"."""
 
     def tools(self, context: RunContext, taken: Collection[str]) -> Sequence[Tool]:
         """Opens the toolset and lists its tools. `taken` has the names of the agent's other tools."""
@@ -96,3 +108,11 @@ class LazyToolset:
     def inputs(self, context: RunContext) -> Mapping[str, str]:
         """A fingerprint of each of its files or folders that is present."""
         return {}
+
+    def definition(self, context: RunContext) -> Mapping[str, Any]:
+        """Its options by their flags. A replay ends if one of them differs."""
+        return {}
+
+    def instructions(self, context: RunContext) -> str:
+        """What a live call adds to the system message."""
+        return ""

@@ -6,10 +6,10 @@ from typing import get_args
 import pytest
 
 import agent_magics
-from agent_magics.agents.effects import code as executor
 from agent_magics.core.chat_log import MARKERS, CallKind
 from agent_magics.storage.replay import Replay
 from agent_magics.storage.writing import checksum
+from agent_magics.tools import commands
 from tests.support.chats import python, said
 from tests.support.patterns import AGENTS, PATTERNS, play
 
@@ -26,7 +26,7 @@ def test_a_replay_needs_no_model_key_sandbox_or_person(cell, server, pattern, mo
     original = play(cell, server, pattern)
     original.save("chat.json")
     cell("del ann, bob, cy, looker, runner\n%agent_config model=mistral:another\n%agent_replay chat.json")
-    monkeypatch.setattr(executor, "isolation", None)
+    monkeypatch.setattr(commands, "isolation", None)
     cells = [source.replace('--answer "Typed."', "") for source in PATTERNS[pattern][0]]
     again = [cell(source) for source in [AGENTS, *cells]][-1]
     assert (said(again), again.summary, again.stop_reason) == (said(original), original.summary, original.stop_reason)

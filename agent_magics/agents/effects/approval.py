@@ -8,7 +8,7 @@ from dataclasses import replace
 from agent_magics.agents.agent import ALL_TOOLS, BaseAgent
 from agent_magics.agents.effects.guards import guarded_call
 from agent_magics.agents.effects.person import ask_person
-from agent_magics.agents.group import group_of
+from agent_magics.agents.teams import with_delegates
 from agent_magics.core import json_text
 from agent_magics.core.chat_log import Answer
 from agent_magics.core.errors import UsageError, one_line, suggestion
@@ -18,6 +18,7 @@ from agent_magics.core.parts import DECLINED, ToolCall, ToolResult
 from agent_magics.core.trials import NO_TRIAL
 from agent_magics.runtime.context import ChatOver, RunContext
 from agent_magics.runtime.oversight import NO_OVERSIGHT, Oversight
+from agent_magics.tools.toolsets import Risk
 
 _YES = ("", "y", "yes", "run tool")
 
@@ -29,19 +30,12 @@ def is_named(tool: str, names: Iterable[str]) -> bool:
 
 def _own_tools(context: RunContext, agent: BaseAgent) -> set[str]:
     lazy = (name for toolset in agent.lazy_toolsets for name in toolset.names)
-    return {*(tool.name for tool in agent.available_tools(context)), *agent.handoffs, *lazy}
-
-
-def _with_delegates(context: RunContext, agents: Sequence[BaseAgent]) -> list[BaseAgent]:
-    """The agents, and all to whom they can hand a chat or give a task."""
-    found = dict.fromkeys(waiting := list(agents))
-    while waiting:
-        agent = waiting.pop()
-        others = [tool.delegate for tool in agent.available_tools(context) if tool.delegate]
-        others += [*(find() for find in agent.handoffs.values()), *(group.agents if (group := group_of(agent)) else ())]
-        waiting += [other for other in others if other not in found]
-        found |= dict.fromkeys(others)
-    return list(found)
+    return {
+        *(tool.name for tool in agent.available_tools(context)),
+        *agent.handoffs,
+        *lazy,
+        *agent.state.varied.all_tool_names,
+    }
 
 
 def rules_for_calls(context: RunContext, concerned: Collection[str], participants: Sequence[BaseAgent]) -> Oversight:
@@ -65,7 +59,7 @@ def check_names(
 
     An MCP server's tools are known only once it runs. `opened` then has the names of all the agent's own.
     """
-    owners = _with_delegates(context, owners or [agent]) if agent.oversight.confirmed or agent.recorded_tools else []
+    owners = with_delegates(context, owners or [agent]) if agent.oversight.confirmed or agent.recorded_tools else []
     unopened = [owner for owner in owners if opened is None or owner is not agent]
     if not all(toolset.has_fixed_tools for owner in unopened for toolset in owner.lazy_toolsets):
         return
@@ -84,12 +78,12 @@ def ask_approval(
     Gives the approval, whose `code` holds any edited arguments, or else what the model is told instead.
     """
     assert context.log
-    *_, outermost = context.log.lineage()
+    outermost = context.log.outermost
     where = f"{outermost.label}: " if outermost.trial is not NO_TRIAL else ""
     calls = about.tool_calls
     count = f" ({place + 1} of {len(calls)})" if calls[1:] else ""
     prompt = f"{where}{agent.name} wants to call {call.name}{count}"
-    question = Question(agent.name, prompt, "Run tool", about=about, call=call)
+    question = Question(agent.name, prompt, "Run tool", about=about, can_edit_code=True, call=call)
 
     def guarded(answer: Answer) -> Answer:
         """Arguments that the person typed pass the tool guards too. Blocked ones count as a refusal."""
@@ -109,9 +103,7 @@ def ask_approval(
         if text.casefold() in _YES:
             return answer
         if not text.startswith("{"):
-            reason = "" if text.casefold() in ("n", DECLINE) else text.removeprefix(f"{DECLINE}: ")
-            declined = "The user declined this call, so it was not run." + f" They said: {reason}" * bool(reason)
-            return ToolResult(call.id, call.name, declined, is_error=True, note=DECLINED, key=f"(declined){reason}")
+            return _declined(call, text)
         try:
             json_text.decode_arguments(text)
         except ValueError as error:
@@ -121,3 +113,19 @@ def ask_approval(
     raise ChatOver(
         "no_human", f'{call.name} needs your approval, so it was not run. To approve ahead, add --answer "".'
     )
+
+
+def ask_about_risk(context: RunContext, name: str, call: ToolCall, risk: Risk) -> ToolResult | None:
+    """What the model is told instead, if the person doesn't approve. No answer given ahead or recorded counts."""
+    question = Question(name, f"{name} wants to call {call.name}", "Run tool", warning=risk.warning, call=call)
+    if (answer := context.run.screen.ask(question, context.log)) is None:
+        raise ChatOver("no_human", f"{call.name} was not run, since nobody is there to approve it. {risk.way_round}")
+    if (text := answer.text.strip()) == EXIT:
+        raise ChatOver("human_exit")
+    return None if text.casefold() in _YES else _declined(call, text)
+
+
+def _declined(call: ToolCall, answer: str) -> ToolResult:
+    reason = "" if answer.casefold() in ("n", DECLINE) else answer.removeprefix(f"{DECLINE}: ")
+    text = "The user declined this call, so it was not run." + f" They said: {reason}" * bool(reason)
+    return ToolResult(call.id, call.name, text, is_error=True, note=DECLINED, key=f"(declined){reason}")

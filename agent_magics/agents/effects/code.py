@@ -27,8 +27,9 @@ from agent_magics.runtime.oversight import Oversight
 from agent_magics.runtime.replaying import recorded_outcome
 from agent_magics.sandbox.blocks import CodeBlock, find_blocks
 from agent_magics.sandbox.executor import Rules
-from agent_magics.sandbox.selftest import Isolation, isolation
+from agent_magics.sandbox.selftest import Isolation
 from agent_magics.sandbox.warm_worker import warm_worker_of
+from agent_magics.tools.commands import isolation_of, rules_for, warning_about
 
 Approval: TypeAlias = Literal["person", "warned", "ahead", "recorded", "chance", "resumed", None]
 """Who let the turn go on. A person who was "warned" has read that nothing isolates the code."""
@@ -117,7 +118,7 @@ class Execution(Effect[CodeRun]):
             with contextlib.suppress(OSError):  # the block will meet the same error, and report it
                 self.context.run.wait(work)
             self.workspace.getting_ready = None
-        if (found := _isolation(self.context)).layer in (None, "off") and options.must_isolate:
+        if (found := isolation_of(self.context)).layer in (None, "off") and options.must_isolate:
             why = found.why_not or "sandbox=off"
             raise SandboxError(f"use_docker=True asks for isolation, and there is none ({why}). Set use_docker=False.")
         return found
@@ -128,7 +129,9 @@ class Execution(Effect[CodeRun]):
         prompt = (
             "This code was cut short, and may have done part of its work. Run it again?" if was_cut_short else prompt
         )
-        question = Question(self.name, prompt, "Run code", (), _danger(found), about=self.source, can_edit_code=True)
+        question = Question(
+            self.name, prompt, "Run code", (), warning_about(found), about=self.source, can_edit_code=True
+        )
         if (answer := self.context.run.screen.ask(question, self.context.log)) is None:
             return False
         if answer.text.strip() == EXIT:
@@ -173,30 +176,16 @@ class Execution(Effect[CodeRun]):
         return guards.guarded_run(self.context, self.agent, self.oversight, outcome)
 
 
-def _isolation(context: RunContext) -> Isolation:
-    wanted = context.run.settings.get("sandbox")
-    return Isolation("off") if wanted == "off" else isolation(wanted)
-
-
 def danger(context: RunContext) -> str:
     """What a person must read before approving code here, if nothing would isolate it."""
     if context.replay:
         return ""  # it may never run; if it must, the person is asked again
-    return _danger(_isolation(context))
-
-
-def _danger(found: Isolation) -> str:
-    if found.layer:
-        return ""
-    return (
-        f"Nothing isolates code here ({found.why_not}). This code would run as you: it could read your files "
-        "and keys, change or delete them, and use the network. Read it first."
-    )
+    return warning_about(isolation_of(context))
 
 
 def _rules(context: RunContext, options: CodeOptions) -> Rules:
-    network = options.network or context.run.settings.get("network") == "on"
-    return Rules(_isolation(context).layer or "off", network, options.timeout, options.stateful, options.get)
+    rules = rules_for(context, options.network, options.timeout)
+    return replace(rules, stateful=options.stateful, get=options.get, is_for_notebook=options.is_for_notebook)
 
 
 def get_ready(context: RunContext, workspace: Workspace) -> None:

@@ -29,7 +29,12 @@ from agent_magics.storage import cache
 from agent_magics.tools import digests
 from agent_magics.tools.portable import with_portable_tools
 
-_STATUS = {"reply": "is writing", "summary": "is summarising", "speaker": "is choosing the next speaker"}
+_STATUS = {
+    "reply": "is writing",
+    "summary": "is summarising",
+    "compacting": "is summarising older messages",
+    "speaker": "is choosing the next speaker",
+}
 
 
 def ask_model(
@@ -41,25 +46,7 @@ def ask_model(
     **fields: Any,
 ) -> Reply:
     """Calls the agent's model, under `oversight` or else under its own. `fields` are more of `ModelCall`'s."""
-    oversight, model = oversight or agent.oversight, agent.model_settings()
-    assert model
-    history, verdicts = guards.as_heard(context, agent, partner, request.history, oversight)
-    definition = model.chosen_options | digests.of_guards(oversight.all_guards) | fields.pop("definition", {})
-    call = ModelCall(
-        context=context,
-        **agent.effect_fields("model", partner),
-        history=history,
-        definition=definition,
-        agent=agent,
-        partner=partner,
-        request=request if history is request.history else replace(request, history=history),
-        oversight=oversight,
-        heard=verdicts,
-        **fields,
-    )
-    reply = perform(call)
-    guards.end_if_blocked(agent, reply.verdicts)
-    return reply
+    return ModelCall.of(context, agent, partner, request, oversight or agent.oversight, **fields).reply()
 
 
 def fallback_chain(context: RunContext, agent: BaseAgent) -> endpoints.FallbackChain:
@@ -88,6 +75,38 @@ class ModelCall(Effect[Reply]):
     """Whether the tools of lazy toolsets are added to the request. That waits until no replay answers."""
     _completion: Completion | None = None
     """The live answer, if there was one and no guard changed it."""
+
+    @classmethod
+    def of(
+        cls, context: RunContext, agent: BaseAgent, partner: Any, request: Request, oversight: Oversight, **fields: Any
+    ) -> ModelCall:
+        """The call with the history as the input guards leave it."""
+        model = agent.model_settings()
+        assert model
+        history, verdicts = guards.as_heard(context, agent, partner, request.history, oversight)
+        definition = model.chosen_options | digests.of_guards(oversight.all_guards) | fields.pop("definition", {})
+        return cls(
+            context=context,
+            **agent.effect_fields("model", partner),
+            history=history,
+            definition=definition,
+            agent=agent,
+            partner=partner,
+            request=request if history is request.history else replace(request, history=history),
+            oversight=oversight,
+            heard=verdicts,
+            **fields,
+        )
+
+    def reply(self) -> Reply:
+        reply = perform(self)
+        guards.end_if_blocked(self.agent, reply.verdicts)
+        return reply
+
+    @property
+    def live_request(self) -> Request:
+        """The request as a live call would send it. This opens the agent's lazy toolsets."""
+        return self._sent[0]
 
     def resumed(self) -> Reply | None:
         return next(filter(self.is_usable, iter(super().resumed, None)), None)
@@ -176,7 +195,8 @@ class ModelCall(Effect[Reply]):
         agent, request, history = self.agent, self.request, self.history
         if self.with_lazy_tools:
             lazy = [tool.schema for tool in agent.lazy_tools(self.context, self.tools) if tool.schema]
-            request = replace(request, tools=[*request.tools, *lazy])
+            system = [request.system, *(toolset.instructions(self.context) for toolset in agent.lazy_toolsets)]
+            request = replace(request, system="\n\n".join(filter(None, system)), tools=[*request.tools, *lazy])
         count, last = agent.state.dropped.get(self.partner, (0, ""))
         if 0 < count < len(history) - 1 and history[count].json == last:
             request = replace(request, dropped=count)

@@ -128,7 +128,8 @@ class ToolUse(Effect[ToolResult]):
         )
 
         def changed_files(result: ToolResult) -> str:
-            inputs = (one for toolset in toolsets if result.inputs for one in toolset.inputs(context).items())
+            owners = (toolset for toolset in toolsets if result.inputs and call.name in toolset.names)
+            inputs = (one for toolset in owners for one in toolset.inputs(context).items())
             changed = [name for name, fingerprint in inputs if fingerprint not in result.inputs]
             return f"the documents in {one_line(', '.join(changed))} differ" if changed else ""
 
@@ -148,6 +149,8 @@ class ToolUse(Effect[ToolResult]):
             self.runnable = {**self.runnable, **{tool.name: tool for tool in agent.lazy_tools(context, self.runnable)}}
             approval.check_names(context, agent, self.runnable)
         tool = self.runnable.get(call.name)
+        if tool and tool.risk and (risk := tool.risk(context, call)):
+            return approval.ask_about_risk(context, self.name, call, risk)
         if tool and tool.is_repeatable:
             return None
         if not context.completed.take("tool_start", self.name, self):

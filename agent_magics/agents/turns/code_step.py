@@ -23,8 +23,9 @@ def pending_code(
 ) -> tuple[list[CodeBlock], Message | None]:
     """The newest blocks that are this agent's to run, and the message that holds them."""
     options = agent.code
-    # A person who chats with one agent takes over its code options.
-    if not options or (partner and partner.code is options and agent.model_settings()):
+    # A person who chats with one agent, or asks it about the notebook, takes over its code options.
+    theirs = partner and partner.code
+    if not options or (theirs and (theirs is options or theirs.is_for_notebook) and agent.model_settings()):
         return [], None
     most = options.last_n_messages
     for looked_at, item in enumerate(reversed(history)):

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-import itertools
 import json
 import re
 from collections.abc import Callable, Collection, Sequence
@@ -13,12 +12,15 @@ from typing import TYPE_CHECKING, Any
 from agent_magics.agents import prompts
 from agent_magics.agents.agent import BaseAgent
 from agent_magics.agents.effects.approval import rules_for_calls
-from agent_magics.agents.effects.model import ask_model
+from agent_magics.agents.effects.model import ModelCall
+from agent_magics.agents.turns.compaction import compacted
 from agent_magics.agents.turns.figures import with_figures
 from agent_magics.agents.turns.handoffs import HandedOff, with_handoffs_in_words
 from agent_magics.agents.turns.stop_step import approve_own_tools
 from agent_magics.agents.turns.tool_step import tool_step, tools_of
 from agent_magics.agents.turns.turn import Turn
+from agent_magics.agents.turns.until import may_end
+from agent_magics.core import links
 from agent_magics.core.errors import ModelError
 from agent_magics.core.fences import fenced_lines
 from agent_magics.core.history import HistoryItem
@@ -50,30 +52,30 @@ def model_step(turn: Turn) -> Message | None:
         message = turn.as_edited(_speak(turn, with_tools=not is_out_of_rounds))
         turn.regenerate = False
         if is_out_of_rounds:
-            return replace(message, content=message.content or "", tool_calls=(), parts=())
-        if not (message.tool_calls and agent.own_tool_rounds):
+            message = replace(message, content=message.content or "", tool_calls=(), parts=())
+        if message.tool_calls and agent.own_tool_rounds:
+            turn.set_aside(message)
+        elif message.tool_calls or may_end(turn, message, is_last_try=is_out_of_rounds):
             return message
-        turn.set_aside(message)
 
 
 def _rounds_so_far(turn: Turn) -> int:
-    asides = itertools.takewhile(
-        lambda item: item.message.aside and not item.message.handoff, reversed(turn.remembered.items)
-    )
-    return sum(bool(item.message.tool_results) for item in asides)
+    return sum(bool(message.tool_results) for message in turn.own_work())
 
 
 def _speak(turn: Turn, with_tools: bool) -> Message:
     agent, rules, schema = turn.agent, turn.rules, schema_of(turn.agent)
     tools = tools_of(turn)
     request = _request(turn, tools if with_tools else [], schema)
-    ask = _asker(turn, request, tools, with_tools)
-    reply = ask(request)
+    call_for, compaction = _call_maker(turn, request, tools, with_tools), None
+    if agent.compactor:
+        request, compaction = compacted(turn, request, call_for)
+    reply = call_for(request).reply()
     metadata: dict[str, Any] = {}
     if any(verdict.action == "replaced" and not verdict.is_input for verdict in reply.verdicts):
         schema = None if schema and schema.problem_with(reply.content or "") else schema  # no model can mend that
     if schema and not reply.tool_calls:
-        reply = _corrected(agent.name, reply, schema, request, ask)
+        reply = _corrected(agent.name, reply, schema, request, call_for)
         metadata = {} if reply.tool_calls else schema.parse(reply.content or "")
     content = reply.content
     if content and rules.style != "pair" and not schema:
@@ -89,7 +91,16 @@ def _speak(turn: Turn, with_tools: bool) -> Message:
         origin=reply.usage.origin,
         reply=reply,
         verdicts=reply.verdicts,
+        compaction=compaction,
+        unread_links=_unread_links(turn, content or ""),
     )
+
+
+def _unread_links(turn: Turn, text: str) -> tuple[str, ...]:
+    if not (turn.context.log and "://" in text and any("read_page" in one.names for one in turn.agent.lazy_toolsets)):
+        return ()
+    read = {links.comparable(page) for result in turn.context.log.outermost.tool_results for page in result.pages}
+    return tuple(address for address in links.addresses_in(text) if links.comparable(address) not in read)
 
 
 def _request(turn: Turn, tools: Sequence[Tool], schema: ReplySchema | None) -> Request:
@@ -100,6 +111,8 @@ def _request(turn: Turn, tools: Sequence[Tool], schema: ReplySchema | None) -> R
     workspaces = [space for member in runners if (space := member.state.workspace)]
     offered = {tool.name: tool.schema for tool in tools if tool.schema}
     system = [agent.state.system_message]
+    if any(runner.code and runner.code.is_for_notebook for runner in runners):
+        system.append(prompts.ABOUT_NOTEBOOK)
     if rules.style != "pair":
         system.append(prompts.IN_COMPANY.format(name=agent.name))
     return Request(
@@ -116,14 +129,17 @@ def _request(turn: Turn, tools: Sequence[Tool], schema: ReplySchema | None) -> R
     )
 
 
-def _asker(turn: Turn, request: Request, tools: Sequence[Tool], with_tools: bool) -> Callable[..., Reply]:
-    """`ask_model`, with all that the call is known by. The agents that may run its tool calls add their guards."""
+def _call_maker(turn: Turn, request: Request, tools: Sequence[Tool], with_tools: bool) -> Callable[..., ModelCall]:
+    """`ModelCall.of`, with all that the call is known by. The agents that may run its tool calls add their guards."""
     context, agent, system = turn.context, turn.agent, turn.agent.state.system_message
     lazy = sorted({name for toolset in agent.lazy_toolsets for name in toolset.names if with_tools})
     runners = [] if agent.own_tool_rounds else [one.name for one in turn.rules.participants]
     schema = request.schema and digest(json.dumps(request.schema, sort_keys=True), 8)
+    options: dict[str, Any] = {"--assistant": prompts.ASSISTANT in system, "--schema": schema}
+    options["--compact"] = agent.compactor.tokens if agent.compactor else 0
+    options |= {flag: value for one in agent.lazy_toolsets for flag, value in one.definition(context).items()}
     return functools.partial(
-        ask_model,
+        ModelCall.of,
         context,
         agent,
         turn.partner,
@@ -133,7 +149,7 @@ def _asker(turn: Turn, request: Request, tools: Sequence[Tool], with_tools: bool
         tools=[*map(tool_name, request.tools), *lazy],
         inputs=turn.rules.fingerprints,
         regenerate=turn.regenerate,
-        definition={"--assistant": prompts.ASSISTANT in system, "--schema": schema, **digests.of_tools(tools)},
+        definition=options | digests.of_tools(tools),
         with_lazy_tools=bool(lazy),
     )
 
@@ -147,7 +163,9 @@ def schema_of(agent: BaseAgent) -> ReplySchema | None:
     return ReplySchema(model.response_format)
 
 
-def _corrected(name: str, reply: Reply, schema: ReplySchema, request: Request, ask: Callable[..., Reply]) -> Reply:
+def _corrected(
+    name: str, reply: Reply, schema: ReplySchema, request: Request, call_for: Callable[..., ModelCall]
+) -> Reply:
     if not (problems := schema.problem_with(reply.content or "")):
         return reply
     history = [
@@ -159,7 +177,7 @@ def _corrected(name: str, reply: Reply, schema: ReplySchema, request: Request, a
     def fits(new: Reply) -> bool:
         return bool(new.tool_calls) or not schema.problem_with(new.content or "")
 
-    reply = ask(replace(request, history=history, is_correction=True), is_usable=fits)
+    reply = call_for(replace(request, history=history, is_correction=True), is_usable=fits).reply()
     if not fits(reply):
         fix = "Raise --max-tokens." if reply.truncated else "Simplify the schema, or use a stronger model."
         problems = schema.problem_with(reply.content or "")

@@ -30,7 +30,7 @@ def take_turn(turn: Turn) -> Message:
     outer.run.poll_screen()
     activate_agent(turn)
     try:
-        with outer.traced("turn", turn.agent.name, data) as turn.context:
+        with outer.traced("turn", turn.agent.name, data, turns=(*outer.turns, turn)) as turn.context:
             data["message"] = message = as_said(turn, run_steps(turn))
     finally:
         turn.context = outer

@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 import functools
+import itertools
 import operator
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 from agent_magics.agents.agent import BaseAgent, BuiltInStep, ReplyStep
 from agent_magics.agents.effects.code import Approval
-from agent_magics.agents.teams import Team, handed_on_by, team_of
+from agent_magics.agents.teams import Team, handed_on_by, team_of, with_delegates
 from agent_magics.core.chat_log import HistoryEdit
 from agent_magics.core.history import History, HistoryItem
 from agent_magics.core.messages import Message
@@ -91,8 +92,26 @@ class Turn:
     @property
     def oversight(self) -> Oversight:
         """The agent's own rules, those of each agent whose place it takes, and those of the chats around this one."""
+        return functools.reduce(operator.or_, [one.oversight for one in self.answerable]) | self._delegated
+
+    @property
+    def answerable(self) -> list[BaseAgent]:
+        """The agent, and each one whose place it takes."""
         givers = handed_on_by(self.slot, self.remembered.items, self.rules.team) if self.rules.team else ()
-        return functools.reduce(operator.or_, [one.oversight for one in givers], self.agent.oversight) | self._delegated
+        return [self.agent, *givers]
+
+    def typed_texts(self) -> list[str]:
+        """The opening of a nested chat isn't among them, since a model may have written it."""
+        heard = (item.message for item in self.remembered.items if item.role != "assistant")
+        sources = ("human",) if self.context.log and self.context.log.parent else ("human", "opening", "given")
+        return [self.agent.state.system_message, *(one.own_text for one in heard if one.source in sources)]
+
+    def private_data(self) -> str:
+        agents = with_delegates(self.context, self.rules.participants)
+        kinds = [toolset.private_data for agent in agents for toolset in agent.lazy_toolsets]
+        kinds += ["shared data" for agent in agents if agent.code and agent.code.has_users_data]
+        kinds += ["documents" for item in self.remembered.items if any(one.is_attached for one in item.message.carried)]
+        return next(filter(None, kinds), "")
 
     def filter_history(self) -> None:
         """`history` is left alone if the agent has no filter, since a step may have added to it."""
@@ -109,6 +128,11 @@ class Turn:
         """Whether the agent broke off in the middle of its own work with tools."""
         items = self.remembered.items
         return bool(items and items[-1].message.aside and not (items[-1].message.handoff and self.rules.team))
+
+    def own_work(self) -> Iterator[Message]:
+        """The agent's asides in this turn so far, with the latest first."""
+        messages = (item.message for item in reversed(self.remembered.items))
+        return itertools.takewhile(lambda message: message.aside and not message.handoff, messages)
 
     def as_edited(self, message: Message) -> Message:
         """The message as the user edited it, if this replays a fork that changed it."""

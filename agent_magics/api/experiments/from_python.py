@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import inspect
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -11,10 +11,11 @@ from agent_magics.agents.agent import BaseAgent
 from agent_magics.api import equipment
 from agent_magics.api.calls import CallOptions
 from agent_magics.api.described_chats import queued
+from agent_magics.api.expecting import expectations
 from agent_magics.api.experiments.plan import Factor, Plan, option_factor, variable_factor
 from agent_magics.api.experiments.running import run_plan
-from agent_magics.api.items import cell_text, items_of
-from agent_magics.api.results import ChatResults
+from agent_magics.api.items import cell_text
+from agent_magics.api.results import ChatResults, items_in
 from agent_magics.chats.chat import Chat
 from agent_magics.core import value_text
 from agent_magics.core.errors import UsageError
@@ -32,6 +33,7 @@ def run_experiment(
     repeat: int | None = None,
     vary: Mapping[str | tuple[BaseAgent, str], Any] | None = None,
     check: Any = None,
+    expect: str | Sequence[str] | Mapping[str, str] | None = None,
     jobs: int | None = None,
     **options: Any,
 ) -> ChatResults:
@@ -42,12 +44,14 @@ def run_experiment(
         recipient: The other agent, or a `GroupChatManager`.
         message: The opening. A function makes it from the keyword arguments `item` and the varied names. By default
             it is the item.
-        each: A list, or a table of pandas, polars or pyarrow.
+        each: A list, or a table of pandas, polars or pyarrow. Earlier results stand for their items.
         limit: How many of its first items are used.
         repeat: How often each chat runs.
         vary: Lists of values, or dicts of them by their labels. A key is a name for the `message` function, or a pair
-            of an agent and "model", "temperature", "max_tokens", "reasoning" or "system_message".
+            of an agent and "model", "temperature", "max_tokens", "reasoning", "system_message", "tools", "guard",
+            "guard_input" or "guard_tool". For the last four, a value is a function, a list of them or None.
         check: A function of the chat and the item, or an agent that judges, or a list or dict of those.
+        expect: The column that the reply must match, or "FIELD=COLUMN", or a list of those, or a dict by fields.
         jobs: How many chats run at a time. By default 8.
         **options: Any other arguments of `initiate_chat`, such as `max_turns`.
 
@@ -84,7 +88,8 @@ def run_experiment(
         chat = queued({"sender": sender, "recipient": recipient, **options, "message": opening}).chat(context, None)
         return replace(chat, silent=True), []
 
-    plan = Plan(None if each is None else items_of(each, limit), list(factors.values()), repeat, checks)
+    items = None if each is None else items_in(each, limit)
+    plan = Plan(items, list(factors.values()), repeat, checks, expectations(expect, items))
     return run_plan(plan, chat_for, jobs, CallOptions(fresh=bool(options.get("fresh"))))
 
 

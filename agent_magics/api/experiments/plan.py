@@ -7,10 +7,11 @@ import itertools
 import math
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from agent_magics.agents.agent import BaseAgent
+from agent_magics.api.experiments import variations
 from agent_magics.api.items import Items, as_json, stand_in
 from agent_magics.api.session import the_session
 from agent_magics.core import limits, tables
@@ -49,8 +50,11 @@ def _label(value: Any) -> Any:
 
 
 def option_factor(column: str, agent: BaseAgent, option: str, values: Any) -> Factor:
-    if (option := option.replace("-", "_")) not in VARIED_OPTIONS:
-        known = [name.replace("_", "-") for name in VARIED_OPTIONS]
+    if (option := option.replace("-", "_")) in variations.OPTIONS:
+        versions = [(_label(label), one) for label, one in variations.choices(column, agent, option, values)]
+        return Factor(column, _distinct(column, versions), agent, option)
+    if option not in VARIED_OPTIONS:
+        known = [name.replace("_", "-") for name in (*VARIED_OPTIONS, *variations.OPTIONS)]
         hint = suggestion(option, known) or " To vary a text, put {{NAME}} in it, and add --vary NAME."
         raise UsageError(f"--vary can change an agent's {', '.join(known)}, and not its {option!r:.40}.{hint}")
     if not agent.model_settings():
@@ -106,6 +110,7 @@ class Plan:
     repeats: int | None = None
     checks: Mapping[str, Any] = field(default_factory=dict)
     """Functions and agents, by their columns' names."""
+    expected: tuple[tuple[str, str], ...] = ()
 
     def check_against(self, participants: Sequence[BaseAgent]) -> None:
         if len({(one.agent, one.option or one.column) for one in self.factors}) < len(self.factors):
@@ -128,14 +133,19 @@ class Plan:
 
     def _variant(self, labels: Sequence[Any]) -> Trial:
         models: dict[str, dict[str, Any]] = {}
-        values = {}
+        values, varied = {}, []
         for factor, label in zip(self.factors, labels, strict=True):
-            if factor.agent:
+            if factor.option in variations.OPTIONS:
+                varied.append((factor.agent, factor.choices[label]))
+            elif factor.agent:
                 models.setdefault(factor.agent.name, {})[factor.option] = factor.choices[label]
             else:
                 values[factor.column] = factor.choices[label]
         return Trial(
-            {one.column: label for one, label in zip(self.factors, labels, strict=True)}, models, values=values
+            {one.column: label for one, label in zip(self.factors, labels, strict=True)},
+            models,
+            values=values,
+            variations=varied,
         )
 
     def _rows_of(self, place: int, variants: Sequence[Trial], repeats: Sequence[Mapping[str, int]]) -> list[ChatLog]:
@@ -144,9 +154,8 @@ class Plan:
         rows = []
         for variant, repeat in itertools.product(variants, repeats):
             labels = {**variant.labels, **repeat}
-            trial = Trial(
-                labels, variant.models, self.items.table if self.items else None, place, {**variant.values, **own}
-            )
+            table = self.items.table if self.items else None
+            trial = replace(variant, labels=labels, table=table, row=place, values={**variant.values, **own})
             label = ", ".join([*names, *(f"{name} {one_line(value, 40)}" for name, value in labels.items())])
             rows.append(ChatLog("not started", silent=True, has_ended=True, item=item, trial=trial, label=clean(label)))
         return rows

@@ -9,9 +9,12 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from agent_magics.agents.agent import BaseAgent
+from agent_magics.agents.turns.model_step import schema_of
 from agent_magics.api.calls import CallOptions, collecting, opened
 from agent_magics.api.chats import check_has_past
-from agent_magics.api.checks import as_check
+from agent_magics.api.checks import as_check, expecting_checks
+from agent_magics.api.expecting import CORRECT, field_for
+from agent_magics.api.experiments import variations
 from agent_magics.api.experiments.plan import Plan
 from agent_magics.api.results import ChatResult, ChatResults
 from agent_magics.chats.batch import Batch, ChatForRow
@@ -20,6 +23,7 @@ from agent_magics.chats.group_order import turn_order_for
 from agent_magics.chats.preparation import check_ready
 from agent_magics.core.chat_log import ChatLog
 from agent_magics.core.errors import UsageError
+from agent_magics.core.trials import VARIED_OPTIONS
 from agent_magics.models import endpoints
 from agent_magics.runtime.context import RunContext
 from agent_magics.sandbox import row_folders
@@ -30,10 +34,14 @@ _LARGE = 100
 
 def run_plan(plan: Plan, chat_for: ChatForRow, jobs: int | None, options: CallOptions) -> ChatResults:
     checks, rows = {name: as_check(name, given, ChatResult) for name, given in plan.checks.items()}, plan.rows()
+    if plan.expected and CORRECT in checks:
+        raise UsageError(f"--expect adds a check named {CORRECT}, and --check has one too. Rename yours.")
+    checks = expecting_checks(plan.expected) | checks
 
     def checked_chat(context: RunContext) -> tuple[Chat, list[str]]:
         chat, answers = chat_for(context)
-        return replace(chat, checks=checks), list(answers)
+        variations.apply(context.branch.trial.variations, chat.sender, chat.recipient)
+        return replace(chat, checks=checks, expected=plan.expected), list(answers)
 
     first = None
     for row in rows[:1]:  # a misspelt column fails the cell, not every row
@@ -64,6 +72,10 @@ def _check_agents(plan: Plan, chat: Chat, count: int) -> None:
     check_ready([*participants, *(judge for judge in plan.checks.values() if isinstance(judge, BaseAgent))])
     for folder in {agent.code.work_dir for agent in participants if agent.code and agent.code.work_dir}:
         row_folders.check_room(folder, count)
+    if plan.expected and len(participants) == 2:  # otherwise only the chat can tell who has the last word
+        schema = schema_of(chat.recipient)
+        for field, column in plan.expected:
+            field_for(field, column, list(schema.json_schema.get("properties", ())) if schema else [])
     may_call_others = any(agent.may_start_chats for agent in participants)
     for factor in plan.factors:
         if factor.agent and factor.agent not in participants and not may_call_others:
@@ -72,7 +84,8 @@ def _check_agents(plan: Plan, chat: Chat, count: int) -> None:
 
 def _check_varied_options(context: RunContext, plan: Plan, rows: Sequence[ChatLog]) -> None:
     """Refuses a varied option that can't be sent. What only the server can tell fails the first chat instead."""
-    for agent in dict.fromkeys(factor.agent for factor in plan.factors if factor.agent):
+    for agent in dict.fromkeys(factor.agent for factor in plan.factors if factor.option in VARIED_OPTIONS):
+        assert agent
         model = agent.model_settings()
         assert model
         for varied in {repr(own := row.trial.models[agent.name]): own for row in rows}.values():

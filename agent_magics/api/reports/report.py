@@ -3,20 +3,30 @@
 from __future__ import annotations
 
 import functools
+import io
+import json
 import math
+import os
 import statistics
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from agent_magics.api.reports import intervals, tables
+from agent_magics.api.items import cell_text
+from agent_magics.api.reports import grouping, intervals, tables
 from agent_magics.api.reports.intervals import Estimate
+from agent_magics.api.reports.labels import OTHER, Labelling, labellings
+from agent_magics.api.reports.sent_columns import with_sent_columns
 from agent_magics.core import outcomes
 from agent_magics.core.chat_log import ChatLog
-from agent_magics.core.errors import UsageError, one_line, suggestion
+from agent_magics.core.errors import UsageError, one_line
+from agent_magics.core.files import write_atomically
 from agent_magics.core.messages import total_cost
 from agent_magics.core.trials import REPEAT
 from agent_magics.display import frontend
-from agent_magics.display.reports import report_card
+from agent_magics.display.exports import page
+from agent_magics.display.report_figures import report_figure
+from agent_magics.display.reports import MOST_FAILURES, Failure, Matrices, ReportView, report_card
 
 if TYPE_CHECKING:
     import pandas
@@ -31,6 +41,7 @@ class Report:
     Attributes:
         table: A DataFrame with a row for each group.
         failures: The chats that failed, or didn't pass a check.
+        confusion: Under `--expect` of labels, a DataFrame of how often each was answered with each. Otherwise None.
     """
 
     def __init__(self, logs: Sequence[ChatLog], failures: Any, by: Any, baseline: Any) -> None:
@@ -39,14 +50,16 @@ class Report:
         self.failures, self._logs, self._scoring = failures, logs, outcomes.Scoring(logs)
         self._checks = self._scoring.checks
         frame = tables.chat_frame(logs)
-        self._by = _by_columns(frame, by)
-        groups = _groups(frame.table, self._by, logs)
+        self._by, self._items, self._labellings = grouping.by_columns(frame, by), grouping.items(logs), labellings(logs)
+        groups = grouping.groups(frame.table, self._by, logs)
         base = None if baseline is None else _baseline(baseline, self._by, list(groups))
         rows = [self._row(key, members, None if base is None else groups[base]) for key, members in groups.items()]
         self.table: pandas.DataFrame = tables.frame(rows)
         names = {self._free(name): is_pass for name, is_pass in self._checks.items()}
-        failed = [result.log for result in failures]
-        self._card = report_card(rows, self._by, names, self._figure_name, failed, base is not None, logs)
+        self.confusion = self._confusion(matrices := self._matrices(groups))
+        f1 = [*map(self._f1_column, self._labellings)]
+        self._view = ReportView(rows, self._by, names, self._figure_name, base is not None, logs, f1, matrices)
+        self._card = report_card(self._view, _shown_failures(logs, [result.log for result in failures]), len(failures))
         frontend.show(self._card)
         self._shown_in = frontend.current_cell()
 
@@ -64,6 +77,8 @@ class Report:
             "seconds": statistics.fmean(ran) if ran else math.nan,
             "full_cost": total_cost([usage for log in logs for usage in outcomes.own_usages(log)]),
         }
+        if any(log.stop_reason == "unmet" for log in self._logs):
+            figures["unmet"] = statuses["unmet"]
         row = dict(zip(self._by, key, strict=True))
         row |= {self._figure_name(name): value for name, value in figures.items()}
         for name, is_pass in self._checks.items():
@@ -73,7 +88,7 @@ class Report:
             if base is not None:
                 difference = Estimate(0.0) if logs is base else _difference(scores, self._scores(base, name), is_pass)
                 row |= dict(zip((f"{column}_diff{end}" for end in ("", "_low", "_high")), difference, strict=True))
-        return row
+        return row | {self._f1_column(labelling): labelling.f1(logs) for labelling in self._labellings}
 
     def _figure_name(self, name: str) -> str:
         return f"chat_{name}" if name in (*self._by, *self._checks) else name
@@ -87,14 +102,51 @@ class Report:
                 scores.setdefault(unit, []).append(float(value))
         return scores
 
+    def _f1_column(self, labelling: Labelling) -> str:
+        return self._figure_name(f"f1_{labelling.column}" if self._labellings[1:] else "f1")
+
+    def _matrices(self, groups: Mapping[tuple[Any, ...], Sequence[ChatLog]]) -> Matrices:
+        """The counts by the column, the group and the expected label."""
+        found: Matrices = {}
+        for labelling in self._labellings:
+            has_other = any(answer == OTHER for _, answer in labelling.counts(self._logs))
+            for key, logs in groups.items():
+                found[labelling.column, key] = labelling.matrix(logs, with_other=has_other)
+        return found
+
+    def _confusion(self, matrices: Matrices) -> pandas.DataFrame | None:
+        if not matrices:
+            return None
+        names = [*["column"] * bool(self._labellings[1:]), *self._by, "expected"]
+        rows = {
+            (column, *key, expected)[-len(names) :]: counts
+            for (column, key), matrix in matrices.items()
+            for expected, counts in matrix.items()
+        }
+        index = tables.frame([{str(place): one for place, one in enumerate(key)} for key in rows])
+        index = index.set_index(list(index.columns)).index
+        return tables.frame([*rows.values()]).set_axis(index.set_names(names)).rename_axis(columns="answered")
+
     @functools.cached_property
-    def _items(self) -> dict[str, Hashable]:
-        """An item is known by its content and, among equal ones, its turn. So two batches of one table pair up."""
-        turns: dict[tuple[Any, str], list[int]] = {}
-        for log in sorted(self._logs, key=lambda log: log.trial.row):
-            if log.trial.row not in (rows := turns.setdefault((log.trial.table, log.item), [])):
-                rows.append(log.trial.row)
-        return {log.id: (log.item, turns[log.trial.table, log.item].index(log.trial.row)) for log in self._logs}
+    def figure(self) -> Any:
+        """The plot, as a matplotlib figure."""
+        return report_figure(self._view, with_tables=False)
+
+    def save(self, path: str | os.PathLike[str]) -> Path:
+        """Writes the report to a file, and gives its path.
+
+        Args:
+            path: Ends in `.html`, or in `.png` or `.pdf`, which hold the tables and the plot but no chats.
+        """
+        target = Path(path).expanduser()
+        if (suffix := target.suffix.lower()) == ".html":
+            write_atomically(target, page.around("Report", self._card.html))
+        elif suffix in (".png", ".pdf"):
+            report_figure(self._view, with_tables=True).savefig(data := io.BytesIO(), format=suffix[1:], dpi=150)
+            write_atomically(target, data.getvalue())
+        else:
+            raise UsageError(f"A report can't be saved as {target.name!r:.60}. End the name in .html, .png or .pdf.")
+        return target
 
     def _ipython_display_(self) -> None:
         if frontend.current_cell() is not self._shown_in:  # the cell that made it has shown it already
@@ -104,34 +156,18 @@ class Report:
         return f"<Report on {len(self._logs):,} chats: see its table and its failures>"
 
 
-def _by_columns(frame: tables.ChatFrame, by: Any) -> list[Any]:
-    if by is None:
-        return [column for name, column in frame.varied.items() if name != REPEAT]
-    known, columns = list(frame.table.columns), []
-    is_several = isinstance(by, Iterable) and not isinstance(by, str)
-    names = list(by) if is_several else [by] if by in known else [one.strip() for one in str(by).split(",")]
-    for name in names:
-        spelt = str(name).replace("-", "_")
-        like = [one for one in frame.varied.values() if f".{one}".replace("-", "_").endswith(f".{spelt}")]
-        if name not in known and len(like) != 1:
-            hint = (
-                suggestion(str(name), map(str, known)) or f" The columns are: {one_line(', '.join(map(str, known)))}."
-            )
-            raise UsageError(f"There is no column {name!r:.60} to report by.{hint}")
-        is_figure = name in frame.figures.values()  # "model" means the varied one, where one was varied
-        columns.append(like[0] if len(like) == 1 and (is_figure or name not in known) else name)
-    return list(dict.fromkeys(columns))
-
-
-def _groups(
-    table: pandas.DataFrame, by: Sequence[Any], logs: Sequence[ChatLog]
-) -> dict[tuple[Any, ...], list[ChatLog]]:
-    """The chats by group, in order of appearance. Chats with no value there form a group too."""
-    cells = table[list(by)].astype(object)
-    groups: dict[tuple[Any, ...], list[ChatLog]] = {}
-    for row, log in zip(cells.where(cells.notna(), None).values.tolist(), logs, strict=True):
-        groups.setdefault(tuple(one if isinstance(one, Hashable) else str(one) for one in row), []).append(log)
-    return groups
+def _shown_failures(logs: Sequence[ChatLog], failed: Sequence[ChatLog]) -> list[Failure]:
+    """A notebook gets passed on, so a card shows only those columns of its item that were sent or expected."""
+    sent = {log.id: log.item for log in with_sent_columns(logs)} if failed else {}
+    found = []
+    for log in failed[:MOST_FAILURES]:
+        item, columns = (
+            json.loads(log.item or "{}"),
+            [column for _, column in (log.setup.expected if log.setup else ())],
+        )
+        shown = {name: cell_text(item.get(name)) for name in json.loads(sent.get(log.id) or "{}")}
+        found.append(Failure(log, shown, {name: cell_text(item[name]) for name in columns if name in item}))
+    return found
 
 
 def _baseline(given: Any, by: Sequence[Any], keys: Sequence[tuple[Any, ...]]) -> tuple[Any, ...]:

@@ -100,14 +100,15 @@ def _figure_rows(logs: Sequence[ChatLog]) -> list[Row]:
     rows = []
     for log, notes, own in zip(logs, outcomes.notes(logs), checks, strict=True):
         row = figures(log) | {"seconds": log.seconds, "full_cost": total_cost(outcomes.own_usages(log))}
-        row |= {"model": ", ".join(outcomes.models(log)) or None, "note": "; ".join(notes) or None}
+        tools = [call.name for message in log.messages for call in message.tool_calls]
+        row |= {"model": ", ".join(outcomes.models(log)) or None, "tools": tools, "note": "; ".join(notes) or None}
         if has_judge:
             row |= {"judge_cost": total_cost(paid(own.usages if own else [])), "judge_seconds": own and own.seconds}
         rows.append(row)
     return rows
 
 
-def _item_frame(logs: Sequence[ChatLog]) -> pandas.DataFrame:
+def item_frame(logs: Sequence[ChatLog]) -> pandas.DataFrame:
     """The items' columns, with the types and labels of the tables that they came from."""
     pandas, parts = _pandas(), []
     for table, same in groupby(logs, lambda log: log.trial.table):
@@ -128,6 +129,14 @@ def _item_frame(logs: Sequence[ChatLog]) -> pandas.DataFrame:
     return frame([dict(zip(part.columns, row, strict=True)) for part in parts for row in part.astype(object).values])
 
 
+def beside_items(logs: Sequence[ChatLog], rows: Sequence[Row], all_logs: Sequence[ChatLog]) -> pandas.DataFrame:
+    """Each chat's item, and then its row. With no chats, it has the columns of the items of `all_logs`."""
+    table = item_frame(logs) if logs else item_frame(all_logs).iloc[:0].copy()
+    for name, column in _columns(rows).items():
+        table[_free(name, table.columns, "chat")] = column.set_axis(table.index).array
+    return table
+
+
 class ChatFrame(NamedTuple):
     table: pandas.DataFrame
     varied: dict[str, str]
@@ -138,7 +147,7 @@ class ChatFrame(NamedTuple):
 
 def chat_frame(logs: Sequence[ChatLog]) -> ChatFrame:
     """The item's columns, then the varied values, the fields of the last structured reply, the scores and figures."""
-    table, scoring = _item_frame(logs), outcomes.Scoring(logs)
+    table, scoring = item_frame(logs), outcomes.Scoring(logs)
     groups = {
         "varied": _columns([log.trial.labels for log in logs]),
         "fields": _columns([_last_fields(log) for log in logs]),

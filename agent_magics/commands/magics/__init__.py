@@ -25,11 +25,13 @@ _CELL_MAGIC = re.compile(rf"\s*%%({_CELL_MAGIC_NAMES})(\s.*)?", re.S)
 _STUB = re.compile(r"\A\s*raise NotImplementedError\(\)\s*\Z|^# YOUR CODE HERE\s+raise NotImplementedError\(\)", re.M)
 _SOLUTION_MARK = re.compile(r"^### (BEGIN|END) SOLUTION[ \t]*(\r?\n|\Z)", re.M)
 _WITH_BODY = re.compile(rf"\s*(%%?)({_CELL_MAGIC_NAMES})(?!\S)")
+_QUESTION = re.compile(r"([ \t]*)%ask[ \t]+([^\s?].*?)\s*")
+_LONG_QUOTE = re.compile("'{3}|\"{3}")
 _VALUES = {
     "--human": ["never", "always", "terminate"],
     "--summary": ["last", "reflect", "none"],
     "--speaker": ["round-robin", "auto", "random", "manual"],
-    "--model": ["local", "local:medium", "local:small", "local:tiny", "colab"],
+    "--model": ["local", "local:large", "local:medium", "local:small", "local:tiny", "colab"],
     "--reasoning": list(LEVELS),
 }
 
@@ -39,8 +41,9 @@ def register(shell: Any) -> None:
         shell.register_magic_function(_function(magic), "line_cell" if magic.body else "line", magic.name)
         for prefix in ("%", "%%"):
             shell.set_hook("complete_command", complete, str_key=prefix + magic.name)
-    if keep_body_as_typed not in shell.input_transformers_cleanup:
-        shell.input_transformers_cleanup.insert(0, keep_body_as_typed)
+    for transformer in (keep_question_as_typed, keep_body_as_typed):
+        if transformer not in shell.input_transformers_cleanup:
+            shell.input_transformers_cleanup.insert(0, transformer)
     shell.events.register("post_run_cell", explain_misplaced)
     frontend.current_cell()
 
@@ -81,6 +84,20 @@ def keep_body_as_typed(lines: list[str]) -> list[str]:
         return lines
     body = "".join(lines[first + 1 :]) or "\n"
     return [f"get_ipython().run_cell_magic({found[1]!r}, {(found[2] or '').strip()!r}, {body!r})\n"]
+
+
+def keep_question_as_typed(lines: list[str]) -> list[str]:
+    """IPython would take a line that ends in "?" for a request for help, and read on after an open bracket."""
+    if next((line for line in lines if line.strip()), "").lstrip().startswith("%%"):
+        return lines
+    kept: list[str] = []
+    for line in lines:
+        found = _QUESTION.fullmatch(line)
+        is_in_text = found and len(_LONG_QUOTE.findall("".join(kept))) % 2
+        kept.append(
+            f"{found[1]}get_ipython().run_line_magic('ask', {found[2]!r})\n" if found and not is_in_text else line
+        )
+    return kept
 
 
 def explain_misplaced(result: Any) -> None:

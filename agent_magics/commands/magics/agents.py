@@ -180,7 +180,7 @@ def _model_name(model: config.ModelSettings | None) -> str:
 
 def _traits(agent: BaseAgent) -> list[str]:
     model = agent.model_settings() or config.ModelSettings()
-    tools = [*(model.tool_names or getattr(agent, "function_map", [])), *agent.agent_tools]
+    tools = [*(model.tool_names or getattr(agent, "function_map", [])), *getattr(agent, "agent_tools", [])]
     lists = {
         "tools:": tools,
         "hands off to": [name.removeprefix("transfer_to_") for name in agent.handoffs],
@@ -195,6 +195,8 @@ def _traits(agent: BaseAgent) -> list[str]:
         model.reasoning and f"reasoning {model.reasoning}",
         agent.code and "runs code",
         agent.sees_figures and "sees its figures",
+        agent.keeps_plan and "keeps a plan",
+        agent.compactor and f"compacts at {agent.compactor.tokens:,} tokens",
         *(service.about for service in agent.lazy_toolsets),
         *(f"{label} {', '.join(names)}" for label, names in lists.items() if names),
         isinstance(model.response_format, type) and f"replies as {model.response_format.__name__}",

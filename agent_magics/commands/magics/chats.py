@@ -14,11 +14,13 @@ from agent_magics.agents.teams import team_of
 from agent_magics.api import chats
 from agent_magics.api.calls import CallOptions, notebook_agents
 from agent_magics.api.described_chats import with_carryover, with_message_function
+from agent_magics.api.equipment import listed
+from agent_magics.api.expecting import expectations
+from agent_magics.api.experiments import variations
 from agent_magics.api.experiments.plan import Factor, Plan, option_factor, variable_factor
 from agent_magics.api.experiments.running import run_plan
-from agent_magics.api.items import items_of
 from agent_magics.api.picture_tags import PictureTags
-from agent_magics.api.results import ChatResult, ChatResults
+from agent_magics.api.results import ChatResult, ChatResults, items_in
 from agent_magics.api.resume import CellCall
 from agent_magics.api.session import notify, the_session
 from agent_magics.api.stored_chats import chat_to_continue, load
@@ -43,7 +45,7 @@ from agent_magics.sandbox.links import clear_up_after_killed_kernels
 from agent_magics.tools.search import attachments
 
 DEFAULT_TURNS = 10
-_BATCH_FLAGS = ("--each", "--repeat", "--vary", "--check")
+_BATCH_FLAGS = ("--each", "--repeat", "--vary", "--check", "--expect")
 _SECTION_LINE = re.compile(r"---[ \t]+(?![-|:])(\S.*)")
 
 
@@ -149,16 +151,13 @@ def _differs_by_row(magic: Magic, line: str) -> Callable[[str], bool]:
 def _run_batch(
     magic: Magic, line: str, body: str, options: SimpleNamespace, who: Participants, earlier: Any, call: CallOptions
 ) -> ChatResults:
-    """Runs a cell that has `--each`, `--repeat`, `--vary` or `--check`."""
+    """Runs a cell that has `--each`, `--repeat`, `--vary`, `--check` or `--expect`."""
     flags, is_line_per_row = {option.flag for option, _ in magic.read(line)[1]}, _differs_by_row(magic, line)(line)
     if not (body.strip() or "--attach" in flags or ((earlier or getattr(options, "continue")) and not options.each)):
         raise UsageError(f"A batch needs an opening message in the body{', with {{item}} in it' * bool(options.each)}.")
-    plan = Plan(
-        items_of(values.variable(options.each, "--each"), options.limit) if options.each else None,
-        [_factor(text) for text in options.vary],
-        options.repeat,
-        _checks(options.check),
-    )
+    items = items_in(values.variable(options.each, "--each"), options.limit) if options.each else None
+    factors = [_factor(text) for text in options.vary]
+    plan = Plan(items, factors, options.repeat, _checks(options.check), expectations(options.expect, items))
     _check_used(plan, "" if options.raw else f"{line}\n{body}", who)
     needs_person = (who.has_person or who.asks_approval) and "--answer" not in flags  # who must see what they answer
     is_shown = needs_person or not (plan.items or plan.factors or plan.repeats)
@@ -192,17 +191,26 @@ def _checks(given: Sequence[str]) -> dict[str, Any]:
 
 
 def _factor(text: str) -> Factor:
-    column, has_values, listed = (part.strip() for part in text.partition("="))
+    column, has_values, given = (part.strip() for part in text.partition("="))
     agent, _, option = column.rpartition(".")
     if has_values and agent:
-        choices = [one.strip(" '\"") for one in listed.strip("[()]").split(",")]  # also a list from {{name}}
-        return option_factor(column, find_agent(agent), option, [*filter(None, choices)])
+        choices = [one.strip(" '\"") for one in given.strip("[()]").split(",")]  # also a list from {{name}}
+        named: Any = [*filter(None, choices)]
+        if option.replace("-", "_") in variations.OPTIONS:
+            named = {choice: _functions(choice, column) for choice in named}
+        return option_factor(column, find_agent(agent), option, named)
     if has_values or not column.isidentifier():
         raise UsageError(
             f"--vary can't be {text!r:.60}. Name an agent's option with its values, as in bot.temperature=0,1, "
             "or a variable that holds a list."
         )
     return variable_factor(column, values.variable(column, "--vary"))
+
+
+def _functions(choice: str, column: str) -> list[Any]:
+    """One version of an agent's tools or guards: "none", or names with + between them."""
+    names = [] if choice.lower() == variations.NONE else choice.split("+")
+    return [one for name in names for one in listed(values.variable(name.strip(), f"--vary {column}", "function"))]
 
 
 def initiate_chats(line: str, cell: str | None) -> None:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import keyword
 import math
+import re
 from collections.abc import Callable
 
 from agent_magics.commands.magics.parser import Magic, Option
@@ -77,7 +78,10 @@ _AGENT = [
     Option("--code", "", "Run the code blocks that it receives. The options down to --get imply this"),
     Option("--work-dir", "DIR", "Keep files in DIR instead of a temporary folder", _filled),
     Option(
-        "--timeout", "S", "Seconds for each block; default: 60", _number(float, 0.001, "a number of seconds above 0")
+        "--timeout",
+        "S",
+        "Seconds for each block or command; default: 60",
+        _number(float, 0.001, "a number of seconds above 0"),
     ),
     Option("--network", "", "Let code use the network"),
     Option("--stateful", "", "Keep variables between blocks"),
@@ -96,7 +100,23 @@ _AGENT = [
         are_paths=True,
     ),
     Option("--memory", "FILE", "Keep notes in FILE, which outlive the kernel", _filled),
-    Option("--tool-rounds", "N", "Most rounds of its own tool calls in one turn; default: 10", _COUNT),
+    Option(
+        "--web",
+        "SITE,SITE",
+        "It can search the web and read pages; with SITEs, it opens only those hosts",
+        is_value=re.compile(r"(?![-–—])(localhost|.*[.:,{])").match,
+    ),
+    Option("--plan", "", "It keeps a plan, which is shown as a checklist"),
+    Option("--repo", "DIR", "It reads, edits and runs a copy of DIR; only Apply changes DIR itself", _filled),
+    Option("--until", "COMMAND", "Its turn can't end until COMMAND passes in that copy", _filled),
+    Option("--skills", "DIR", "Agent Skills that it may read: folders with a SKILL.md", _filled),
+    Option("--compact", "TOKENS", "Before a model call over this size, summarise older messages", _COUNT),
+    Option(
+        "--tool-rounds",
+        "N",
+        "Most rounds of its own tool calls in one turn; default: 10, or 30 with --web, --plan or --repo",
+        _COUNT,
+    ),
     Option("--confirm", "F,G|all", "You approve each call of these tools, and may edit its arguments"),
     Option("--recorded", "F,G|all", "A replay doesn't run these tools, and takes their results from the recording"),
     Option("--guard", "F", "F(text) checks what it is about to say; repeatable", _filled, True),
@@ -115,16 +135,17 @@ _TURNS = Option(
 _SPEAKER = Option(
     "--speaker", "METHOD", "In a group: round-robin (default), auto, random, manual or a function", _filled
 )
+_ATTACH = Option(
+    "--attach",
+    "A,B",
+    "Send these files with the opening message: pictures as pictures, documents as text",
+    are_paths=True,
+)
 _ONE_CHAT = [
     Option("--summary", "METHOD", "last (default), reflect, none or a function", _filled),
     Option("--summary-prompt", "TEXT", "What to ask for in the summary; implies reflect"),
     Option("--carryover", "TEXT", "Context added to the opening message; repeatable", repeats=True),
-    Option(
-        "--attach",
-        "A,B",
-        "Send these files with the opening message: pictures as pictures, documents as text",
-        are_paths=True,
-    ),
+    _ATTACH,
     Option("--continue", "", "Keep what these agents said to each other. With no body, whoever was to speak goes on"),
     Option("--continue-from", "VAR|FILE", "Go on from a result or a recording, with today's agents of the same names"),
     _SILENT,
@@ -144,7 +165,8 @@ _EACH = [
     Option(
         "--vary",
         "AGENT.OPTION=VALUES|VAR",
-        "Each chat once for each model, temperature, max-tokens or reasoning, as in bot.temperature=0,1; "
+        "Each chat once for each model, temperature, max-tokens, reasoning, tools, guard, guard-input or guard-tool, "
+        "as in bot.temperature=0,1 or bot.guard=none,polite; "
         "or for each value of a list or dict, which is {{VAR}}; repeatable",
         _filled,
         True,
@@ -153,6 +175,13 @@ _EACH = [
         "--check",
         "F|AGENT",
         "Score each chat with F(chat, item), or by an agent's judgement; repeatable",
+        _filled,
+        True,
+    ),
+    Option(
+        "--expect",
+        "[FIELD=]COLUMN",
+        "Check that the reply, or one of its fields, is what the item has in that column; repeatable",
         _filled,
         True,
     ),
@@ -213,6 +242,20 @@ _ALL = [
             *_EACH,
         ],
         "the announcement",
+    ),
+    Magic(
+        "ask",
+        "ask",
+        "[AGENT]",
+        "Asks about this notebook: its last cells, its last error and its variables. The body is the question.",
+        [
+            Option("--with", "X,Y", "Its code may use copies of these variables, as of any in backticks", identifier),
+            Option("--new", "", "Start a new conversation"),
+            _ATTACH,
+            _RAW,
+            *_WHOLE_CELL,
+        ],
+        "the question",
     ),
     Magic("agents", "agents", "", "Lists the notebook's agents, with their cost so far."),
     Magic(

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import re
 import textwrap
+from collections import deque
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from types import SimpleNamespace
@@ -69,6 +70,8 @@ class Option:
     repeats: bool = False
     are_paths: bool = False
     """Whether its list holds the names of files, which may have commas of their own."""
+    is_value: Callable[[str], object] | None = None
+    """If the value may be left out, this tells whether the next word is one. Without any, the option is True."""
 
     @property
     def key(self) -> str:
@@ -76,7 +79,7 @@ class Option:
 
     @property
     def usage(self) -> str:
-        return f"{self.flag} {self.value}".strip()
+        return f"{self.flag} [{self.value}]" if self.is_value else f"{self.flag} {self.value}".strip()
 
     def convert(self, text: str) -> list[Any]:
         parts = _listed(text, self.are_paths) if "," in self.value else [text]
@@ -126,8 +129,9 @@ class Magic:
         """The plain words, and each option with its value as typed."""
         known = {option.flag: option for option in self.options}
         names, given = [], []
-        words = iter(split(line))
-        for word in words:
+        words = deque(split(line))
+        while words:
+            word = words.popleft()
             # Word processors turn two hyphens into a dash.
             flag, equals, value = ("--" + word[1:] if word[:1] in ("–", "—") else word).partition("=")
             if equals and (meant := known.get(f"--{flag.replace('_', '-')}")):
@@ -145,8 +149,10 @@ class Magic:
                 raise UsageError(f"%{self.name} has no option {flag!r:.60}.{self._hint(flag, known)}")
             if equals and not option.value:
                 raise UsageError(f"{option.flag} takes no value. Write it alone.")
-            if option.value and not equals:
-                following = next(words, None)
+            if option.is_value and not equals:
+                value = words.popleft() if words and option.is_value(words[0]) else ""
+            elif option.value and not equals:
+                following = words.popleft() if words else None
                 if following is None or following.replace("_", "-") in known:
                     raise UsageError(f"{option.flag} needs a value: {option.usage}")
                 value = following
@@ -168,10 +174,12 @@ class Magic:
         }
         raw = raw or any(option.flag == "--raw" for option, _ in given)
         for option, text in given:
-            if not option.value:
+            if not option.value or (option.is_value and not text):
                 parsed[option.key] = True
             elif not leave_out(text):
                 converted = option.convert(text if raw else values.fill(text))
+                if option.is_value and not converted:
+                    raise UsageError(f"{option.flag} was given an empty list. Name something, or give no value.")
                 parsed[option.key] = (
                     parsed[option.key] + converted if isinstance(parsed[option.key], list) else converted[0]
                 )

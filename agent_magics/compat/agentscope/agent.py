@@ -21,6 +21,7 @@ from agent_magics.api.calls import current_cell_run
 from agent_magics.api.resume import is_rerun_of
 from agent_magics.api.session import ignore
 from agent_magics.api.single_reply import reply_once
+from agent_magics.compat.agentscope import compression
 from agent_magics.compat.agentscope.agent_base import AgentBase, Heard, NothingSaid
 from agent_magics.compat.agentscope.formatter import FormatterBase
 from agent_magics.compat.agentscope.histories import ReplyState, history_of, under_way
@@ -34,7 +35,7 @@ from agent_magics.core import limits
 from agent_magics.core.errors import UsageError
 from agent_magics.core.events import EXIT, Question
 from agent_magics.core.history import History, HistoryItem
-from agent_magics.core.messages import NOTHING_ATTACHED, SCRIPTED, Message, Usage
+from agent_magics.core.messages import NOTHING_ATTACHED, SCRIPTED, Compaction, Message, Usage
 from agent_magics.core.redaction import clean
 from agent_magics.models.prompt import Style
 from agent_magics.models.scripted import ScriptedModel
@@ -75,6 +76,7 @@ class ReActAgent(ReActAgentBase):
         plan_notebook: Gives its model tools to keep a plan, and a hint on that plan before each of its messages.
         print_hint_msg: Whether those hints are shown.
         max_iters: The most rounds of tool calls in one reply.
+        compression_config: A `ReActAgent.CompressionConfig`, under which older messages are summarised.
         **options: `confirm`, `recorded`, `guard`, `guard_input` and `guard_tool`, as for `Agent.equip`. Its `share`,
             `files`, `work_dir` and `network` apply to the tools `execute_python_code` and `execute_shell_command`.
 
@@ -82,6 +84,8 @@ class ReActAgent(ReActAgentBase):
         >>> friday = ReActAgent("Friday", "Be brief.", OpenAIChatModel("gpt-6-luna"))
         >>> reply = await friday(Msg("me", "Hello.", "user"))
     """
+
+    CompressionConfig: ClassVar = compression.CompressionConfig
 
     def __init__(
         self,
@@ -97,6 +101,7 @@ class ReActAgent(ReActAgentBase):
         plan_notebook: PlanNotebook | None = None,
         print_hint_msg: bool = False,
         max_iters: int = limits.TOOL_ROUNDS,
+        compression_config: compression.CompressionConfig | None = None,
         **options: Any,
     ) -> None:
         model = ChatModelBase(SCRIPTED, stream=False, **model) if isinstance(model, ScriptedModel) else model
@@ -107,6 +112,7 @@ class ReActAgent(ReActAgentBase):
             ("toolkit", toolkit, "as_toolset", "a Toolkit()"),
             ("memory", memory, "get_memory", "an InMemoryMemory()"),
             ("plan_notebook", plan_notebook, "get_current_hint", "a PlanNotebook()"),
+            ("compression_config", compression_config, "compactor", "a ReActAgent.CompressionConfig(...)"),
         ):
             if not (given is None or hasattr(given, attribute)):
                 raise UsageError(f"{argument} must be something like {example}, not {given!r:.60}.")
@@ -119,6 +125,9 @@ class ReActAgent(ReActAgentBase):
         self.toolkit, self.max_iters, self.parallel_tool_calls = toolkit or Toolkit(), max_iters, parallel_tool_calls
         self.plan_notebook, self.print_hint_msg = plan_notebook, print_hint_msg
         self._lasting = Agent(name, no_model=True, **{key: options[key] for key in options.keys() - unsupported.keys()})
+        self.compression_config = compression_config
+        self._compaction: Compaction | None = None
+        """The latest one, which the messages in a memory can't hold."""
         self._remembered_in: tuple[CellRun, list[Msg]] | None = None
         """The latest run of a cell in which it replied, and the messages that it remembered there."""
         self.usages: list[Usage] = self._lasting.usages
@@ -262,6 +271,8 @@ class ReActAgent(ReActAgentBase):
         said = await in_turn(lambda: reply_once(speaker, history, [step], rules=rules, silent=self._hides_steps))
         if said is None:
             raise NothingSaid
+        messages = [said, *(item.message for item in reversed(history.items))]
+        self._compaction = next((one.compaction for one in messages if one.compaction), self._compaction)
         return said
 
     def _speaker(self, tool_choice: str | None = None) -> BaseAgent:
@@ -269,6 +280,8 @@ class ReActAgent(ReActAgentBase):
         model = self.model.model_settings().with_options(**options)
         speaker = self._lasting.for_one_call(clean(self.name), self.sys_prompt, model)
         speaker.oversight, speaker.recorded_tools = self._lasting.oversight, self._lasting.recorded_tools
+        if self.compression_config and (compactor := self.compression_config.compactor(speaker)):
+            speaker.compactor = replace(compactor, earlier=self._compaction)
         equip(speaker, self.toolkit)
         return speaker
 

@@ -13,7 +13,7 @@ from agent_magics.core.content import read_content, read_tool_content
 from agent_magics.core.errors import UsageError
 from agent_magics.core.json_text import as_json
 from agent_magics.core.messages import Message
-from agent_magics.core.parts import Picture, ToolCall, ToolResult, pictures_in
+from agent_magics.core.parts import Picture, PlanStep, ToolCall, ToolResult, pictures_in
 from agent_magics.core.redaction import clean
 
 Block = dict[str, Any]
@@ -228,14 +228,15 @@ class LabelledResponse(ToolResponse):
 
     is_error: bool = False
     note: str = ""
+    plan: tuple[PlanStep, ...] = ()
 
     def as_tool_result(self) -> ToolResult:
-        return replace(super().as_tool_result(), is_error=self.is_error, note=self.note)
+        return replace(super().as_tool_result(), is_error=self.is_error, note=self.note, plan=self.plan)
 
 
 def response_of(result: ToolResult) -> ToolResponse:
     blocks = [text_block(result.content), *map(image_block, pictures_in([result]))]
-    return LabelledResponse(blocks, is_error=result.is_error, note=result.note)
+    return LabelledResponse(blocks, is_error=result.is_error, note=result.note, plan=result.plan)
 
 
 def saying(text: str) -> ToolResponse:

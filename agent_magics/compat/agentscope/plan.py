@@ -11,13 +11,16 @@ import pydantic
 from pydantic.json_schema import SkipJsonSchema
 
 from agent_magics.compat.agentscope.agent_base import settled
-from agent_magics.compat.agentscope.message import Msg, ToolResponse, failure, saying, timestamp_now
+from agent_magics.compat.agentscope.message import LabelledResponse, Msg, ToolResponse, failure, saying, timestamp_now
 from agent_magics.compat.agentscope.state import StateModule
 from agent_magics.core.errors import UsageError
 from agent_magics.core.ids import new_id
+from agent_magics.core.parts import PlanStep, StepStatus
 
 __all__ = ["DefaultPlanToHint", "InMemoryPlanStorage", "Plan", "PlanNotebook", "PlanStorageBase", "SubTask"]
 State = Literal["todo", "in_progress", "done", "abandoned"]
+_STATUS: dict[State, StepStatus] = {"todo": "todo", "in_progress": "doing", "done": "done", "abandoned": "done"}
+"""How a subtask stands in the checklist of `--plan`."""
 
 
 class _Work(pydantic.BaseModel):
@@ -184,7 +187,11 @@ class PlanNotebook(StateModule):
             self.current_plan.refresh_plan_state()
         for hook in list(self._hooks.values()):
             await settled(hook(self, self.current_plan))
-        return saying(news)
+        subtasks = self.current_plan.subtasks if self.current_plan else []
+        steps = (
+            PlanStep(one.name + " (given up)" * (one.state == "abandoned"), _STATUS[one.state]) for one in subtasks
+        )
+        return LabelledResponse(saying(news).content, plan=tuple(steps))
 
     async def _switch_to(self, plan: Plan) -> None:
         """The plan that it replaces is kept, since a model may replace one that a person wrote."""

@@ -2,17 +2,14 @@
 
 from __future__ import annotations
 
-import re
 import weakref
 from pathlib import Path
 
-from agent_magics.core import limits
 from agent_magics.core.errors import UsageError
-from agent_magics.core.files import read_text
+from agent_magics.tools.skills import Skill
 
 _INSTRUCTION = "# Skills\nEach skill below is a folder of instructions. When one fits the task, read its file first."
 _TEMPLATE = "- {name}: {description} (file: {dir}/SKILL.md)"
-_FRONT_MATTER = re.compile(r"\s*---[ \t]*\n(.*?\n)---", re.S)
 _in_use: weakref.WeakValueDictionary[int, Skills] = weakref.WeakValueDictionary()
 
 
@@ -27,11 +24,8 @@ class Skills(dict[str, dict[str, str]]):
             raise UsageError("In agent_skill_template, braces may hold only name, description or dir.") from None
 
     def add(self, folder: str) -> None:
-        path = Path(folder, "SKILL.md")
-        found = _FRONT_MATTER.match(read_text(path, limits.INSERTED_CHARS).replace("\r\n", "\n"))
-        name, description = (_field(found[1] if found else "", key) for key in ("name", "description"))
-        if not (name and description):
-            raise UsageError(f"{path} must start with a `name:` and a `description:` line, between two lines of ---.")
+        skill = Skill.read(Path(folder))
+        name, description = skill.name, skill.description
         if name in self:
             raise UsageError(f"The toolkit already has a skill named {name}. Remove it first.")
         self[name] = {"name": name, "description": description, "dir": folder}
@@ -43,15 +37,5 @@ class Skills(dict[str, dict[str, str]]):
 
 
 def is_in_a_skill(path: Path) -> bool:
-    """Links are followed first, so that none leads out of a skill's folder."""
-    folders = (Path(skill["dir"]).resolve() for skills in _in_use.values() for skill in skills.values())
-    return any(path.resolve().is_relative_to(folder) for folder in folders)
-
-
-def _field(front_matter: str, key: str) -> str:
-    """A text in YAML, on one line. It may be quoted, or go on over indented lines. A plain install has no parser."""
-    found = re.search(rf"^{key}:[ \t]*(?:[>|][+-]?(?=\s*\n))?(.*(?:\n(?:[ \t].*)?$)*)", front_matter, re.M)
-    text = " ".join(found[1].split()) if found else ""
-    if quoted := re.fullmatch(r"""(["'])(.*)\1(?: #.*)?""", text):
-        return quoted[2].replace("''", "'") if quoted[1] == "'" else re.sub(r'\\(["\\])', r"\1", quoted[2])
-    return text
+    entries = (entry for skills in _in_use.values() for entry in skills.values())
+    return any(Skill(entry["name"], entry["description"], "", Path(entry["dir"])).holds(path) for entry in entries)

@@ -1,56 +1,50 @@
-"""The work of the tools for text files. This source is run in the sandbox, so it imports none of the package."""
+"""AgentScope's tools for text files name lines by their numbers. The edits themselves are those of `--repo`."""
 
-import sys
-from collections.abc import Callable
-from pathlib import Path
+from __future__ import annotations
+
+from agent_magics.core.errors import Refused
+from agent_magics.sandbox.text_files import TextFile, lines_of
+from agent_magics.sandbox.workdir import WorkDir
 
 
 def _span(lines: list[str], ranges: list[int]) -> slice:
     numbers = [number + len(lines) + 1 if number < 0 else number for number in ranges]
     if len(numbers) != 2 or not 1 <= numbers[0] <= min(numbers[1], len(lines)):
-        raise ValueError(f"ranges must be a first and a last line from 1 to {len(lines)}, not {ranges}.")
+        raise Refused(f"ranges must be a first and a last line from 1 to {len(lines)}, not {ranges}.")
     return slice(numbers[0] - 1, numbers[1])
 
 
-def _lines(text: str) -> list[str]:
-    return text.removesuffix("\n").split("\n") if text else []
-
-
-def _lines_to_edit(path: Path) -> list[str]:
-    """Read as bytes, so that the lines that stay keep their endings."""
-    return _lines(path.read_bytes().decode())
-
-
 def numbered(text: str, ranges: list[int] | None) -> str:
-    lines = [f"{number}: {line}" for number, line in enumerate(_lines(text), 1)]
+    lines = [f"{number}: {line}".rstrip("\r\n") for number, line in enumerate(lines_of(text), 1)]
     return "\n".join(lines[_span(lines, ranges)] if ranges else lines) or "(The file is empty.)"
 
 
-def view(name: str, ranges: list[int] | None) -> str:
-    return numbered(Path(name).read_text(encoding="utf-8"), ranges)
+def view(work_dir: WorkDir, name: str, ranges: list[int] | None) -> str:
+    return numbered(TextFile(work_dir, name).text, ranges)
 
 
-def write(name: str, content: str, ranges: list[int] | None) -> str:
-    path = Path(name)
-    if ranges and path.exists():
-        lines = _lines_to_edit(path)
-        lines[_span(lines, ranges)] = _lines(content)
-        content = "".join(f"{line}\n" for line in lines)
-    path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_bytes(content.encode())
-    return f"Wrote {name}, which now has {len(_lines(content))} lines."
+def write(work_dir: WorkDir, name: str, content: str, ranges: list[int] | None) -> str:
+    file = TextFile(work_dir, name, may_be_new=True)
+    if ranges and file.text:
+        return _put_lines(file, name, _span(lines_of(file.text), ranges), content)
+    file.splice(0, len(file.text), content)
+    return _report(file, name)
 
 
-def insert(name: str, content: str, line_number: int) -> str:
-    lines = _lines_to_edit(Path(name))
-    if not 1 <= line_number <= len(lines) + 1:
-        raise ValueError(f"line_number must be from 1 to {len(lines) + 1}, not {line_number}.")
-    lines[line_number - 1 : line_number - 1] = _lines(content) or [""]
-    return write(name, "".join(f"{line}\n" for line in lines), None)
+def insert(work_dir: WorkDir, name: str, content: str, line_number: int) -> str:
+    file = TextFile(work_dir, name)
+    if not 1 <= line_number <= (last := len(lines_of(file.text)) + 1):
+        raise Refused(f"line_number must be from 1 to {last}, not {line_number}.")
+    return _put_lines(file, name, slice(line_number - 1, line_number - 1), content or "\n")
 
 
-def report(work: Callable[..., str], *arguments: object) -> None:
-    try:
-        print(work(*arguments))
-    except (OSError, ValueError) as error:
-        sys.exit(str(error))
+def _put_lines(file: TextFile, name: str, span: slice, content: str) -> str:
+    lines = lines_of(file.text)
+    before, whole = "".join(lines[: span.start]), content and content.removesuffix("\n") + "\n"
+    gap = "\n" if before and not before.endswith("\n") else ""
+    file.splice(len(before), len(before) + sum(map(len, lines[span])), gap + whole)
+    return _report(file, name)
+
+
+def _report(file: TextFile, name: str) -> str:
+    return f"Wrote {name}, which now has {len(lines_of(file.text))} lines."

@@ -3,20 +3,21 @@
 from __future__ import annotations
 
 import functools
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
 from agent_magics.agents.agent import BaseAgent
 from agent_magics.agents.code_options import CodeOptions
-from agent_magics.api.single_reply import run_code_alone
+from agent_magics.api.single_reply import run_code_alone, work_dir_of
 from agent_magics.compat.agentscope import text_files
 from agent_magics.compat.agentscope.histories import under_way
 from agent_magics.compat.agentscope.message import ToolResponse, failure, saying
 from agent_magics.compat.agentscope.skills import is_in_a_skill
 from agent_magics.compat.agentscope.toolkit import Toolkit
 from agent_magics.core import limits
+from agent_magics.core.errors import Refused
 from agent_magics.core.files import read_text
-from agent_magics.core.messages import CodeRun
 from agent_magics.sandbox.blocks import CodeBlock
 from agent_magics.sandbox.workdir import WorkDir
 
@@ -36,7 +37,7 @@ def _work_dir() -> Path:
     return WorkDir().path
 
 
-def _run(block: CodeBlock, timeout: float = 60) -> CodeRun:
+def _runner(timeout: float = 60) -> BaseAgent:
     if not timeout > 0:
         raise ValueError("timeout must be a number of seconds above 0.")
     runner = BaseAgent("executor")
@@ -44,11 +45,11 @@ def _run(block: CodeBlock, timeout: float = 60) -> CodeRun:
     given = reply.code if reply and reply.code else CodeOptions()
     seconds = min(timeout, 300)  # the model chooses it
     runner.code = replace(given, work_dir=given.work_dir or _work_dir(), timeout=seconds, output_prefix="")
-    return run_code_alone(runner, [block])
+    return runner
 
 
 def _sandboxed(block: CodeBlock, timeout: float) -> ToolResponse:
-    result = _run(block, timeout)
+    result = run_code_alone(_runner(timeout), [block])
     return saying(f"exit code {result.exit_code}\n{result.output}")
 
 
@@ -72,11 +73,12 @@ async def execute_shell_command(command: str, timeout: float = 60) -> ToolRespon
     return _sandboxed(CodeBlock(command, "sh"), timeout)
 
 
-def _on_file(function: str, *arguments: object) -> ToolResponse:
-    """The model chooses the path, so the work is done in the sandbox, which decides what may be touched."""
-    source = Path(text_files.__file__).read_text(encoding="utf-8")
-    result = _run(CodeBlock(f"{source}\nreport({function}, *{arguments!r})\n", "python"))
-    return failure(result.output.strip()) if result.exit_code else saying(result.output.rstrip("\n"))
+def _on_file(work: Callable[..., str], *arguments: object) -> ToolResponse:
+    """The model chooses the path, and the work dir refuses any that leads out."""
+    try:
+        return saying(work(work_dir_of(_runner()), *arguments))
+    except Refused as refusal:
+        return failure(str(refusal))
 
 
 async def view_text_file(file_path: str, ranges: list[int] | None = None) -> ToolResponse:
@@ -87,7 +89,7 @@ async def view_text_file(file_path: str, ranges: list[int] | None = None) -> Too
         ranges: The first and the last line to read, such as [1, 50]. -1 is the last line. By default, all.
     """
     if not is_in_a_skill(path := Path(file_path)):
-        return _on_file("view", file_path, ranges)
+        return _on_file(text_files.view, file_path, ranges)
     try:
         return saying(text_files.numbered(read_text(path, limits.MESSAGE_CHARS), ranges))
     except ValueError as error:
@@ -102,7 +104,7 @@ async def write_text_file(file_path: str, content: str, ranges: list[int] | None
         content: The new text.
         ranges: The first and the last line to replace, such as [3, 5]. By default, the whole file.
     """
-    return _on_file("write", file_path, content, ranges)
+    return _on_file(text_files.write, file_path, content, ranges)
 
 
 async def insert_text_file(file_path: str, content: str, line_number: int) -> ToolResponse:
@@ -113,4 +115,4 @@ async def insert_text_file(file_path: str, content: str, line_number: int) -> To
         content: The new lines.
         line_number: The number that the first of them will have, from 1.
     """
-    return _on_file("insert", file_path, content, line_number)
+    return _on_file(text_files.insert, file_path, content, line_number)

@@ -6,7 +6,7 @@ import json
 from collections.abc import Iterator, Sequence
 
 from agent_magics.core.chat_log import ChatLog
-from agent_magics.core.messages import CodeRun, Message, Shown
+from agent_magics.core.messages import NOTEBOOK, CodeRun, Message, Shown
 from agent_magics.core.parts import DECLINED, Picture, Text, pictures_in
 from agent_magics.display import code_results, words
 from agent_magics.display.charts import CHART_TYPES
@@ -40,11 +40,16 @@ def _chat(log: ChatLog) -> Iterator[str]:
 
 
 def ending(log: ChatLog) -> Iterator[str]:
+    if changes := [] if log.parent else log.changes:
+        yield from ("**All changes:**", code_block("".join(change.diff for change in changes), "diff"))
+        yield from map(literal, filter(None, [words.changed_tests(changes)]))
     yield f"*{literal(' · '.join(words.footer(log)))}*"
     yield from [literal(log.detail.strip())] if log.detail else []
 
 
 def message_parts(message: Message) -> Iterator[str]:
+    if message.compaction:
+        yield _quoted(words.compacted(message), rewritten(message.compaction.summary))
     if message.reasoning:
         yield _quoted("Reasoning", as_typed(message.reasoning))
     if message.code:
@@ -60,8 +65,10 @@ def message_parts(message: Message) -> Iterator[str]:
     else:
         render = as_typed if words.is_typed(message) else rewritten
         yield from (render(part.text) if isinstance(part, Text) else _picture(part) for part in message.own_content)
+    yield from map(literal, filter(None, [words.unread_links(message)]))
     for carried in message.carried:
-        yield _quoted(carried.source, (as_typed if carried.is_attached else rewritten)(carried.text))
+        is_literal = carried.is_attached or carried.source == NOTEBOOK
+        yield _quoted(carried.source, (as_typed if is_literal else rewritten)(carried.text))
     for call in message.tool_calls:
         yield code_block(f"{call.name}({call.arguments})", "text")
 

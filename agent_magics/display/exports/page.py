@@ -24,4 +24,8 @@ def as_html(logs: Sequence[ChatLog]) -> str:
     for log in logs:
         shown = [*item_cards(log, with_silent=True), cards.footer_card(log, with_error=True)]
         sections.append(f"<section><h1>{escape(words.title(log))}</h1>{''.join(card.html for card in shown)}</section>")
-    return _PAGE.format(title=escape(logs[0].title if logs else "Chats"), body="".join(sections))
+    return around(logs[0].title if logs else "Chats", "".join(sections))
+
+
+def around(title: str, body: str) -> str:
+    return _PAGE.format(title=escape(title), body=body)

@@ -138,7 +138,7 @@ class AnswerBox(WidgetSet):
         edits, answers = "agent-magics-edit", "agent-magics-answers"
         offers = [
             ("Edit code", self._edit, edits, question.can_edit_code and self._blocks),
-            ("Edit arguments", self._edit_arguments, edits, question.call),
+            ("Edit arguments", self._edit_arguments, edits, question.call and question.can_edit_code),
             ("Retry", lambda: self.outcomes.put(RetryAsked()), answers, question.can_retry),
             ("Show prompt", self._toggle_prompt, "", question.about and question.about.reply),
             ("To cell", self._to_cell, "", self._can_add_cell() and any(map(is_runnable, self._blocks))),

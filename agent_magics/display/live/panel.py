@@ -27,6 +27,7 @@ class Panel(WidgetSet):
         super().__init__()
         self.unsent: list[Card] = []
         """Cards with text that wasn't sent, for the panel's owner to show once the panel has gone."""
+        self.plans: dict[tuple[str, str], Card] = {}
         self._earlier: list[Card] = []
         self._later: list[tuple[Card, WidgetSet]] = []
         self._backlog, self._added = self.output(classes="agent-magics-backlog"), self.column()
@@ -60,6 +61,13 @@ class Panel(WidgetSet):
         self.start_with([other for other in self._earlier if other is not card])
         gone = [own.box for other, own in self._later if other is card]
         self._added.children = [widget for widget in self._added.children if widget not in gone]
+
+    def replace(self, old: Card, new: Card) -> None:
+        if any(card is old for card in self._earlier):
+            self.start_with([new if card is old else card for card in self._earlier])
+        for place, (card, own) in enumerate(self._later):
+            if card is old:
+                self._later[place], own.box.value = (new, own), new.marked().html
 
     def show_for_now(self, thing: Any) -> None:
         above, below = (

@@ -45,11 +45,15 @@ class Page(Protocol):
     """Where cards go: a cell's outputs, or a panel of widgets."""
 
     outputs: int
+    plans: dict[tuple[str, str], Card]
+    """The checklists on it, by their chat and their agent."""
 
     def panel(self) -> Panel: ...
     def add(self, card: Card, /) -> None: ...
     def keep_unsent(self, card: Card) -> None: ...
     def remove(self, card: Card) -> None: ...
+    def replace(self, old: Card, new: Card) -> None: ...
+    def add_widget(self, widget: Any) -> None: ...
     def can_add_cell(self) -> bool: ...
     def flush(self) -> None: ...
     def show_for_now(self, thing: Any) -> None: ...
@@ -148,6 +152,18 @@ class NotebookScreen:
             self._cards.setdefault(message.id, [])
             for about, card in self._chat(log).add(message):
                 self._add(card, about.id)
+            if message.plan:
+                self._show_plan(log, message)
+
+    def _show_plan(self, log: ChatLog, message: Message) -> None:
+        """A chat has one checklist for each agent, and so have a cell's replies outside any chat."""
+        owner, new = (log.id if log.is_chat else "", message.name), cards.plan_card(message)
+        earlier, self._page.plans[owner] = self._page.plans.get(owner), new
+        if not earlier:
+            self._add(new)
+        elif not self._is_abandoned:
+            self._cards[""] = [new if card is earlier else card for card in self._cards.get("", ())]
+            self._page.replace(earlier, new)
 
     def _end(self, log: ChatLog) -> None:
         for about, card in self._chats.pop(log.id).unanswered() if log.id in self._chats else ():
@@ -157,6 +173,10 @@ class NotebookScreen:
             self._add(nested_card(log))
         elif log.is_chat and not (log.parent or log.silent):
             self._add(cards.footer_card(log))
+            if self._pump and log.repository and log.changes and not self._is_abandoned:
+                from agent_magics.display.live.applying import ApplyButton
+
+                self._page.add_widget(ApplyButton(log).box)
         if self._reply_place:
             self._reply_place.close(log)
 
@@ -273,6 +293,7 @@ class NotebookScreen:
     def _keep_unsent(self, controls: AnswerBox, outcome: Answer | BaseException | None, cell: str) -> None:
         if isinstance(outcome, StartOver):
             self._is_abandoned = True
+            self._page.plans.clear()
             while self._cards:
                 for card in self._cards.popitem()[1]:
                     self._page.remove(card)

@@ -53,6 +53,7 @@ class Transcript:
         self.outputs = 0
         """The number of the cell's outputs that we know of, ours or not."""
         self.is_sending = False
+        self.plans: dict[tuple[str, str], Card] = {}
         self._slots: list[str] = []
         self._filled: list[Output] = []
         self._folded = 0
@@ -92,6 +93,30 @@ class Transcript:
             elif isinstance(output, list) and marked in output:
                 self._fill(place, [other for other in output if other != marked], is_repeat=True)
 
+    def replace(self, old: Card, new: Card) -> None:
+        """Updates a card that has no charts, where it stands."""
+        self.flush()
+        was, now = self._marked[id(old)][1], new.marked()
+        self._marked = dict(
+            (id(new), (new, now)) if key == id(old) else (key, pair) for key, pair in self._marked.items()
+        )
+        if self._panel:
+            self._panel.replace(was, now)
+        for place, output in enumerate(self._filled):
+            if isinstance(output, list) and was in output:
+                self._fill(place, [now if card is was else card for card in output], is_repeat=True)
+
+    def add_widget(self, widget: Any) -> None:
+        """Shows a widget below the cards so far. It stays when the cell ends."""
+        self.flush()
+        if self._panel and self._missed:
+            self._panel.add_widget(widget)
+        with interrupt_postponed():
+            self._make_room()
+            self._fill(len(self._filled), _view_of(widget, ""))
+            passing, self._passing = self._passing, None
+            self._pass(passing)
+
     def flush(self) -> None:
         if not self._waiting:
             return
@@ -123,11 +148,11 @@ class Transcript:
 
         self._panel = self._panel or Panel(frontend.cell_key(), "agent-magics-missed")
         if not frontend.is_jupyterlab():
-            self._pass(_view_of(self._panel))
+            self._pass(_view_of(self._panel.box))
         elif not self._pinned_in:
             self._pinned_in.append(new_id())
             self.outputs += 1
-            self._display(_view_of(self._panel), display_id=self._pinned_in[0])
+            self._display(_view_of(self._panel.box), display_id=self._pinned_in[0])
         if not self._missed and Missed.of_this_page():
             self.catch_up()
         return self._panel
@@ -158,7 +183,7 @@ class Transcript:
         panel, kernel = self.panel(), frontend.kernel()
         self.catch_up()
         self._pinned_in.append(new_id())
-        content = {"data": _view_of(panel), "metadata": {}, "transient": {"display_id": self._pinned_in[-1]}}
+        content = {"data": _view_of(panel.box), "metadata": {}, "transient": {"display_id": self._pinned_in[-1]}}
         kernel.session.send(kernel.iopub_socket, "display_data", content, request)
 
     def hold(self, recording: dict[str, Any]) -> None:
@@ -243,10 +268,10 @@ class Transcript:
             self.is_sending = False
 
 
-def _view_of(panel: Panel) -> dict[str, Any]:
+def _view_of(widget: Any, text: str = "A chat was under way here.") -> dict[str, Any]:
     """By hand, since ipywidgets 7 drops `display_id` when it displays a widget."""
-    view = {"version_major": 2, "version_minor": 0, "model_id": panel.box.model_id}
-    return {_WIDGET_VIEW: view, "text/plain": "A chat was under way here."}
+    view = {"version_major": 2, "version_minor": 0, "model_id": widget.model_id}
+    return {_WIDGET_VIEW: view, "text/plain": text}
 
 
 def _outputs_of(card: Card) -> list[Output]:

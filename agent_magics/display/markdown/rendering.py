@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import functools
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from typing import Any
 
 import nh3
 from markdown_it.token import Token
 
 from agent_magics.core.fences import PYTHON, SHELL, is_python
+from agent_magics.core.links import comparable
 from agent_magics.display import html
 from agent_magics.display.html import GREY, MONO, PRE, escape, printable
 from agent_magics.display.markdown.parsing import LONGEST_PARSED, parse, parser, prose_and_code
@@ -45,12 +46,13 @@ _WRAPPER = re.compile(r"\\(?:begin|end)\{equation\*?\}|\\(?:nonumber|notag)\b")
 _MACRO = re.compile(r"newcommand|newenvironment|\\def|\\Declare")  # these can expand without end
 
 
-def render(text: str) -> str:
+def render(text: str, unread: Collection[str] = ()) -> str:
+    """A link to one of the `unread` addresses is marked."""
     if len(text) > LONGEST_PARSED:
         return html.pre(text)
     if _ONE_PLAIN_LINE.fullmatch(text):
         return f'<p style="{_STYLES["paragraph_open"]};">{text}</p>\n'
-    tokens = parse(text)
+    tokens, address = parse(text), ""
     for place, token in enumerate(tokens):
         style = _STYLES.get(token.type)
         if token.type in ("th_open", "td_open"):
@@ -61,6 +63,9 @@ def render(text: str) -> str:
         for node in (token, *(token.children or ())):
             if node.type == "link_open":
                 node.attrSet("style", html.LINK)
+                address = comparable(str(node.attrGet("href")))
+            elif node.type == "link_close" and address in map(comparable, unread):
+                node.type, node.content = "html_inline", f"</a>{html.badge('not read', html.AMBER)}"
             if rule := _RULES.get(node.type):
                 node.type, node.content = "html_inline", rule(node)
     return str(parser().renderer.render(tokens, parser().options, {}))

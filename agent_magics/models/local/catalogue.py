@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from agent_magics.core.errors import MissingFileError, UsageError, suggestion
 
-DEFAULT, FALLBACK, VISION, EMBEDDER = "", "medium", "vision", "embedder"
+DEFAULT, LARGE, FALLBACK, VISION, EMBEDDER = "", "large", "medium", "vision", "embedder"
 _HUB_FILE = re.compile(r"(?P<repository>\w[\w.-]*/\w[\w.-]*)/(?P<file>(?:\w[^/\\]*/)*\w[^/\\]*)")
 
 
@@ -40,16 +40,14 @@ def _smollm2(size_name: str, gguf_type: str | None, quantisation: str, megabytes
     return Published(title, gguf, repository, quantisation, megabytes * 10**6, beyond * 10**6, 4096, 512)
 
 
-_SMOLLM3_FILES = "ggml-org/SmolLM3-3B-GGUF"
+def _smollm3(quantisation: str, megabytes: int) -> Published:
+    gguf = HubFile("ggml-org/SmolLM3-3B-GGUF", f"SmolLM3-{quantisation}.gguf")
+    return Published("SmolLM3-3B", gguf, "HuggingFaceTB/SmolLM3-3B", quantisation, megabytes * 10**6, 10**9)
+
+
 MODELS = {
-    DEFAULT: Published(
-        "SmolLM3-3B",
-        HubFile(_SMOLLM3_FILES, "SmolLM3-Q8_0.gguf"),
-        "HuggingFaceTB/SmolLM3-3B",
-        "Q8_0",
-        converted_size=3_280_000_000,
-        memory_beyond_weights=1_000_000_000,
-    ),
+    DEFAULT: _smollm3("Q4_K_M", 1920),
+    LARGE: _smollm3("Q8_0", 3280),
     FALLBACK: _smollm2("1.7B", "q4_k_m", "Q4_0", 1060, 950),
     "small": _smollm2("360M", "q8_0", "Q8_0", 390, 300),
     "tiny": _smollm2("135M", None, "Q8_0", 145, 200),
@@ -66,12 +64,8 @@ MODELS = {
         "all-MiniLM-L6-v2", None, "sentence-transformers/all-MiniLM-L6-v2", "Q8_0", 25_000_000, 100_000_000, 512
     ),
 }
-COMPACT_DEFAULT = MODELS[DEFAULT]._replace(
-    title="SmolLM3-3B at 4 bits", gguf=HubFile(_SMOLLM3_FILES, "SmolLM3-Q4_K_M.gguf"), repository=""
-)
-"""The default model at 4 bits, for a machine with less memory or disk."""
 # The reply cache knows a model by these names. "" meant SmolLM2-1.7B when the first replies were stored.
-_CACHED_AS = {DEFAULT: "SmolLM3-3B", FALLBACK: ""}
+_CACHED_AS = {DEFAULT: "SmolLM3-3B at 4 bits", LARGE: "SmolLM3-3B", FALLBACK: ""}
 
 
 def projector_of(file: str) -> str:
@@ -89,8 +83,8 @@ def checked_name(name: str) -> str:
         return name
     if not name.lower().endswith(".gguf"):
         raise UsageError(
-            f"There is no model local:{name}.{suggestion(name, MODELS)} Use local, local:medium, local:small, "
-            "local:tiny, local:vision, local:FILE.gguf or local:OWNER/REPO/FILE.gguf."
+            f"There is no model local:{name}.{suggestion(name, MODELS)} Use local, local:large, local:medium, "
+            "local:small, local:tiny, local:vision, local:FILE.gguf or local:OWNER/REPO/FILE.gguf."
         )
     path = Path(name).expanduser().absolute()
     if os.path.isfile(path):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import json
 import math
 import os
@@ -14,8 +15,10 @@ import gguf
 import numpy
 from numpy.typing import NDArray
 
+from agent_magics.models.local import k_quants
+
 Progress = Callable[[tuple[int, int]], None]
-_ROWS_AT_ONCE = 2048  # as float32, a whole embedding would take more memory than the finished model
+_WEIGHTS_AT_ONCE = 1 << 18  # so that the work stays in the processor's cache
 _STORED_AS = {"BF16": "<u2", "F32": "<f4"}
 # By the config's `model_type`: llama.cpp's names for the network, and for the way that text is split before BPE.
 _FAMILIES = {"llama": (gguf.MODEL_ARCH.LLAMA, "smollm"), "smollm3": (gguf.MODEL_ARCH.SMOLLM3, "smaug-bpe")}
@@ -58,7 +61,18 @@ def convert(sources: dict[str, Path], target: Path, quantisation: str, progress:
         for tensor in tensors_in(sources)
         if not _OF_SIGHT.search(tensor.name)
     ]
+    if quantisation == "Q4_K_M":
+        copies = [_in_the_usual_mix(copy, config["num_hidden_layers"]) for copy in copies]
     return write(writer, target, copies, progress)
+
+
+def _in_the_usual_mix(copy: Copy, layers: int) -> Copy:
+    """Q4_K_M has 4 bits, but 6 for the embedding and for two kinds of tensor in about half of the layers."""
+    has_more_bits = "token_embd" in copy.name
+    if found := re.match(r"blk\.(\d+)\.(attn_v|ffn_down)", copy.name):
+        layer, eighth = int(found[1]), layers // 8
+        has_more_bits = not eighth <= layer < 7 * layers // 8 or (layer - eighth) % 3 == 2
+    return copy if copy.precision == "F32" else copy._replace(precision="Q6_K" if has_more_bits else "Q4_K")
 
 
 def convert_projector(sources: dict[str, Path], target: Path, quantisation: str) -> None:
@@ -206,7 +220,9 @@ def _quantised(copy: Copy) -> NDArray[Any]:
     )
     if copy.rotary_heads:  # Transformers rotates the two halves of a head; llama.cpp rotates neighbouring rows
         stored = stored.reshape(copy.rotary_heads, 2, -1, shape[1]).transpose(0, 2, 1, 3).reshape(shape)
-    parts = (stored[start : start + _ROWS_AT_ONCE] for start in range(0, len(stored), _ROWS_AT_ONCE))
+    rows = max(_WEIGHTS_AT_ONCE // math.prod(shape[1:]), 1)
+    parts = (stored[start : start + rows] for start in range(0, len(stored), rows))
     if tensor.dtype == "BF16":
         parts = ((part.astype(numpy.uint32) << 16).view(numpy.float32) for part in parts)
-    return numpy.concatenate([gguf.quantize(part, gguf.GGMLQuantizationType[copy.precision]) for part in parts])
+    by_library = functools.partial(gguf.quantize, qtype=gguf.GGMLQuantizationType[copy.precision])
+    return numpy.concatenate([*map(k_quants.WRITERS.get(copy.precision, by_library), parts)])

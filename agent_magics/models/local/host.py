@@ -20,15 +20,7 @@ import psutil
 
 from agent_magics.core.errors import AgentMagicsError, ModelError
 from agent_magics.models.local import room
-from agent_magics.models.local.catalogue import (
-    COMPACT_DEFAULT,
-    DEFAULT,
-    FALLBACK,
-    MODELS,
-    Published,
-    projector_of,
-    published,
-)
+from agent_magics.models.local.catalogue import DEFAULT, FALLBACK, MODELS, Published, projector_of, published
 
 Tell = Callable[..., None]
 
@@ -70,21 +62,19 @@ def _model_or_fallback(name: str, tell: Tell) -> tuple[Published, str, str]:
         return wanted, _obtain(wanted, tell), ""
     from agent_magics.models.local import weights
 
-    on_disk = {model: found for model in (wanted, COMPACT_DEFAULT) if (found := weights.on_disk(model))}
-    problems: list[str] = []
-    for model in dict.fromkeys([*on_disk, wanted, COMPACT_DEFAULT, MODELS[FALLBACK]]):
-        why = problems[0].partition(". ")[0] if problems else ""
-        try:
-            if model in on_disk:
-                room.check_memory(model.title, on_disk[model].stat().st_size + model.memory_beyond_weights)
-            path = _obtain(model, tell, why and f"{why}, so a smaller model takes its place. ")
-            return model, path, why if model is MODELS[FALLBACK] else ""
-        except ModelError as problem:
-            problems.append(str(problem))
-    if on_disk:  # last resort: a downloaded model, though too little memory makes it slow
-        model, last_resort = on_disk.popitem()
-        return model, str(last_resort), ""
-    raise ModelError(f"{why}. local:{FALLBACK} can't take its place: {problems[-1]}")
+    on_disk = weights.on_disk(wanted)
+    try:
+        if on_disk:
+            room.check_memory(wanted.title, on_disk.stat().st_size + wanted.memory_beyond_weights)
+        return wanted, _obtain(wanted, tell), ""
+    except ModelError as problem:
+        why = str(problem).partition(". ")[0]
+    try:
+        return MODELS[FALLBACK], _obtain(MODELS[FALLBACK], tell, f"{why}, so a smaller model takes its place. "), why
+    except ModelError as problem:
+        if on_disk:  # last resort: a downloaded model, though too little memory makes it slow
+            return wanted, str(on_disk), ""
+        raise ModelError(f"{why}. local:{FALLBACK} can't take its place: {problem}") from None
 
 
 def _obtain(model: Published, tell: Tell, preface: str = "") -> str:

@@ -17,9 +17,12 @@ from typing import NamedTuple
 
 from agent_magics.core.errors import ModelError, Stopped, UsageError, one_line
 from agent_magics.core.events import Activity, Caller
-from agent_magics.models.local.catalogue import COMPACT_DEFAULT, DEFAULT, EMBEDDER, FALLBACK, checked_name, published
+from agent_magics.models.local.catalogue import DEFAULT, EMBEDDER, FALLBACK, checked_name, published
 
 _OTHER_MODELS = "To use another model: %agent_config override=SPEC"
+_SHORT_WAITS = {"GOMP_SPINCOUNT": "3000", "KMP_BLOCKTIME": "0"}
+"""How long OpenMP's threads spin before they sleep. By default that is so long that they starve each other when
+another program takes a core."""
 _servers: dict[str, _Server] = {}
 _starting = threading.Lock()
 
@@ -67,8 +70,7 @@ def is_at_hand(name: str) -> bool:
         return False
     from agent_magics.models.local.weights import on_disk
 
-    files = [published(model), *[COMPACT_DEFAULT] * (model == DEFAULT)]
-    return any(one is None or on_disk(one) for one in files)
+    return (wanted := published(model)) is None or bool(on_disk(wanted))
 
 
 def fetch_ahead(name: str, activity: Activity, caller: Caller) -> None:
@@ -112,6 +114,7 @@ class _Server:
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=self._log,
+            env=_SHORT_WAITS | os.environ,
             # An interrupt is for the chat, not for its model.
             start_new_session=True,
             creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),

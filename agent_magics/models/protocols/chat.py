@@ -10,6 +10,7 @@ from pydantic_core import to_json
 
 from agent_magics.models import json_tools, reasoning, small_model_prompts
 from agent_magics.models.endpoints import TOKEN_LIMITS, Endpoint
+from agent_magics.models.prices import count_in
 from agent_magics.models.prompt import Request, writes_code
 from agent_magics.models.protocols.base import SCHEMA, WireProtocol, enforced_schema
 from agent_magics.models.provider_errors import ProviderError
@@ -38,6 +39,7 @@ class ChatWire(WireProtocol):
         elif provider.small and not (request.tools or thought_tokens) and (grammar := _grammar(request, provider)):
             body["grammar"] = grammar
         body |= {"model": endpoint.model, "stream": True, "stream_options": {"include_usage": True}}
+        body |= {"return_progress": True} if provider.name == "local" else {}
         return {provider.renames.get(name, name): value for name, value in body.items()}
 
     def encode(self, prompt: str, fields: Mapping[str, Any]) -> bytes:
@@ -47,6 +49,8 @@ class ChatWire(WireProtocol):
         groq = event.get("x_groq") or {}
         if error := event.get("error") or groq.get("error"):
             raise ProviderError.from_error(None, error)
+        if isinstance(progress := event.get("prompt_progress"), dict):
+            reply.on_reading(*(count_in(progress, name) for name in ("cache", "processed", "total")))
         reply.model = event.get("model") or reply.model
         reply.fingerprint = event.get("system_fingerprint") or reply.fingerprint
         if (usage := event.get("usage") or groq.get("usage")) and isinstance(usage, dict):

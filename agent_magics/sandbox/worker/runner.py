@@ -23,7 +23,7 @@ import types
 import weakref
 from typing import Any, NoReturn
 
-from agent_magics.sandbox.worker import showing, values
+from agent_magics.sandbox.worker import showing, spellings, values
 
 
 def main() -> NoReturn:
@@ -41,6 +41,8 @@ def main() -> NoReturn:
             if number == 0:
                 _move_in(order, module)
             _load_shared(order["shared"], module, loaded)
+            if order["checks_spellings"] and "pandas" in sys.modules:
+                spellings.watch(sys.modules["pandas"])
             exit_code = _run(order, module)
             if not order["stateful"] or os.getpid() != own_pid:
                 _finish_as_python_would(module)

@@ -1,9 +1,9 @@
 import pytest
 
 from agent_magics import SandboxError, UserProxyAgent, configure, initiate_chats
-from agent_magics.agents.effects import code as executor
 from agent_magics.coding import CodeBlock, LocalCommandLineCodeExecutor
 from agent_magics.sandbox.selftest import Isolation
+from agent_magics.tools import commands
 from tests.support.chats import python, said
 
 
@@ -74,7 +74,7 @@ def test_with_the_sandbox_off_every_result_says_so(bot, runner, server, capsys):
 
 @pytest.mark.parametrize("mode", ["NEVER", "ALWAYS"])
 def test_where_nothing_isolates_a_person_must_approve_under_a_warning(bot, runner, server, person, monkeypatch, mode):
-    monkeypatch.setattr(executor, "isolation", lambda wanted: Isolation(None, "no such sandbox"))
+    monkeypatch.setattr(commands, "isolation", lambda wanted: Isolation(None, "no such sandbox"))
     server.otherwise = python("print('ran')")
     assert runner(human_input_mode=mode).initiate_chat(bot("b"), message="Go.").stop_reason == "no_human"
     person += [""]
@@ -83,7 +83,7 @@ def test_where_nothing_isolates_a_person_must_approve_under_a_warning(bot, runne
 
 
 def test_an_answer_given_ahead_does_not_approve_unisolated_code(cell, server, monkeypatch):
-    monkeypatch.setattr(executor, "isolation", lambda wanted: Isolation(None, "no such sandbox"))
+    monkeypatch.setattr(commands, "isolation", lambda wanted: Isolation(None, "no such sandbox"))
     server.say(python("print('ran')"))
     cell("%agent coder --code")
     result = cell('%%initiate_chat coder --answer ""\nGo.')

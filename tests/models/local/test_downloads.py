@@ -13,7 +13,7 @@ import pytest
 
 from agent_magics import ModelError, configure
 from agent_magics.models.local import room, servers, weights
-from agent_magics.models.local.catalogue import COMPACT_DEFAULT, MODELS, Published
+from agent_magics.models.local.catalogue import MODELS, Published
 from tests.support.browser import write_notebook
 from tests.support.chats import ask
 from tests.support.kernel import Kernel
@@ -107,14 +107,6 @@ def test_medium_takes_the_place_of_a_default_that_cannot_be_fetched_but_not_in_t
     stop_servers()
     hub.files[DEFAULT_FILE] = hub.tiny
     assert (reply := reply_of("local")).usage.model == "local" and reply.usage.origin == "live"
-
-
-def test_the_default_at_four_bits_comes_before_medium_and_is_then_kept(hub):
-    hub.files |= dict.fromkeys(["/".join(COMPACT_DEFAULT.gguf), MEDIUM_FILE], hub.tiny)
-    assert reply_of("local").usage.model == "local"
-    stop_servers()
-    hub.files[DEFAULT_FILE] = hub.tiny
-    assert reply_of("local").usage.model == "local" and hub.fetched == ["/".join(COMPACT_DEFAULT.gguf)]
 
 
 def test_with_no_model_to_be_had_both_reasons_are_given(hub):

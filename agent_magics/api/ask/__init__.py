@@ -1,0 +1,1 @@
+"""`%%ask`: a conversation about the notebook."""

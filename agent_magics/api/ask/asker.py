@@ -1,0 +1,170 @@
+"""The person's side of the conversation. It runs the model's code, on copies of the variables that it may use."""
+
+from __future__ import annotations
+
+import ast
+import inspect
+import re
+from collections.abc import Container, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from agent_magics.agents.agent import BaseAgent
+from agent_magics.agents.effects.code import Approval
+from agent_magics.agents.effects.person import ask_person
+from agent_magics.agents.turns.code_step import pending_code, run_and_report
+from agent_magics.agents.turns.turn import Turn
+from agent_magics.api.ask.description import variables_of
+from agent_magics.chats.preparation import take_fingerprints
+from agent_magics.core.chat_log import ChatLog
+from agent_magics.core.events import EXIT, YOU, Question
+from agent_magics.core.fences import PYTHON, fenced, parse_python
+from agent_magics.core.messages import Message
+from agent_magics.display.working_code import working_python
+from agent_magics.runtime.context import ChatOver
+from agent_magics.sandbox import programs
+from agent_magics.sandbox.blocks import CodeBlock, as_plain_python, overwritten
+from agent_magics.sandbox.inputs import Inputs
+
+_IN_BACKTICKS = re.compile(r"`+([^`]+)`+")
+_NAME = re.compile(r"""(?<![\w."'])[^\W\d]\w*""")
+
+
+@dataclass
+class _Needs:
+    """What some code takes from the notebook."""
+
+    statements: list[str] = field(default_factory=list)
+    """Imports, and the user's own functions and classes, which can't be copied as values."""
+    data: dict[str, Any] = field(default_factory=dict)
+    private: set[str] = field(default_factory=set)
+    """The names of the data, and of those functions and classes."""
+
+
+class Asker(BaseAgent):
+    def __init__(self, shell: Any) -> None:
+        super().__init__(YOU)
+        self._shell, self.steps = shell, [self._run_code]
+        self.named: set[str] = set()
+        """The variables that `--with` has named."""
+        self._approved: dict[str, Approval] = {}
+
+    def _run_code(self, turn: Turn) -> Message:
+        blocks, source = pending_code(self, turn.partner, turn.history.items)
+        if not (source and turn.context.log):
+            raise ChatOver("answered")
+        variables, needs = variables_of(self._shell), _Needs()
+        whole = self._completed(blocks, turn.context.log, variables, needs)
+        if unnamed := sorted(needs.private - self._allowed(turn)):
+            if instead := self._ask_for([name for name in unnamed if name not in self._approved], turn, source):
+                return instead
+            if any(self._approved[name] == "recorded" for name in unnamed):
+                turn.approval = "recorded"
+        if whole != blocks:  # whoever must approve it sees all that would run
+            source = source.with_new_id(content="\n".join(fenced(block.code, block.language) for block in whole))
+        named = {name: variables[name] for name in self.named & variables.keys() if not _is_code(variables[name])}
+        return self._run_with(named | needs.data, turn, whole, source)
+
+    def _allowed(self, turn: Turn) -> set[str]:
+        written = (item.message for item in turn.remembered.items if item.message.source in ("opening", "human"))
+        spans = (span for message in written for span in _IN_BACKTICKS.findall(message.own_text))
+        return self.named | {name for span in spans for name in _NAME.findall(span)}
+
+    def _ask_for(self, names: Sequence[str], turn: Turn, source: Message) -> Message | None:
+        """What the person says instead, if they don't agree."""
+        if not names:
+            return None
+        listed = ", ".join(names)
+        prompt = f"This code uses your {listed}. Run it on a copy? The model sees what it prints."
+        question = Question(self.name, prompt, "Run code", about=source)
+        if not (answer := ask_person(turn.context, self, question, turn.history.items, turn.partner)):
+            how = f"To allow that, put the name in backticks, or add --with {','.join(names)}"
+            raise ChatOver("no_human", f"The code was not run, since it uses your {listed}. {how}")
+        if answer.text.strip() == EXIT:
+            raise ChatOver("human_exit")
+        if answer.is_message:
+            return Message(self.name, answer.text, "human").with_added(*answer.attached)
+        self._approved |= dict.fromkeys(names, answer.by)
+        return None
+
+    def _completed(
+        self, blocks: Sequence[CodeBlock], log: ChatLog, variables: Mapping[str, Any], needs: _Needs
+    ) -> list[CodeBlock]:
+        """Each block with all that it needs to run alone. Adds to `needs`."""
+        older, recent = ([code for _, code in part] for part in working_python(log))
+        whole = []
+        for block in blocks:
+            if block.language.lower() in PYTHON and not block.filename:
+                program = programs.completed(code := as_plain_python(block.code), recent, older, variables)
+                needs.statements = []
+                self._gather(program.needs, variables, needs, set())
+                needs.data = dict.fromkeys(_made_anew(code, variables)) | needs.data
+                block = replace(block, code="\n".join([*needs.statements, *program.preamble, block.code]))
+                recent = [*recent, code]
+            whole.append(block)
+        return whole
+
+    def _gather(self, names: Iterable[str], variables: Mapping[str, Any], needs: _Needs, seen: set[str]) -> None:
+        for name in sorted(name for name in names if name in variables):
+            if name in seen:
+                continue
+            seen.add(name)
+            if statement := _import_of(name, value := variables[name]):
+                needs.statements.append(statement)
+                continue
+            needs.private.add(name)
+            if _is_code(value) and (definition := self._definition_of(name)):
+                self._gather(programs.free_names(definition), variables, needs, seen)
+                needs.statements.append(definition)
+            else:
+                needs.data[name] = value
+
+    def _definition_of(self, name: str) -> str:
+        """The latest statement of any cell that defines a function or class of that name."""
+        trees = (parse_python(cell) for cell in reversed(self._shell.history_manager.input_hist_parsed) if name in cell)
+        for statement in (one for tree in trees if tree for one in reversed(tree.body)):
+            is_lambda = isinstance(statement, ast.Assign) and isinstance(statement.value, ast.Lambda)
+            if getattr(statement, "name", "") == name or (is_lambda and ast.unparse(statement).startswith(f"{name} =")):
+                return ast.unparse(statement)
+        return ""
+
+    def _run_with(self, data: Mapping[str, Any], turn: Turn, blocks: Sequence[CodeBlock], source: Message) -> Message:
+        """The data is the workspace's only for this run, so nothing else describes it to the model."""
+        workspace = self.state.workspace
+        assert workspace
+        usual = workspace.inputs
+        workspace.inputs = Inputs(workspace.options.files, {**usual.variables, **data})
+        try:
+            take_fingerprints(turn.context, workspace.inputs)
+            return run_and_report(turn, blocks, source)
+        finally:
+            workspace.inputs = usual
+
+
+def _made_anew(code: str, variables: Mapping[str, Any]) -> list[str]:
+    """The notebook's data that the code loads again or makes up. The sandbox warns of that, once it knows the names."""
+    kinds = ("DataFrame", "Series", "ndarray", "list", "dict")
+    data = {name: value for name, value in variables.items() if type(value).__name__ in kinds}
+    written = {ast.unparse(statement) for statement in getattr(parse_python(code), "body", ())}
+    return [name for name in overwritten(code, data) if not _is_written_out(name, data[name], written)]
+
+
+def _is_written_out(name: str, value: Any, statements: Container[str]) -> bool:
+    """As in an example that repeats a cell."""
+    return isinstance(value, list | dict) and len(value) < 100 and f"{name} = {value!r}" in statements
+
+
+def _is_code(value: Any) -> bool:
+    return inspect.ismodule(value) or isinstance(value, type) or inspect.isfunction(value)
+
+
+def _import_of(name: str, value: Any) -> str:
+    """The statement that gives a library's module, function or class that name. Empty for anything else."""
+    if inspect.ismodule(value):
+        return f"import {value.__name__} as {name}"
+    is_ufunc = type(value).__name__ == "ufunc"
+    if not (_is_code(value) or inspect.isbuiltin(value) or is_ufunc):
+        return ""
+    module = inspect.getmodule(value) if not is_ufunc else __import__("numpy")
+    is_its_own = module and module.__name__ != "__main__" and getattr(module, value.__name__, None) is value
+    return f"from {module.__name__} import {value.__name__} as {name}" if module and is_its_own else ""

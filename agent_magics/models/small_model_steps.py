@@ -1,0 +1,129 @@
+"""What a small model may do next with the package's own tools, and what it is advised to do.
+
+Left free, it repeats a search and never opens a page, edits a file that it hasn't read, and answers a failing test
+with words. So its grammar is held to the steps that make sense.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import itertools
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from agent_magics.core import links
+from agent_magics.core.history import HistoryItem
+from agent_magics.core.json_text import decode_arguments
+from agent_magics.core.parts import UNTIL, ToolCall, ToolResult
+
+_MOST_ADDRESSES = 80
+_OPEN = "Now read the page that looks best."
+_AFTER_PAGE = (
+    "If you now have all that the question needs, reply with the answer and the address of its page. "
+    "If not, read another page, or search with other words."
+)
+_AFTER_FILE = "If the fault is in this file, mend it with edit_file. If not, read the file with the code that it uses."
+_AFTER_EDIT = "If the task needs no other change, reply in one sentence."
+_AFTER_FAILURE = "The test is right, and the code that it calls is wrong. Read that code, and then mend it."
+_PLAN_FIRST = "First write a plan of two or three short steps, with update_plan."
+_CLOSE_PLAN = "Before you reply, mark each finished step as done, with update_plan."
+
+
+@dataclass
+class NextStep:
+    advice: str = ""
+    tools: set[str] = field(default_factory=set)
+    """The names of those that it may call."""
+    values: dict[tuple[str, str], list[str]] = field(default_factory=dict)
+    """The only values for some arguments, by tool and argument."""
+    may_reply: bool = True
+
+    def hold(self, tool: str, argument: str, values: Sequence[str]) -> None:
+        self.values[tool, argument] = list(dict.fromkeys(values))
+        self.tools -= set() if values else {tool}
+
+    def insist(self, advice: str, *tools: str) -> None:
+        if allowed := self.tools.intersection(tools or self.tools):
+            self.advice, self.tools, self.may_reply = advice, allowed, False
+
+
+@dataclass(frozen=True)
+class _Round:
+    call: ToolCall | None
+    result: ToolResult
+
+    def argument(self, name: str) -> str:
+        with contextlib.suppress(ValueError):
+            return str(decode_arguments(self.call.arguments if self.call else "").get(name, ""))
+        return ""
+
+
+def next_step(tools: Sequence[Mapping[str, Any]], history: Sequence[HistoryItem], system: str) -> NextStep:
+    """A user's own tools are never held back, unless they have the names of a whole toolset of ours."""
+    names = {tool["function"]["name"] for tool in tools}
+    step, rounds = NextStep(tools=set(names)), _rounds(history)
+    in_turn = _rounds([*itertools.takewhile(lambda item: item.role != "user", reversed(history))][::-1])
+    if {"search_web", "read_page"} <= names:
+        said = [system, *(item.message.content or "" for item in history if item.role == "user")]
+        _on_the_web(step, rounds, in_turn, said)
+    if {"read_file", "search_files", "edit_file", "write_file"} <= names:
+        _in_a_repository(step, rounds, in_turn)
+    if "update_plan" in names:
+        _with_a_plan(step, in_turn)
+    return step
+
+
+def _rounds(history: Sequence[HistoryItem]) -> list[_Round]:
+    calls: dict[str, ToolCall] = {}
+    rounds = []
+    for message in (item.message for item in history):
+        calls |= {call.id: call for call in message.tool_calls}
+        rounds += [_Round(calls.get(result.call_id), result) for result in message.tool_results]
+    return rounds
+
+
+def _without_repeats(step: NextStep, in_turn: Sequence[_Round], *tools: str) -> None:
+    """Takes away, for one step, a tool that has just given the same as before."""
+    *earlier, last = [(one.result.name, one.result.content) for one in in_turn] or [("", "")]
+    step.tools -= {last[0]} & set(tools) if last in earlier else set()
+
+
+def _on_the_web(step: NextStep, rounds: Sequence[_Round], in_turn: Sequence[_Round], said: Sequence[str]) -> None:
+    typed = [address for text in said for address in links.addresses_in(text, is_typed=True)]
+    found = [address for one in reversed(rounds) for address in one.result.links + one.result.pages]
+    tried = (one for one in in_turn if one.result.name == "read_page" and "give part=" not in one.result.content[-30:])
+    done = {links.comparable(one.argument("url")) for one in tried}
+    unread = [address for address in (*typed, *found) if links.comparable(address) not in done]
+    step.hold("read_page", "url", unread[:_MOST_ADDRESSES])
+    _without_repeats(step, in_turn, "search_web", "read_page")
+    last = in_turn[-1].result if in_turn else None
+    if last and last.name == "search_web" and (hits := [address for address in last.links if address in unread]):
+        step.hold("read_page", "url", hits)
+        step.insist(_OPEN, "read_page")
+    elif last and last.pages:
+        step.advice = _AFTER_PAGE
+
+
+def _in_a_repository(step: NextStep, rounds: Sequence[_Round], in_turn: Sequence[_Round]) -> None:
+    seen = (one for one in rounds if one.result.name in ("read_file", "write_file") and not one.result.is_error)
+    step.hold("edit_file", "path", [one.argument("path") for one in seen])
+    step.tools -= set() if rounds else {"write_file"}
+    _without_repeats(step, in_turn, "read_file", "search_files", "list_files", "edit_file", "run")
+    last = in_turn[-1].result if in_turn else None
+    if last and last.name == UNTIL and last.is_error:
+        step.insist(_AFTER_FAILURE, "read_file")
+    elif last and last.changes:
+        step.advice = _AFTER_EDIT
+    elif last and last.name == "read_file" and not last.is_error and any(one.result.name == UNTIL for one in in_turn):
+        step.insist(_AFTER_FILE, "read_file", "search_files", "edit_file")
+
+
+def _with_a_plan(step: NextStep, in_turn: Sequence[_Round]) -> None:
+    plan = next((one.result.plan for one in reversed(in_turn) if one.result.plan), ())
+    if not in_turn:
+        step.insist(_PLAN_FIRST, "update_plan")
+    elif in_turn[-1].result.name == "update_plan":
+        step.tools -= {"update_plan"}
+    elif step.may_reply and any(one.status != "done" for one in plan):
+        step.insist(f"{step.advice} {_CLOSE_PLAN}".strip())

@@ -1,0 +1,166 @@
+"""Makes a block run alone, by finding the statements of earlier blocks that it needs."""
+
+from __future__ import annotations
+
+import ast
+import builtins
+import dis
+import warnings
+from collections.abc import Container, Iterator, Sequence
+from types import CodeType
+from typing import NamedTuple
+
+from agent_magics.core.fences import parse_python
+
+_USUAL_IMPORTS = {"pd": "pandas", "np": "numpy", "plt": "matplotlib.pyplot", "sns": "seaborn"}
+_LOOKS = {
+    "head",
+    "tail",
+    "sample",
+    "info",
+    "describe",
+    "columns",
+    "dtypes",
+    "dtype",
+    "schema",
+    "shape",
+    "unique",
+    "keys",
+}
+_PRINTS = ("print", "display", "pprint")
+_ONLY_READ = {
+    *_LOOKS,
+    "plot",
+    "hist",
+    "boxplot",
+    "bar",
+    "barh",
+    "show",
+    "savefig",
+    "to_csv",
+    "sum",
+    "mean",
+    "value_counts",
+}
+
+
+class Program(NamedTuple):
+    preamble: list[str]
+    """The statements that must run first."""
+    needs: set[str]
+    """The names that neither they nor the block define."""
+
+
+def completed(code: str, recent: Sequence[str], older: Sequence[str], given: Container[str]) -> Program:
+    """`recent` and `older` are earlier blocks. What an older one did to a name in `given` counts no longer."""
+    second, wanted = _needed(recent, free_names(code))
+    first, left = _needed(older, {name for name in wanted if name not in given})
+    left |= {name for name in wanted if name in given}
+    usual = sorted(name for name in left & _USUAL_IMPORTS.keys() if name not in given)
+    imports = [f"import {_USUAL_IMPORTS[name]} as {name}" for name in usual]
+    needs = {name for name in left.difference(usual) if name in given or not hasattr(builtins, name)}
+    return Program([*imports, *first, *second], needs)
+
+
+def _needed(blocks: Sequence[str], wanted: set[str]) -> tuple[list[str], set[str]]:
+    statements = [statement for tree in map(parse_python, blocks) if tree for statement in tree.body]
+    kept: list[str] = []
+    for statement in reversed(statements):
+        reads, binds = _names_in(source := ast.unparse(statement))
+        if wanted & (binds | _changed_in_place(statement)):
+            kept.insert(0, source)
+            may_be_skipped = isinstance(statement, ast.If | ast.Try | ast.While | ast.Match)
+            wanted = (wanted if may_be_skipped else wanted - binds) | reads
+    return kept, wanted
+
+
+def free_names(code: str) -> set[str]:
+    return _names_in(code)[0]
+
+
+def _names_in(code: str) -> tuple[set[str], set[str]]:
+    """The names that it reads before it has bound them, and those that it binds. Python's compiler knows the scopes."""
+    reads, binds = set[str](), set[str]()
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            compiled = compile(code, "block", "exec", dont_inherit=True)
+    except (SyntaxError, ValueError, RecursionError, MemoryError):
+        return reads, binds
+    for step in dis.get_instructions(compiled):
+        if step.opname in ("LOAD_NAME", "LOAD_GLOBAL", "DELETE_NAME") and step.argval not in binds:
+            reads.add(step.argval)
+        elif step.opname in ("STORE_NAME", "STORE_GLOBAL"):
+            binds.add(step.argval)
+    reads |= set(_read_inside(compiled)) - binds
+    return {name for name in reads if not name.startswith("__")}, binds
+
+
+def _read_inside(code: CodeType) -> Iterator[str]:
+    """The globals that its functions, classes and comprehensions read."""
+    for inner in (one for one in code.co_consts if isinstance(one, CodeType)):
+        steps = list(dis.get_instructions(inner))
+        own = {step.argval for step in steps if step.opname == "STORE_NAME"}
+        loads = (step.argval for step in steps if step.opname in ("LOAD_GLOBAL", "LOAD_NAME"))
+        yield from (name for name in loads if name not in own)
+        yield from _read_inside(inner)
+
+
+def _changed_in_place(statement: ast.stmt) -> set[str]:
+    """The names whose items or attributes it sets, or on which it calls a method only for its effect."""
+    found = set()
+    for node in ast.walk(statement):
+        if isinstance(node, ast.Subscript | ast.Attribute) and not isinstance(node.ctx, ast.Load):
+            found.add(_root(node))
+        match node:
+            case ast.Expr(ast.Call(ast.Attribute(owner, method))) if method not in _ONLY_READ:
+                found.add(_root(owner))
+    return found - _USUAL_IMPORTS.keys() - {""}
+
+
+def _root(node: ast.expr) -> str:
+    while isinstance(node, ast.Subscript | ast.Attribute):
+        node = node.value
+    return node.id if isinstance(node, ast.Name) else ""
+
+
+def _is_look(statement: ast.stmt) -> bool:
+    """Whether it only shows what some data is like, as `print(sales.head())` does."""
+    if not isinstance(statement, ast.Expr):
+        return False
+    value = statement.value
+    is_print = isinstance(value, ast.Call) and isinstance(value.func, ast.Name) and value.func.id in _PRINTS
+    shown = value.args if is_print and isinstance(value, ast.Call) else [value]
+    data = [one for one in shown if not isinstance(one, ast.Constant)]
+    return bool(data) and all(map(_is_look_at_variable, data))
+
+
+def _is_look_at_variable(node: ast.expr) -> bool:
+    """Not at a result, as in `sales.sort_values("units").head()`."""
+    if (
+        isinstance(node, ast.Call)
+        and isinstance(node.func, ast.Attribute)
+        and node.func.attr in ("tolist", "to_string")
+    ):
+        node = node.func.value
+    node = node.func if isinstance(node, ast.Call) else node
+    if not (isinstance(node, ast.Attribute) and node.attr in _LOOKS):
+        return False
+    is_column = isinstance(node.value, ast.Subscript) and isinstance(node.value.slice, ast.Constant)
+    return isinstance(node.value, ast.Name | ast.Attribute) or is_column
+
+
+def only_looks(code: str) -> bool:
+    statements = tree.body if (tree := parse_python(code)) else []
+    return all(_is_look(one) or isinstance(one, ast.Import | ast.ImportFrom) for one in statements)
+
+
+def without_looks(code: str) -> str:
+    """A look that comes last stays, since it is then the answer."""
+    statements, lines = tree.body if (tree := parse_python(code)) else [], code.split("\n")
+    for place, look in reversed([*enumerate(statements[:-1])]):
+        first, last = look.lineno, look.end_lineno or look.lineno
+        is_alone = look.col_offset == 0 and statements[place + 1].lineno > last
+        if is_alone and _is_look(look):
+            has_comment = first > 1 and lines[first - 2].startswith("#")
+            del lines[first - 1 - has_comment : last]
+    return "\n".join(lines).strip("\n")

@@ -1,0 +1,134 @@
+"""The copy of a repository that a chat works on. It is always the snapshot with the chat's changes."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+from collections.abc import Collection, Iterable, Sequence
+
+from agent_magics.core import limits
+from agent_magics.core.changes import EXECUTABLE, LINK, Content, FileChange, version_of
+from agent_magics.core.redaction import clean
+from agent_magics.sandbox.executor import Executor
+from agent_magics.sandbox.repo.applying import is_genuine
+from agent_magics.sandbox.repo.diffs import change_between, masked
+from agent_magics.sandbox.repo.snapshot import Snapshot, content_of, leads_out
+from agent_magics.sandbox.workdir import WorkDir, is_inside_name
+from agent_magics.sandbox.worker.folders import remove_tree
+
+Stamps = dict[str, tuple[int, ...]]
+_WRITING = os.O_WRONLY | os.O_CREAT | os.O_EXCL | getattr(os, "O_BINARY", 0)
+
+
+class Copy:
+    def __init__(self, snapshot: Snapshot, changes: Sequence[FileChange], command: str = "") -> None:
+        """`changes` were made in an earlier run or chat. `command` is the one that must pass."""
+        self._snapshot, self._command = snapshot, command
+        self.files = dict(snapshot.files)
+        """What the copy holds, but for files that are left out."""
+        self.outdated: list[str] = []
+        """The files whose earlier changes no longer fit, since the user has changed them too."""
+        self._settled: list[FileChange] = []
+        for change in changes:
+            self._take_over(change)
+        self.work_dir = WorkDir()
+        self._fill()
+        self.executor = Executor(self.work_dir)
+
+    def _take_over(self, change: FileChange) -> None:
+        old = self.files.get(change.path)
+        if is_genuine(change, old, self._snapshot.ignoring):
+            self._set(change.path, change.applied_to(old))
+            return
+        self._settled.append(FileChange(change.path, version_of(old), version_of(old)))
+        self.outdated += [change.path] if version_of(old) != change.after else []
+
+    def _set(self, path: str, content: Content | None) -> None:
+        self.files.pop(path, None)
+        self.files |= {path: content} if content else {}
+
+    def _fill(self) -> None:
+        """Links come last, so that nothing is written through one. No code has run here yet."""
+        root = self.work_dir.path
+        for folder in sorted({name.rpartition("/")[0] for name in self.files}):
+            os.makedirs(f"{root}/{folder}", exist_ok=True)
+        for name, (mode, data) in self.files.items():
+            if mode != LINK:
+                descriptor = os.open(f"{root}/{name}", _WRITING, 0o755 if mode == EXECUTABLE else 0o644)
+                try:
+                    while data:
+                        data = data[os.write(descriptor, data) :]
+                finally:
+                    os.close(descriptor)
+        for name, (mode, data) in self.files.items():
+            if mode == LINK:
+                os.symlink(os.fsdecode(data), root / name)
+
+    def leaves_out(self, name: str) -> bool:
+        return self._snapshot.ignoring.leaves_out(name)
+
+    def stamps(self) -> Stamps:
+        """Something of each file that any change to it changes."""
+        statuses = ((name, entry.stat(follow_symlinks=False)) for name, entry in self._walk())
+        return {name: (one.st_ctime_ns, one.st_mtime_ns, one.st_size, one.st_mode) for name, one in statuses}
+
+    def _walk(self) -> Iterable[tuple[str, os.DirEntry[str]]]:
+        return self._snapshot.ignoring.walk(self.work_dir.path)
+
+    def touched_since(self, before: Stamps) -> list[str]:
+        now = self.stamps()
+        return sorted(name for name in before.keys() | now.keys() if before.get(name) != now.get(name))
+
+    def collect(self, names: Collection[str]) -> tuple[tuple[FileChange, ...], dict[str, str]]:
+        """The changes to those files, and why any of them was undone, since no diff can hold it."""
+        changes, self._settled, refused = self._settled, [], {}
+        found = {name: self._read(name) for name in names}
+        new = {name: content for name, content in found.items() if content != self.files.get(name)}
+        for name, content in new.items():
+            if len(new) > limits.CHANGED_FILES:
+                content = f"one command may change {limits.CHANGED_FILES:,} files"
+            if isinstance(content, str):
+                refused[name] = content
+                continue
+            change = change_between(name, self._snapshot.files.get(name), content, self._command)
+            if any(masked(text) != text for text in (one.data.decode(errors="replace") for one in change.splices)):
+                refused[name] = "it holds a key"
+                continue
+            changes.append(change)
+            self._set(name, content)
+        self.undo(refused)
+        return tuple(changes), refused
+
+    def _read(self, name: str) -> Content | str | None:
+        """What the copy has under that name, or why that can't be a change."""
+        path = self.work_dir.path / name
+        if not is_inside_name(name) or clean(name) != name or "\\" in name:
+            return "not every computer can have that name"
+        if path.parent.resolve() != path.parent or not (path.is_symlink() or path.is_file()):
+            return None
+        if path.is_symlink() and leads_out(self.work_dir.path, name, self._snapshot.ignoring):
+            return "it is a link to something that is no part of the project"
+        if (status := path.lstat()).st_size > limits.CHANGED_FILE_BYTES:
+            old = self.files.get(name)
+            is_same = old and len(old.data) == status.st_size and content_of(str(path), status) == old
+            return old if is_same else f"it has over {limits.CHANGED_FILE_BYTES:,} bytes"
+        try:
+            return content_of(str(path), status)
+        except OSError:
+            return "it can't be read"
+
+    def undo(self, names: Collection[str]) -> None:
+        """Makes those files as the changes so far leave them."""
+        for path in (self.work_dir.path / name for name in names):
+            if path.parent.resolve() == path.parent and (path.is_symlink() or path.is_file()):
+                path.unlink()
+        for name in (name for name in names if name in self.files):
+            (mode, data), path = self.files[name], self.work_dir.path / name
+            with contextlib.suppress(OSError):  # something else has taken the place of its folder
+                if path.resolve() == path and path.is_dir():
+                    remove_tree(str(path))
+                self.work_dir.create(name, mode=0o755 if mode == EXECUTABLE else 0o644).close()
+                path.write_bytes(data)
+                if mode == LINK:
+                    path.unlink()
+                    path.symlink_to(os.fsdecode(data))

@@ -1,0 +1,1 @@
+"""`--web`: searching, and reading pages."""
