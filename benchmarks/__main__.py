@@ -6,14 +6,15 @@ import os
 import tempfile
 
 from agent_magics.models.keys import KEY_VARIABLES
-from benchmarks import captured, figures, refusals
+from benchmarks import captured, embedded, figures, long_work, refusals
 from benchmarks.figures import ROOT
 
-ALL = figures.ALL | captured.ALL | refusals.ALL
+USUAL = figures.ALL | captured.ALL | long_work.ALL | refusals.ALL
+ALL = USUAL | embedded.ALL
 
 parser = argparse.ArgumentParser(prog="python -m benchmarks")
-parser.add_argument("names", nargs="*", metavar="NAME", help=f"any of {', '.join(ALL)}; default all")
-names = parser.parse_args().names or ALL
+parser.add_argument("names", nargs="*", metavar="NAME", help=f"any of {', '.join(ALL)}; default all but embedded_*")
+names = parser.parse_args().names or USUAL
 if unknown := set(names) - ALL.keys():
     parser.error(f"there is no figure {min(unknown)}")
 for variable in KEY_VARIABLES:

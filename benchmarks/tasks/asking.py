@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass
 
+from agent_magics.display.working_code import notebook_code
 from benchmarks.tasks import held_out, tuning
 from benchmarks.tasks.task import Check, bars_of, final_words, names_first, says_number
 
@@ -29,8 +30,6 @@ def cell_draws(name, table, heights, *, title="", is_in_order=False, is_sideways
     """The code that To cell gives is run alone, and must draw these bars."""
 
     def check(chat):
-        from agent_magics.display.working_code import notebook_code
-
         drawn, wanted = bars_of(notebook_code(chat.log), name, table), [round(float(one), 1) for one in heights]
         sizes = drawn["widths" if is_sideways else "heights"] if drawn else []
         has_title = bool(drawn) and title.lower() in drawn["title"].lower()
