@@ -60,7 +60,7 @@ def schema(request: Request, tool_choice: Any) -> dict[str, Any]:
     for function in (tool["function"] for tool in request.tools if tool["function"]["name"] in step.tools):
         arguments = {"type": "object", "properties": {}, **function.get("parameters", {})}
         definitions |= arguments.pop("$defs", {})
-        held = {name: {"enum": values} for (tool, name), values in step.values.items() if tool == function["name"]}
+        held = {name: narrower for (tool, name), narrower in step.schemas.items() if tool == function["name"]}
         arguments["properties"] = {name: held.get(name, own) for name, own in arguments["properties"].items()}
         choices.append(_record(tool={"const": function["name"]}, arguments=arguments))
     reply = dict(request.schema or {"type": "string"})

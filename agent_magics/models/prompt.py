@@ -11,7 +11,7 @@ import functools
 import hashlib
 import json
 import re
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, TypeAlias
 
@@ -45,6 +45,8 @@ class Request:
     previews: Callable[[], Sequence[Preview]] = tuple
     """Gives previews of that data with some of its values, for the embedded model."""
     tools: Sequence[Mapping[str, Any]] = ()
+    built_in_tools: Collection[str] = ()
+    """The names of those that are the package's own, through which a small model is guided."""
     schema: Mapping[str, Any] | None = None
     choices: Sequence[str] = ()
     """The only sensible replies, to which a small model is held."""
@@ -52,6 +54,8 @@ class Request:
     """Whether it asks again for a reply that didn't fit the schema."""
     dropped: int = 0
     """How many of the oldest messages, after the first, to leave out."""
+    may_drop: bool = True
+    """False for another program's request, which is never thinned."""
 
     @functools.cached_property
     def pictures(self) -> dict[str, Picture]:
@@ -61,7 +65,9 @@ class Request:
 
     @functools.cached_property
     def next_step(self) -> NextStep:
-        return next_step(self.tools, self.history, self.system)
+        return next_step(
+            {tool["function"]["name"] for tool in self.tools}, self.built_in_tools, self.history, self.system
+        )
 
 
 def fold(lines: Iterable[str]) -> str:
@@ -86,7 +92,7 @@ def drop_more(request: Request) -> int | None:
         gone, previous = gone + sum(sizes[previous:start]), start
         if gone >= half:
             break
-    return previous - 1 if starts else None
+    return previous - 1 if starts and request.may_drop else None
 
 
 def writes_code(request: Request, provider: Provider) -> bool:

@@ -8,14 +8,14 @@ from __future__ import annotations
 
 import contextlib
 import itertools
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, get_args
 
 from agent_magics.core import links
 from agent_magics.core.history import HistoryItem
 from agent_magics.core.json_text import decode_arguments
-from agent_magics.core.parts import UNTIL, ToolCall, ToolResult
+from agent_magics.core.parts import UNTIL, PlanStep, StepStatus, ToolCall, ToolResult
 
 _MOST_ADDRESSES = 80
 _OPEN = "Now read the page that looks best."
@@ -23,11 +23,15 @@ _AFTER_PAGE = (
     "If you now have all that the question needs, reply with the answer and the address of its page. "
     "If not, read another page, or search with other words."
 )
-_AFTER_FILE = "If the fault is in this file, mend it with edit_file. If not, read the file with the code that it uses."
+_AFTER_FILE = "If this file must be changed, do that now with edit_file. If not, go on with the task."
+_AFTER_FAULTY_FILE = (
+    "If the fault is in this file, mend it with edit_file. If not, read the file with the code that it uses."
+)
 _AFTER_EDIT = "If the task needs no other change, reply in one sentence."
 _AFTER_FAILURE = "The test is right, and the code that it calls is wrong. Read that code, and then mend it."
+_SKILL_FIRST = "(If one of your skills fits this task, first read it with read_skill.)"
 _PLAN_FIRST = "First write a plan of two or three short steps, with update_plan."
-_CLOSE_PLAN = "Before you reply, mark each finished step as done, with update_plan."
+_CLOSE_PLAN = "If that finishes a step, mark only that step as done, with update_plan. If not, go on with it."
 
 
 @dataclass
@@ -35,12 +39,12 @@ class NextStep:
     advice: str = ""
     tools: set[str] = field(default_factory=set)
     """The names of those that it may call."""
-    values: dict[tuple[str, str], list[str]] = field(default_factory=dict)
-    """The only values for some arguments, by tool and argument."""
+    schemas: dict[tuple[str, str], Mapping[str, Any]] = field(default_factory=dict)
+    """Narrower ones for some arguments, by tool and argument."""
     may_reply: bool = True
 
     def hold(self, tool: str, argument: str, values: Sequence[str]) -> None:
-        self.values[tool, argument] = list(dict.fromkeys(values))
+        self.schemas[tool, argument] = {"enum": list(dict.fromkeys(values))}
         self.tools -= set() if values else {tool}
 
     def insist(self, advice: str, *tools: str) -> None:
@@ -59,16 +63,19 @@ class _Round:
         return ""
 
 
-def next_step(tools: Sequence[Mapping[str, Any]], history: Sequence[HistoryItem], system: str) -> NextStep:
-    """A user's own tools are never held back, unless they have the names of a whole toolset of ours."""
-    names = {tool["function"]["name"] for tool in tools}
-    step, rounds = NextStep(tools=set(names)), _rounds(history)
+def next_step(tools: set[str], built_in: Collection[str], history: Sequence[HistoryItem], system: str) -> NextStep:
+    step, names = NextStep(tools=set(tools)), tools.intersection(built_in)
+    if not names:
+        return step
+    rounds = _rounds(history)
     in_turn = _rounds([*itertools.takewhile(lambda item: item.role != "user", reversed(history))][::-1])
-    if {"search_web", "read_page"} <= names:
+    if "read_page" in names:
         said = [system, *(item.message.content or "" for item in history if item.role == "user")]
         _on_the_web(step, rounds, in_turn, said)
-    if {"read_file", "search_files", "edit_file", "write_file"} <= names:
+    if "edit_file" in names:
         _in_a_repository(step, rounds, in_turn)
+    if "read_skill" in names and not rounds:
+        step.advice = _SKILL_FIRST
     if "update_plan" in names:
         _with_a_plan(step, in_turn)
     return step
@@ -115,15 +122,25 @@ def _in_a_repository(step: NextStep, rounds: Sequence[_Round], in_turn: Sequence
         step.insist(_AFTER_FAILURE, "read_file")
     elif last and last.changes:
         step.advice = _AFTER_EDIT
-    elif last and last.name == "read_file" and not last.is_error and any(one.result.name == UNTIL for one in in_turn):
-        step.insist(_AFTER_FILE, "read_file", "search_files", "edit_file")
+    elif last and last.name == "read_file" and not last.is_error:
+        step.advice = _AFTER_FILE
+        if any(one.result.name == UNTIL for one in in_turn):
+            step.insist(_AFTER_FAULTY_FILE, "read_file", "search_files", "edit_file")
 
 
 def _with_a_plan(step: NextStep, in_turn: Sequence[_Round]) -> None:
     plan = next((one.result.plan for one in reversed(in_turn) if one.result.plan), ())
+    if plan:  # it would drop the steps that are still to do
+        step.schemas["update_plan", "steps"] = {"type": "array", "prefixItems": [*map(_with_any_status, plan)]}
     if not in_turn:
         step.insist(_PLAN_FIRST, "update_plan")
-    elif in_turn[-1].result.name == "update_plan":
-        step.tools -= {"update_plan"}
-    elif step.may_reply and any(one.status != "done" for one in plan):
-        step.insist(f"{step.advice} {_CLOSE_PLAN}".strip())
+        return
+    has_just_planned = bool(in_turn[-1].result.plan)
+    step.tools -= {"update_plan"} if has_just_planned else set()
+    if step.may_reply and any(one.status != "done" for one in plan):
+        step.insist("" if has_just_planned else _CLOSE_PLAN)
+
+
+def _with_any_status(step: PlanStep) -> dict[str, Any]:
+    fields = {"text": {"const": step.text}, "status": {"enum": list(get_args(StepStatus))}}
+    return {"type": "object", "properties": fields, "required": list(fields), "additionalProperties": False}

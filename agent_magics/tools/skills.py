@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import functools
 import hashlib
 import os
@@ -102,6 +103,12 @@ def skills_in(folder: Path) -> dict[str, Skill]:
     return found
 
 
+def _with_choices(tool: Tool, names: list[str]) -> Tool:
+    schema: Any = copy.deepcopy(tool.schema)
+    schema["function"]["parameters"]["properties"]["name"]["enum"] = names
+    return replace(tool, schema=schema)
+
+
 class Skills(LazyToolset):
     names = ("read_skill", "run_skill_script")
 
@@ -114,7 +121,7 @@ class Skills(LazyToolset):
         return context.run.once(("skills", self._folder), functools.partial(skills_in, self._folder))
 
     def tools(self, context: RunContext, taken: Collection[str]) -> Sequence[Tool]:
-        read, run = self._tools
+        read, run = (_with_choices(tool, list(self._skills(context))) for tool in self._tools)
         if not any(skill.scripts for skill in self._skills(context).values()):
             return [read]
         return [read, replace(run, is_repeatable=bool(self._repository()) and self._commands.is_repeatable(context))]

@@ -25,14 +25,15 @@ def used(name, content="Text.", arguments=(), **fields):
     ]
 
 
-def allowed(tools, *rounds, task="Do it."):
+def allowed(tools, *rounds, task="Do it.", are_ours=True):
     """Each tool with the only values of its first argument, and "reply"."""
     listed = [
         {"function": {"name": name, "parameters": {"properties": {one: {"type": "string"} for one in arguments}}}}
         for name, arguments in tools.items()
     ]
     history = [HistoryItem.written("user", task), *(item for one in rounds for item in one)]
-    choices = [one["properties"] for one in json_tools.schema(Request("", history, tools=listed), None)["anyOf"]]
+    request = Request("", history, tools=listed, built_in_tools=list(tools) * are_ours)
+    choices = [one["properties"] for one in json_tools.schema(request, None)["anyOf"]]
     calls = {one["tool"]["const"]: one["arguments"]["properties"] for one in choices if "arguments" in one}
     found = {name: next(iter(arguments.values())).get("enum") for name, arguments in calls.items()}
     return found | ({"reply": None} if any("reply" in one for one in choices) else {})
@@ -79,4 +80,4 @@ def test_a_plan_comes_first_and_is_brought_up_to_date_before_the_reply(status, m
 
 
 def test_a_users_own_tools_are_never_held_back():
-    assert allowed({"read_file": ["path"]}, used("read_file"), used("read_file")).keys() == {"read_file", "reply"}
+    assert allowed(WEB, SEARCH, SEARCH, are_ours=False) == {"search_web": None, "read_page": None, "reply": None}

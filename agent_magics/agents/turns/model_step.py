@@ -110,6 +110,7 @@ def _request(turn: Turn, tools: Sequence[Tool], schema: ReplySchema | None) -> R
     runners = [member for member in rules.participants if member.code and member is not agent]
     workspaces = [space for member in runners if (space := member.state.workspace)]
     offered = {tool.name: tool.schema for tool in tools if tool.schema}
+    built_in = (name for toolset in agent.lazy_toolsets if toolset.has_fixed_tools for name in toolset.names)
     system = [agent.state.system_message]
     if any(runner.code and runner.code.is_for_notebook for runner in runners):
         system.append(prompts.ABOUT_NOTEBOOK)
@@ -125,6 +126,7 @@ def _request(turn: Turn, tools: Sequence[Tool], schema: ReplySchema | None) -> R
         ),
         previews=lambda: list(dict.fromkeys(preview for space in workspaces for preview in space.previews)),
         tools=list(offered.values()),
+        built_in_tools=[*built_in, *["update_plan"] * agent.keeps_plan],
         schema=schema.json_schema if schema else None,
     )
 
