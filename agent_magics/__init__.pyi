@@ -14,6 +14,7 @@ from .api.session import configure as configure
 from .api.session import replay as replay
 from .api.stored_chats import load as load
 from .api.stored_chats import recent as recent
+from .commands.submissions import submitted as submitted
 from .compat.agentscope.agent import AgentBase as AgentBase
 from .compat.agentscope.agent import ReActAgent as ReActAgent
 from .compat.agentscope.agent import UserAgent as UserAgent

@@ -6,10 +6,10 @@ import os
 import tempfile
 
 from agent_magics.models.keys import KEY_VARIABLES
-from benchmarks import captured, embedded, figures, long_work, refusals
+from benchmarks import captured, classroom, embedded, figures, long_work, refusals
 from benchmarks.figures import ROOT
 
-USUAL = figures.ALL | captured.ALL | long_work.ALL | refusals.ALL
+USUAL = figures.ALL | captured.ALL | long_work.ALL | classroom.ALL | refusals.ALL
 ALL = USUAL | embedded.ALL
 
 parser = argparse.ArgumentParser(prog="python -m benchmarks")

@@ -13,16 +13,17 @@ PEERS = {
     "autogen-agentchat": ["autogen-agentchat==0.7.5", "autogen-ext[openai]==0.7.5"],
     "agentscope": ["agentscope==1.0.21", "mcp<2", "greenlet", "tqdm"],
 }
+PROXIES = {"litellm": ["litellm[proxy]"]}
 
 
 def python_for(name: str) -> str:
-    if name not in PEERS:
+    if name not in (packages := PEERS | PROXIES):
         return sys.executable
     folder = HOME / name
     python = str(folder / "bin" / "python")
     if not (folder / "ready").exists():
         uv = [sys.executable, "-m", "uv", "-q"]
         subprocess.run([*uv, "venv", "--clear", "--python", sys.executable, folder], check=True)
-        subprocess.run([*uv, "pip", "install", "--compile-bytecode", "--python", python, *PEERS[name]], check=True)
+        subprocess.run([*uv, "pip", "install", "--compile-bytecode", "--python", python, *packages[name]], check=True)
         (folder / "ready").touch()
     return python

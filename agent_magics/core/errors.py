@@ -59,6 +59,9 @@ class ModelError(AgentMagicsError):
         >>> ScriptedModel([ModelError("The server is down.")])  # to see how your code copes
     """
 
+    fault: Exception | None = None
+    """The provider's error behind it, if there is one."""
+
 
 class SandboxError(AgentMagicsError):
     """Generated code can't be run, or didn't give what `--get` asked for.

@@ -107,6 +107,8 @@ class Activity:
     """The text streamed so far. Each attempt starts a new list."""
     thoughts: list[str] = field(default_factory=list)
     """The same for the model's reasoning."""
+    on_growth: Callable[[], None] = lambda: None
+    """Is called on the models' loop after each piece of a reply, for a reader that doesn't poll."""
     printed: str = ""
     """What a running block has printed so far."""
     progress: tuple[int, int] | None = None

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import codecs
 import contextlib
+import functools
 import os
 import uuid
 from collections.abc import Iterator
@@ -57,16 +58,16 @@ def as_text(data: bytes, path: Path | str, error: type[UsageError] = UsageError)
     return text
 
 
-def write_atomically(path: Path, content: str | bytes) -> None:
+def write_atomically(path: Path, content: str | bytes, *, is_private: bool = False) -> None:
     """Leaves either the old file or the whole new one."""
     draft = path.with_name(f".{uuid.uuid4().hex}.tmp")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         try:
-            with draft.open("xb") as file:
+            with open(draft, "xb", opener=functools.partial(os.open, mode=0o600 if is_private else 0o666)) as file:
                 file.write(content.encode() if isinstance(content, str) else content)
                 os.fsync(file.fileno())
-            if path.exists():
+            if path.exists() and not is_private:
                 draft.chmod(path.stat().st_mode)
             draft.replace(path)
         finally:

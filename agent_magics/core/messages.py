@@ -142,6 +142,8 @@ class Usage:
     origin: Origin = "live"
     stand_in_cost: float = field(default=0.0, repr=False, compare=False)
     """What the budget counted, where a paid model's price is unknown. It is not stored."""
+    allowance_left: float | None = field(default=None, repr=False, compare=False)
+    """The dollars that a class's server says are left after this call. It is not stored."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -100,7 +100,7 @@ SETTINGS = {
 }
 
 
-def _parse(key: str, text: str, label: str) -> Any:
+def parsed(key: str, text: str, label: str) -> Any:
     try:
         return SETTINGS[key].parse(text.strip())
     except ValueError as expected:
@@ -121,14 +121,14 @@ class Settings:
             if key not in SETTINGS:
                 hint = suggestion(key, SETTINGS) or f" The settings are {', '.join(SETTINGS)}."
                 raise UsageError(f"There is no setting {key!r:.80}.{hint}")
-        parsed = {key: _parse(key, str(value), key) for key, value in values.items() if value not in (None, "")}
-        self._configured = {key: value for key, value in self._configured.items() if key not in values} | parsed
+        given = {key: parsed(key, str(value), key) for key, value in values.items() if value not in (None, "")}
+        self._configured = {key: value for key, value in self._configured.items() if key not in values} | given
 
     def get(self, key: str) -> Any:
         if key in self._configured:
             return self._configured[key]
         if text := os.environ.get(variable(key)):
-            return _parse(key, text, variable(key))
+            return parsed(key, text, variable(key))
         if key == "journal":  # whoever turned both of the others off wants nothing stored
             return "off" if self.get("cache") == self.get("record") == "off" else "on"
         return SETTINGS[key].default

@@ -160,7 +160,12 @@ def spending(usages: Sequence[Usage]) -> list[str]:
     if cost == "unknown":
         is_guarded = all(usage.cost is not None or usage.stand_in_cost for usage in paid(list(usages)))
         cost = f"cost unknown, so {'the budget assumes a high price' if is_guarded else 'only max_calls guards it'}"
-    return [calls, tokens, cost]
+    left = [usage.allowance_left for usage in usages if usage.allowance_left is not None]
+    return [calls, tokens, cost, *([allowance(min(left))] if left else [])]
+
+
+def allowance(left: float) -> str:
+    return f"{amount(left) if left else 'nothing'} of your allowance left"
 
 
 def embedded(files: Sequence[File]) -> list[str]:

@@ -8,7 +8,7 @@ import random
 from dataclasses import replace
 from typing import NamedTuple, Protocol
 
-from agent_magics.core.errors import ModelError, UsageError
+from agent_magics.core.errors import GOES_ON, BudgetError, ModelError, UsageError
 from agent_magics.core.events import Activity, Caller
 from agent_magics.core.messages import Reply, Usage
 from agent_magics.models import background, colab, ollama, prices, refusals, transport
@@ -17,6 +17,7 @@ from agent_magics.models.local.servers import is_at_hand, running_server
 from agent_magics.models.outgoing import Outgoing
 from agent_magics.models.prompt import Request, drop_more
 from agent_magics.models.provider_errors import LONGEST_PAUSE, ProviderError
+from agent_magics.models.providers import CLASS
 from agent_magics.models.reply_builder import ReplyBuilder
 
 FIRST_PAUSE = 0.5
@@ -68,8 +69,10 @@ def complete(chain: FallbackChain, request: Request, activity: Activity, caller:
             return _Call(endpoint, request, activity, caller, meter).until_answered(index, endpoint is endpoints[-1])
         except ProviderError as fault:
             if fault.kind == "filter" or endpoint is endpoints[-1]:
+                end_if_allowance_is_spent(fault, endpoint)
                 failure = ModelError(fault.explain(endpoint))
                 failure.is_lasting = fault.kind not in ("filter", "overflow", "invalid", "passing", "silent", "rate")
+                failure.fault = fault
                 raise failure from None
             why = fault.summary(endpoint)
         except (UsageError, ModelError) as error:
@@ -79,6 +82,12 @@ def complete(chain: FallbackChain, request: Request, activity: Activity, caller:
             why = str(error).partition(". ")[0]
         caller.notice(f"{endpoint.label} failed ({why}). Trying {endpoints[index + 1].label}.")
     raise AssertionError("a chain has at least one endpoint")
+
+
+def end_if_allowance_is_spent(fault: ProviderError, endpoint: Endpoint) -> None:
+    """A class's allowance ends a chat as the budget does."""
+    if endpoint.provider is CLASS and fault.status == 402:
+        raise BudgetError(f"{fault.summary(endpoint).removeprefix('402: ')}. {GOES_ON}") from None
 
 
 class _Call:
@@ -95,6 +104,7 @@ class _Call:
             left_out = endpoint.left_out(sent.wire.lacks)
             self._activity.pieces, refused_before = builder.pieces, set(endpoint.refused)
             self._activity.thoughts = builder.reasoning
+            builder.on_growth = self._activity.on_growth
             builder.on_reading = functools.partial(self._show_reading, status)
             try:
                 reply, is_read_whole = self._attempt(builder, sent, base_url, key)

@@ -21,20 +21,29 @@ _SHORTEST = 50
 
 
 class Embedder:
-    def __init__(self, spec: str, caller: Caller, price: tuple[float, float] | None) -> None:
-        entry = endpoints.entry_for(f"local:{EMBEDDER}" if spec == "local" else spec)
-        self._endpoint, self._caller = endpoints.endpoint_for(entry), caller
-        self._endpoint.price_if_unknown = price
+    def __init__(self, endpoint: endpoints.Endpoint, caller: Caller) -> None:
+        self._endpoint, self._caller = endpoint, caller
         self.is_free = self._endpoint.provider.free
         self.name = json.dumps(self._endpoint.identity())
         """Identifies the embedder. Only vectors from the same embedder can be compared."""
+
+    @classmethod
+    def named(cls, spec: str, caller: Caller, price: tuple[float, float] | None) -> Embedder:
+        endpoint = endpoints.endpoint_for(endpoints.entry_for(f"local:{EMBEDDER}" if spec == "local" else spec))
+        endpoint.price_if_unknown = price
+        return cls(endpoint, caller)
+
+    def embed_once(self, texts: Sequence[str], activity: Activity) -> tuple[list[list[float]], Usage]:
+        """Raises ProviderError."""
+        return self._read(self._ask(texts, activity), texts)
 
     def embed(self, texts: Sequence[str], activity: Activity) -> tuple[list[list[float]], Usage]:
         endpoint, retries = self._endpoint, 0
         while True:
             try:
-                return self._read(self._ask(texts, activity), texts)
+                return self.embed_once(texts, activity)
             except ProviderError as fault:
+                client.end_if_allowance_is_spent(fault, endpoint)
                 longest = max(map(len, texts))
                 if (fault.kind == "overflow" or "too large" in fault.detail) and longest > _SHORTEST:
                     texts = [text[: longest * 3 // 4] for text in texts]  # embed only the start of a long text

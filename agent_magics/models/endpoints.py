@@ -13,7 +13,7 @@ from urllib.parse import urlsplit
 from agent_magics.core.errors import UsageError, suggestion
 from agent_magics.core.events import Caller
 from agent_magics.core.settings import Settings
-from agent_magics.models import config_files, key_rule, keys, reasoning
+from agent_magics.models import class_tokens, config_files, key_rule, keys, reasoning
 from agent_magics.models.addresses import base_url as read_address
 from agent_magics.models.config import ADDRESS_KEYS, PARAMETERS, ModelSettings, is_secret
 from agent_magics.models.config_files import CONFIG_LIST, as_key, file_of, from_file
@@ -22,6 +22,7 @@ from agent_magics.models.local import catalogue, servers
 from agent_magics.models.providers import (
     API_TYPES,
     BLIND_MODELS,
+    CLASS,
     COMPATIBLE,
     DEFAULT_OPENAI_MODEL,
     MODEL_RULES,
@@ -83,6 +84,8 @@ class Endpoint:
     @functools.cached_property
     def key(self) -> keys.Found | None:
         """The API key. Looked up only when a request is really sent, so cached and replayed chats need none."""
+        if self.provider is CLASS and not self.given_key:
+            return class_tokens.token_for(self.base_url)
         found = keys.given(self.given_key) if self.given_key else keys.find_key(self.provider, self.base_url)
         if not found and self.provider.needs_key:
             raise keys.missing_key(self.provider)
@@ -344,6 +347,8 @@ def _locate(entry: dict[str, Any], address: str) -> tuple[Provider, str]:
     variable = provider.address_variable or f"{provider.name.upper()}_BASE_URL"
     found = keys.find(variable) if provider.name == "openai" or not address else None
     home = found.value if found else provider.base_url
+    if not (address or home) and provider is CLASS:
+        raise UsageError("You haven't joined a class. Run %agent_join with the address that your teacher gave you.")
     if not (address or home):
         raise UsageError(f"{provider.name} needs an address. Set {variable}, or give base_url in its config.")
     if address and provider.name == "openai" and read_address(address, provider) != read_address(home, provider):

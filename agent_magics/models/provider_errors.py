@@ -16,6 +16,7 @@ from agent_magics.core.json_text import decode
 from agent_magics.core.redaction import MASK, clean
 from agent_magics.models.addresses import without_password
 from agent_magics.models.endpoints import Endpoint
+from agent_magics.models.providers import CLASS
 
 Kind: TypeAlias = Literal[
     "passing", "silent", "rate", "unreachable", "certificate", "tls", "proxy",
@@ -141,7 +142,9 @@ class ProviderError(Exception):
             "invalid": "Check the agent's options and llm_config.",
         }
         fix = fixes[self.kind]
-        if self.kind == "invalid" and "/v1/responses" in self.detail:
+        if provider is CLASS and (self.kind == "key" or self.status == 424):
+            fix = "Then run %agent_join again." if self.kind == "key" else GOES_ON
+        elif self.kind == "invalid" and "/v1/responses" in self.detail:
             fix = 'This model needs the Responses API: set "wire" to "responses" in its llm_config, or name another.'
         elif self.kind == "invalid" and provider.name == "vllm" and "tool" in self.detail:
             fix = "For tools, start vLLM with --enable-auto-tool-choice and --tool-call-parser."

@@ -175,6 +175,7 @@ _ROWS = [
         token_limit="max_completion_tokens",
         json_mode="prompt",
     ),
+    Provider("class", address_variable="AGENT_MAGICS_CLASS", path="/v1", schema_beside_tools=True),
     Provider("colab", needs_key=False, free=True, json_mode="prompt", tools="prompt", refuses=tuple(PARAMETERS)),
     Provider(
         "local",
@@ -188,6 +189,8 @@ _ROWS = [
     ),
 ]
 PROVIDERS = {row.name: row for row in _ROWS}
+CLASS = PROVIDERS["class"]
+"""The server of `agent-magics serve`. Its key is the token that `%agent_join` has stored for its address."""
 API_TYPES = PROVIDERS | {"google": PROVIDERS["gemini"], **dict.fromkeys(("open_ai", "responses"), PROVIDERS["openai"])}
 COMPATIBLE = Provider("the server", needs_key=False, wants_back=("reasoning_content", "reasoning_details"))
 """The provider for any other OpenAI-compatible server. It is never sent a key from the environment."""

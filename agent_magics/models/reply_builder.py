@@ -10,6 +10,7 @@ from collections.abc import Callable
 from typing import Any, Literal
 
 from agent_magics.core import limits
+from agent_magics.core.errors import one_line
 from agent_magics.core.fences import find_fences
 from agent_magics.core.messages import Reply, Usage
 from agent_magics.core.parts import ToolCall
@@ -18,7 +19,7 @@ from agent_magics.models import json_tools, prices
 from agent_magics.models.endpoints import Endpoint
 from agent_magics.models.prompt import Request
 from agent_magics.models.provider_errors import ProviderError
-from agent_magics.models.providers import Provider
+from agent_magics.models.providers import CLASS, Provider
 from agent_magics.models.tool_calls import PartialCall, without_repeats, written_as_text
 
 _THINK = "(think|thought|thinking)"
@@ -82,6 +83,7 @@ class ReplyBuilder:
         """Notices for the person about how the reply was read."""
         self.on_reading: Callable[[int, int, int], None] = lambda known, read, total: None
         """Is told how many of the prompt's tokens the server knew already, has read by now, and has in all."""
+        self.on_growth: Callable[[], None] = lambda: None
         self._calls: list[PartialCall] = []
 
     def add_text(self, text: Any) -> None:
@@ -104,6 +106,7 @@ class ReplyBuilder:
             self.size += len(text)
             if self.size > limits.MESSAGE_CHARS:
                 raise ProviderError("invalid", f"the reply passed {limits.MESSAGE_CHARS:,} characters; set max_tokens")
+            self.on_growth()
 
     @property
     def _ending(self) -> str | None:
@@ -143,6 +146,8 @@ class ReplyBuilder:
             raise ProviderError("passing", f"the reply broke off: {self.finish}")
         if self._ending is None:
             self.notes.append(f"{endpoint.label} ended a reply with {self.finish!r:.60}, so it may not be whole.")
+        if endpoint.provider is CLASS and isinstance(notes := self.usage.get("notes"), list):
+            self.notes += [one_line(note, 400) for note in notes[:5]]
         thought, content = split_reasoning("".join(self.pieces))
         if endpoint.provider.small:  # llama.cpp leaves the line break that follows a thought
             content = content.strip("\n")
@@ -176,7 +181,8 @@ class ReplyBuilder:
         named_by_server = self.model and endpoint.provider.name != "local"
         model = clean(str(self.model)) if named_by_server else endpoint.label
         tokens = (prices.count_in(self.usage, kind) for kind in ("prompt_tokens", "completion_tokens"))
-        return Usage(model, next(tokens), next(tokens), prices.cost(endpoint, model, self.usage))
+        cost, left = prices.cost(endpoint, model, self.usage), prices.number_in(self.usage, "allowance_left")
+        return Usage(model, next(tokens), next(tokens), cost, allowance_left=left)
 
     def estimated_tokens(self) -> int:
         """An estimate of the tokens received so far."""

@@ -26,7 +26,7 @@ class Searcher:
         self._by_meaning: tuple[Embedder, Callable[[Sequence[float]], list[int]]] | None = None
         if (spec := context.run.settings.get("embedder")) != "off" and not index.is_empty():
             extras.require("docs", "The setting embedder", "numpy")
-            embedder = Embedder(spec, context.run, context.run.settings.get("price"))
+            embedder = Embedder.named(spec, context.run, context.run.settings.get("price"))
             self._add_vectors(context, embedder)
             self._by_meaning = embedder, index.ranker(embedder.name)
 

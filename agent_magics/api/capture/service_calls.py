@@ -153,7 +153,7 @@ class EmbeddingCall(ServiceCall):
     def _embedder(self) -> embeddings.Embedder:
         settings = self.context.run.settings
         spec = settings.get("embedder")
-        return embeddings.Embedder("local" if spec == "off" else spec, self, settings.get("price"))
+        return embeddings.Embedder.named("local" if spec == "off" else spec, self, settings.get("price"))
 
     def authorise(self) -> None:
         self.cell_calls.start_transcript()

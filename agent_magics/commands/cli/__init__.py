@@ -6,15 +6,18 @@ import argparse
 import contextlib
 import importlib
 import io
+import keyword
 import math
 import sys
 from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import Any
 
 from agent_magics import __version__
 from agent_magics.core.errors import AgentMagicsError
+from agent_magics.core.settings import dollars
 
-_MODULES = {"run": "run", "record": "record", "collect": "collect"}
+_MODULES = {"run": "run", "record": "record", "collect": "collect", "serve": "classes", "class_": "classes"}
 _MODULES |= dict.fromkeys(("lessons", "doctor", "forget"), "installation")
 """Each command is a function of its name in one of these modules, which are imported on use."""
 
@@ -27,6 +30,37 @@ def _positive(kind: Callable[[str], float]) -> Callable[[str], float]:
         raise argparse.ArgumentTypeError(f"give a {'whole ' * (kind is int)}number above 0, not {text!r}")
 
     return parse
+
+
+def _dollars(text: str) -> float:
+    try:
+        return dollars(text)
+    except ValueError as expected:
+        raise argparse.ArgumentTypeError(f"give {expected}, not {text!r}") from None
+
+
+def _add_class_commands(commands: Any) -> None:
+    folder = {"metavar": "DIR", "type": Path, "default": Path("class"), "help": "the class's folder; default: class"}
+    serve = commands.add_parser("serve", help="lend a model to a class, with an allowance for each student")
+    serve.add_argument("--roster", metavar="FILE", type=Path, help="a table of e-mail addresses or names")
+    serve.add_argument("--model", metavar="SPEC", action="append", required=True, help="a model to lend; repeatable")
+    serve.add_argument("--per-student", metavar="USD", type=_dollars, help="each student's allowance; at first 1")
+    serve.add_argument("--total", metavar="USD", type=_dollars, help="the whole class's allowance; at first none")
+    serve.add_argument("--price", metavar="IN,OUT", help="dollars for 1,000 tokens, where no price is known")
+    serve.add_argument("--contact", metavar="TEXT", default="your teacher", help="whom students are told to ask")
+    serve.add_argument("--dir", **folder)
+    serve.add_argument("--port", metavar="N", type=int, default=8765, help="default: 8765")
+    serve.add_argument("--host", metavar="ADDRESS", default="127.0.0.1", help="default: only this computer")
+    serve.add_argument("--tls-cert", metavar="FILE", help="the server's certificate, for https")
+    serve.add_argument("--tls-key", metavar="FILE", help="that certificate's private key")
+    serve.add_argument("--behind-proxy", action="store_true", help="an https proxy stands before this server")
+
+    manage = commands.add_parser("class", help="show or change the students' allowances and tokens")
+    actions = ["status", "top-up", "revoke", "new-token"]
+    manage.add_argument("action", choices=actions, metavar="ACTION", help=", ".join(actions))
+    manage.add_argument("name", nargs="?", metavar="NAME", help="the student, for all but status")
+    manage.add_argument("dollars", nargs="?", metavar="USD", type=_positive(float), help="the amount of a top-up")
+    manage.add_argument("--dir", **folder)
 
 
 def parser() -> argparse.ArgumentParser:
@@ -79,10 +113,14 @@ def parser() -> argparse.ArgumentParser:
         help="the lesson as it went out; repeatable",
     )
 
+    _add_class_commands(commands)
+
     lessons = commands.add_parser("lessons", help="copy the bundled lessons, with their recordings")
     lessons.add_argument("folder", metavar="DIR", type=Path, help="where to put them; nothing is overwritten")
     commands.add_parser("doctor", help="show the settings, the model and what the sandbox guarantees")
-    forget = commands.add_parser("forget", help="empty the journal, the reply cache and the document indexes")
+    forget = commands.add_parser(
+        "forget", help="empty the journal, the reply cache and the document indexes, and delete class tokens"
+    )
     forget.add_argument(
         "folders", nargs="*", type=Path, metavar="DIR", help="a further folder that a notebook chose for them"
     )
@@ -95,8 +133,8 @@ def main(argv: Sequence[str] | None = None) -> int:
             stream.reconfigure(encoding="utf-8", errors="replace", newline="\n")
     try:
         arguments = parser().parse_args(argv)
-        module = importlib.import_module(f"{__name__}.{_MODULES[arguments.command]}")
-        return 0 if getattr(module, arguments.command)(arguments) else 1
+        name = arguments.command + "_" * keyword.iskeyword(arguments.command)
+        return 0 if getattr(importlib.import_module(f"{__name__}.{_MODULES[name]}"), name)(arguments) else 1
     except AgentMagicsError as error:
         print(f"agent-magics: {error}", file=sys.stderr)
         return 2

@@ -18,6 +18,7 @@ from agent_magics.core.events import EXIT
 from agent_magics.core.files import write_atomically
 from agent_magics.core.messages import CodeRun
 from agent_magics.core.redaction import clean
+from agent_magics.core.spreadsheets import as_spreadsheet_text
 from agent_magics.display.html import printable
 from agent_magics.storage.replay import key_parts
 
@@ -146,7 +147,7 @@ def _as_cell(value: Any) -> Any:
         return value
     text = clean(printable(str(value)))
     text = text if len(text) <= _LONGEST_CELL else f"{text[:_LONGEST_CELL]}… (cut; the notebook has the rest)"
-    return f"'{text}" if text.startswith("\t") or text.lstrip().startswith(tuple("=+-@＝＋－＠")) else text
+    return as_spreadsheet_text(text)
 
 
 def _as_csv(rows: Sequence[Row], columns: Sequence[str]) -> str:

@@ -9,7 +9,7 @@ import shutil
 from agent_magics.core.errors import MissingFileError, UsageError
 from agent_magics.core.files import lessons_folder
 from agent_magics.core.settings import Settings, usual_cache_folder
-from agent_magics.models import key_rule
+from agent_magics.models import class_tokens, key_rule
 from agent_magics.storage import cache, journal
 
 
@@ -53,6 +53,7 @@ def forget(arguments: argparse.Namespace) -> bool:
                 path.unlink(missing_ok=True)
             print(f"The reply cache and the document indexes in {folder} are empty.")
         key_rule.allowed_file().unlink(missing_ok=True)
+        class_tokens.file().unlink(missing_ok=True)
     except OSError as error:
         raise UsageError(
             f"Can't remove {error.filename}: {error.strerror}. Shut down your kernels, and run this again."

@@ -52,7 +52,7 @@ def _function(magic: Magic) -> Callable[..., None]:
     def run(line: str, cell: str | None = None) -> None:
         # Imported on use, so that loading the extension costs next to nothing.
         handler = getattr(importlib.import_module(f"{__name__}.{magic.module}"), magic.name)
-        is_starting_over, cell = False, cell and _without_grading_marks(cell)
+        is_starting_over, cell = False, cell and without_grading_marks(cell)
         try:
             handler(line, cell)
         except HelpWanted:
@@ -67,23 +67,27 @@ def _function(magic: Magic) -> Callable[..., None]:
     return run
 
 
-def _without_grading_marks(body: str) -> str:
+def without_grading_marks(body: str) -> str:
     """nbgrader takes these lines for Python. A stub that is left in fails as it would in any other cell."""
     if _STUB.search(body):
         raise NotImplementedError("Replace YOUR CODE HERE and the line below it with your own text.")
     return _SOLUTION_MARK.sub("", body)
 
 
-def keep_body_as_typed(lines: list[str]) -> list[str]:
-    """IPython would strip `>>>` from a body, refuse an empty one, and miss a magic that follows a comment."""
+def cell_magic_in(lines: list[str]) -> tuple[str, str, str] | None:
+    """The name, the line and the body, if the cell is one of our cell magics. Comments may come before it."""
     first = next(
         (place for place, line in enumerate(lines) if line.strip() and not line.lstrip().startswith("#")), None
     )
     found = None if first is None else _CELL_MAGIC.fullmatch(lines[first])
     if first is None or not found:
-        return lines
-    body = "".join(lines[first + 1 :]) or "\n"
-    return [f"get_ipython().run_cell_magic({found[1]!r}, {(found[2] or '').strip()!r}, {body!r})\n"]
+        return None
+    return found[1], (found[2] or "").strip(), "".join(lines[first + 1 :]) or "\n"
+
+
+def keep_body_as_typed(lines: list[str]) -> list[str]:
+    """IPython would strip `>>>` from a body, refuse an empty one, and miss a magic that follows a comment."""
+    return [f"get_ipython().run_cell_magic{found!r}\n"] if (found := cell_magic_in(lines)) else lines
 
 
 def keep_question_as_typed(lines: list[str]) -> list[str]:

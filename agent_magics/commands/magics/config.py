@@ -1,4 +1,4 @@
-"""`%agent_config`, `%agent_replay`, `%agent_capture`, `%agent_show` and `%agent_alias`."""
+"""`%agent_config`, `%agent_replay`, `%agent_capture`, `%agent_join`, `%agent_show` and `%agent_alias`."""
 
 from __future__ import annotations
 
@@ -59,6 +59,16 @@ def agent_capture(line: str, cell: None) -> None:
         capture(",".join(map(values.fill, options.hosts or ())))
     elif running := session.the_session().capture:
         running.stop()
+
+
+def agent_join(line: str, cell: None) -> None:
+    from agent_magics.api import joining
+
+    options = MAGICS["agent_join"].parse(line)
+    if len(options.names) != 1:
+        raise UsageError("Give only the class's address, as in: %agent_join URL. You are then asked for your token.")
+    address = values.fill(options.names[0])
+    print(joining.leave() if address == "off" else joining.join(address, with_new_token=options.new))
 
 
 def agent_show(line: str, cell: None) -> None:

@@ -278,6 +278,13 @@ _ALL = [
         "Gives the model calls of other libraries our cards, budget and replay.",
         [Option("--hosts", "A,B", "Also record and replay the replies of these hosts")],
     ),
+    Magic(
+        "agent_join",
+        "config",
+        "URL|off",
+        "Joins a class, whose model becomes the default. It asks once for your token, and off forgets that.",
+        [Option("--new", "", "Ask for the token again")],
+    ),
     Magic("agent_show", "config", "", "After a reload of the page, shows here the chat that it missed."),
     Magic(
         "agent_replay",

@@ -32,6 +32,8 @@ class ServedProtocol(ABC):
         self.incoming = Incoming(str(body.get("model") or ""), bool(body.get("stream")))
         self.model = self.incoming.model
         """The model that the answer names."""
+        self.more_usage: dict[str, Any] = {}
+        """Further fields for the answer's usage."""
         try:
             self.decode()
         except (LookupError, TypeError, AttributeError, ValueError):

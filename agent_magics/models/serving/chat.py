@@ -87,7 +87,7 @@ class ChatServer(ServedProtocol):
         message = as_turn(reply) | {"content": reply.content, "refusal": None}
         message |= {"reasoning_content": reply.reasoning} if reply.reasoning else {}
         choice = {"index": 0, "message": message, "logprobs": None, "finish_reason": _finish_reason(reply)}
-        return {**self._head("chat.completion"), "choices": [choice], "usage": _usage(reply)}
+        return {**self._head("chat.completion"), "choices": [choice], "usage": _usage(reply) | self.more_usage}
 
     def _head(self, kind: str) -> dict[str, Any]:
         return {"id": self.id, "object": kind, "created": self.created, "model": self.model, "system_fingerprint": None}
@@ -107,7 +107,7 @@ class ChatServer(ServedProtocol):
             yield self._chunk(tool_calls=[{"index": index, **call}])
         yield self._chunk(_finish_reason(reply))
         if (self.body.get("stream_options") or {}).get("include_usage"):
-            yield {**self._head("chat.completion.chunk"), "choices": [], "usage": _usage(reply)}
+            yield {**self._head("chat.completion.chunk"), "choices": [], "usage": _usage(reply) | self.more_usage}
 
     def encode(self, events: Iterable[Event], *, is_last: bool = False) -> bytes:
         return b"".join(b"data: %s\n\n" % to_json(event) for event in events) + b"data: [DONE]\n\n" * is_last

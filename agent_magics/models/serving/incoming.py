@@ -131,7 +131,9 @@ class Incoming:
             history.append(HistoryItem(message, turn["role"]))
         forced = self.forced_tool
         tools = [tool for tool in self.tools if forced in ("", tool["function"]["name"])]
-        return Request("", history, "", tools=tools, schema=self.schema)
+        has_system = history[1:] and history[0].role == "system" and not history[0].message.pictures
+        system = (history.pop(0).message.content or "") if has_system else ""
+        return Request(system, history, "", tools=tools, schema=self.schema, may_drop=False)
 
     @property
     def forced_tool(self) -> str:

@@ -1,0 +1,1 @@
+"""`agent-magics serve`: lends a teacher's models to a class, within each student's allowance."""
