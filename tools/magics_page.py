@@ -16,11 +16,15 @@ PAGE = DOCS / "magics.md"
 MARK = "<!-- Below here, written by tools/magics_page.py -->\n"
 ESCAPED_BAR = r"\|"
 # An option links to the first of these pages that explains it.
-GUIDES = "chats magics sandbox tools teams guards mcp documents models pictures experiments on-screen capture".split()  # noqa: SIM905
+GUIDES = [
+    *("chats", "magics", "sandbox", "tools", "teams", "guards", "mcp", "documents", "models", "pictures"),
+    *("experiments", "on-screen", "capture", "ask", "long-work", "class-server"),
+]
 SETTING_GUIDES = {
     "model": "models.md#choosing-a-model",
     "override": "models.md#choosing-a-model",
     "embedder": "documents.md#by-words-and-by-meaning",
+    "search": "long-work.md#searching-the-web",
     "cache": "models.md#the-cache",
     "budget": "models.md#money",
     "price": "models.md#money",
