@@ -38,11 +38,11 @@ def join(url: str, *, with_new_token: bool = False) -> str:
 
 
 def leave() -> str:
-    if not (address := os.environ.pop(CLASS.address_variable, None)):
-        return "You haven't joined a class."
-    class_tokens.store(address, None)
-    configure(model=None)
-    return "You have left the class, and your token is no longer on this computer."
+    """Deletes every stored token, since a new kernel doesn't know which class was joined."""
+    if os.environ.pop(CLASS.address_variable, None):
+        configure(model=None)
+    class_tokens.file().unlink(missing_ok=True)
+    return "No class's token is kept for this account now."
 
 
 def _typed_token(address: str, why: str) -> str:

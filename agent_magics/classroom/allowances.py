@@ -21,17 +21,22 @@ class Turns:
     """One student's limits of rate and concurrency. A call that comes too early for the second waits."""
 
     def __init__(self) -> None:
-        self._starts: deque[float] = deque(maxlen=limits.CLASS_CALLS_A_MINUTE)
+        self._recent: deque[tuple[float, int]] = deque()
+        """The time and the size of each call in the last minute."""
         self._running, self._open = asyncio.Semaphore(limits.CLASS_CALLS_AT_ONCE), 0
 
     @contextlib.asynccontextmanager
-    async def taken(self) -> AsyncIterator[None]:
+    async def taken(self, size: int) -> AsyncIterator[None]:
         now = time.monotonic()
-        if len(self._starts) == self._starts.maxlen and (wait := self._starts[0] + 60 - now) > 0:
-            raise Refusal(429, f"You may make {self._starts.maxlen} calls a minute.", wait)
+        while self._recent and self._recent[0][0] <= now - 60:
+            self._recent.popleft()
+        calls, most_bytes = limits.CLASS_CALLS_A_MINUTE, limits.CLASS_BYTES_A_MINUTE
+        if len(self._recent) >= calls or size + sum(earlier for _, earlier in self._recent) > most_bytes:
+            wait = self._recent[0][0] + 60 - now
+            raise Refusal(429, f"You may send {calls} calls and {most_bytes:,} bytes a minute.", wait)
         if self._open >= limits.CLASS_OPEN_CALLS:
             raise Refusal(429, f"You may have {limits.CLASS_OPEN_CALLS} calls open at once.", 1)
-        self._starts.append(now)
+        self._recent.append((now, size))
         self._open += 1
         try:
             async with self._running:
@@ -81,7 +86,7 @@ class Allowances:
             own, whole = self.ledger.account(student), self.ledger.whole_class()
             if own.is_revoked:
                 raise self.unknown_token()
-            if not any(one.held and one.free < most for one in (own, whole)):
+            if not ((own.held and own.free < most) or (whole.held and whole.free < min(most, own.free))):
                 break
             await self._settled.wait()
         free, bill = min(own.free, whole.free), Bill(quote.reply_tokens)
@@ -90,9 +95,8 @@ class Allowances:
             bill = Bill(bisect.bisect(lengths, free, key=lambda length: quote.price(quote.likely_prompt, length)) - 1)
             if bill.reply_tokens < min(_SHORTEST_REPLY, quote.reply_tokens):
                 whose = "Your allowance" if own.free <= whole.free else "The whole class's allowance"
-                raise Refusal(
-                    402, f"{whose} is spent: ${free:.4f} is too little for this call. Ask {self.contact} for more."
-                )
+                left = f"{whose} has ${free:.4f} left, which can't pay for this prompt"
+                raise Refusal(402, f"{left}. Ask {self.contact} for more.")
         hold = self.ledger.hold(student, min(most, free))
         try:
             yield bill

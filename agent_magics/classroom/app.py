@@ -37,7 +37,7 @@ class Classroom:
             Route("/v1/chat/completions", functools.partial(self._call, False), methods=["POST"]),
             Route("/v1/embeddings", functools.partial(self._call, True), methods=["POST"]),
         ]
-        self.app = Starlette(routes=routes, exception_handlers={Refusal: lambda _, refusal: _response_for(refusal)})
+        self.app = Starlette(routes=routes, exception_handlers={Refusal: _refused, 404: _no_such_route})
 
     def _caller(self, request: Request) -> Student:
         token = request.headers.get("authorization", "").rpartition(" ")[2]
@@ -54,21 +54,33 @@ class Classroom:
     def _model_for(self, name: object, embeds: bool) -> Endpoint:
         named = (model for model in self._models if name in (model.label, model.model))
         fitting = (model for model in self._models if is_embedder(model) == embeds)
-        return next(named, next(fitting, self._models[0]))
+        if not (found := next(named, next(fitting, None))):
+            kind = 'model for embeddings, with "embed" in its name' if embeds else "model for chats"
+            raise Refusal(424, f"The class has no {kind}. Ask {self._allowances.contact} to add one.")
+        return found
 
     async def _call(self, embeds: bool, request: Request) -> Response:
         student = self._caller(request)
-        if int(request.headers.get("content-length", 0)) > limits.CLASS_BODY_BYTES:
+        if (size := int(request.headers.get("content-length", limits.CLASS_BODY_BYTES))) > limits.CLASS_BODY_BYTES:
             raise Refusal(413, _TOO_LARGE)
 
         async def work(answer: _Answer) -> None:
-            async with student.turns.taken():  # first, so that calls that wait take no memory
+            async with student.turns.taken(size):  # first, so that calls that wait take no memory
                 body = await _json_in(request)
                 call = Call(self._allowances, student, self._model_for(body.get("model"), embeds), answer.add)
                 answer.follow(call)
                 await (call.embed if embeds else call.chat)(body)
 
         return _Answer(work)
+
+
+async def _no_such_route(request: Request, error: Exception) -> Response:
+    routes = "/v1/chat/completions, /v1/embeddings and /v1/models"
+    return _response_for(Refusal(404, f"The class's server has only {routes}. In a notebook, use %agent_capture."))
+
+
+async def _refused(request: Request, refusal: Any) -> Response:
+    return _response_for(refusal)
 
 
 def _response_for(refusal: Any) -> Response:

@@ -5,8 +5,10 @@ from __future__ import annotations
 import asyncio
 import base64
 import copy
+import itertools
 import json
 import struct
+import time
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Future
 from dataclasses import dataclass, field
@@ -30,7 +32,7 @@ from agent_magics.models.serving.chat import ChatServer
 from agent_magics.models.serving.incoming import Incoming
 
 T = TypeVar("T")
-_SECONDS_BETWEEN_PIECES, _KEPT_REPLIES = 0.03, 100
+_SECONDS_BETWEEN_PIECES, _KEPT_REPLIES, _MOST_TOKENS_A_SECOND = 0.03, 100, 500
 # Upper bounds for a provider's own instructions about tools, and for one picture.
 _ADDED_TOKENS, _MOST_TOKENS_A_PICTURE = 1000, 50_000
 
@@ -57,6 +59,7 @@ class Call:
         self._endpoint.refused = student.refused.setdefault(model.label, set())
         self._activity, self._bill = Activity("", ""), Bill(0)
         self._notes: list[str] = []
+        self._sent_at, self._most_tokens = 0.0, 0
         self.is_streamed = self.is_being_billed = False
 
     def wait(self, future: Future[T]) -> T:
@@ -74,9 +77,12 @@ class Call:
     def admit(self, endpoint: Endpoint) -> None:
         if self._bill.dollars:
             raise ProviderError("passing", "only one attempt is paid for")
+        self._sent_at = time.monotonic()
 
     def count_lost(self, usage: Usage) -> None:
-        self._bill.dollars += usage.cost or usage.stand_in_cost
+        """The model may have thought unseen, for as long as the call lasted."""
+        unseen = min(round((time.monotonic() - self._sent_at) * _MOST_TOKENS_A_SECOND), self._most_tokens)
+        self._bill.dollars += max(usage.cost or usage.stand_in_cost, self._price(usage.prompt_tokens, unseen))
 
     async def _run(self, work: Callable[[], T]) -> T:
         """Runs synchronous work, which steps aside for other students whenever it waits."""
@@ -107,6 +113,8 @@ class Call:
         return {"cost": self._bill.dollars, **left, **({"notes": self._notes} if self._notes else {})}
 
     async def chat(self, body: Mapping[str, Any]) -> None:
+        if not (isinstance(messages := body.get("messages"), list) and 0 < len(messages) <= limits.CLASS_MESSAGES):
+            raise Refusal(400, f"messages must be a list of 1 to {limits.CLASS_MESSAGES:,} messages.")
         protocol = ChatServer(body, {})
         incoming, protocol.model = protocol.incoming, self._endpoint.label
         stream, self.is_streamed = translating.ReplyStream(protocol, self._send), incoming.is_streamed
@@ -116,7 +124,8 @@ class Call:
             if self._bill.reply_tokens < quote.reply_tokens:
                 self._notes.append(f"Your allowance pays for a reply of only {self._bill.reply_tokens} tokens.")
             incoming.parameters["max_tokens"] = self._bill.reply_tokens
-            self._activity.on_growth = self._follower(stream, self._bill.reply_tokens + _thought_tokens(incoming))
+            self._most_tokens = self._bill.reply_tokens + _thought_tokens(incoming)
+            self._activity.on_growth = self._follower(stream)
             try:
                 reply = await self._run(lambda: self._reply(incoming))
             finally:
@@ -125,15 +134,16 @@ class Call:
         self._student.replies = dict([*replies.items()][-_KEPT_REPLIES:])
         protocol.more_usage = self._account()
         try:
-            stream.finish(reply) if incoming.is_streamed else self._send(to_json(protocol.whole(reply)))
+            if incoming.is_streamed:
+                stream.finish(reply)
+            else:
+                self._send(to_json(protocol.whole(reply)))
         except ModelError as error:
             raise Refusal(502, str(error)) from None
 
     def _check(self, incoming: Incoming) -> None:
         if incoming.uncarried:
             raise Refusal(400, f"The class's server doesn't take {', '.join(incoming.uncarried):.200}. Take that out.")
-        if not incoming.messages:
-            raise Refusal(400, "The request has no messages.")
         if type(wanted := incoming.parameters.get("max_tokens", 1)) is not int or wanted < 1:
             raise Refusal(400, "max_tokens must be a whole number from 1 up.")
         if incoming.pictures and not self._endpoint.sees:
@@ -142,25 +152,27 @@ class Call:
     def _quote(self, incoming: Incoming) -> Quote:
         """No token is shorter than a byte. A schema is sent twice, since the prompt describes it too."""
         text = json.dumps([incoming.messages, incoming.tools, incoming.schema, incoming.schema], ensure_ascii=False)
+        _check_length(len(text))
         pictures, thoughts = text.count('"image_url": {'), _thought_tokens(incoming)
         earlier = [self._student.replies[call] for call in incoming.tool_names() if call in self._student.replies]
         signed = sum(reply.usage.completion_tokens for reply in earlier)
-        usual = self._endpoint.provider.defaults.get("max_tokens", limits.CLASS_REPLY_TOKENS)
+        longest = self._endpoint.parameters["max_tokens"]
+        usual = self._endpoint.provider.defaults.get("max_tokens", longest)
         return Quote(
             lambda prompt, reply: self._price(prompt, reply + thoughts),
             prices.estimated_tokens([text]) + pictures * TOKENS_A_PICTURE,
             len(text.encode(errors="replace")) + signed + _ADDED_TOKENS + pictures * _MOST_TOKENS_A_PICTURE,
-            min(incoming.parameters.get("max_tokens", usual), limits.CLASS_REPLY_TOKENS),
+            min(incoming.parameters.get("max_tokens", usual), longest),
         )
 
-    def _follower(self, stream: translating.ReplyStream, most_tokens: int) -> Callable[[], None]:
+    def _follower(self, stream: translating.ReplyStream) -> Callable[[], None]:
         """Sends the first piece at once, and later ones in small groups. It ends a reply that ignores its limit."""
         loop, activity = asyncio.get_running_loop(), self._activity
-        due = 0.0
+        due, pieces = 0.0, itertools.count()
 
         def on_growth() -> None:
             nonlocal due
-            if len(activity.pieces) + len(activity.thoughts) > 2 * most_tokens:
+            if next(pieces) > 2 * self._most_tokens:
                 raise ProviderError("invalid", "the reply went past its limit")
             if self.is_streamed and (now := loop.time()) >= due:
                 due = now + _SECONDS_BETWEEN_PIECES
@@ -172,9 +184,9 @@ class Call:
     def _reply(self, incoming: Incoming) -> Reply:
         chain = FallbackChain([self._endpoint], None)
         reply, _ = translating.translated(incoming, chain, self._student.replies, self._activity, self, self)
-        self.count_lost(reply.usage)
+        self._bill.dollars += reply.usage.cost or reply.usage.stand_in_cost
         self._check(incoming)  # the provider may have refused the pictures just now
-        translating.check_answered(incoming, reply, self._endpoint)
+        translating.check_tool_choice(incoming, reply, self._endpoint)
         return reply
 
     async def embed(self, body: Mapping[str, Any]) -> None:
@@ -184,6 +196,7 @@ class Call:
         if len(texts) > limits.CLASS_TEXTS or body.get("dimensions"):
             raise Refusal(400, f"Send at most {limits.CLASS_TEXTS} texts at once, and no dimensions.")
         size = sum(len(text.encode(errors="replace")) + 10 for text in texts)
+        _check_length(size)
         async with self._allowances.billed(
             self._student.name, Quote(self._price, prices.estimated_tokens(texts), size, 0)
         ) as self._bill:
@@ -210,6 +223,11 @@ class Call:
             self._bill.dollars = before + (usage.cost or usage.stand_in_cost)
             vectors, tokens = vectors + more, tokens + usage.prompt_tokens
         return vectors, tokens
+
+
+def _check_length(characters: int) -> None:
+    if characters > limits.CLASS_TEXT_CHARS:
+        raise Refusal(413, f"This request has over {limits.CLASS_TEXT_CHARS:,} characters. Send less.")
 
 
 def _thought_tokens(incoming: Incoming) -> int:

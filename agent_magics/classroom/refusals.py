@@ -5,11 +5,12 @@ from __future__ import annotations
 import math
 import re
 
+from pydantic_core import to_json
+
 from agent_magics.core.errors import one_line
 from agent_magics.core.redaction import MASK, clean
 from agent_magics.models.endpoints import Endpoint
 from agent_magics.models.provider_errors import ProviderError
-from agent_magics.models.serving.base import error_body
 
 _KINDS = {401: "authentication_error", 402: "allowance_spent", 429: "rate_limit_error", 502: "server_error"}
 _FOR_THE_TEACHER = {
@@ -25,7 +26,8 @@ _PIECE = 6
 class Refusal(Exception):
     def __init__(self, status: int, message: str, retry_after: float | None = None) -> None:
         super().__init__(message)
-        self.status, self.body = status, error_body(_KINDS.get(status, "invalid_request_error"), clean(message))
+        error = {"type": _KINDS.get(status, "invalid_request_error"), "code": str(status), "message": clean(message)}
+        self.status, self.body = status, to_json({"error": error})
         self.headers = {"retry-after": str(math.ceil(retry_after))} if retry_after else {}
 
 

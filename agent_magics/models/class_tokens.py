@@ -28,8 +28,8 @@ def stored() -> dict[str, str]:
     return {}
 
 
-def store(address: str, token: str | None) -> None:
-    tokens = {known: own for known, own in (stored() | {address: token}).items() if own}
+def store(address: str, token: str) -> None:
+    tokens = stored() | {address: token}
     write_atomically(file(), json.dumps({"format": FORMAT, "tokens": tokens}), is_private=True)
 
 

@@ -96,7 +96,7 @@ def _refused_field(fault: ProviderError, sent: Outgoing) -> Refusal | None:
     level = endpoint.reasoning_level
     if level and words & {*reasoning.fields(endpoint.provider.reasoning_style, level), *_REASONING_WORDS}:
         return noted(REASONING) if "reasoning" in endpoint.parameters else None
-    if not _IS_UNKNOWN.search(fault.detail):
+    if not _IS_UNKNOWN.search(fault.detail) or (named & set(TOKEN_LIMITS) and "too large" in fault.detail):
         return None
     if (limits := named & set(TOKEN_LIMITS)) and endpoint.refused.isdisjoint(TOKEN_LIMITS):
         return Refusal([min(limits)])  # the other name for the limit takes its place

@@ -74,6 +74,13 @@ def test_a_stream_that_the_provider_breaks_off_is_charged_and_ends_in_an_error(s
     assert served.account().spent >= 0.06
 
 
+def test_a_reply_that_is_lost_before_its_first_word_is_charged_for_unseen_thoughts(serve, server):
+    served = serve()
+    server.say({"text": "", "delay": 0.5, "then": "cut"})
+    assert served.post(asking(max_tokens=200))[0] == 502
+    assert 0.2 < served.account().spent < 0.3
+
+
 def test_a_provider_that_ignores_the_limit_is_cut_off(serve, server):
     served = serve()
     server.say("word " * 5000)

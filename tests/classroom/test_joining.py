@@ -1,6 +1,7 @@
 """`%agent_join`, and chats through a class's server."""
 
 import json
+import os
 import stat
 
 import pytest
@@ -28,8 +29,9 @@ def test_the_token_is_asked_for_once_and_kept_for_that_address_only(serve, join,
     cell(f"%agent_join 127.0.0.1:{second.port}")
     assert class_tokens.stored() == {f"{first.url}/v1": first.tokens[ADA], f"{second.url}/v1": second.tokens[BO]}
     assert stat.S_IMODE(class_tokens.file().stat().st_mode) == 0o600
+    del os.environ["AGENT_MAGICS_CLASS"]  # as in a new kernel
     cell("%agent_join off")
-    assert class_tokens.stored().keys() == {f"{first.url}/v1"}
+    assert class_tokens.stored() == {}
 
 
 def test_a_wrong_token_is_not_kept(serve, cell, typed):
@@ -76,10 +78,11 @@ def test_a_fault_of_the_teachers_key_is_not_blamed_on_the_student(serve, join, c
 
 def test_schemas_and_pictures_get_through(serve, join, cell, server):
     join(serve("--per-student=100"))
-    server.say('{"stars": 4}')
+    server.say({"text": '```json\n{"stars": 4}\n```', "pause": 0.01})
     cell("import pydantic, PIL.Image\nclass Rating(pydantic.BaseModel):\n    stars: int\n%agent bot --schema Rating")
     cell("picture = PIL.Image.new('RGB', (9, 9))")
     assert cell("%%initiate_chat me bot --max-turns 1\nRate {{picture}}").messages[-1].metadata["stars"] == 4
+    assert server.count == 1
     assert "<picture>" in server.seen()
     assert "stars" in json.dumps(server.requests[-1]["response_format"])
 

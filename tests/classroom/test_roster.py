@@ -9,7 +9,9 @@ import pytest
 
 from agent_magics import UsageError
 from agent_magics.classroom.ledger import Ledger
-from agent_magics.classroom.roster import give_tokens, read_table, students_in
+from agent_magics.classroom.roster import students_in
+from agent_magics.classroom.tables import read_table
+from agent_magics.classroom.tokens import give_tokens
 
 ADDRESSES, NAMES = ["ada@s.example", "bo@s.example"], ["Ada Müller", "Bo Li"]
 
@@ -41,6 +43,9 @@ def test_addresses(text, encoding):
         "Ada Müller\nBo\u00a0 Li",
         "name\nAda Mu\u0308ller\n\nBo Li\n",
         "ID;Last name;First name;Email\n1;Müller;Ada;\n2;Li;Bo;",
+        "Students\nName,Lecturer\nAda Müller,t@s.example\nName,Lecturer\nBo Li,t@s.example",
+        "Student,ID\n  Points Possible,\nAda Müller,1\nBo Li,2",
+        "Nom\nAda Müller\nBo Li",
         "Mark,Student Name\n1,Ada Müller\n2,Bo Li",
     ],
 )
@@ -54,15 +59,24 @@ def test_a_workbook():
         book.active.append(row)
     book.save("roster.xlsx")
     assert students_in(Path("roster.xlsx")) == ADDRESSES
+    book.create_sheet().append(["cy@s.example"])
+    book.save("roster.xlsx")
+    with pytest.raises(UsageError, match="several sheets"):
+        students_in(Path("roster.xlsx"))
 
 
 @pytest.mark.parametrize(
     ("text", "said"),
     [
         ("", "from 1 to 5,000 students"),
-        ("Name,Email\nAda,ada@s.example\nBo,bo at school", "row 3: there is no e-mail address"),
-        ("Ada,\nBo,bo@s.example\nCy,cy@s.example", "row 1: there is no e-mail address"),
-        ("Name\nBo Li\nbo li", "twice"),
+        ("Name,Email\nAda,ada@s.example\nBo,bo at school", "row 3 has no e-mail address"),
+        ("Ada,\nBo,bo@s.example\nCy,cy@s.example", "row 1 has no e-mail address"),
+        ("Ada,ada@s.example,Student\nBo,,Student\nCy,cy@s.example,Student", "row 2 has no e-mail address"),
+        ("Email\nbo@s.example\nada m@s.example", "row 3 has no e-mail address"),
+        ("Name,Email\nAda,family@h.example\nBo,family@h.example", "row 3 has 'family@h.example' again"),
+        ("Name,,Name\nAda,,Bo", "one column"),
+        ("Name\nAda\nTotal: 1", "row 3 has no name"),
+        ("Name\nBo Li\nbo li", "again"),
         ("Home email,School email\na@h.example,a@s.example", "'Home email' and 'School email'"),
         ("1,Ada\n2,Bo", "the heading Name"),
     ],

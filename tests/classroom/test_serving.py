@@ -61,23 +61,39 @@ def test_nothing_dearer_reaches_the_provider(serve, server):
     assert [served.post(asking(**more))[0] for more in dearer] == [400] * 4
     for more in ({}, {"max_completion_tokens": 10**9, "service_tier": "priority"}):
         served.post(asking(**more))
-    assert [(body["max_tokens"], "service_tier" in body) for body in server.requests] == [(8192, False)] * 2
+    assert [(body["max_tokens"], "service_tier" in body) for body in server.requests] == [(4096, False)] * 2
 
 
 def test_bad_requests_are_refused_and_cost_nothing(serve, server):
     served = serve()
     bodies = [b"{", b"[]", b"\xff", b"[" * 100_000, {}, {"messages": []}, {"messages": [1]}, asking(stop=5)]
+    bodies += [asking(stream_options=True), asking(tool_choice="any"), {"messages": asking()["messages"] * 2001}]
     assert [served.post(body)[0] for body in bodies] == [400] * len(bodies)
     assert [served.post(asking(), token)[0] for token in ("", "class-guess", KEY)] == [401] * 3
     assert (server.requests, served.account().spent) == ([], 0)
 
 
-def test_too_large_a_body_is_refused_before_it_is_sent(serve):
+def test_too_much_text_is_refused_and_counts_towards_the_minutes_bytes(serve):
     served = serve()
+    assert [served.post(asking("a " * 2_400_000))[0] for _ in range(6)] == [413] * 6
+    assert status_of_heading(served, 4_800_000) == 429
+
+
+def test_a_route_or_a_model_that_the_class_lacks_is_named(serve):
+    served = serve()
+    assert "only /v1/chat/completions" in served.post({}, path="/responses")[1]
+    assert "no model for embeddings" in served.post({"input": "a"}, path="/embeddings")[1]
+
+
+def status_of_heading(served, size):
     connection = http.client.HTTPConnection("127.0.0.1", served.port)
-    headers = {"authorization": f"Bearer {served.tokens[ADA]}", "content-length": 10**10}
+    headers = {"authorization": f"Bearer {served.tokens[ADA]}", "content-length": size}
     connection.request("POST", "/v1/chat/completions", b"{", headers)
-    assert connection.getresponse().status == 413
+    return connection.getresponse().status
+
+
+def test_too_large_a_body_is_refused_before_it_is_sent(serve):
+    assert status_of_heading(serve(), 10**10) == 413
 
 
 def test_the_key_gets_out_nowhere(serve, server):

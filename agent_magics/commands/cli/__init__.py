@@ -47,6 +47,9 @@ def _add_class_commands(commands: Any) -> None:
     serve.add_argument("--per-student", metavar="USD", type=_dollars, help="each student's allowance; at first 1")
     serve.add_argument("--total", metavar="USD", type=_dollars, help="the whole class's allowance; at first none")
     serve.add_argument("--price", metavar="IN,OUT", help="dollars for 1,000 tokens, where no price is known")
+    serve.add_argument(
+        "--max-tokens", metavar="N", type=_positive(int), default=4096, help="the longest reply; default: 4096"
+    )
     serve.add_argument("--contact", metavar="TEXT", default="your teacher", help="whom students are told to ask")
     serve.add_argument("--dir", **folder)
     serve.add_argument("--port", metavar="N", type=int, default=8765, help="default: 8765")

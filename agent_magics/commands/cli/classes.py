@@ -13,6 +13,7 @@ from typing import Any, TypeVar
 
 from agent_magics.classroom import roster
 from agent_magics.classroom.ledger import Account, Ledger
+from agent_magics.classroom.tokens import give_tokens
 from agent_magics.core import extras, settings
 from agent_magics.core.errors import UsageError
 from agent_magics.core.events import Action, Activity
@@ -39,10 +40,20 @@ class _Teacher:
         """The command itself has asked for any download, and a key in doubt isn't sent."""
 
 
-def _ready_model(spec: str, price: tuple[float, float] | None) -> endpoints.Endpoint:
-    model = endpoints.endpoint_for(endpoints.entry_for(spec))
-    model.max_retries, model.price_if_unknown = 0, price  # each student's own client retries
-    model.price = price if model.provider.free and price and any(price) else None
+def _ready_models(arguments: argparse.Namespace) -> list[endpoints.Endpoint]:
+    """A price is for the models whose own is unknown. If all are free, it is for them."""
+    price = settings.parsed("price", arguments.price, "--price") if arguments.price else None
+    models = [endpoints.endpoint_for(endpoints.entry_for(spec)) for spec in arguments.model]
+    rations_free_ones = price and any(price) and all(model.provider.free for model in models)
+    for model in models:
+        model.price, model.price_if_unknown = price if rations_free_ones else None, price
+        model.max_retries = 0  # each student's own client retries
+        model.parameters = {"max_tokens": arguments.max_tokens}
+        _get_ready(model)
+    return models
+
+
+def _get_ready(model: endpoints.Endpoint) -> None:
     if model.provider.name == "colab":
         raise UsageError("Colab's model answers only inside Colab. Name another --model.")
     if model.provider.name == "local":
@@ -56,7 +67,6 @@ def _ready_model(spec: str, price: tuple[float, float] | None) -> endpoints.Endp
             f"The price of {model.label} is unknown, so no allowance could hold. Give it with --price IN,OUT, in "
             "dollars for 1,000 tokens of prompt and of reply, or with --price 0 if it is free."
         )
-    return model
 
 
 def _listening(arguments: argparse.Namespace) -> tuple[socket.socket, str]:
@@ -88,7 +98,9 @@ def _listening(arguments: argparse.Namespace) -> tuple[socket.socket, str]:
 def _enrol(ledger: Ledger, students: list[str]) -> None:
     known = {account.name.casefold(): account for account in ledger.accounts()}
     if new := [student for student in students if student.casefold() not in known]:
-        print(f"New students: {len(new)}. Hand each their own token from {roster.give_tokens(ledger, new)}.")
+        shown = "; ".join(new if len(new) < 7 else [*new[:3], "...", *new[-3:]])
+        print(printable(f"New students: {len(new)} ({shown})."))
+        print(f"Hand each their own token from {give_tokens(ledger, new)}.")
     listed = {student.casefold() for student in students}
     if gone := [one.name for name, one in known.items() if students and name not in listed and not one.is_revoked]:
         print(printable(f"Not on this roster, but valid until you revoke them: {', '.join(gone)}"))
@@ -103,9 +115,8 @@ def serve(arguments: argparse.Namespace) -> bool:
 
     keys.protect_known_keys()
     students = roster.students_in(arguments.roster) if arguments.roster else []
-    price = settings.parsed("price", arguments.price, "--price") if arguments.price else None
     listener, address = _listening(arguments)
-    models = [_ready_model(spec, price) for spec in arguments.model]
+    models = _ready_models(arguments)
     ledger = Ledger(arguments.dir, may_be_new=bool(students))
     with listener, contextlib.closing(ledger), ledger.as_only_server() as unsettled:
         ledger.set_terms(arguments.per_student, arguments.total)
@@ -114,7 +125,7 @@ def serve(arguments: argparse.Namespace) -> bool:
             print(f"The last server was cut short. Its open calls count in full, as ${unsettled:.4f}.")
         tls: dict[str, Any] = {"ssl_certfile": arguments.tls_cert, "ssl_keyfile": arguments.tls_key}
         app = Classroom(Allowances(ledger, arguments.contact), models).app
-        options: dict[str, Any] = {"log_level": "error", "lifespan": "off", "ws": "none", "timeout_keep_alive": 30}
+        options: dict[str, Any] = {"log_level": "critical", "lifespan": "off", "ws": "none", "timeout_keep_alive": 30}
         server = uvicorn.Server(uvicorn.Config(app, timeout_graceful_shutdown=_SECONDS_TO_FINISH, **options, **tls))
         serving = background.submit(server.serve([listener]))  # on the loop that the models' clients use
         for stop in (signal.SIGINT, signal.SIGTERM):
@@ -154,7 +165,7 @@ def class_(arguments: argparse.Namespace) -> bool:
         elif action == "revoke":
             ledger.revoke(student)
         elif action == "new-token":
-            print(f"The new token is in {roster.give_tokens(ledger, [student])}. The old one no longer works.")
+            print(f"The new token is in {give_tokens(ledger, [student])}. The old one no longer works.")
         accounts = [ledger.account(student)] if student else ledger.accounts()
         width = max(len("Student"), *(len(account.name) for account in accounts))
         print(f"{'Student':{width}}  Allowance      Spent       Left  Calls")

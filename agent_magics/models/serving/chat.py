@@ -25,6 +25,7 @@ _FIELDS = {"text": "content", "reasoning": "reasoning_content"}
 
 class ChatServer(ServedProtocol):
     wire, path, id_prefix = "chat", "/chat/completions", "chatcmpl-"
+    _wants_usage = False
 
     @classmethod
     def is_request(cls, body: Mapping[str, Any]) -> bool:
@@ -34,6 +35,7 @@ class ChatServer(ServedProtocol):
         body, incoming = self.body, self.incoming
         incoming.take_fields(body, _PARAMETERS, (*_READ, *BOOKKEEPING, "prediction"))
         incoming.take_effort(body.get("reasoning_effort"))
+        self._wants_usage = bool((body.get("stream_options") or {}).get("include_usage"))
         if (body.get("n") or 1) > 1:
             incoming.uncarried["n"] = body["n"]
         for message in body["messages"]:
@@ -50,7 +52,9 @@ class ChatServer(ServedProtocol):
                 incoming.parameters["tool_choice"] = choice
             case {"function": {"name": name}}:
                 incoming.force_tool(name)
-            case dict(choice):
+            case None | "auto":
+                pass
+            case choice:
                 incoming.uncarried["this kind of tool_choice"] = choice
         match body.get("response_format"):
             case {"type": "json_object"}:
@@ -106,7 +110,7 @@ class ChatServer(ServedProtocol):
         for index, call in enumerate(as_turn(reply).get("tool_calls", ())):
             yield self._chunk(tool_calls=[{"index": index, **call}])
         yield self._chunk(_finish_reason(reply))
-        if (self.body.get("stream_options") or {}).get("include_usage"):
+        if self._wants_usage:
             yield {**self._head("chat.completion.chunk"), "choices": [], "usage": _usage(reply) | self.more_usage}
 
     def encode(self, events: Iterable[Event], *, is_last: bool = False) -> bytes:

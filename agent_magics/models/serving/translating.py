@@ -19,6 +19,7 @@ from agent_magics.models.serving.base import Channel, ServedProtocol
 from agent_magics.models.serving.incoming import Incoming
 
 _OUR_CALL_ID = re.compile(r"call_\d+_\d+")
+_FENCED = re.compile(r"\s*```(?:json)?\n(.*)\n```\s*", re.S)
 _PIECES = 200
 
 
@@ -56,16 +57,22 @@ def translated(
     calls = [replace(one, id=f"call_{new_id()}") if _OUR_CALL_ID.fullmatch(one.id) else one for one in reply.tool_calls]
     calls = calls[:1] if parameters.get("parallel_tool_calls") is False else calls
     content = reply.content and _before_stop(reply.content, incoming)
+    if content and incoming.schema and (fenced := _FENCED.fullmatch(content)):
+        content = fenced[1]
     return replace(reply, content=content, tool_calls=tuple(calls)), chain.endpoints[completion.endpoint_index]
 
 
-def check_answered(incoming: Incoming, reply: Reply, endpoint: Endpoint) -> None:
-    check_carried(incoming, endpoint)  # a fallback may have answered, or the server may have refused the pictures
+def check_tool_choice(incoming: Incoming, reply: Reply, endpoint: Endpoint) -> None:
     choice, called = incoming.parameters.get("tool_choice"), {call.name for call in reply.tool_calls}
     is_other_tool = incoming.forced_tool and called != {incoming.forced_tool}
     if choice and incoming.tools and not reply.truncated and (is_other_tool or bool(called) == (choice == "none")):
         raise ModelError(f"{endpoint.label} didn't keep to this request's tool_choice. Name another model.")
-    if incoming.schema and not (called or reply.truncated):
+
+
+def check_answered(incoming: Incoming, reply: Reply, endpoint: Endpoint) -> None:
+    check_carried(incoming, endpoint)  # a fallback may have answered, or the server may have refused the pictures
+    check_tool_choice(incoming, reply, endpoint)
+    if incoming.schema and not (reply.tool_calls or reply.truncated):
         try:
             json.loads(reply.content or "")
         except (ValueError, RecursionError):
@@ -92,7 +99,11 @@ class ReplyStream:
         if incoming.tools and text.lstrip().startswith(("{", "[", "`")):  # perhaps a call, written as text
             said, call = json_tools.read(text)
             text = "" if call or said == text or incoming.schema else said[:-1]
-        elif text.lstrip().startswith("<") or text.startswith("\n"):  # perhaps a thought, or what follows one
+        elif (
+            (incoming.schema and text.lstrip().startswith("`"))
+            or text.lstrip().startswith("<")
+            or text.startswith("\n")
+        ):
             text = ""
         text = _before_stop(text, incoming)
         text = text[: max(len(text) - max(map(len, incoming.stops), default=0), 0)].rstrip()
