@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import contextlib
 import json
+import re
 from collections.abc import Mapping, Sequence
+from decimal import Decimal
 from typing import Any, NamedTuple
 
 from agent_magics.api.items import Items, cell_text
@@ -15,6 +17,7 @@ from agent_magics.core.messages import without_stop_word
 from agent_magics.core.trials import ITEM
 
 CORRECT = "correct"
+_MIDNIGHT = re.compile(r"(\d{4}-\d\d-\d\d)[ t]00:00:00")  # as pandas writes a date
 
 
 class Comparison(NamedTuple):
@@ -68,7 +71,8 @@ def plain(value: Any) -> str:
     """Without letter case, surrounding spaces and a final full stop."""
     if isinstance(value, float) and value.is_integer():  # pandas makes floats of whole numbers beside an empty cell
         value = int(value)
-    return cell_text(getattr(value, "value", value)).strip().removesuffix(".").removesuffix("。").strip().casefold()
+    text = cell_text(getattr(value, "value", value)).strip().removesuffix(".").removesuffix("。").strip().casefold()
+    return day[1] if (day := _MIDNIGHT.fullmatch(text)) else text
 
 
 def compared(log: ChatLog, field: str, column: str) -> Comparison | None:
@@ -76,6 +80,8 @@ def compared(log: ChatLog, field: str, column: str) -> Comparison | None:
     expected, answer = json.loads(log.item or "{}").get(column), answer_of(log, field, column)
     if tables.is_missing(expected) or not plain(expected):
         return None
+    if isinstance(item := log.trial.values.get(ITEM), Mapping) and isinstance(item.get(column), Decimal):
+        expected = float(item[column])
     if type(expected) in (int, float) and isinstance(answer, str):
         with contextlib.suppress(ValueError):
             answer = expected if float(plain(answer)) == expected and abs(expected) < 2**53 else answer

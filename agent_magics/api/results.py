@@ -378,7 +378,9 @@ class ChatResults(list[ChatResult]):
         marks = [False if is_missing(mark) else mark for mark in mask]
         if len(marks) != len(self) or any(type(mark).__name__ not in ("bool", "bool_") for mark in marks):
             raise UsageError(f"A selection needs True or False for each of the {len(self):,} chats, in their order.")
-        if is_pandas(mask) and list(mask.index) not in (list(range(len(self))), list(self.to_dataframe().index)):
+        labels = list(self.to_dataframe().index) if is_pandas(mask) else []
+        places = list(range(len(self)))
+        if labels and list(mask.index) not in (labels, labels if set(labels) == set(places) else places):
             raise UsageError(
                 "That selection is in another order than the chats. Make it from to_dataframe(), unsorted."
             )

@@ -72,6 +72,8 @@ def without_secrets(source: str) -> str:
 
     def masked(found: re.Match[str]) -> str:
         start, end = found.span(next(name for name in "abcde" if found[name]))
+        if found.string.startswith(MASK, start):
+            return found[0]
         return found.string[found.start() : start] + MASK + found.string[end : found.end()]
 
     return _IN_SOURCE.sub(masked, without_assigned_keys(clean(source)))

@@ -47,6 +47,8 @@ class Request:
     tools: Sequence[Mapping[str, Any]] = ()
     built_in_tools: Collection[str] = ()
     """The names of those that are the package's own, through which a small model is guided."""
+    uncompacted: Sequence[HistoryItem] = ()
+    """The whole history, if a summary stands for a part of it."""
     schema: Mapping[str, Any] | None = None
     choices: Sequence[str] = ()
     """The only sensible replies, to which a small model is held."""
@@ -65,9 +67,8 @@ class Request:
 
     @functools.cached_property
     def next_step(self) -> NextStep:
-        return next_step(
-            {tool["function"]["name"] for tool in self.tools}, self.built_in_tools, self.history, self.system
-        )
+        names = {tool["function"]["name"] for tool in self.tools}
+        return next_step(names, self.built_in_tools, self.uncompacted or self.history, self.system)
 
 
 def fold(lines: Iterable[str]) -> str:

@@ -31,7 +31,8 @@ _AFTER_EDIT = "If the task needs no other change, reply in one sentence."
 _AFTER_FAILURE = "The test is right, and the code that it calls is wrong. Read that code, and then mend it."
 _SKILL_FIRST = "(If one of your skills fits this task, first read it with read_skill.)"
 _PLAN_FIRST = "First write a plan of two or three short steps, with update_plan."
-_CLOSE_PLAN = "If that finishes a step, mark only that step as done, with update_plan. If not, go on with it."
+_CLOSE_STEP = 'Your step is "{step}". If this gives what it needs, set its status to "done" with update_plan.'
+_AFTER_PLAN = "Now reply to my request in full, with the facts that you found."
 
 
 @dataclass
@@ -137,8 +138,11 @@ def _with_a_plan(step: NextStep, in_turn: Sequence[_Round]) -> None:
         return
     has_just_planned = bool(in_turn[-1].result.plan)
     step.tools -= {"update_plan"} if has_just_planned else set()
-    if step.may_reply and any(one.status != "done" for one in plan):
-        step.insist("" if has_just_planned else _CLOSE_PLAN)
+    following = next((one.text for one in plan if one.status != "done"), None)
+    if following and step.may_reply:
+        step.insist("" if has_just_planned else _CLOSE_STEP.format(step=following))
+    elif plan and has_just_planned:
+        step.advice = _AFTER_PLAN
 
 
 def _with_any_status(step: PlanStep) -> dict[str, Any]:

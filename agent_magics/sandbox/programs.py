@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 import builtins
 import dis
+import re
 import warnings
 from collections.abc import Container, Iterator, Sequence
 from types import CodeType
@@ -28,20 +29,10 @@ _LOOKS = {
     "keys",
 }
 _PRINTS = ("print", "display", "pprint")
-_ONLY_READ = {
-    *_LOOKS,
-    "plot",
-    "hist",
-    "boxplot",
-    "bar",
-    "barh",
-    "show",
-    "savefig",
-    "to_csv",
-    "sum",
-    "mean",
-    "value_counts",
-}
+_DRAWS = {"plot", "hist", "boxplot", "bar", "barh"}
+_ONLY_READ = {*_LOOKS, "show", "savefig", "to_csv", "sum", "mean", "value_counts"}
+_IMPORT = re.compile(r"(import|from) ")
+_AXES = re.compile(r"ax(e?s)?[_\d]*|ax_\w+")
 
 
 class Program(NamedTuple):
@@ -56,10 +47,21 @@ def completed(code: str, recent: Sequence[str], older: Sequence[str], given: Con
     second, wanted = _needed(recent, free_names(code))
     first, left = _needed(older, {name for name in wanted if name not in given})
     left |= {name for name in wanted if name in given}
+    first = _on_copies(first, {name for name in left if name in given})
     usual = sorted(name for name in left & _USUAL_IMPORTS.keys() if name not in given)
     imports = [f"import {_USUAL_IMPORTS[name]} as {name}" for name in usual]
     needs = {name for name in left.difference(usual) if name in given or not hasattr(builtins, name)}
     return Program([*imports, *first, *second], needs)
+
+
+def _on_copies(statements: list[str], names: set[str]) -> list[str]:
+    """The statements, so that those of the names which they change are as before once they have run."""
+    changed = (
+        _names_in(one)[1] | _changed_in_place(ast.parse(one).body[0]) for one in statements if not _IMPORT.match(one)
+    )
+    kept = sorted(names & set().union(*changed) - _USUAL_IMPORTS.keys())
+    saving = [f"_own_{name}, {name} = {name}, copy.deepcopy({name})" for name in kept]
+    return [*["import copy"] * bool(kept), *saving, *statements, *(f"{name} = _own_{name}" for name in kept)]
 
 
 def _needed(blocks: Sequence[str], wanted: set[str]) -> tuple[list[str], set[str]]:
@@ -106,14 +108,18 @@ def _read_inside(code: CodeType) -> Iterator[str]:
 
 
 def _changed_in_place(statement: ast.stmt) -> set[str]:
-    """The names whose items or attributes it sets, or on which it calls a method only for its effect."""
+    """The names whose items or attributes it sets, or which take part in a call that is made only for its effect."""
     found = set()
     for node in ast.walk(statement):
         if isinstance(node, ast.Subscript | ast.Attribute) and not isinstance(node.ctx, ast.Load):
             found.add(_root(node))
         match node:
             case ast.Expr(ast.Call(ast.Attribute(owner, method))) if method not in _ONLY_READ:
-                found.add(_root(owner))
+                found |= {_root(owner)} if method not in _DRAWS or _AXES.fullmatch(_root(owner)) else set()
+            case ast.Expr(ast.Call(ast.Name(function), arguments)) if function not in _PRINTS:
+                found |= set(map(_root, arguments))
+            case ast.keyword("ax", axes):
+                found.add(_root(axes))
     return found - _USUAL_IMPORTS.keys() - {""}
 
 

@@ -195,12 +195,16 @@ class Repository(LazyToolset):
         return replace(result, content=text, changes=changes)
 
     def _check(self, context: RunContext) -> ToolResult:
-        """What the command itself writes, such as a report, is no part of the work, and is undone."""
+        """It runs on just what Apply would give. What the command itself writes, such as a report, is undone."""
         copy = self.copy(context)
-        before = copy.stamps()
+        removed, before = copy.remove_left_out(), copy.stamps()
         result = as_result(self._commands.run(context, copy.executor, self.until))
         copy.undo(copy.touched_since(before))
+        copy.remove_left_out()
         verdict = _STILL_FAILS.format(command=self.until) if result.is_error else f"{self.until} passes."
+        verdict += f" These are no part of the project, and were deleted first: {one_line(', '.join(removed))}" * bool(
+            removed
+        )
         return replace(result, content=f"{verdict}\n{result.content}", changes=copy.collect([])[0])
 
 

@@ -48,7 +48,7 @@ class Skill:
         name, description = (_field(found[1] if found else "", key) for key in ("name", "description"))
         if not (found and name and description):
             raise UsageError(f"{path} must start with a `name:` and a `description:` line, between two lines of ---.")
-        return cls(name, description, text[found.end() :].strip(), folder)
+        return cls(name.partition(" #")[0].strip(), description, text[found.end() :].strip(), folder)
 
     def holds(self, path: Path) -> bool:
         """Whether a model may read that file. Links are followed first, so that none leads out."""

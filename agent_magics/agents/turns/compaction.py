@@ -25,11 +25,13 @@ from agent_magics.models import prices
 from agent_magics.models.outgoing import TOKENS_A_PICTURE
 from agent_magics.models.prompt import Request
 from agent_magics.runtime.effects import Effect, perform
+from agent_magics.runtime.oversight import Oversight
 from agent_magics.runtime.replaying import is_recorded, recorded_outcome
 
 Items: TypeAlias = Sequence[HistoryItem]
 _TOKENS_A_MESSAGE, _TOKENS_OF_GUIDANCE = 12, 40
 _LEAST_ROOM, _SHORTEST_CUT, _MOST_WORDS = 120, 60, 600
+_ENOUGH_FOR_SUMMARY = 300
 _GAP = "\n[... left out, to keep the prompt short ...]\n"
 
 
@@ -42,6 +44,7 @@ def compacted(
     """
     agent, items = turn.agent, request.history
     assert agent.compactor
+    request = replace(request, uncompacted=items)
     earlier = _latest(agent, turn.remembered.items, items)
     as_it_is = replace(request, history=_view(items, earlier))
     effect = _Compacting(
@@ -191,7 +194,7 @@ class _Compacting(Effect[Compaction]):
     def run(self) -> Compaction:
         items, earlier, room = self.items, self.earlier, self._room()
         first, summary = (earlier.start, earlier.summary) if earlier else (1, "")
-        for_summary = room // 3
+        for_summary = max(room // 3, min(room // 2, _ENOUGH_FOR_SUMMARY))
         start = _start_of_latest(items, first, room - for_summary, self.compactor.latest_messages)
         latest = [item for item in items[start:] if not _is_task(item.message)]  # the room is without the task
         if (longest := _longest_within(latest, room - for_summary)) is None:
@@ -215,7 +218,7 @@ class _Compacting(Effect[Compaction]):
 
     def _extended(self, summary: str, first: int, end: int, room: int) -> str:
         """The summary with the messages from `first` up to `end` added. Its own calls keep to the limit too."""
-        words = prompts.AT_MOST_WORDS.format(words=min(room // 2, _MOST_WORDS))
+        words = prompts.AT_MOST_WORDS.format(words=min(room // 3, _MOST_WORDS))
         closing = f"{self.compactor.instruction or prompts.COMPACT} {words}"
         while first < end:
             known = _in_place_of(self.items[:first], summary)
@@ -223,7 +226,7 @@ class _Compacting(Effect[Compaction]):
             more = self._next_items(first, end, left)
             summary = self._summary_of(Request("", [*known, *more], None, "named", closing))
             while _tokens(summary) > room:
-                summary = _ends(summary, len(summary) * room // _tokens(summary) - len(_GAP))
+                summary = summary[: len(summary) * room // _tokens(summary) - len(_GAP)] + _GAP
             first += len(more)
         return summary
 
@@ -242,7 +245,8 @@ class _Compacting(Effect[Compaction]):
     def _summary_of(self, request: Request) -> str:
         turn, writer = self.turn, self.compactor.writer or self.turn.agent
         known_by = {"kind": "compacting", "system": self.compactor.instruction}
-        reply = ask_model(self.context, writer, turn.partner, request, turn.oversight, **known_by)
+        heard_only = Oversight(input_guards=turn.oversight.input_guards)  # guards on replies would judge it as one
+        reply = ask_model(self.context, writer, turn.partner, request, heard_only, **known_by)
         if not (summary := (reply.content or "").strip()):
             raise ModelError(f"{self.name}'s model wrote no summary for --compact. Run the cell again, with --fresh.")
         return summary

@@ -110,6 +110,7 @@ class Turn:
         agents = with_delegates(self.context, self.rules.participants)
         kinds = [toolset.private_data for agent in agents for toolset in agent.lazy_toolsets]
         kinds += ["shared data" for agent in agents if agent.code and agent.code.has_users_data]
+        kinds += ["the notebook" for agent in agents if agent.code and agent.code.is_for_notebook]
         kinds += ["documents" for item in self.remembered.items if any(one.is_attached for one in item.message.carried)]
         return next(filter(None, kinds), "")
 

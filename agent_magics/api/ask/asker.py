@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import ast
-import inspect
 import re
 from collections.abc import Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -14,6 +13,7 @@ from agent_magics.agents.effects.code import Approval
 from agent_magics.agents.effects.person import ask_person
 from agent_magics.agents.turns.code_step import pending_code, run_and_report
 from agent_magics.agents.turns.turn import Turn
+from agent_magics.api.ask.definitions import definition_of, import_of, is_code
 from agent_magics.api.ask.description import variables_of
 from agent_magics.chats.preparation import take_fingerprints
 from agent_magics.core.chat_log import ChatLog
@@ -34,11 +34,12 @@ _NAME = re.compile(r"""(?<![\w."'])[^\W\d]\w*""")
 class _Needs:
     """What some code takes from the notebook."""
 
-    statements: list[str] = field(default_factory=list)
+    statements: dict[str, None] = field(default_factory=dict)
     """Imports, and the user's own functions and classes, which can't be copied as values."""
     data: dict[str, Any] = field(default_factory=dict)
     private: set[str] = field(default_factory=set)
     """The names of the data, and of those functions and classes."""
+    seen: set[str] = field(default_factory=set)
 
 
 class Asker(BaseAgent):
@@ -62,7 +63,7 @@ class Asker(BaseAgent):
                 turn.approval = "recorded"
         if whole != blocks:  # whoever must approve it sees all that would run
             source = source.with_new_id(content="\n".join(fenced(block.code, block.language) for block in whole))
-        named = {name: variables[name] for name in self.named & variables.keys() if not _is_code(variables[name])}
+        named = {name: variables[name] for name in self.named & variables.keys() if not is_code(variables[name])}
         return self._run_with(named | needs.data, turn, whole, source)
 
     def _allowed(self, turn: Turn) -> set[str]:
@@ -96,37 +97,30 @@ class Asker(BaseAgent):
         for block in blocks:
             if block.language.lower() in PYTHON and not block.filename:
                 program = programs.completed(code := as_plain_python(block.code), recent, older, variables)
-                needs.statements = []
-                self._gather(program.needs, variables, needs, set())
+                needs.statements, needs.seen = {}, set()
+                self._gather(program.needs, "\n".join([*program.preamble, code]), variables, needs)
                 needs.data = dict.fromkeys(_made_anew(code, variables)) | needs.data
                 block = replace(block, code="\n".join([*needs.statements, *program.preamble, block.code]))
                 recent = [*recent, code]
             whole.append(block)
         return whole
 
-    def _gather(self, names: Iterable[str], variables: Mapping[str, Any], needs: _Needs, seen: set[str]) -> None:
+    def _gather(self, names: Iterable[str], code: str, variables: Mapping[str, Any], needs: _Needs) -> None:
+        """Adds what those names stand for, which `code` uses."""
         for name in sorted(name for name in names if name in variables):
-            if name in seen:
+            if statement := import_of(name, value := variables[name], code):
+                needs.statements[statement] = None
                 continue
-            seen.add(name)
-            if statement := _import_of(name, value := variables[name]):
-                needs.statements.append(statement)
+            if name in needs.seen:
                 continue
+            needs.seen.add(name)
             needs.private.add(name)
-            if _is_code(value) and (definition := self._definition_of(name)):
-                self._gather(programs.free_names(definition), variables, needs, seen)
-                needs.statements.append(definition)
+            if is_code(value) and (found := definition_of(name, value, self._shell.history_manager.input_hist_parsed)):
+                self._gather(programs.free_names(found.source), found.source, variables, needs)
+                needs.statements[found.source] = None
+                needs.data |= found.data
             else:
                 needs.data[name] = value
-
-    def _definition_of(self, name: str) -> str:
-        """The latest statement of any cell that defines a function or class of that name."""
-        trees = (parse_python(cell) for cell in reversed(self._shell.history_manager.input_hist_parsed) if name in cell)
-        for statement in (one for tree in trees if tree for one in reversed(tree.body)):
-            is_lambda = isinstance(statement, ast.Assign) and isinstance(statement.value, ast.Lambda)
-            if getattr(statement, "name", "") == name or (is_lambda and ast.unparse(statement).startswith(f"{name} =")):
-                return ast.unparse(statement)
-        return ""
 
     def _run_with(self, data: Mapping[str, Any], turn: Turn, blocks: Sequence[CodeBlock], source: Message) -> Message:
         """The data is the workspace's only for this run, so nothing else describes it to the model."""
@@ -152,19 +146,3 @@ def _made_anew(code: str, variables: Mapping[str, Any]) -> list[str]:
 def _is_written_out(name: str, value: Any, statements: Container[str]) -> bool:
     """As in an example that repeats a cell."""
     return isinstance(value, list | dict) and len(value) < 100 and f"{name} = {value!r}" in statements
-
-
-def _is_code(value: Any) -> bool:
-    return inspect.ismodule(value) or isinstance(value, type) or inspect.isfunction(value)
-
-
-def _import_of(name: str, value: Any) -> str:
-    """The statement that gives a library's module, function or class that name. Empty for anything else."""
-    if inspect.ismodule(value):
-        return f"import {value.__name__} as {name}"
-    is_ufunc = type(value).__name__ == "ufunc"
-    if not (_is_code(value) or inspect.isbuiltin(value) or is_ufunc):
-        return ""
-    module = inspect.getmodule(value) if not is_ufunc else __import__("numpy")
-    is_its_own = module and module.__name__ != "__main__" and getattr(module, value.__name__, None) is value
-    return f"from {module.__name__} import {value.__name__} as {name}" if module and is_its_own else ""

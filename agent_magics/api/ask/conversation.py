@@ -9,6 +9,7 @@ from typing import Any
 from agent_magics.agents.agent import BaseAgent
 from agent_magics.agents.code_options import CodeOptions
 from agent_magics.agents.group import group_of
+from agent_magics.agents.turns.compaction import as_last_compacted
 from agent_magics.api import equipment
 from agent_magics.api.agent import Agent
 from agent_magics.api.ask import description
@@ -54,7 +55,7 @@ class NotebookConversation:
         self.agent.state.histories.pop(self.asker, None)
         self.agent, self.asker, self.latest = self.built_in, Asker(self.shell), None
 
-    def chat(self, agent: BaseAgent | None, names: Sequence[str]) -> Chat:
+    def chat(self, agent: BaseAgent | None, names: Sequence[str], *, is_new: bool) -> Chat:
         """The next question's chat, which has no opening yet."""
         variables = description.variables_of(self.shell)
         for name in (name for name in names if name not in variables):
@@ -63,6 +64,8 @@ class NotebookConversation:
             raise UsageError(f"Only an agent with a model can be asked, not {agent!r:.60}.")
         if agent and agent.code and agent.code.get:
             raise UsageError(f"{agent.name} has --get, and asking never changes the notebook. Use %%initiate_chat.")
+        if is_new:
+            self.start_anew()
         if agent and agent is not self.agent:
             self._hand_over(agent)
         asker, options = self.asker, self.agent.code or CodeOptions(fresh_dir=True)
@@ -88,7 +91,7 @@ class NotebookConversation:
         """The question, with what the model hasn't been told yet."""
         asked, cell = Message(YOU, parts=tuple(question)), frontend.current_cell()
         events, variables = description.sections(self.shell, self.error, asked.own_text, cell.source if cell else "")
-        heard = (item.message for item in self.agent.state.histories[self.asker].items)
+        heard = (item.message for item in as_last_compacted(self.agent, self.agent.state.histories[self.asker].items))
         told = [one.text for message in heard for one in message.carried if one.source == NOTEBOOK]
         latest = next((text for text in reversed(told) if description.VARIABLES in text), "")
         new = [one for one in events if not any(one.text in text for text in told)]
@@ -132,9 +135,7 @@ def ask(
     if not (isinstance(question, str) and question.strip()):
         raise UsageError(f"ask needs a question, as text, not {question!r:.60}.")
     attached = attachments.from_paths(attach, notify) if attach else NOTHING_ATTACHED
-    if new:
-        conversation.start_anew()
-    chat = conversation.chat(agent, equipment.listed(with_))
+    chat = conversation.chat(agent, equipment.listed(with_), is_new=new)
     result = conversation.run(chat, [Text(question)], attached, CallOptions(fresh=fresh))
     if to_cell:
         result.to_cell()

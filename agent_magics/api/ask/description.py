@@ -21,7 +21,7 @@ from agent_magics.sandbox.explain import shorten_paths
 _MOST_CELLS, _CELL_CHARS, _ALL_CELLS_CHARS, _ERROR_CHARS = 6, 2000, 5000, 1000
 _MOST_VARIABLES, _MOST_COLUMNS, _MOST_FRAMES = 40, 60, 6
 VARIABLES = "The notebook's variables:"
-_OF_OUR_OWN = re.compile(r"(\s*#.*\n)*\s*%%ask\b(?s:.*)|(\s*(#|%ask\b|%(re)?load_ext agent_magics|%agent_\w+).*)*\s*")
+_OUR_LINE = re.compile(r"%ask\b|%(re)?load_ext agent_magics|%agent_\w")
 _ASKING = re.compile(r"_magic\('ask'|\bask\(")
 
 
@@ -87,12 +87,18 @@ def _last_cells(history: Sequence[str], running: str) -> dict[int, str]:
     found: dict[str, int] = {}
     for number in reversed(range(len(history))):
         source = history[number].strip()
-        if source != running.strip() and not _OF_OUR_OWN.fullmatch(source):
+        if source != running.strip() and not _is_our_own(source):
             text = _short(without_secrets(source), _CELL_CHARS)
             if len(found) == _MOST_CELLS or sum(map(len, {*found, text})) > _ALL_CELLS_CHARS:
                 break
             found.setdefault(text, number)
     return {number: source for source, number in reversed(found.items())}
+
+
+def _is_our_own(source: str) -> bool:
+    """Whether the cell only asks, or sets this package up."""
+    lines = [line for line in map(str.strip, source.split("\n")) if line and not line.startswith("#")]
+    return all(map(_OUR_LINE.match, lines)) or lines[0].split()[0] == "%%ask"
 
 
 def _short(text: str, most: int) -> str:

@@ -34,9 +34,7 @@ def ask(line: str, cell: str | None) -> None:
         return
     content = [Text(question)] if options.raw else values.fill_content(question)
     attached = attachments.from_paths(options.attach, notify)
-    if options.new:
-        conversation.start_anew()
-    chat = conversation.chat(agent, getattr(options, "with"))
+    chat = conversation.chat(agent, getattr(options, "with"), is_new=options.new)
     call = CellCall.of("ask", [chat.recipient.name], question, adds_to_history=True)
     with replacing_own_turns([chat], line, question, fresh=options.fresh):
         own = CallOptions(options.answer, options.fresh, options.budget, also_as=options.o, cell=call)
@@ -50,6 +48,8 @@ def _options_and_question(line: str) -> tuple[str, str]:
     found = _OPTIONS.match(line)
     assert found
     rest = line[found.end() :].strip()
+    if (first := rest.partition(" ")[0]) != rest and first in agents_by_variable():
+        notify(f"On one line, {first} counts as a word of the question. To ask that agent, write %%ask {first}.")
     return (line, "") if rest in agents_by_variable() else (found[0], rest)
 
 

@@ -37,7 +37,7 @@ MODULES = {
 
 _SWARM_NAMES = ("SwarmAgent", "SwarmResult", "initiate_swarm_chat", "register_hand_off", "AfterWork", "OnCondition")
 _INSTEAD = {
-    "Give the agent handoff=[...], or use a GroupChat. See docs/teams.md.": [
+    "Give the agent handoff=[...], or use a GroupChat. See docs/tools.md.": [
         *(f"{package}{name}" for package in ("", "agentchat.") for name in _SWARM_NAMES),
         *("agentchat.group", "agentchat.initiate_group_chat", "agentchat.run_group_chat", f"{_CONTRIB}.swarm_agent"),
     ],
@@ -51,7 +51,7 @@ _INSTEAD = {
     "Use MessageTokenLimiter, or a class of your own with apply_transform.": [
         *(f"{_CAPABILITIES}.text_compressors", f"{_CAPABILITIES}.transforms", "token_count_utils"),
     ],
-    "Write a tool that returns a picture. See docs/pictures.md.": [f"{_CAPABILITIES}.generate_images"],
+    "Write a tool that returns a picture. See docs/documents.md.": [f"{_CAPABILITIES}.generate_images"],
     "Use LocalCommandLineCodeExecutor or, to keep variables between blocks, %%agent --stateful.": [
         *("coding.jupyter", "coding.kubernetes"),
     ],

@@ -75,6 +75,18 @@ class Copy:
     def _walk(self) -> Iterable[tuple[str, os.DirEntry[str]]]:
         return self._snapshot.ignoring.walk(self.work_dir.path)
 
+    def remove_left_out(self) -> list[str]:
+        """Deletes what commands have made that no diff can hold. Gives its names, without caches."""
+        names: list[str] = []
+        for _ in self._snapshot.ignoring.walk(self.work_dir.path, names):
+            pass
+        for path in (self.work_dir.path / name for name in names):
+            if path.is_dir() and not path.is_symlink():
+                remove_tree(str(path))
+            else:
+                path.unlink()
+        return sorted(name for name in names if not name.endswith(("__pycache__", "_cache")))
+
     def touched_since(self, before: Stamps) -> list[str]:
         now = self.stamps()
         return sorted(name for name in before.keys() | now.keys() if before.get(name) != now.get(name))

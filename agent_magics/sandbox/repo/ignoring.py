@@ -95,7 +95,7 @@ class Ignoring:
         folders = ["".join(f"{part}/" for part in parts[:depth]) for depth in range(len(parts))]
         return any(self.skips(folder, name, folder != folders[-1]) for folder, name in zip(folders, parts, strict=True))
 
-    def walk(self, root: Path) -> Iterator[tuple[str, os.DirEntry[str]]]:
+    def walk(self, root: Path, left_out: list[str] | None = None) -> Iterator[tuple[str, os.DirEntry[str]]]:
         """The files and links that aren't left out, in the user's folder or in a copy. No link is followed."""
         folders = [""]
         while folders:
@@ -103,8 +103,9 @@ class Ignoring:
             with contextlib.suppress(OSError), os.scandir(f"{root}/{folder}") as entries:
                 for entry in entries:
                     if self.skips(folder, entry.name, is_folder := entry.is_dir(follow_symlinks=False)):
-                        continue
-                    if is_folder:
+                        if left_out is not None:
+                            left_out.append(folder + entry.name)
+                    elif is_folder:
                         folders.append(f"{folder}{entry.name}/")
                     elif entry.is_symlink() or entry.is_file():
                         yield folder + entry.name, entry

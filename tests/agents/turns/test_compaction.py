@@ -172,3 +172,10 @@ def test_a_limit_with_no_room_says_what_would_do(cell, reading):
         cell(CHAT)
     cell(f"%agent bot --tools read --compact {str(raised.value).split()[-1].rstrip('.')}")
     assert cell(CHAT).summary == "Done."
+
+
+def test_a_guard_on_replies_leaves_the_summary_alone(cell, server, reading):
+    cell(f"def only_done(text): return None if text == 'Done.' else 'Sorry.'\n{AGENTS} --guard only_done")
+    reading(*pages(20))
+    cell(CHAT)
+    assert "Page-0" in server.seen()

@@ -1,5 +1,7 @@
 """`--until`: saying that the tests pass doesn't end a turn."""
 
+from pathlib import Path
+
 import pytest
 
 from agent_magics import replay
@@ -92,3 +94,11 @@ def test_the_budget_stops_it_and_the_cell_resumes(cell, server):
     assert cell(CHAT).stop_reason == "budget"
     assert cell(CHAT).stop_reason == "max_turns"
     assert len(server.requests) == 3
+
+
+def test_it_cannot_pass_by_a_file_that_apply_would_leave_out(cell, server):
+    Path("project/.gitignore").write_text("lib/")
+    cell('%agent coder --repo project --until "test -f lib/h.py"')
+    server.say(call("run", command="mkdir lib; touch lib/h.py"))
+    assert cell(CHAT).stop_reason == "unmet"
+    assert "were deleted first: lib" in server.seen(2)

@@ -251,3 +251,61 @@ def test_a_hidden_file_gets_a_hint_that_asking_can_follow(cell, server, tmp_path
     server.say(python("open('a.csv')"), "Done.")
     (hint,) = next(message.code.hints for message in cell(ASK).messages if message.code)
     assert "Load the data in a cell" in hint
+
+
+def test_a_long_banner_of_comment_signs_is_just_a_cell(cell, server):
+    cell("#" * 80 + "\nx = 1")
+    cell("%ask What is this?")
+    assert "x = 1" in server.seen()
+
+
+def test_an_earlier_questions_filter_stays_with_what_it_computed(cell, server):
+    server.say(python("sales = sales[sales.region == 'N']\nnorth = sales.units.sum()"), "Done.")
+    server.say(python("print(north, sales.units.sum())"), "Done.")
+    cell(ASK)
+    assert outputs(cell("%ask And of all?")) == ["5 7"]
+
+
+def test_a_change_through_a_function_lasts_for_the_question(cell, server):
+    server.say(python("def grow(table):\n    table['units'] *= 10\ngrow(sales)"), TOTAL, "Done.")
+    assert outputs(cell(ASK))[-1] == "70"
+
+
+@pytest.mark.parametrize(
+    ("first", "revision", "is_empty"),
+    [
+        ("fig, ax = plt.subplots()\nax.bar(sales.index, sales.units)", "ax.set_title('Units')", False),
+        ("fig, ax = plt.subplots()\nsales.units.plot(ax=ax)", "ax.set_title('Units')", False),
+        ("plt.bar(sales.index, sales.units)", "plt.title('Units')", True),
+    ],
+)
+def test_a_revised_chart_has_its_bars_or_the_model_is_told(cell, server, first, revision, is_empty):
+    server.say(python(first), "Done.", python(revision), "Done.")
+    cell(ASK)
+    assert ("This chart is empty" in outputs(cell("%ask Add a title."))[0]) == is_empty
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        ["def fee(x): return x * 2", "import no_such_module\ndef fee(x): return x * 5"],
+        ["rate = 2\ndef fee(x, by=rate): return x * by", "rate = 9"],
+        ["def twice(x): return x * 2\nfee = twice"],
+        ["import xml.dom.minidom\nfee = lambda x: x * len(xml.dom.minidom.parseString('<ab/>').firstChild.tagName)"],
+        ["class fee:\n    def __new__(cls, x): return x * 2", "1 / 0\nclass fee: pass"],
+    ],
+)
+def test_the_users_function_is_the_one_that_the_notebook_has(cell, server, person, cells):
+    for source in cells:
+        cell.shell.run_cell(source, store_history=True)
+    server.say(python("print(fee(10))"), "Done.")
+    person += [""]
+    assert outputs(cell("%ask What is `fee` of 10?")) == ["20"]
+
+
+def test_a_mistyped_option_leaves_the_conversation_as_it_was(cell, server):
+    cell("%ask Remember this.")
+    with pytest.raises(UsageError):
+        cell("%ask --new --with sale Total?")
+    cell("%ask And now?")
+    assert "Remember this." in server.seen()

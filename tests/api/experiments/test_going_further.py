@@ -1,6 +1,7 @@
 """`--expect`, varied tools and guards, items, selections, disagreements and a saved report."""
 
 import json
+from decimal import Decimal
 from pathlib import Path
 
 import pandas
@@ -188,3 +189,18 @@ def test_the_figure_plots_the_tables_numbers(results):
     assert list(report.figure.axes[0].lines[0].get_xdata()) == report.table.correct.tolist()
     with pytest.raises(UsageError, match=r"\.html, \.png or \.pdf"):
         report.save("report.docx")
+
+
+def test_a_mask_of_a_shuffled_table_that_was_sorted_is_refused(cell):
+    cell("mails = mails.head(3).set_axis([2, 0, 1])")
+    results = cell(f"{EACH}\nSay:{{{{item.said}}}}")
+    table = results.to_dataframe()
+    assert [one.item["said"] for one in results[table.said == "HAM"]] == ["HAM"]
+    with pytest.raises(UsageError, match="another order"):
+        results[table.sort_index().said == "HAM"]
+
+
+@pytest.mark.parametrize(("said", "truth"), [("2020-01-02", pandas.Timestamp("2020-01-02")), ("1.5", Decimal("1.50"))])
+def test_dates_and_decimals_are_compared_by_value(cell, said, truth):
+    cell.ns["mails"] = pandas.DataFrame({"said": [said, "3"], "truth": [truth, truth]})
+    assert cell(f"{EACH} --expect truth\nSay:{{{{item.said}}}}").to_dataframe().correct.tolist() == [True, False]

@@ -222,3 +222,9 @@ def test_an_input_guard_sees_a_page_before_the_model(site, browse, server, cell)
     cell("def hide(text): return text.replace('55 minutes', 'some minutes')")
     browse(*reading(f"{site.url}/ferry"), options="--guard-input hide")
     assert "takes some minutes" in server.seen()
+
+
+def test_a_link_that_ends_in_a_full_stop_can_be_opened(browse, site):
+    site.pages |= {"/ferry": '<p>Run by <a href="/Acme_Inc.">Acme</a>.</p>', "/Acme_Inc.": "<p>Since 1950.</p>"}
+    chat = browse(call("read_page", url=f"{site.url}/ferry"), call("read_page", url=f"{site.url}/Acme_Inc."))
+    assert "Since 1950." in chat.tool_calls[-1].result

@@ -28,7 +28,7 @@ def _has_hidden_bars(axes: Any) -> bool:
 
 def show_figure(figure: Any) -> None:
     """Saves a figure and displays it. A subprocess of the block has no `showing`, so it only saves the file."""
-    _warn_of_hidden_bars(figure)
+    _warn_of_faults(figure)
     if not figure.axes:
         return
     if not (path := getattr(figure.canvas, "saved_as", "")):
@@ -40,16 +40,18 @@ def show_figure(figure: Any) -> None:
         showing.show(line, showing.MADE_FILE, os.path.relpath(path, _work_dir()).replace(os.sep, "/"))
 
 
-def _warn_of_hidden_bars(figure: Any) -> None:
+def _warn_of_faults(figure: Any) -> None:
     if any(map(_has_hidden_bars, figure.axes)):
         print("[sandbox] Some bars hide others, since several rows have the same label. Group the rows first.")
+    if figure.axes and not any(axes.has_data() or axes.texts or axes.tables or axes.artists for axes in figure.axes):
+        print("[sandbox] This chart is empty. Send all of its code, with the lines that draw.")
 
 
 def show_left_overs() -> None:
     """Shows the figures still open at a block's end, as a notebook does."""
     for manager in Gcf.get_all_fig_managers():
         is_in_chat = getattr(manager.canvas, "is_in_chat", False)
-        (_warn_of_hidden_bars if is_in_chat else show_figure)(manager.canvas.figure)
+        (_warn_of_faults if is_in_chat else show_figure)(manager.canvas.figure)
     Gcf.destroy_all()
 
 
