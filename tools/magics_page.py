@@ -17,7 +17,7 @@ MARK = "<!-- Below here, written by tools/magics_page.py -->\n"
 ESCAPED_BAR = r"\|"
 # An option links to the first of these pages that explains it.
 GUIDES = [
-    *("chats", "magics", "sandbox", "tools", "teams", "guards", "mcp", "documents", "models", "pictures"),
+    *("chats", "magics", "sandbox", "tools", "guards", "mcp", "documents", "models"),
     *("experiments", "on-screen", "capture", "ask", "long-work", "class-server"),
 ]
 SETTING_GUIDES = {
@@ -37,6 +37,7 @@ SETTING_GUIDES = {
     "input": "on-screen.md#when-there-are-no-buttons",
 }
 # Sections that explain an option better than the first one that has an example of it, or where none has one.
+# A magic's name in front tells two options of one name apart.
 CHOSEN = {
     "--assistant": "getting-started.md#let-an-agent-work-with-your-data",
     "--user": "chats.md#a-person-in-the-chat",
@@ -48,6 +49,8 @@ CHOSEN = {
     "--recorded": "recordings.md#replay",
     "--guard-tool": "guards.md#guarding-tool-calls",
     "--edition": "recordings.md#replay",
+    "--with": "ask.md#what-its-code-may-use",
+    "agent_join --new": "class-server.md#students-join",
 }
 
 
@@ -64,20 +67,20 @@ def sections():
             yield f"{name}.md{place}", section, "\n".join(fence.code for fence in find_fences(section))
 
 
-def guide_to(flag: str) -> str | None:
+def guide_to(flag: str, magic: str = "") -> str | None:
     """The first section that both speaks of the option and has an example of it."""
     word = rf"{flag}(?![\w-])"
     found = (to for to, text, code in sections() if re.search(f"`{word}", text) and re.search(f" {word}", code))
-    return CHOSEN.get(flag) or next(found, None)
+    return CHOSEN.get(f"{magic} {flag}") or CHOSEN.get(flag) or next(found, None)
 
 
 def linked(text: str, target: str | None) -> str:
     return f"[`{text}`]({target})" if target else f"`{text}`"
 
 
-def options_table(options) -> list[str]:
+def options_table(options, magic: str) -> list[str]:
     rows = [
-        f"| {linked(option.usage.replace('|', ESCAPED_BAR), guide_to(option.flag))} | {option.meaning} |"
+        f"| {linked(option.usage.replace('|', ESCAPED_BAR), guide_to(option.flag, magic))} | {option.meaning} |"
         for option in options
     ]
     return ["| Option | Meaning |", "|---|---|", *rows, ""] if rows else []
@@ -89,7 +92,7 @@ def options_of(magic, subject: str = "It") -> list[str]:
     shared = [one for one in magic.options if one in chat.options and magic.name not in ("agent", chat.name)]
     names = ", ".join(f"`{option.flag}`" for option in shared)
     sentence = [f"{subject} takes these options of `%%initiate_chat`: {names}.", ""] if shared else []
-    own = options_table([option for option in magic.options if option not in shared])
+    own = options_table([option for option in magic.options if option not in shared], magic.name)
     return [*sentence, *(["It also has options of its own.", ""] if shared and own else []), *own]
 
 
