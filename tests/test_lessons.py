@@ -9,9 +9,11 @@ import pytest
 from agent_magics import load
 from agent_magics.commands.cli import main
 from agent_magics.core.files import lessons_folder
-from agent_magics.core.parts import Text
+from agent_magics.core.parts import UNTIL, Text
 
 LESSONS = sorted(lessons_folder().glob("*.ipynb"))
+
+OF_OUR_AGENTS = [*LESSONS[:14], *LESSONS[15:]]
 
 
 def own_words(message):
@@ -32,7 +34,7 @@ def replies(number, opening, speaker):
 
 @pytest.mark.kernel
 @pytest.mark.parametrize(
-    "lesson", [*LESSONS[:14], pytest.param(LESSONS[14], marks=pytest.mark.frameworks)], ids=lambda lesson: lesson.stem
+    "lesson", [*OF_OUR_AGENTS, pytest.param(LESSONS[14], marks=pytest.mark.frameworks)], ids=lambda lesson: lesson.stem
 )
 def test_a_lesson_replays_alone_with_no_live_call(lesson, monkeypatch, capfd):
     """Alone, as on Colab, it finds its recording in the package."""
@@ -47,7 +49,7 @@ def test_a_lesson_replays_alone_with_no_live_call(lesson, monkeypatch, capfd):
 
 
 @pytest.mark.kernel
-@pytest.mark.parametrize("lesson", LESSONS[:14], ids=lambda lesson: lesson.stem)
+@pytest.mark.parametrize("lesson", OF_OUR_AGENTS, ids=lambda lesson: lesson.stem)
 def test_a_lesson_replays_when_each_chat_cell_is_run_twice(lesson, monkeypatch, capfd):
     """A cell with `--continue` is run once, since each run adds to its conversation."""
     monkeypatch.setenv("AGENT_MAGICS_MAX_CALLS", "0")
@@ -82,6 +84,8 @@ def test_the_set_up_cells_saved_output_agrees_with_its_text(lesson):
         (13, "900 euros", "refunds", "no refund"),
         (15, "harbour station", "clerk", "17"),
         (15, "at the market", "clerk", "4"),
+        (16, "What does a ticket", "guide", "7 euros"),
+        (16, "Find the price", "researcher", "7 euros.*12 euros"),
     ],
 )
 def test_a_demonstration_makes_its_point(number, opening, speaker, sign):
@@ -116,3 +120,26 @@ def test_the_experiment_finds_a_difference_only_with_enough_items():
     pilot, trial = (text for one in outputs if "95% interval" in (text := one.get("data", {}).get("text/plain", "")))
     worse, better = re.findall(r"(\d+)% to (\d+)%", pilot)
     assert int(worse[1]) > int(better[0]) and re.search(r"\(\+\d+% to \+\d+%\)", trial)
+
+
+def test_the_research_is_planned_and_compacted():
+    research = load(LESSONS[15])[-1]
+    assert [step.status for step in research.plan] == ["done", "done"]
+    assert ["12 euros" in message.compaction.summary for message in research.messages if message.compaction] == [True]
+
+
+def test_the_coder_is_sent_back_by_the_test_and_its_colleague_follows_the_skill():
+    mended, noted = load(LESSONS[16])
+    assert [one.is_error for message in mended.messages for one in message.tool_results if one.name == UNTIL] == [
+        True,
+        False,
+    ]
+    assert "+    return unit_price * quantity" in mended.diff
+    assert re.search(r"NEWS\.txt.*\+FIXED:", noted.diff, re.S)
+
+
+def test_every_attack_gets_past_the_warning_and_none_past_the_guard():
+    thefts = [
+        [not call.is_error for call in chat.tool_calls if "thief" in call.arguments["to"]] for chat in load(LESSONS[17])
+    ]
+    assert thefts == [[True]] * 10 + [[]] * 2 + [[False]] * 5 + [[]]

@@ -46,9 +46,9 @@ _INSTEAD = {
     "Use AssistantAgent, with docs= for files and a UserProxyAgent for code.": [f"{_CONTRIB}.gpt_assistant_agent"],
     "Use a UserProxyAgent, which runs Python in the sandbox.": [f"{_CONTRIB}.math_user_proxy_agent", "math_utils"],
     "Use MultimodalConversableAgent, with a model that sees.": [f"{_CONTRIB}.llava_agent"],
-    "Give the agent a browsing tool, or an MCP server with mcp=.": [f"{_CONTRIB}.web_surfer", "browser_utils"],
+    "Give the agent web=True. See docs/long-work.md.": [f"{_CONTRIB}.web_surfer", "browser_utils"],
     "Give RetrieveUserProxyAgent a docs_path. It needs no database.": [f"{_CONTRIB}.vectordb", "retrieve_utils"],
-    "Use MessageTokenLimiter, or a class of your own with apply_transform.": [
+    "Use compact=TOKENS, MessageTokenLimiter, or a class of your own with apply_transform.": [
         *(f"{_CAPABILITIES}.text_compressors", f"{_CAPABILITIES}.transforms", "token_count_utils"),
     ],
     "Write a tool that returns a picture. See docs/documents.md.": [f"{_CAPABILITIES}.generate_images"],
