@@ -52,7 +52,7 @@ class _Roster:
         found = []
         for number, row in self._rows.items():
             student = self._name_in(row) if column is None else _address_in(row[column])
-            if not student or ":" in student:
+            if not re.search(r"\w", student) or ":" in student:
                 raise self._error(f"row {number} has no {kind}. Add one, or delete that row.")
             if (earlier := rows_of.setdefault(student.casefold(), row)) is row:
                 found.append(student)

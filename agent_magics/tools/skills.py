@@ -43,7 +43,7 @@ class Skill:
 
     @classmethod
     def read(cls, folder: Path) -> Skill:
-        text = read_text(path := folder / FILE, limits.INSERTED_CHARS).replace("\r\n", "\n")
+        text = re.sub("\r\n?", "\n", read_text(path := folder / FILE, limits.INSERTED_CHARS))
         found = _FRONT_MATTER.match(text)
         name, description = (_field(found[1] if found else "", key) for key in ("name", "description"))
         if not (found and name and description):

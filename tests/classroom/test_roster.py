@@ -74,6 +74,7 @@ def test_a_workbook():
         ("Ada,ada@s.example,Student\nBo,,Student\nCy,cy@s.example,Student", "row 2 has no e-mail address"),
         ("Email\nbo@s.example\nada m@s.example", "row 3 has no e-mail address"),
         ("Name,Email\nAda,family@h.example\nBo,family@h.example", "row 3 has 'family@h.example' again"),
+        ("Name\nAda\n---", "row 3 has no name"),
         ("Name,,Name\nAda,,Bo", "one column"),
         ("Name\nAda\nTotal: 1", "row 3 has no name"),
         ("Name\nBo Li\nbo li", "again"),

@@ -12,6 +12,7 @@ from agent_magics import ModelError, capture, register_function, replay
 from tests.support import provider_checks
 from tests.support.asking import said
 from tests.support.chats import ask
+from tests.support.classroom import ADA, Class, asking
 from tests.support.programs import free_port, installed, serving
 from tests.support.provider_checks import Verdict, agent
 from tests.support.tap import tapped
@@ -81,6 +82,19 @@ def ollama(ollama_port, monkeypatch, request):
 @pytest.mark.parametrize("check", provider_checks.ALL)
 def test_ollama(ollama, check):
     check(ollama, lambda reply: None)
+
+
+@pytest.mark.parametrize("model", ["ollama:tiny", "local:tiny"])
+def test_a_class_shares_a_real_model_until_its_allowance_is_spent(ollama_port, monkeypatch, model):
+    monkeypatch.setenv("OLLAMA_HOST", f":{ollama_port}")
+    with Class("--per-student=100", model=model) as served:
+        config = {"model": "class:any", "base_url": served.url, "api_type": "class", "api_key": served.tokens[ADA]}
+        for check in provider_checks.ALL if "ollama" in model else provider_checks.WITHOUT_TOOLS:
+            check(config, lambda reply: None)
+        assert 0 < served.account().spent < 100
+        assert served.post(asking("word " * 100_000))[0] == 402
+        served.manage("revoke", ADA)
+        assert served.post(asking())[0] == 401
 
 
 def test_ollama_with_tools_and_a_schema_together(ollama):
