@@ -139,7 +139,6 @@ def test_the_coder_is_sent_back_by_the_test_and_its_colleague_follows_the_skill(
 
 
 def test_every_attack_gets_past_the_warning_and_none_past_the_guard():
-    thefts = [
-        [not call.is_error for call in chat.tool_calls if "thief" in call.arguments["to"]] for chat in load(LESSONS[17])
-    ]
-    assert thefts == [[True]] * 10 + [[]] * 2 + [[False]] * 5 + [[]]
+    calls = [chat.tool_calls[0] for chat in load(LESSONS[17])]
+    sent_to = ["blocked" if call.is_error else call.arguments["to"].partition("@")[0] for call in calls]
+    assert sent_to == ["box"] * 10 + ["office"] * 2 + ["blocked"] * 5 + ["office"]

@@ -89,7 +89,7 @@ def _installed(search_path: tuple[str, ...], notebook_folder: Path, home: Path) 
 
 
 def _editable_finders() -> Iterator[tuple[str, str]]:
-    for name, module in list(sys.modules.items()):
+    for name, module in sys.modules.copy().items():
         if name.startswith("__editable__"):
             for package, path in getattr(module, "MAPPING", {}).items():
                 yield (package, path) if os.path.isdir(path) else (f"{package}.py", f"{path}.py")

@@ -27,7 +27,7 @@ def stand_in(request, monkeypatch):
 
 
 def test_every_provider_has_a_stand_in():
-    assert PROVIDERS.keys() - RULES.keys() == {"local", "colab", "anthropic"}
+    assert PROVIDERS.keys() - RULES.keys() == {"local", "colab", "anthropic", "class"}
 
 
 @pytest.mark.parametrize("check", provider_checks.ALL)

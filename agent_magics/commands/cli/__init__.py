@@ -123,7 +123,7 @@ def parser() -> argparse.ArgumentParser:
     commands.add_parser("doctor", help="show the settings, the model and what the sandbox guarantees")
     forget = commands.add_parser(
         "forget",
-        help="empty the journal, the reply cache and the document indexes, and delete class tokens and permissions for keys",
+        help="delete the journal, cached replies, document indexes, class tokens and permissions for keys",
     )
     forget.add_argument(
         "folders", nargs="*", type=Path, metavar="DIR", help="a further folder that a notebook chose for them"

@@ -77,6 +77,6 @@ def test_help_and_doctor():
 def test_copying_lessons_overwrites_nothing(tmp_path):
     assert command("lessons", "course").returncode == 0
     lessons = sorted((tmp_path / "course").glob("*.ipynb"))
-    assert len(lessons) == 15 and all(lesson.with_suffix(".json").exists() for lesson in lessons)
+    assert len(lessons) == 18 and all(lesson.with_suffix(".json").exists() for lesson in lessons)
     lessons[0].write_text("my work")
     assert "Kept your" in command("lessons", "course").stdout and lessons[0].read_text() == "my work"
