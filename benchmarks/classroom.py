@@ -68,7 +68,9 @@ def class_delay():
 
     with model_server() as provider, ours(1) as served, litellm(provider) as proxy:
         agent = agent_magics.Agent("bot", llm_config={"model": MODEL, "base_url": proxy, "api_key": KEY})
-        assert "word" in agent.generate_reply([{"role": "user", "content": "Hello."}])
+        me = agent_magics.Agent("me", no_model=True)
+        with contextlib.redirect_stdout(None):
+            assert "word" in me.initiate_chat(agent, message="Hello.", max_turns=1, fresh=True).summary
         (token,) = served.tokens.values()
         direct, own, other = asyncio.run(medians((provider, KEY), (f"{served.url}/v1", token), (proxy, KEY)))
     own, other = (own - direct) * 1000, (other - direct) * 1000

@@ -13,7 +13,7 @@ PEERS = {
     "autogen-agentchat": ["autogen-agentchat==0.7.5", "autogen-ext[openai]==0.7.5"],
     "agentscope": ["agentscope==1.0.21", "mcp<2", "greenlet", "tqdm"],
 }
-PROXIES = {"litellm": ["litellm[proxy]"]}
+PROXIES = {"litellm": ["litellm[proxy]==1.108.22"]}
 
 
 def python_for(name: str) -> str:

@@ -7,6 +7,7 @@ import pytest
 from agent_magics.compat.agentscope import text_files
 from agent_magics.compat.agentscope.tool import Toolkit, insert_text_file, view_text_file, write_text_file
 from tests.support.agentscope_lessons import double, offered, responses, tell, text, tool_results, toolkit_of, use
+from agent_magics.sandbox.workdir import WorkDir
 from tests.support.server import call
 
 
@@ -245,7 +246,7 @@ def test_removing_a_misspelt_group_names_the_right_ones():
 
 
 def test_editing_a_file_leaves_the_other_lines_endings():
-    Path("notes.txt").write_bytes(b"a\r\nb\r\n")
-    text_files.insert("notes.txt", "c", 3)
-    text_files.write("notes.txt", "d", [2, 2])
-    assert Path("notes.txt").read_bytes() == b"a\r\nd\nc\n"
+    (work_dir := WorkDir()).write("notes.txt", b"a\r\nb\r\n")
+    text_files.insert(work_dir, "notes.txt", "c", 3)
+    text_files.write(work_dir, "notes.txt", "d", [2, 2])
+    assert (work_dir.path / "notes.txt").read_bytes() == b"a\r\nd\r\nc\r\n"
