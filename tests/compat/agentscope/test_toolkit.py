@@ -6,8 +6,8 @@ import pytest
 
 from agent_magics.compat.agentscope import text_files
 from agent_magics.compat.agentscope.tool import Toolkit, insert_text_file, view_text_file, write_text_file
-from tests.support.agentscope_lessons import double, offered, responses, tell, text, tool_results, toolkit_of, use
 from agent_magics.sandbox.workdir import WorkDir
+from tests.support.agentscope_lessons import double, offered, responses, tell, text, tool_results, toolkit_of, use
 from tests.support.server import call
 
 
