@@ -1,6 +1,7 @@
 """The embedded model: beside other servers on the same file, on a busy computer, and against its 8-bit file."""
 
 import contextlib
+import itertools
 import json
 import os
 import re
@@ -91,15 +92,21 @@ def _rate(seconds):
     return f"{1 / seconds:.1f} a second"
 
 
+def _rounds(server):
+    seconds_a_token(server, "One, two, three,")
+    return [seconds_a_token(server, text) for text in itertools.islice(prompts(), ROUNDS)]
+
+
 def embedded_speed():
+    """One server runs at a time, since each needs 3 GB."""
     threads = min(psutil.cpu_count(logical=False), 8)
-    with ours() as (address, key, file), llama_server(file, threads) as llama, ollama(file, threads) as other:
-        servers, texts = {"ours": (address, key), "llama-server": llama, "Ollama": other}, prompts()
-        for server in servers.values():
-            seconds_a_token(server, "One, two, three,")
-        rounds = [[seconds_a_token(one, text) for one in servers.values()] for text in map(next, [texts] * ROUNDS)]
+    with ours() as (address, key, file):
+        servers = {"ours": _rounds((address, key))}
+    for name, start in {"llama-server": llama_server, "Ollama": ollama}.items():
+        with start(file, threads) as server:
+            servers[name] = _rounds(server)
     for place, work in enumerate(["Reading", "Writing"]):
-        own, *peers = (statistics.median(one[place] for one in same) for same in zip(*rounds, strict=True))
+        own, *peers = (statistics.median(one[place] for one in same) for same in servers.values())
         listed = ", ".join(f"{name} {_rate(seconds)}" for name, seconds in zip([*servers][1:], peers, strict=True))
         yield f"{work} tokens, on `local`", _rate(own), listed, own / min(peers), 1.1
 
