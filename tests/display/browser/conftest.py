@@ -21,7 +21,8 @@ JUPYTERS_OWN = re.compile(
 # A reloaded page says this when the kernel closes a widget that the page has not fetched yet.
 UNKNOWN_WIDGET = "Comm not found"
 BUSY_KERNEL_RESTARTS = re.compile(
-    r".*in message handler:\nTraceback.*\n(?: .*\n)*.*Socket operation on non-socket|.*Got events for closed stream.*"
+    r".*in (?:message handler:|zmqstream callback)\nTraceback.*\n(?: .*\n)*.*Socket operation on non-socket"
+    r"|.*Got events for closed stream.*"
 )
 
 
