@@ -30,7 +30,7 @@ def students_in(path: Path) -> list[str]:
 class _Roster:
     def __init__(self, path: Path) -> None:
         self._path = path
-        rows = {number: row for number, row in enumerate(read_table(path), 1) if any(row)}
+        rows = {number: row for number, row in enumerate(read_table(path, "replace"), 1) if any(row)}
         top = _heading_row(rows)
         self._headings = [heading.replace("_", " ") for heading in rows.get(top, [])]
         width = max(map(len, rows.values()), default=0)
@@ -48,6 +48,7 @@ class _Roster:
         if not 0 < len(self._rows) <= limits.STUDENTS:
             raise self._error(f"a roster must have from 1 to {limits.STUDENTS:,} students, one in each row.")
         column = self._address_column()
+        self._check_legible(column)
         kind, rows_of = "name" if column is None else "e-mail address", dict[str, Row]()
         found = []
         for number, row in self._rows.items():
@@ -59,6 +60,12 @@ class _Roster:
             elif column is None or self._person_in(earlier) != self._person_in(row):
                 raise self._error(f"row {number} has {student!r} again. Give each student their own {kind}.")
         return found
+
+    def _check_legible(self, column: int | None) -> None:
+        """Excel's plain CSV is in a local code page. That spoils names, but not the addresses beside them."""
+        for row in (self._headings, *self._rows.values()) if column is None else self._rows.values():
+            if "\ufffd" in ("".join(row) if column is None else row[column]):
+                raise self._error("some of its letters can't be read. Save the file as UTF-8.")
 
     def _address_column(self) -> int | None:
         """The one with the most different addresses."""

@@ -18,10 +18,10 @@ from agent_magics.core.files import as_text, read_bytes
 Row = list[str]
 
 
-def read_table(path: Path) -> list[Row]:
-    """The rows of a text file or of a workbook, with tidy spaces."""
-    data = read_bytes(path, limits.ROSTER_BYTES)
-    rows = _sheet(data, path) if path.suffix.lower() in (".xlsx", ".xls", ".ods") else _lines(as_text(data, path), path)
+def read_table(path: Path, errors: str = "strict") -> list[Row]:
+    """The rows of a text file or of a workbook, with tidy spaces. `errors` is as for `bytes.decode`."""
+    data, is_workbook = read_bytes(path, limits.ROSTER_BYTES), path.suffix.lower() in (".xlsx", ".xls", ".ods")
+    rows = _sheet(data, path) if is_workbook else _lines(as_text(data, path, errors=errors), path)
     return [
         [" ".join(unicodedata.normalize("NFC", cell).replace("\u200b", "").split()) for cell in row] for row in rows
     ]

@@ -45,11 +45,11 @@ def read_text(path: Path, limit: int, error: type[UsageError] = UsageError) -> s
     return as_text(read_bytes(path, limit, error), path, error)
 
 
-def as_text(data: bytes, path: Path | str, error: type[UsageError] = UsageError) -> str:
+def as_text(data: bytes, path: Path | str, error: type[UsageError] = UsageError, *, errors: str = "strict") -> str:
     """Decodes UTF-8, or UTF-16 with a byte order mark, which Windows' PowerShell and Excel write."""
     encoding = "utf-16" if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "utf-8-sig"
     try:
-        text = data.decode(encoding)
+        text = data.decode(encoding, errors)
     except UnicodeDecodeError as problem:
         line = data.count(b"\n", 0, problem.start) + 1
         raise error(f"{path}, line {line}: the text isn't UTF-8. Save the file as UTF-8.") from None

@@ -87,9 +87,18 @@ def test_a_doubtful_roster_is_refused_with_the_cause(text, said):
         students(text)
 
 
-def test_an_old_windows_encoding_is_named():
+@pytest.mark.parametrize(
+    "text", ["Name\nAda Müller", "Prénom;Nom\nAda;Roy", "Email\nbo@school.example\nmüller@school.example"]
+)
+def test_an_old_windows_encoding_is_named_where_it_could_spoil_a_student(text):
     with pytest.raises(UsageError, match="Save the file as UTF-8"):
-        students("Name\nAda Müller", "cp1252")
+        students(text, "cp1252")
+
+
+@pytest.mark.parametrize(("name", "encoding"), [("Müller", "cp1252"), ("Иванова", "cp1251"), ("表ソ", "cp932")])
+def test_addresses_are_read_from_excels_plain_csv_in_any_code_page(name, encoding):
+    text = f"Name;Email\r\n{name};ada@school.example\r\nBo {name};bo@school.example\r\n"
+    assert students(text, encoding) == ["ada@school.example", "bo@school.example"]
 
 
 def test_tokens_are_private_run_no_formula_and_keep_the_teachers_notes():
