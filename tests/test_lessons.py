@@ -14,6 +14,9 @@ from agent_magics.core.parts import UNTIL, Text
 LESSONS = sorted(lessons_folder().glob("*.ipynb"))
 
 OF_OUR_AGENTS = [*LESSONS[:14], *LESSONS[15:]]
+each_lesson = pytest.mark.parametrize(
+    "lesson", [*OF_OUR_AGENTS, pytest.param(LESSONS[14], marks=pytest.mark.frameworks)], ids=lambda lesson: lesson.stem
+)
 
 
 def own_words(message):
@@ -33,9 +36,7 @@ def replies(number, opening, speaker):
 
 
 @pytest.mark.kernel
-@pytest.mark.parametrize(
-    "lesson", [*OF_OUR_AGENTS, pytest.param(LESSONS[14], marks=pytest.mark.frameworks)], ids=lambda lesson: lesson.stem
-)
+@each_lesson
 def test_a_lesson_replays_alone_with_no_live_call(lesson, monkeypatch, capfd):
     """Alone, as on Colab, it finds its recording in the package."""
     monkeypatch.setenv("AGENT_MAGICS_MAX_CALLS", "0")
@@ -49,16 +50,16 @@ def test_a_lesson_replays_alone_with_no_live_call(lesson, monkeypatch, capfd):
 
 
 @pytest.mark.kernel
-@pytest.mark.parametrize("lesson", OF_OUR_AGENTS, ids=lambda lesson: lesson.stem)
-def test_a_lesson_replays_when_each_chat_cell_is_run_twice(lesson, monkeypatch, capfd):
-    """A cell with `--continue` is run once, since each run adds to its conversation."""
+@each_lesson
+def test_a_lesson_replays_when_each_cell_is_run_twice(lesson, monkeypatch, capfd):
+    """A cell that goes on with a conversation is run once, since each run adds to it."""
     monkeypatch.setenv("AGENT_MAGICS_MAX_CALLS", "0")
     notebook = nbformat.read(lesson, 4)
     cells, notebook.cells = notebook.cells, []
     for cell in cells:
         notebook.cells.append(cell)
-        if cell.cell_type == "code" and re.search("initiate_chat|msghub", cell.source):
-            notebook.cells += [] if "--continue" in cell.source else [nbformat.v4.new_code_cell(cell.source)]
+        if cell.cell_type == "code" and not re.search("--continue|And at the market", cell.source):
+            notebook.cells.append(nbformat.v4.new_code_cell(cell.source))
     assert len(notebook.cells) > len(cells)
     nbformat.write(notebook, lesson.name)
     assert main(["run", lesson.name, "--out=out"]) == 0
