@@ -150,7 +150,7 @@ def stopping():
         busy = python("import os\nos.fork(); os.fork()\nwhile True: pass")
         for cell, status in (("ann bob\nGo.", "is writing"), (f"ann runner\n{busy}", "is running code")):
             for stop in (lambda: kernel.click("Stop"), kernel.manager.interrupt_kernel):
-                chat = kernel.start(f"%%initiate_chat {cell}")
+                chat = kernel.start(f"%%initiate_chat --fresh {cell}")
                 kernel.until(lambda status=status: status in str(kernel.shown()))
                 time.sleep(3)
                 started, process = time.perf_counter(), psutil.Process(kernel.manager.provisioner.pid)
