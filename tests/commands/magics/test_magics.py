@@ -220,7 +220,7 @@ def test_loading_and_defining_import_nothing_heavy():
     program = """
 import sys, IPython
 IPython.InteractiveShell.instance().run_cell("%load_ext agent_magics\\n%agent a --assistant --code").raise_error()
-print({"openai", "pydantic", "ipywidgets", "markdown_it", "numpy", "nbformat"} & sys.modules.keys())"""
+print({"openai", "pydantic", "ipywidgets", "markdown_it", "numpy", "nbformat", "psutil"} & sys.modules.keys())"""
     assert subprocess.check_output([sys.executable, "-c", program], text=True).endswith("set()\n")
 
 
