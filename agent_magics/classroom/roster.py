@@ -63,16 +63,20 @@ class _Roster:
 
     def _check_legible(self, column: int | None) -> None:
         """Excel's plain CSV is in a local code page. That spoils names, but not the addresses beside them."""
-        for row in (self._headings, *self._rows.values()) if column is None else self._rows.values():
-            if "\ufffd" in ("".join(row) if column is None else row[column]):
-                raise self._error("some of its letters can't be read. Save the file as UTF-8.")
+        if column is None:
+            cells = [cell for row in (self._headings, *self._rows.values()) for cell in row]
+        else:
+            cells = [row[column] for row in self._rows.values()]
+        if "\ufffd" in "".join(cells):
+            raise self._error("some of its letters can't be read. Save the file as UTF-8.")
 
     def _address_column(self) -> int | None:
         """The one with the most different addresses."""
         own = (place for place, heading in enumerate(self._headings) if not _OF_ANOTHER.search(heading))
         columns = {tuple(_address_in(row[place]) for row in self._rows.values()): place for place in own}
         counts = {place: len(set(addresses) - {""}) for addresses, place in columns.items()}
-        best = [place for place, count in counts.items() if 0 < count == max(counts.values())]
+        most = max(counts.values(), default=0)
+        best = [place for place, count in counts.items() if 0 < count == most]
         if best[1:]:
             listed = " and ".join(repr(self._headings[place] or f"column {place + 1}") for place in best)
             raise self._error(f"there are e-mail addresses in {listed}. Keep only the students' own column.")
