@@ -24,7 +24,7 @@ from agent_magics.core.redaction import (
     without_assigned_keys,
     without_unfinished_key,
 )
-from agent_magics.sandbox import explain, links
+from agent_magics.sandbox import explain, links, programs
 from agent_magics.sandbox.blocks import CodeBlock, as_plain_python, assigned, overwritten
 from agent_magics.sandbox.environment import KIT, Scratch, installed
 from agent_magics.sandbox.policy import MIB, OUTPUT_CHARS, Limits, Policy
@@ -210,6 +210,7 @@ class Executor:
             "shared": self._shared,
             "get": rules.get,
             "checks_spellings": rules.is_for_notebook,
+            "results": programs.unshown_results(source) if rules.is_for_notebook and is_python else [],
             "assigned": assigned(source, rules.get) if is_python else [],
             "values": str(self._scratch.own.path / _VALUES_FILE),
             "shown": str(self._scratch.own.path / _SHOWN_FILE),

@@ -170,3 +170,18 @@ def without_looks(code: str) -> str:
             has_comment = first > 1 and lines[first - 2].startswith("#")
             del lines[first - 1 - has_comment : last]
     return "\n".join(lines).strip("\n")
+
+
+def unshown_results(code: str) -> list[str]:
+    """In code that shows nothing, the names that it assigns and never reads again. They hold what it found out."""
+    if not (tree := parse_python(code)) or not tree.body or isinstance(tree.body[-1], ast.Expr):
+        return []
+    if any(isinstance(node, ast.Name) and node.id in _PRINTS for node in ast.walk(tree)):
+        return []
+    results: dict[str, None] = {}
+    for statement in tree.body:
+        reads, binds = _names_in(ast.unparse(statement))
+        results = {name: None for name in results if name not in reads}
+        if isinstance(statement, ast.Assign | ast.AnnAssign | ast.AugAssign):
+            results |= dict.fromkeys(sorted(name for name in binds if not name.startswith("_")))
+    return list(results)

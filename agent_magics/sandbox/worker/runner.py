@@ -114,6 +114,7 @@ def _run(order: dict[str, Any], module: types.ModuleType) -> int:
     }
     try:
         _execute(script, variables)
+        _show_results({name: variables[name] for name in order["results"] if name in variables})
         exit_code = 0
     except SystemExit as leaving:
         if leaving.code is None or isinstance(leaving.code, int):
@@ -153,13 +154,24 @@ def _execute(script: str, variables: dict[str, Any]) -> None:
     exec(compile(tree, script, "exec", dont_inherit=True), variables)
     if isinstance(last, ast.Expr):
         value = eval(compile(ast.Expression(last.value), script, "eval", dont_inherit=True), variables)
-        sample = value[0] if isinstance(value, list | tuple) and value else value
-        # What plotting and writing return is noise, some with addresses that would differ on every run.
-        is_noise = type(sample).__module__.startswith(("matplotlib", "seaborn"))
         called = getattr(getattr(last.value, "func", None), "attr", None)
-        is_noise |= called in ("write", "system", "call", "check_call") or type(value).__name__ == "CompletedProcess"
-        if value is not None and not is_noise and not source.rstrip().endswith(";"):
+        is_status = called in ("write", "system", "call", "check_call")
+        if not (is_status or _is_noise(value) or source.rstrip().endswith(";")):
             showing.display(value)
+
+
+def _show_results(results: dict[str, Any]) -> None:
+    for name, value in results.items():
+        if not _is_noise(value):
+            print(name, "=", end="\n" if getattr(value, "shape", ()) else " ")
+            showing.display(value)
+
+
+def _is_noise(value: Any) -> bool:
+    """Such as what plotting returns, some of it with addresses that would differ on every run."""
+    sample = value[0] if isinstance(value, list | tuple) and value else value
+    is_plot = type(sample).__module__.startswith(("matplotlib", "seaborn"))
+    return value is None or is_plot or type(value).__name__ == "CompletedProcess"
 
 
 def _prepare_multiprocessing() -> None:

@@ -33,6 +33,24 @@ def test_code_runs_on_a_named_variable_with_no_click(cell, server, person, sourc
     assert person.prompts == ()
 
 
+@pytest.mark.parametrize(
+    ("code", "shown"),
+    [
+        ("best = sales.groupby('region').units.sum().idxmax()", "best = 'N'"),
+        ("u = sales.units\nleast = int(u.min())\nmost = int(u.max())", "least = 1\nmost = 4"),
+        ("n = len(sales)\nn += 1", "n = 4"),
+        ("sales = sales[sales.units > 2]", "sales =\n  region  units\n2      N      4"),
+        ("everything = sales.copy()\nprint(len(sales))\nmore = 1", "3"),
+        ("sales['twice'] = sales.units * 2", ""),
+        ("axes = sales.plot()", "[The user sees"),
+    ],
+)
+def test_code_that_prints_nothing_shows_its_results(cell, server, code, shown):
+    server.say(python(code), "Done.")
+    (output,) = outputs(cell(ASK))
+    assert output.startswith(shown) if "plot" in code else output == shown
+
+
 def test_nothing_in_the_notebook_changes(cell, server):
     server.say(python("sales['units'] = 0\nfresh = 1\nprint(1)"), "Done.")
     before = set(cell.ns)
@@ -227,7 +245,7 @@ def test_an_error_from_before_the_extension_was_loaded_is_told_and_shown_folded(
     ],
 )
 def test_a_wrong_guess_at_how_a_value_is_spelt_is_told(cell, server, picked, told):
-    server.say(python(f"rows = sales[{picked}]"), "Done.")
+    server.say(python(f"sales[{picked}];"), "Done.")
     assert outputs(cell(ASK)) == [told]
 
 
