@@ -84,7 +84,7 @@ class Repository(LazyToolset):
                 made = _waiting(context, f"Copying {self.folder.name}", lambda: Copy(snapshot, changes, self.until))
             except OSError as error:
                 raise UsageError(f"Can't copy {self.folder} into the sandbox: {error.strerror}.") from None
-            (context.branch.closing if context.branch.is_copy else run.closing).callback(made.executor.remove_files)
+            (context.branch.closing if context.branch.is_copy else run.closing).callback(made.remove)
             if made.outdated:
                 names = one_line(", ".join(made.outdated), 200)
                 run.notice(f"You have changed {names} since the chat did, so it goes on with your version.")

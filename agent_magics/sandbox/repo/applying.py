@@ -107,7 +107,7 @@ def _inward_links(folder: Path, ignoring: Ignoring, wanted: Mapping[str, Content
     """The links that stay inside for now. A new link may redirect them."""
     if not any((content and content.mode == LINK) or (folder / name).is_symlink() for name, content in wanted.items()):
         return set()
-    links = (name for name, entry in ignoring.walk(folder) if entry.is_symlink())
+    links = (name for name, entry in ignoring.kept(folder) if entry.is_symlink())
     return {name for name in links if not leads_out(folder, name, ignoring)}
 
 

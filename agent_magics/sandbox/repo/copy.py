@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import os
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Sequence
 
 from agent_magics.core import limits
 from agent_magics.core.changes import EXECUTABLE, LINK, Content, FileChange, version_of
@@ -33,7 +33,19 @@ class Copy:
             self._take_over(change)
         self.work_dir = WorkDir()
         self._fill()
-        self.executor = Executor(self.work_dir)
+        self._executor: Executor | None = None
+
+    @property
+    def executor(self) -> Executor:
+        """It is made for the first command, since it starts by measuring every file."""
+        self._executor = self._executor or Executor(self.work_dir)
+        return self._executor
+
+    def remove(self) -> None:
+        if self._executor:
+            self._executor.remove_files()
+        else:
+            remove_tree(str(self.work_dir.path))
 
     def _take_over(self, change: FileChange) -> None:
         old = self.files.get(change.path)
@@ -69,17 +81,13 @@ class Copy:
 
     def stamps(self) -> Stamps:
         """Something of each file that any change to it changes."""
-        statuses = ((name, entry.stat(follow_symlinks=False)) for name, entry in self._walk())
+        entries = self._snapshot.ignoring.kept(self.work_dir.path)
+        statuses = ((name, entry.stat(follow_symlinks=False)) for name, entry in entries)
         return {name: (one.st_ctime_ns, one.st_mtime_ns, one.st_size, one.st_mode) for name, one in statuses}
-
-    def _walk(self) -> Iterable[tuple[str, os.DirEntry[str]]]:
-        return self._snapshot.ignoring.walk(self.work_dir.path)
 
     def remove_left_out(self) -> list[str]:
         """Deletes what commands have made that no diff can hold. Gives its names, without caches."""
-        names: list[str] = []
-        for _ in self._snapshot.ignoring.walk(self.work_dir.path, names):
-            pass
+        names = self._snapshot.ignoring.left_out(self.work_dir.path)
         for path in (self.work_dir.path / name for name in names):
             if path.is_dir() and not path.is_symlink():
                 remove_tree(str(path))

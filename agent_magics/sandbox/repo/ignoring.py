@@ -95,20 +95,28 @@ class Ignoring:
         folders = ["".join(f"{part}/" for part in parts[:depth]) for depth in range(len(parts))]
         return any(self.skips(folder, name, folder != folders[-1]) for folder, name in zip(folders, parts, strict=True))
 
-    def walk(self, root: Path, left_out: list[str] | None = None) -> Iterator[tuple[str, os.DirEntry[str]]]:
-        """The files and links that aren't left out, in the user's folder or in a copy. No link is followed."""
+    def kept(self, root: Path) -> Iterator[tuple[str, os.DirEntry[str]]]:
+        """The files and links that aren't left out, in the user's folder or in a copy."""
+        for name, entry, is_left_out in self._walk(root):
+            if not is_left_out and (entry.is_symlink() or entry.is_file()):
+                yield name, entry
+
+    def left_out(self, root: Path) -> list[str]:
+        """The names of what is left out. A folder's stands for all that it holds."""
+        return [name for name, _, is_left_out in self._walk(root) if is_left_out]
+
+    def _walk(self, root: Path) -> Iterator[tuple[str, os.DirEntry[str], bool]]:
+        """It follows no link, and enters no folder that is left out."""
         folders = [""]
         while folders:
             folder = folders.pop()
             with contextlib.suppress(OSError), os.scandir(f"{root}/{folder}") as entries:
                 for entry in entries:
-                    if self.skips(folder, entry.name, is_folder := entry.is_dir(follow_symlinks=False)):
-                        if left_out is not None:
-                            left_out.append(folder + entry.name)
-                    elif is_folder:
+                    is_left_out = self.skips(folder, entry.name, is_folder := entry.is_dir(follow_symlinks=False))
+                    if is_folder and not is_left_out:
                         folders.append(f"{folder}{entry.name}/")
-                    elif entry.is_symlink() or entry.is_file():
-                        yield folder + entry.name, entry
+                    else:
+                        yield folder + entry.name, entry, is_left_out
 
 
 def _users_excludes(top: Path) -> Path:

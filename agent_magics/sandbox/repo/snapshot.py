@@ -57,7 +57,7 @@ class Snapshot:
 
     def _listed(self) -> dict[str, tuple[str, os.stat_result]]:
         found, size = {}, 0
-        for name, entry in self.ignoring.walk(self.folder):
+        for name, entry in self.ignoring.kept(self.folder):
             if entry.is_symlink() and leads_out(self.folder, name, self.ignoring):
                 continue
             found[name] = entry.path, (status := entry.stat(follow_symlinks=False))
