@@ -84,6 +84,11 @@ def _before_stop(text: str, incoming: Incoming) -> str:
     return min((text.partition(stop)[0] for stop in incoming.stops), key=len, default=text)
 
 
+def _may_lose_its_start(text: str, incoming: Incoming) -> bool:
+    """The whole reply drops a tag around thoughts or a call, a fence around JSON, and empty lines."""
+    return text.lstrip().startswith(("<", "`") if incoming.schema else "<") or text.startswith("\n")
+
+
 class ReplyStream:
     """Sends each part of a reply once, as soon as it is sure to stay."""
 
@@ -99,11 +104,7 @@ class ReplyStream:
         if incoming.tools and text.lstrip().startswith(("{", "[", "`")):  # perhaps a call, written as text
             said, call = json_tools.read(text)
             text = "" if call or said == text or incoming.schema else said[:-1]
-        elif (
-            (incoming.schema and text.lstrip().startswith("`"))
-            or text.lstrip().startswith("<")
-            or text.startswith("\n")
-        ):
+        elif _may_lose_its_start(text, incoming):
             text = ""
         text = _before_stop(text, incoming)
         text = text[: max(len(text) - max(map(len, incoming.stops), default=0), 0)].rstrip()
