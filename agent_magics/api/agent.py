@@ -188,13 +188,13 @@ class Agent(BaseAgent):
         for option, count in {"tool_rounds": tool_rounds, "compact": compact}.items():
             if count is not None and not (type(count) is int and count > 0):
                 raise UsageError(f"{option} is a whole number from 1 up, not {count!r:.40}.")
-        commands = equipment.commands_from(timeout, network)
+        seconds = equipment.checked_timeout(timeout)
         for name, tool in equipment.named(tools):
             self._add_tool(name, tool)
         for name, target in equipment.named(handoff):
             equipment.add_handoff(self, target, name)
         toolsets = [*self.lazy_toolsets, *equipment.lazy_toolsets_for(mcp, docs, memory)]
-        toolsets += equipment.toolsets_for_long_work(self, web, repo, until, skills, commands)
+        toolsets += equipment.toolsets_for_long_work(self, web, repo, until, skills, seconds, network)
         self.lazy_toolsets = list({type(toolset): toolset for toolset in toolsets}.values())
         self.oversight |= Oversight(
             equipment.guards_from(guard, "guard"),
@@ -216,7 +216,7 @@ class Agent(BaseAgent):
             or ((timeout or network) and not (repo or skills))
             or any(one is not None and not (isinstance(one, list) and not one) for one in data.values())
         ):
-            self.code = equipment.code_options(sandbox | data, commands)
+            self.code = equipment.code_options(sandbox | data | {"timeout": seconds, "network": network})
         if twice := [name for name, uses in Counter(self.tool_names).items() if uses > 1]:
             raise UsageError(f"{self.name} has two tools named {twice[0]}. Rename one of them.")
 

@@ -15,8 +15,6 @@ from agent_magics.core.errors import UsageError, suggestion
 from agent_magics.display import frontend
 from agent_magics.runtime.oversight import Guard
 from agent_magics.sandbox.workdir import check_work_dir
-from agent_magics.tools.commands import Commands
-from agent_magics.tools.repository import Repository
 from agent_magics.tools.toolsets import LazyToolset, Tool, as_tool_name
 
 
@@ -90,21 +88,21 @@ def names_from(given: Any) -> tuple[str, ...]:
     return tuple(getattr(one, "__name__", str(one)) for one in listed(given))
 
 
-def commands_from(timeout: Any, network: bool) -> Commands:
+def checked_timeout(timeout: Any) -> float:
     if isinstance(timeout := timeout or 60, bool) or not isinstance(timeout, int | float) or not timeout > 0:
         raise UsageError(f"timeout must be a number of seconds above 0, not {timeout!r:.40}.")
-    return Commands(timeout, network)
+    return timeout
 
 
-def code_options(given: Mapping[str, Any], commands: Commands) -> CodeOptions:
+def code_options(given: Mapping[str, Any]) -> CodeOptions:
     """Reads the options that concern code. `share` is a dict of values, or a function that gives one."""
     share = given["share"] or {}
     if not (callable(share) or (isinstance(share, Mapping) and all(str(name).isidentifier() for name in share))):
         raise UsageError('share is a dict of values by their names, as in share={"sales": sales}.')
     return CodeOptions(
         work_dir=check_work_dir(given["work_dir"]) if given["work_dir"] else None,
-        timeout=commands.timeout,
-        network=commands.network,
+        timeout=given["timeout"],
+        network=given["network"],
         stateful=given["stateful"],
         fresh_dir=True,
         files=tuple(_paths(listed(given["files"]), "files")),
@@ -142,7 +140,7 @@ def lazy_toolsets_for(mcp: Any, docs: Any, memory: Any) -> Sequence[LazyToolset]
 
 
 def toolsets_for_long_work(
-    agent: BaseAgent, web: Any, repo: Any, until: Any, skills: Any, commands: Commands
+    agent: BaseAgent, web: Any, repo: Any, until: Any, skills: Any, timeout: float, network: bool
 ) -> Sequence[LazyToolset]:
     toolsets: list[LazyToolset] = []
     if until is not None and not (repo and isinstance(until, str) and until.strip()):
@@ -153,6 +151,12 @@ def toolsets_for_long_work(
 
         hosts = [] if web is True else web.split(",") if isinstance(web, str) else listed(web)
         toolsets.append(Web([Site.of(host.strip() if isinstance(host, str) else host) for host in hosts]))
+    if not (repo or skills):
+        return toolsets
+    from agent_magics.tools.commands import Commands
+    from agent_magics.tools.repository import Repository
+
+    commands = Commands(timeout, network)
     if repo:
         toolsets.append(Repository(repository_folder(repo), until or "", commands))
     if skills:

@@ -5,7 +5,6 @@ from __future__ import annotations
 import os
 import threading
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 from agent_magics.core.events import Activity
 from agent_magics.core.messages import CodeRun
@@ -13,11 +12,9 @@ from agent_magics.core.parts import ToolCall, ToolResult
 from agent_magics.models.background import in_thread
 from agent_magics.runtime.context import RunContext
 from agent_magics.sandbox.blocks import CodeBlock
+from agent_magics.sandbox.executor import Executor, Rules
 from agent_magics.sandbox.selftest import Isolation, isolation
 from agent_magics.tools.toolsets import Risk
-
-if TYPE_CHECKING:  # every agent has a `Commands`, and defining one must not wait for the executor's imports
-    from agent_magics.sandbox.executor import Executor, Rules
 
 
 def isolation_of(context: RunContext) -> Isolation:
@@ -36,8 +33,6 @@ def warning_about(found: Isolation) -> str:
 
 
 def rules_for(context: RunContext, network: bool, timeout: float) -> Rules:
-    from agent_magics.sandbox.executor import Rules
-
     return Rules(isolation_of(context).layer or "off", network or context.run.settings.get("network") == "on", timeout)
 
 

@@ -220,7 +220,9 @@ def test_loading_and_defining_import_nothing_heavy():
     program = """
 import sys, IPython
 IPython.InteractiveShell.instance().run_cell("%load_ext agent_magics\\n%agent a --assistant --code").raise_error()
-print({"openai", "pydantic", "ipywidgets", "markdown_it", "numpy", "nbformat", "psutil"} & sys.modules.keys())"""
+heavy = {"openai", "pydantic", "ipywidgets", "markdown_it", "numpy", "nbformat", "psutil"}
+heavy |= {"agent_magics.tools.commands"}
+print(heavy & sys.modules.keys())"""
     assert subprocess.check_output([sys.executable, "-c", program], text=True).endswith("set()\n")
 
 
