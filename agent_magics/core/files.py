@@ -6,12 +6,12 @@ import codecs
 import contextlib
 import functools
 import os
-import uuid
 from collections.abc import Iterator
 from pathlib import Path
 from typing import BinaryIO
 
 from agent_magics.core.errors import MissingFileError, UsageError
+from agent_magics.core.ids import new_id
 
 
 @contextlib.contextmanager
@@ -60,7 +60,7 @@ def as_text(data: bytes, path: Path | str, error: type[UsageError] = UsageError,
 
 def write_atomically(path: Path, content: str | bytes, *, is_private: bool = False) -> None:
     """Leaves either the old file or the whole new one."""
-    draft = path.with_name(f".{uuid.uuid4().hex}.tmp")
+    draft = path.with_name(f".{new_id()}.tmp")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         try:
