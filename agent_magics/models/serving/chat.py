@@ -47,15 +47,7 @@ class ChatServer(ServedProtocol):
                 )
             else:
                 incoming.uncarried[f"the tool {tool['type']}"] = tool
-        match body.get("tool_choice"):
-            case "required" | "none" as choice:
-                incoming.parameters["tool_choice"] = choice
-            case {"function": {"name": name}}:
-                incoming.force_tool(name)
-            case None | "auto":
-                pass
-            case choice:
-                incoming.uncarried["this kind of tool_choice"] = choice
+        incoming.take_tool_choice(body.get("tool_choice"))
         match body.get("response_format"):
             case {"type": "json_object"}:
                 incoming.schema = {"type": "object"}

@@ -67,6 +67,16 @@ class Incoming:
         described = {"description": wanted["description"]} if wanted.get("description") else {}
         self.schema = {**described, **wanted["schema"]}
 
+    def take_tool_choice(self, choice: Any) -> None:
+        """As either of OpenAI's protocols writes it."""
+        match choice:
+            case "required" | "none":
+                self.parameters["tool_choice"] = choice
+            case {"function": {"name": name}} | {"type": "function", "name": name}:
+                self.force_tool(name)
+            case _ if choice not in (None, "auto"):
+                self.uncarried["this kind of tool_choice"] = choice
+
     def force_tool(self, name: str) -> None:
         self.parameters["tool_choice"] = {"type": "function", "function": {"name": name}}
 

@@ -76,13 +76,7 @@ class ResponsesServer(ServedProtocol):
                 incoming.add_tool(tool["name"], tool.get("description"), tool.get("parameters"), tool.get("strict"))
             else:
                 incoming.uncarried[f"the tool {tool['type']}"] = tool
-        match self.body.get("tool_choice"):
-            case "required" | "none" as choice:
-                incoming.parameters["tool_choice"] = choice
-            case {"type": "function", "name": name}:
-                incoming.force_tool(name)
-            case dict(choice):
-                incoming.uncarried["this kind of tool_choice"] = choice
+        incoming.take_tool_choice(self.body.get("tool_choice"))
 
     def _read_item(self, item: Mapping[str, Any]) -> None:
         incoming = self.incoming

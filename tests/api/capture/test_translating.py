@@ -103,7 +103,12 @@ def test_what_cannot_be_carried_is_refused_by_name(client, our_model, more, name
 
 @pytest.mark.parametrize(
     ("more", "name"),
-    [({"tools": [{"type": "web_search"}]}, "web_search"), ({"previous_response_id": "resp_1"}, "previous_response_id")],
+    [
+        ({"tools": [{"type": "web_search"}]}, "web_search"),
+        ({"previous_response_id": "resp_1"}, "previous_response_id"),
+        ({"tool_choice": "any"}, "tool_choice"),
+        ({"tool_choice": {"type": "file_search"}}, "tool_choice"),
+    ],
 )
 def test_the_same_for_responses(client, more, name):
     with pytest.raises(openai.BadRequestError, match=name):
