@@ -52,6 +52,15 @@ class TestExpect:
         with pytest.raises(UsageError, match="Write --expect FIELD=truth"):
             cell(f"{EACH} --expect truth\n{{{{item.said}}}}")
 
+    def test_a_reply_that_a_guard_has_replaced_is_a_wrong_label(self, cell, server):
+        cell(
+            "import pydantic\nclass Mail(pydantic.BaseModel):\n    kind: str\n"
+            "def no_ham(text): return 'Withheld.' if 'ham' in text else None\n%agent bot --schema Mail --guard no_ham"
+        )
+        server.otherwise = lambda body: json.dumps({"kind": body["messages"][-1]["content"]})
+        report = cell(f"{EACH} --expect kind=truth\n{{{{item.truth}}}}").report()
+        assert (report.table.f1[0], report.confusion.loc["ham", "(other)"]) == (pytest.approx(2 / 3), 2)
+
     def test_the_answers_to_sums_are_no_labels(self, cell):
         cell.ns["mails"] = [{"said": "12.0", "truth": 12}, {"said": "13", "truth": 14}]
         report = cell(f"{EACH} --expect truth\n{{{{item.said}}}}").report()
