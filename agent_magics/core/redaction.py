@@ -3,7 +3,10 @@
 from __future__ import annotations
 
 import base64
+import contextlib
 import re
+import threading
+from collections.abc import Iterable, Iterator
 
 MASK = "[key hidden]"
 SECRET_NAME = re.compile(r"(?:api[_-]?key|(?:access|secret|private)_key|token|secret|password)\Z", re.I)
@@ -27,7 +30,11 @@ _IN_SOURCE = re.compile(
     re.I,
 )
 """Matches a secret as people write one in code: under a telling name, in an address, or with a well-known start."""
+_listing = threading.Lock()
+_lasting: set[str] = set()
+_passing: list[str] = []
 _keys: tuple[str, ...] = ()
+"""Both kinds, with the longest first."""
 
 
 class Secret(str):
@@ -40,15 +47,37 @@ class Secret(str):
 
 
 def protect(key: str) -> Secret:
-    global _keys
     key = key.strip()
     if key.startswith("Bearer "):
         protect(key.removeprefix("Bearer "))
-    # Placeholders such as "ollama" or "not-needed" are ordinary words, which must survive in messages.
-    looks_real = len(key) >= 16 or (len(key) >= 8 and any(char.isdigit() for char in key))
-    if looks_real and key not in _keys:
-        _keys = tuple(sorted((*_keys, key), key=len, reverse=True))
+    with _listing:
+        if key not in _lasting:
+            _lasting.add(key)
+            _list_keys()
     return Secret(key)
+
+
+@contextlib.contextmanager
+def protected_meanwhile(secrets: Iterable[str]) -> Iterator[None]:
+    """For texts that are only guessed to be secrets, which another chat may have every reason to say."""
+    own = [secret.strip() for secret in secrets]
+    with _listing:
+        _passing.extend(own)
+        _list_keys()
+    try:
+        yield
+    finally:
+        with _listing:
+            for secret in own:
+                _passing.remove(secret)
+            _list_keys()
+
+
+def _list_keys() -> None:
+    """Placeholders such as "ollama" or "not-needed" are ordinary words, which must survive in messages."""
+    global _keys
+    real = (key for key in {*_lasting, *_passing} if len(key) >= (8 if re.search(r"\d", key) else 16))
+    _keys = tuple(sorted(real, key=len, reverse=True))
 
 
 def protect_keys_in(config: str) -> None:

@@ -11,6 +11,7 @@ from agent_magics.core.messages import Message
 from agent_magics.display import frontend
 from agent_magics.sandbox import programs
 from agent_magics.sandbox.blocks import CodeBlock, as_plain_python, find_blocks
+from agent_magics.sandbox.randomness import seeded
 from agent_magics.sandbox.workdir import is_inside_name
 
 WARNING = "A model wrote this code. Here it runs outside the sandbox, so read it first."
@@ -71,7 +72,8 @@ def notebook_code(log: ChatLog) -> str:
         return ""
     first = next(place for place, (message, _) in enumerate(found) if message is useful[-1][0])
     code = "\n\n".join(programs.without_looks(code) for message, code in useful if message is useful[-1][0])
-    before, variables = [code for _, code in found[:first]], frontend.shell().user_ns if frontend.shell() else {}
+    before = [seeded(code, message.id) for message, code in found[:first]]
+    variables = frontend.shell().user_ns if frontend.shell() else {}
     return "\n".join([*programs.completed(code, before[len(older) :], before[: len(older)], variables).preamble, code])
 
 

@@ -28,6 +28,7 @@ class CodeBlock:
         code: Its text.
         language: Such as "python" or "sh".
         closed: Whether its closing fence was there.
+        results: The names of the variables to show once it has run.
 
     Example:
         >>> CodeBlock("print(1)", "python")
@@ -36,6 +37,7 @@ class CodeBlock:
     code: str
     language: str
     closed: bool = field(default=True, compare=False, repr=False)
+    results: tuple[str, ...] = field(default=(), compare=False, repr=False)
 
     @property
     def filename(self) -> str | None:

@@ -13,7 +13,7 @@ import shutil
 import site
 import sys
 import sysconfig
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
@@ -49,6 +49,10 @@ _PASSED_ON_WITH_NETWORK = [
     *("SSL_CERT_FILE", "SSL_CERT_DIR", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "PIP_CERT", "PIP_INDEX_URL"),
     *("http_proxy", "https_proxy", "no_proxy", "HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY"),
 ]
+
+
+InCopy = Callable[[str], str | None]
+"""Where the work dir is a copy of a user's project, gives the place in it of one of the project's paths."""
 
 
 class Installed(NamedTuple):
@@ -145,7 +149,8 @@ def _bundled_pip() -> list[str]:
 class Scratch:
     """The private folders that go with one work dir."""
 
-    def __init__(self) -> None:
+    def __init__(self, in_copy: InCopy) -> None:
+        """If the user has installed the project for editing, code imports its copy, or tests would pass unchanged."""
         self.path = temporary_folder("scratch")
         self.given = self.path / "given"
         """What the kernel hands to the code, which can only read it."""
@@ -157,14 +162,17 @@ class Scratch:
             folder.mkdir(parents=True)
         for font_list in font_cache().glob("fontlist-*.json"):
             shutil.copyfile(font_list, self.own.path / "matplotlib" / font_list.name)
-        self.search_path = [str(KIT), *installed().site_dirs, str(self.given / "links"), *_bundled_pip()]
+        self._linked = {name: in_copy(target) or target for name, target in installed().linked.items()}
+        imported_from = [*filter(None, sys.path), *map(os.path.dirname, installed().linked.values())]
+        self._first = [str(KIT), *dict.fromkeys(filter(None, map(in_copy, imported_from)))]
+        self.search_path = [*self._first, *installed().site_dirs, str(self.given / "links"), *_bundled_pip()]
         self.python = self._write_environment(env)
 
     def _write_environment(self, env: Path) -> str:
         """Writes a venv directly, which takes a millisecond. It sees the user's packages, and pip installs into it."""
         if os.name == "nt":
             return sys.executable
-        for name, target in installed().linked.items():
+        for name, target in self._linked.items():
             (self.given / "links" / name).symlink_to(target)
         real = Path(sys.executable).resolve()
         (env / "pyvenv.cfg").write_text(f"home = {real.parent}\ninclude-system-site-packages = false\n")
@@ -188,7 +196,7 @@ class Scratch:
             **base_environment(network),
             **dict.fromkeys(("HOME", "USERPROFILE", "TMPDIR", "TEMP", "JOBLIB_TEMP_FOLDER"), own),
             **({"AGENT_MAGICS_SEMAPHORES": own} if layer == "B" else {}),
-            **({"PYTHONPATH": str(KIT), "PIP_TARGET": str(self.site)} if os.name == "nt" else {}),
+            **({"PYTHONPATH": os.pathsep.join(self._first), "PIP_TARGET": str(self.site)} if os.name == "nt" else {}),
             "PATH": os.pathsep.join([*programs, os.environ["PATH"]] if os.name == "nt" else programs),
             "VIRTUAL_ENV": os.path.join(own, "env"),
             "MPLCONFIGDIR": os.path.join(own, "matplotlib"),

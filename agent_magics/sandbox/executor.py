@@ -24,9 +24,9 @@ from agent_magics.core.redaction import (
     without_assigned_keys,
     without_unfinished_key,
 )
-from agent_magics.sandbox import explain, links, programs
+from agent_magics.sandbox import explain, links
 from agent_magics.sandbox.blocks import CodeBlock, as_plain_python, assigned, overwritten
-from agent_magics.sandbox.environment import KIT, Scratch, installed
+from agent_magics.sandbox.environment import KIT, InCopy, Scratch, installed
 from agent_magics.sandbox.policy import MIB, OUTPUT_CHARS, Limits, Policy
 from agent_magics.sandbox.processes import Outcome, Session
 from agent_magics.sandbox.sharing import Progress, SharedValue
@@ -65,10 +65,10 @@ class Executor:
     _kept: tuple[Rules, Session] | None = None
     """The process that holds the variables, under `stateful`."""
 
-    def __init__(self, work_dir: WorkDir) -> None:
+    def __init__(self, work_dir: WorkDir, in_copy: InCopy = lambda path: None) -> None:
         self.work_dir = work_dir
         self._owner = os.getpid()
-        self._scratch = Scratch()
+        self._scratch = Scratch(in_copy)
         self._writable = [str(work_dir.path), str(self._scratch.own.path)]
         self._disk_at_start = disk_usage(self._writable)
         self._shared: dict[str, tuple[str, str]] = {}
@@ -210,7 +210,7 @@ class Executor:
             "shared": self._shared,
             "get": rules.get,
             "checks_spellings": rules.is_for_notebook,
-            "results": programs.unshown_results(source) if rules.is_for_notebook and is_python else [],
+            "results": block.results,
             "assigned": assigned(source, rules.get) if is_python else [],
             "values": str(self._scratch.own.path / _VALUES_FILE),
             "shown": str(self._scratch.own.path / _SHOWN_FILE),

@@ -12,6 +12,7 @@ from types import CodeType
 from typing import NamedTuple
 
 from agent_magics.core.fences import parse_python
+from agent_magics.sandbox.randomness import draws
 
 _USUAL_IMPORTS = {"pd": "pandas", "np": "numpy", "plt": "matplotlib.pyplot", "sns": "seaborn"}
 _LOOKS = {
@@ -31,6 +32,7 @@ _LOOKS = {
 _PRINTS = ("print", "display", "pprint")
 _DRAWS = {"plot", "hist", "boxplot", "bar", "barh"}
 _ONLY_READ = {*_LOOKS, "show", "savefig", "to_csv", "sum", "mean", "value_counts"}
+_CHANGE_THEIR_ARGUMENT = {"shuffle", "heapify", "heappush", "heappop", "insort", "fill_diagonal", "copyto", "putmask"}
 _IMPORT = re.compile(r"(import|from) ")
 _AXES = re.compile(r"ax(e?s)?[_\d]*|ax_\w+")
 
@@ -65,14 +67,16 @@ def _on_copies(statements: list[str], names: set[str]) -> list[str]:
 
 
 def _needed(blocks: Sequence[str], wanted: set[str]) -> tuple[list[str], set[str]]:
-    statements = [statement for tree in map(parse_python, blocks) if tree for statement in tree.body]
     kept: list[str] = []
-    for statement in reversed(statements):
-        reads, binds = _names_in(source := ast.unparse(statement))
-        if wanted & (binds | _changed_in_place(statement)):
-            kept.insert(0, source)
-            may_be_skipped = isinstance(statement, ast.If | ast.Try | ast.While | ast.Match)
-            wanted = (wanted if may_be_skipped else wanted - binds) | reads
+    for tree in filter(None, map(parse_python, reversed(blocks))):
+        needs_draws = False  # a draw depends on the seed, and on each draw since then
+        for statement in reversed(tree.body):
+            reads, binds = _names_in(source := ast.unparse(statement))
+            if wanted & (binds | _changed_in_place(statement)) or (needs_draws and draws(statement)):
+                kept.insert(0, source)
+                may_be_skipped = isinstance(statement, ast.If | ast.Try | ast.While | ast.Match)
+                wanted = (wanted if may_be_skipped else wanted - binds) | reads
+                needs_draws |= draws(statement)
     return kept, wanted
 
 
@@ -114,6 +118,8 @@ def _changed_in_place(statement: ast.stmt) -> set[str]:
         if isinstance(node, ast.Subscript | ast.Attribute) and not isinstance(node.ctx, ast.Load):
             found.add(_root(node))
         match node:
+            case ast.Expr(ast.Call(ast.Attribute(owner, method), [first, *_])) if method in _CHANGE_THEIR_ARGUMENT:
+                found |= {_root(owner), _root(first)}
             case ast.Expr(ast.Call(ast.Attribute(owner, method))) if method not in _ONLY_READ:
                 found |= {_root(owner)} if method not in _DRAWS or _AXES.fullmatch(_root(owner)) else set()
             case ast.Expr(ast.Call(ast.Name(function), arguments)) if function not in _PRINTS:

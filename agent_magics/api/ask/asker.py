@@ -14,7 +14,7 @@ from agent_magics.agents.effects.person import ask_person
 from agent_magics.agents.turns.code_step import pending_code, run_and_report
 from agent_magics.agents.turns.turn import Turn
 from agent_magics.api.ask.definitions import definition_of, import_of, is_code
-from agent_magics.api.ask.description import variables_of
+from agent_magics.api.ask.description import hiding_secrets, variables_of
 from agent_magics.chats.preparation import take_fingerprints
 from agent_magics.core.chat_log import ChatLog
 from agent_magics.core.events import EXIT, YOU, Question
@@ -25,6 +25,7 @@ from agent_magics.runtime.context import ChatOver
 from agent_magics.sandbox import programs
 from agent_magics.sandbox.blocks import CodeBlock, as_plain_python, overwritten
 from agent_magics.sandbox.inputs import Inputs
+from agent_magics.sandbox.randomness import seeded
 
 _IN_BACKTICKS = re.compile(r"`+([^`]+)`+")
 _NAME = re.compile(r"""(?<![\w."'])[^\W\d]\w*""")
@@ -46,25 +47,34 @@ class Asker(BaseAgent):
     def __init__(self, shell: Any) -> None:
         super().__init__(YOU)
         self._shell, self.steps = shell, [self._run_code]
-        self.named: set[str] = set()
-        """The variables that `--with` has named."""
+        self._named: dict[int, Sequence[str]] = {}
+        """The variables that `--with` has named, by the place of its question in the conversation."""
         self._approved: dict[str, Approval] = {}
+
+    def allow(self, names: Sequence[str], place: int) -> None:
+        """A question that takes the place of earlier ones takes back what they allowed."""
+        self._named = {earlier: own for earlier, own in self._named.items() if earlier < place} | {place: names}
+
+    @property
+    def named(self) -> set[str]:
+        return set().union(*self._named.values())
 
     def _run_code(self, turn: Turn) -> Message:
         blocks, source = pending_code(self, turn.partner, turn.history.items)
         if not (source and turn.context.log):
             raise ChatOver("answered")
         variables, needs = variables_of(self._shell), _Needs()
-        whole = self._completed(blocks, turn.context.log, variables, needs)
+        whole = self._completed(blocks, source, turn.context.log, variables, needs)
         if unnamed := sorted(needs.private - self._allowed(turn)):
             if instead := self._ask_for([name for name in unnamed if name not in self._approved], turn, source):
                 return instead
             if any(self._approved[name] == "recorded" for name in unnamed):
                 turn.approval = "recorded"
-        if whole != blocks:  # whoever must approve it sees all that would run
-            source = source.with_new_id(content="\n".join(fenced(block.code, block.language) for block in whole))
         named = {name: variables[name] for name in self.named & variables.keys() if not is_code(variables[name])}
-        return self._run_with(named | needs.data, turn, whole, source)
+        with hiding_secrets(variables, known=source.content or ""):
+            if whole != blocks:  # whoever must approve it sees all that would run
+                source = source.with_new_id(content="\n".join(fenced(one.code, one.language) for one in whole))
+            return self._run_with(named | needs.data, turn, whole, source)
 
     def _allowed(self, turn: Turn) -> set[str]:
         written = (item.message for item in turn.remembered.items if item.message.source in ("opening", "human"))
@@ -89,18 +99,20 @@ class Asker(BaseAgent):
         return None
 
     def _completed(
-        self, blocks: Sequence[CodeBlock], log: ChatLog, variables: Mapping[str, Any], needs: _Needs
+        self, blocks: Sequence[CodeBlock], source: Message, log: ChatLog, variables: Mapping[str, Any], needs: _Needs
     ) -> list[CodeBlock]:
         """Each block with all that it needs to run alone. Adds to `needs`."""
-        older, recent = ([code for _, code in part] for part in working_python(log))
+        older, recent = ([seeded(code, said.id) for said, code in part] for part in working_python(log))
         whole = []
         for block in blocks:
             if block.language.lower() in PYTHON and not block.filename:
-                program = programs.completed(code := as_plain_python(block.code), recent, older, variables)
+                own = as_plain_python(block.code)
+                program = programs.completed(code := seeded(own, source.id), recent, older, variables)
                 needs.statements, needs.seen = {}, set()
                 self._gather(program.needs, "\n".join([*program.preamble, code]), variables, needs)
                 needs.data = dict.fromkeys(_made_anew(code, variables)) | needs.data
-                block = replace(block, code="\n".join([*needs.statements, *program.preamble, block.code]))
+                lines = [*needs.statements, *program.preamble, block.code if code == own else code]
+                block = replace(block, code="\n".join(lines), results=tuple(programs.unshown_results(own)))
                 recent = [*recent, code]
             whole.append(block)
         return whole

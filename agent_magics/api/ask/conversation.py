@@ -69,7 +69,6 @@ class NotebookConversation:
         if agent and agent is not self.agent:
             self._hand_over(agent)
         asker, options = self.asker, self.agent.code or CodeOptions(fresh_dir=True)
-        asker.named |= set(names)
         asker.code = replace(options, stateful=False, last_n_messages=1, is_for_notebook=True)
         asker.oversight = Oversight(self.agent.oversight.guards)
         return Chat(asker, self.agent, "ask", 2 * _MOST_RUNS + 2, clear_history=False)
@@ -81,8 +80,14 @@ class NotebookConversation:
         self.agent = agent
 
     def run(
-        self, chat: Chat, question: Sequence[Text | Picture], attached: Attached, options: CallOptions
+        self,
+        chat: Chat,
+        question: Sequence[Text | Picture],
+        names: Sequence[str],
+        attached: Attached,
+        options: CallOptions,
     ) -> ChatResult:
+        self.asker.allow(names, len(self.asker.state.histories[self.agent].items))
         opening = self._opening(question, attached)
         self.latest = run_chat(QueuedChat(lambda *_: replace(chat, opening=opening)), options)
         return self.latest
@@ -135,8 +140,8 @@ def ask(
     if not (isinstance(question, str) and question.strip()):
         raise UsageError(f"ask needs a question, as text, not {question!r:.60}.")
     attached = attachments.from_paths(attach, notify) if attach else NOTHING_ATTACHED
-    chat = conversation.chat(agent, equipment.listed(with_), is_new=new)
-    result = conversation.run(chat, [Text(question)], attached, CallOptions(fresh=fresh))
+    chat = conversation.chat(agent, names := equipment.listed(with_), is_new=new)
+    result = conversation.run(chat, [Text(question)], names, attached, CallOptions(fresh=fresh))
     if to_cell:
         result.to_cell()
     return result

@@ -34,11 +34,11 @@ def ask(line: str, cell: str | None) -> None:
         return
     content = [Text(question)] if options.raw else values.fill_content(question)
     attached = attachments.from_paths(options.attach, notify)
-    chat = conversation.chat(agent, getattr(options, "with"), is_new=options.new)
+    chat = conversation.chat(agent, names := getattr(options, "with"), is_new=options.new)
     call = CellCall.of("ask", [chat.recipient.name], question, adds_to_history=True)
     with replacing_own_turns([chat], line, question, fresh=options.fresh):
         own = CallOptions(options.answer, options.fresh, options.budget, also_as=options.o, cell=call)
-        result = conversation.run(chat, content, attached, own)
+        result = conversation.run(chat, content, names, attached, own)
     if options.to_cell:
         result.to_cell()
 

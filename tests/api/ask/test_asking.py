@@ -3,6 +3,7 @@
 import pytest
 
 from agent_magics import ModelError, UsageError, ask, replay
+from agent_magics.display import frontend
 from tests.support.chats import python
 from tests.support.kernel import Kernel
 from tests.support.server import error
@@ -327,3 +328,58 @@ def test_a_mistyped_option_leaves_the_conversation_as_it_was(cell, server):
         cell("%ask --new --with sale Total?")
     cell("%ask And now?")
     assert "Remember this." in server.seen()
+
+
+def test_only_the_results_of_the_models_own_code_are_shown(cell, server):
+    first = "sales['twice'] = sales.units * 2\nby = sales.groupby('region').twice.sum()\nprint(by)"
+    server.say(python(first), "Done.", python("best = by.idxmax()"), "Done.")
+    cell(ASK)
+    assert outputs(cell("%ask Which is best?")) == ["best = 'N'"]
+
+
+@pytest.mark.parametrize(
+    "draw",
+    [
+        "import numpy as np\nnp.random.seed(0)\nunused = np.random.rand()\nx = np.random.rand()",
+        "x = sales.sample(40, replace=True).index.tolist()",
+        "from random import random\nunused = random()\nx = random()",
+        "import random\nx = list(range(40))\nrandom.shuffle(x)",
+        "import numpy as np\nrng = np.random.default_rng()\nunused = rng.random()\nx = rng.random()",
+    ],
+)
+def test_a_later_block_and_its_cell_find_what_was_drawn_at_random(cell, server, capsys, draw):
+    server.say(python(f"{draw}\nprint(x)"), python("print(x)"), "Done.", python("print(x)"), "Done.")
+    drawn, *later = outputs(cell(ASK)) + outputs(cell("%ask --to-cell Again?"))
+    assert later == [drawn, drawn]
+    cell(next_cell(cell))
+    assert capsys.readouterr().out.endswith(f"{drawn}\n")
+
+
+def test_each_question_draws_anew_unless_it_sets_a_seed(cell, server):
+    free, fixed = (python(f"import random\n{seed}print(random.random())") for seed in ("", "random.seed(1)\n"))
+    server.say(free, free, fixed, "Done.")
+    first, second, third = outputs(cell(ASK))
+    assert (first != second, third) == (True, "0.13436424411240122")
+
+
+def test_a_cell_that_is_run_again_without_with_takes_its_permission_back(cell, server, monkeypatch):
+    monkeypatch.setattr(frontend, "cell_id", lambda: "the same")
+    server.say(python("print(other)"), "Done.", python("print(other)"))
+    assert outputs(cell("%%ask --with other\nWhat is it?")) == ["[7]"]
+    assert cell("%%ask\nWhat is it?").stop_reason == "no_human"
+
+
+def test_a_word_in_a_variable_named_token_can_be_asked_about(cell, server):
+    cell("for token in ['flu', 'covid-19']: pass\nwords = ['covid-19', 'flu']")
+    server.say(python("print(words.count('covid-19'))"), "Done.")
+    assert outputs(cell("%ask How often is covid-19 in `words`?")) == ["1"]
+    assert "How often is covid-19" in server.seen(0)
+
+
+def test_a_secret_is_hidden_from_a_question_and_not_from_later_chats(cell, server):
+    cell.ns["secret"] = "the eagle lands at dawn"
+    server.say(python("print(secret)"), "Done.")
+    assert outputs(cell("%ask What is `secret`?")) == ["[key hidden]"]
+    cell("%agent me --no-model\n%agent keeper")
+    cell("%%initiate_chat me keeper --max-turns 1\nKeep this: {{secret}}")
+    assert server.seen().endswith("Keep this: the eagle lands at dawn")
