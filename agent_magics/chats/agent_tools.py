@@ -50,7 +50,7 @@ def _ask(caller: str, helper: BaseAgent, context: RunContext, task: str) -> Tool
     if (log := conversation.log).stop_reason in ("human_exit", "no_human", "blocked"):
         raise ChatOver(log.stop_reason, log.detail)
     # The caller's history must hold these, since a chat that continues this one sees no nested chats.
-    changes = tuple({change.path: change for result in log.tool_results for change in result.changes}.values())
+    changes = log.latest_changes
     answers = (without_stop_word(item.message.content or "").strip() for item in reversed(heard[1:]))
     if answer := next(filter(None, answers), ""):
         return ToolResult("", "", answer, changes=changes)

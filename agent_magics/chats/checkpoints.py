@@ -46,7 +46,7 @@ class Checkpoint:
 
     def _copy_at(self, folder: WorkDir, log: ChatLog, cut: int) -> WorkDir:
         names, versions = self.files.get(folder, ((), {}))
-        files = [file for message in log.messages[:cut] if message.code for file in message.code.files]
+        files = [file for message in log.messages[:cut] for file in message.files]
         made = {file.name: file.data for file in files if log.folders.get(file.name) == folder.path}
         twin = folder.copy([*names, *made])
         for workspace in self.workspaces:

@@ -134,12 +134,12 @@ def restore_files(
     logs = [*([continued] if continued else []), *([log] if is_restored else [])]
     remembered = [item.message for one in logs for history in one.memories.values() for item in history]
     said = [message for one in logs for message in one.messages]
-    reports = [(one.name, one.code) for one in {one.id: one for one in [*remembered, *said]}.values() if one.code]
+    reports = [one for one in {one.id: one for one in [*remembered, *said]}.values() if one.code or one.files]
     if not reports:
         return
     workspaces = {agent.name: space for agent in agents if agent.code and (space := agent.state.workspace)}
     folders = {name: folder for one in logs for name, folder in one.folders.items()}
-    newest = {(runner, file.name): file for runner, run in reports for file in run.files}
+    newest = {(report.name, file.name): file for report in reports for file in report.files}
     lost = []
     for (runner, name), file in newest.items():
         space = workspaces.get(runner)  # an agent of a nested chat has none yet, and will find the shared folder
@@ -152,9 +152,10 @@ def restore_files(
             lost.append(name)
     if lost:
         context.run.notice(f"These files were too large to be kept, and are lost: {one_line(', '.join(lost))}.")
+    runners = {report.name for report in reports if report.code}
     for name, space in workspaces.items():
         is_alive = space.started_executor and log.id in space.work_dir.chats
-        if space.options.stateful and not is_alive and not log.is_finished and name in dict(reports):
+        if space.options.stateful and not is_alive and not log.is_finished and name in runners:
             context.run.notice(f"The variables of {name}'s earlier blocks (--stateful) are lost.")
 
 

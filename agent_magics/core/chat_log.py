@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import datetime
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Literal, NamedTuple, TypeAlias
@@ -232,6 +232,12 @@ class ChatLog:
             yield log
             log = log.parent
 
+    def place_files(self, files: Iterable[File], folder: Path) -> None:
+        """Notes where they lie, here and in each chat around this one."""
+        names = [file.name for file in files]
+        for log in self.lineage():
+            log.folders |= dict.fromkeys(names, folder)
+
     @property
     def outermost(self) -> ChatLog:
         return self.parent.outermost if self.parent else self
@@ -301,7 +307,12 @@ class ChatLog:
     @property
     def changes(self) -> list[FileChange]:
         """How the copy of its repository differs from the user's folder."""
-        return net(change for result in self.tool_results for change in result.changes)
+        return net(self.latest_changes)
+
+    @property
+    def latest_changes(self) -> tuple[FileChange, ...]:
+        """The last change to each file, also where that takes an earlier one back."""
+        return tuple({change.path: change for result in self.tool_results for change in result.changes}.values())
 
     @property
     def usages(self) -> list[Usage]:

@@ -16,7 +16,7 @@ from agent_magics.core import limits
 from agent_magics.core.errors import MissingFileError, Refused, UsageError, one_line, suggestion
 from agent_magics.core.files import read_bytes, read_text
 from agent_magics.core.key_files import is_key_file
-from agent_magics.core.parts import ToolResult
+from agent_magics.core.parts import File, ToolResult
 from agent_magics.core.redaction import clean
 from agent_magics.runtime.context import RunContext
 from agent_magics.sandbox.executor import Executor
@@ -198,6 +198,8 @@ class Skills(LazyToolset):
         if repository:
             return repository.run_in_copy(context, command)
         run = self._commands.run(context, executor, command, lists_files=True)
+        assert context.log
+        context.log.place_files(run.files, executor.work_dir.path)
         return replace(as_result(run), attachments=run.files)
 
 
@@ -209,4 +211,20 @@ def _executor(context: RunContext) -> Executor:
     """It works in the chat's work dir, so a script finds what `--files` or generated code has put there."""
     work_dirs = context.branch.work_dirs
     work_dir = next(iter(work_dirs.values()), None) or work_dirs.setdefault(None, WorkDir())
-    return context.run.once(("skills' executor", work_dir), functools.partial(Executor, work_dir))
+
+    def make() -> Executor:
+        _bring_back_files(context, work_dir)
+        return Executor(work_dir)
+
+    return context.run.once(("skills' executor", work_dir), make)
+
+
+def _bring_back_files(context: RunContext, work_dir: WorkDir) -> None:
+    """Those that scripts made in a part of the chat that was replayed, or in the chat that it continues."""
+    assert context.log
+    attached = (one for result in context.log.outermost.tool_results for one in result.attachments)
+    for name, file in {one.name: one for one in attached if isinstance(one, File)}.items():
+        if file.data is not None:
+            work_dir.restore(name, file.data)
+        elif not (work_dir.path / name).exists():
+            context.run.notice(f"{name} was too large to be kept, so later scripts don't find it.")

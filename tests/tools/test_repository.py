@@ -1,6 +1,8 @@
 """`--repo`: the tools, the diff and Apply."""
 
 import os
+import sys
+import types
 
 import pytest
 
@@ -281,3 +283,49 @@ def test_the_apply_button_works_after_its_cell_has_ended(kernel, server):
     assert (folder / "calc.py").read_text() == BROKEN
     kernel.click("Apply")
     kernel.until(lambda: (folder / "calc.py").read_text() == MENDED)
+
+
+@pytest.mark.parametrize(
+    ("command", "why"),
+    [
+        ("mkdir data; mv big.csv data/", "it has over 5,000,000 bytes"),
+        ("mv big.csv tmp; mv util.py big.csv; mv tmp util.py", "it has over 5,000,000 bytes"),
+        ("mv conf.py settings.py", "it holds a key"),
+        ("mkdir lib; mv util.py lib/", "it was moved to lib/util.py"),
+        ("mv util.py util.log", "it was moved to util.log"),
+    ],
+)
+def test_a_move_that_no_diff_can_hold_deletes_nothing(work, command, why):
+    files = {"big.csv": "1,2\n" * 1_500_000, "conf.py": f'API_KEY = "{KEY}"\n', "util.py": "x = 1\n"}
+    before = contents(folder := write(files | {".gitignore": "lib/\n*.log\n"}))
+    chat = work(call("run", command=command), call("read_file", path="util.py"))
+    assert (why in answers(chat)[0], answers(chat)[1]) == (True, "x = 1\n")
+    assert (chat.apply(), contents(folder)) == ([], before)
+
+
+def test_a_file_can_be_deleted_beside_ignored_ones(work):
+    write({"util.py": "x = 1\n", ".gitignore": "*.log\n"})
+    assert work(call("run", command="echo x = 2 > a.log; rm util.py")).apply() == ["util.py"]
+
+
+@pytest.mark.parametrize("way", ["path", "finder"])
+def test_a_project_that_is_installed_for_editing_is_imported_from_the_copy(work, monkeypatch, way):
+    folder = write({"src/pkg/__init__.py": "x = 1\n", "lone/single.py": "y = 1\n"}).resolve()
+    if way == "path":
+        monkeypatch.syspath_prepend(folder / "src")
+        monkeypatch.syspath_prepend(folder / "lone")
+    else:
+        mapping = {"renamed": str(folder / "src/pkg"), "single": str(folder / "lone/single")}
+        monkeypatch.setitem(sys.modules, "__editable___pkg_finder", types.SimpleNamespace(MAPPING=mapping))
+    edits = [call("edit_file", path=path, old="1", new="2") for path in ("src/pkg/__init__.py", "lone/single.py")]
+    program = f"from {'pkg' if way == 'path' else 'renamed'} import x; from single import y; print(x, y)"
+    assert answers(work(*edits, call("run", command=f"python -c '{program}'")))[-1] == "exit code 0\n2 2"
+
+
+def test_a_continued_chat_keeps_the_edits_of_a_helper_that_was_cut_short(cell, server):
+    calculator()
+    cell("%agent me --no-model\n%agent coder --repo project\n%agent boss --tools coder\n%agent_config max_calls=2")
+    server.say(call("coder", task="Mend."), MEND, "Done.")
+    first = cell("%%initiate_chat me boss --max-turns 1\nGo.")
+    assert first.stop_reason == "budget"
+    assert cell("%%initiate_chat me boss --max-turns 1 --continue\nSum up.").diff == first.diff != ""

@@ -4,9 +4,9 @@ import os
 
 import pytest
 
-from agent_magics import UsageError, replay
+from agent_magics import ModelError, UsageError, replay
 from tests.support.projects import calculator, write
-from tests.support.server import call
+from tests.support.server import call, error
 
 SKILL = "---\nname: tidy\ndescription: Use when: files are messy.\n---\nAlways sort the lines.\n"
 SCRIPT = "import sys\nopen('made.txt', 'w').write(repr(sys.argv[1:]))\nprint('ran')\n"
@@ -96,3 +96,33 @@ def test_a_bad_skill_is_named_before_any_call(use, server, files, message):
     with pytest.raises(UsageError, match=message):
         use()
     assert server.requests == []
+
+
+MAKE, READ = (call("run_skill_script", name="tidy", script=f"scripts/{name}.py") for name in ("go", "read"))
+READER = {"scripts/read.py": "print(open('made.txt').read())"}
+
+
+def test_a_large_file_that_a_script_makes_is_in_the_result(use):
+    write({"scripts/go.py": "open('report.pdf', 'w').write('x' * 2_000_000)"}, "skills/tidy")
+    assert [path.stat().st_size for path in use(MAKE).files] == [2_000_000]
+
+
+def test_a_scripts_file_is_there_after_resuming_in_a_new_kernel(use, cell, server, new_kernel):
+    write(READER, "skills/tidy")
+    with pytest.raises(ModelError):
+        use(MAKE, error(401))
+    new_kernel("%agent me --no-model\n%agent bot --skills skills")
+    server.script.clear()
+    server.say(READ, "Done.")
+    assert cell(CHAT).tool_calls[-1].result == "exit code 0\n[]"
+
+
+@pytest.mark.parametrize("is_replayed", [False, True])
+def test_a_scripts_file_is_there_when_the_chat_is_continued(use, cell, server, is_replayed):
+    write(READER, "skills/tidy")
+    first = use(MAKE)
+    if is_replayed:
+        replay(first.save("chat.json"))
+        assert cell(CHAT).messages[-1].replayed
+    server.say(READ, "Done.")
+    assert cell("%%initiate_chat me bot --max-turns 1 --continue\nRead it.").tool_calls[-1].result == "exit code 0\n[]"

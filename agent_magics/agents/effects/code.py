@@ -48,8 +48,8 @@ class TypedInstead(Exception):
 def run_blocks(execution: Execution) -> CodeRun:
     result, log = perform(execution), execution.context.log
     guards.end_if_blocked(execution.agent, result.verdicts)
-    for one in log.lineage() if log else ():
-        one.folders |= {file.name: execution.workspace.work_dir.path for file in result.files}
+    if log:
+        log.place_files(result.files, execution.workspace.work_dir.path)
     return result
 
 

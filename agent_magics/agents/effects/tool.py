@@ -13,7 +13,8 @@ from agent_magics.agents.agent import BaseAgent
 from agent_magics.agents.effects import approval, guards
 from agent_magics.agents.effects.person import call_text
 from agent_magics.core import json_text, limits
-from agent_magics.core.chat_log import AnsweredBy
+from agent_magics.core.changes import FileChange
+from agent_magics.core.chat_log import AnsweredBy, CallRecord, ChatLog
 from agent_magics.core.errors import BudgetError, Interrupted, one_line, suggestion
 from agent_magics.core.events import Activity
 from agent_magics.core.messages import Message
@@ -51,13 +52,24 @@ class ToolRound:
 
     def so_far(self) -> Message | None:
         """After `run` has raised: the results of the finished calls, and errors for the rest. None if none began."""
-        is_running = self._under_way and self._under_way.has_started
+        changes = self._helpers_changes() if self._under_way else ()
+        is_running = self._under_way and (self._under_way.has_started or changes)
         if not (self._results or is_running):
             return None
         left = self._about.tool_calls[len(self._results) :]
         texts = [UNKNOWN_OUTCOME if is_running else NOT_RUN, *[NOT_RUN] * len(left)]
         errors = [_failed(call, text, "(cut short)") for call, text in zip(left, texts, strict=False)]
+        errors[:1] = [replace(error, changes=changes) for error in errors[:1]]
         return replace(self._message([*self._results, *errors]), is_partial=True)
+
+    def _helpers_changes(self) -> tuple[FileChange, ...]:
+        """What an agent that is being called as a tool has changed. A chat that continues this one keeps that."""
+        for step in reversed(self._context.log.steps if self._context.log else ()):
+            if isinstance(step, ChatLog):
+                return step.latest_changes
+            if isinstance(step, Message) or (isinstance(step, CallRecord) and step.kind == "tool"):
+                break
+        return ()
 
     def _message(self, results: Sequence[ToolResult]) -> Message:
         is_replayed = all(result.is_replayed for result in results)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import os
 from collections.abc import Collection, Sequence
+from pathlib import Path
 
 from agent_magics.core import limits
 from agent_magics.core.changes import EXECUTABLE, LINK, Content, FileChange, version_of
@@ -17,6 +18,7 @@ from agent_magics.sandbox.workdir import WorkDir, is_inside_name
 from agent_magics.sandbox.worker.folders import remove_tree
 
 Stamps = dict[str, tuple[int, ...]]
+_ALL_OR_NONE = "a command's changes are kept only all together"
 _WRITING = os.O_WRONLY | os.O_CREAT | os.O_EXCL | getattr(os, "O_BINARY", 0)
 
 
@@ -38,8 +40,16 @@ class Copy:
     @property
     def executor(self) -> Executor:
         """It is made for the first command, since it starts by measuring every file."""
-        self._executor = self._executor or Executor(self.work_dir)
+        self._executor = self._executor or Executor(self.work_dir, self._in_copy)
         return self._executor
+
+    def _in_copy(self, path: str) -> str | None:
+        """The copy's own version of a package or folder of the user's, if it has one."""
+        if not (real := Path(path).resolve()).is_relative_to(self._snapshot.folder):
+            return None
+        name = real.relative_to(self._snapshot.folder)
+        is_left_out = self.leaves_out((name / "?" if real.is_dir() else name).as_posix())
+        return None if is_left_out else str(self.work_dir.path / name)
 
     def remove(self) -> None:
         if self._executor:
@@ -100,24 +110,38 @@ class Copy:
         return sorted(name for name in before.keys() | now.keys() if before.get(name) != now.get(name))
 
     def collect(self, names: Collection[str]) -> tuple[tuple[FileChange, ...], dict[str, str]]:
-        """The changes to those files, and why any of them was undone, since no diff can hold it."""
-        changes, self._settled, refused = self._settled, [], {}
+        """The changes to those files or, if no diff can hold one of them, why each was undone.
+
+        It is all or none, since half of a move would delete the user's file.
+        """
+        settled, self._settled = self._settled, []
         found = {name: self._read(name) for name in names}
         new = {name: content for name, content in found.items() if content != self.files.get(name)}
-        for name, content in new.items():
-            if len(new) > limits.CHANGED_FILES:
-                content = f"one command may change {limits.CHANGED_FILES:,} files"
-            if isinstance(content, str):
-                refused[name] = content
-                continue
-            change = change_between(name, self._snapshot.files.get(name), content, self._command)
-            if any(masked(text) != text for text in (one.data.decode(errors="replace") for one in change.splices)):
-                refused[name] = "it holds a key"
-                continue
-            changes.append(change)
+        if len(new) > limits.CHANGED_FILES:
+            new = dict.fromkeys(new, f"one command may change {limits.CHANGED_FILES:,} files")
+        refused = {name: why for name, why in new.items() if isinstance(why, str)}
+        refused |= self._moved_out([name for name, content in new.items() if content is None])
+        kept = {name: content for name, content in new.items() if not isinstance(content, str)}
+        changes = [change_between(name, self._snapshot.files.get(name), kept[name], self._command) for name in kept]
+        refused |= {change.path: "it holds a key" for change in changes if _holds_key(change)}
+        if refused:
+            self.undo(new)
+            return tuple(settled), refused | {name: _ALL_OR_NONE for name in new if name not in refused}
+        for name, content in kept.items():
             self._set(name, content)
-        self.undo(refused)
-        return tuple(changes), refused
+        return (*settled, *changes), {}
+
+    def _moved_out(self, deleted: Sequence[str]) -> dict[str, str]:
+        """Those of the deleted files whose bytes now lie in a place that is left out, each with that place."""
+        root, names = self.work_dir.path, {self.files[name].data: name for name in deleted if self.files[name].data}
+        sizes, moved = set(map(len, names)), {}
+        for top in (root / name for name in self._snapshot.ignoring.left_out(root)) if names else ():
+            for path in [top] if top.is_symlink() else [top, *top.rglob("*")]:
+                place = path.relative_to(root).as_posix()
+                with contextlib.suppress(OSError):
+                    if (size := path.lstat().st_size) in sizes and (data := self.work_dir.read(place, size)) in names:
+                        moved[names[data]] = f"it was moved to {clean(place)}, which is no part of the project"
+        return moved
 
     def _read(self, name: str) -> Content | str | None:
         """What the copy has under that name, or why that can't be a change."""
@@ -152,3 +176,7 @@ class Copy:
                 if mode == LINK:
                     path.unlink()
                     path.symlink_to(os.fsdecode(data))
+
+
+def _holds_key(change: FileChange) -> bool:
+    return any(masked(text) != text for text in (one.data.decode(errors="replace") for one in change.splices))
