@@ -113,6 +113,8 @@ class CodeRun:
     edited: str = ""
     """The person's edited code blocks, with their fences, if they changed the code before it ran."""
     verdicts: tuple[Verdict, ...] = field(default=(), repr=False)
+    seed: str = field(default="", repr=False, compare=False)
+    """What the blocks' random draws were seeded from, if the package seeded them."""
 
     @property
     def output(self) -> str:

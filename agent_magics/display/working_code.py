@@ -26,6 +26,15 @@ class Judged(NamedTuple):
     """The message that holds the block or, if the person edited it, the report of its run."""
     block: CodeBlock
     works: bool
+    seed: str = ""
+
+    @property
+    def code(self) -> str:
+        return as_plain_python(self.block.code)
+
+    @property
+    def as_it_ran(self) -> str:
+        return seeded(self.code, self.seed) if self.seed else self.code
 
 
 def judged_blocks(log: ChatLog) -> Iterator[Judged]:
@@ -43,36 +52,37 @@ def judged_blocks(log: ChatLog) -> Iterator[Judged]:
             yield from never_run()
             waiting = [(message, block) for block in blocks]
         if run := message.code:
-            yield from _judged(waiting, len(run.outputs) - 1 if run.exit_code else len(waiting))
+            yield from _judged(waiting, len(run.outputs) - 1 if run.exit_code else len(waiting), run.seed)
             waiting = []
     yield from never_run()
 
 
-def _judged(blocks: Sequence[tuple[Message, CodeBlock]], good: int) -> Iterator[Judged]:
-    return (Judged(said, block, is_runnable(block) and place < good) for place, (said, block) in enumerate(blocks))
+def _judged(blocks: Sequence[tuple[Message, CodeBlock]], good: int, seed: str = "") -> Iterator[Judged]:
+    for place, (said, block) in enumerate(blocks):
+        yield Judged(said, block, is_runnable(block) and place < good, seed)
 
 
 def is_about_notebook(log: ChatLog) -> bool:
     return any(message.is_about_notebook for message in (*log.earlier_messages, *log.own_messages))
 
 
-def working_python(log: ChatLog) -> tuple[list[tuple[Message, str]], list[tuple[Message, str]]]:
-    """The Python that worked, with its messages: in the chats that this one continues, and in this one."""
+def working_python(log: ChatLog) -> tuple[list[Judged], list[Judged]]:
+    """The Python that worked: in the chats that this one continues, and in this one."""
     own, judged = {message.id for message in log.messages}, judged_blocks(each_with_its_past([log])[0])
-    found = [(said, as_plain_python(block.code)) for said, block, works in judged if works and block.language in PYTHON]
-    return [one for one in found if one[0].id not in own], [one for one in found if one[0].id in own]
+    found = [one for one in judged if one.works and one.block.language in PYTHON]
+    return [one for one in found if one.message.id not in own], [one for one in found if one.message.id in own]
 
 
 def notebook_code(log: ChatLog) -> str:
     """The latest answer's code under `%%ask`, with what it needs from earlier blocks, and with no looks at the data."""
     older, recent = working_python(log)
     found = [*older, *recent]
-    useful = [one for one in recent if not programs.only_looks(one[1])] or recent or found
+    useful = [one for one in recent if not programs.only_looks(one.code)] or recent or found
     if not useful:
         return ""
-    first = next(place for place, (message, _) in enumerate(found) if message is useful[-1][0])
-    code = "\n\n".join(programs.without_looks(code) for message, code in useful if message is useful[-1][0])
-    before = [seeded(code, message.id) for message, code in found[:first]]
+    first = next(place for place, one in enumerate(found) if one.message is useful[-1].message)
+    code = "\n\n".join(programs.without_looks(one.code) for one in useful if one.message is useful[-1].message)
+    before = [one.as_it_ran for one in found[:first]]
     variables = frontend.shell().user_ns if frontend.shell() else {}
     return "\n".join([*programs.completed(code, before[len(older) :], before[: len(older)], variables).preamble, code])
 
@@ -88,7 +98,7 @@ def saving_code(block: CodeBlock) -> str:
 def blocks_for_cell(logs: Sequence[ChatLog]) -> Iterator[CodeBlock]:
     for log, whole in zip(logs, each_with_its_past(logs), strict=True):
         if not is_about_notebook(log):
-            yield from (block for _, block, works in judged_blocks(whole) if works)
+            yield from (one.block for one in judged_blocks(whole) if one.works)
         elif code := notebook_code(log):
             yield CodeBlock(code, "python")
 

@@ -29,6 +29,7 @@ class CodeBlock:
         language: Such as "python" or "sh".
         closed: Whether its closing fence was there.
         results: The names of the variables to show once it has run.
+        seed: What the seeds at its start were made from.
 
     Example:
         >>> CodeBlock("print(1)", "python")
@@ -38,6 +39,7 @@ class CodeBlock:
     language: str
     closed: bool = field(default=True, compare=False, repr=False)
     results: tuple[str, ...] = field(default=(), compare=False, repr=False)
+    seed: str = field(default="", compare=False, repr=False)
 
     @property
     def filename(self) -> str | None:

@@ -9,7 +9,7 @@ import os
 import re
 import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -161,8 +161,8 @@ class Executor:
             files = self.work_dir.changes(before) if lists_files else ()
             shown, is_all = self._collect_shown()
             hints += [] if is_all else [TOO_MUCH]
-            is_isolated = rules.layer != "off"
-            return CodeRun(exit_code, tuple(outputs), files, tuple(hints), is_isolated, json.dumps(values), shown=shown)
+            run = CodeRun(exit_code, tuple(outputs), files, tuple(hints), rules.layer != "off", json.dumps(values))
+            return replace(run, shown=shown, seed=max((block.seed for block in blocks), default=""))
 
     def _as_reported(self, output: str) -> str:
         places = {str(self.work_dir.path): ".", str(self._scratch.given): ".", str(self._scratch.own.path): "~"}

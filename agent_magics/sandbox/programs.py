@@ -12,7 +12,7 @@ from types import CodeType
 from typing import NamedTuple
 
 from agent_magics.core.fences import parse_python
-from agent_magics.sandbox.randomness import draws
+from agent_magics.sandbox.randomness import GENERATOR, draws
 
 _USUAL_IMPORTS = {"pd": "pandas", "np": "numpy", "plt": "matplotlib.pyplot", "sns": "seaborn"}
 _LOOKS = {
@@ -124,6 +124,8 @@ def _changed_in_place(statement: ast.stmt) -> set[str]:
                 found |= {_root(owner)} if method not in _DRAWS or _AXES.fullmatch(_root(owner)) else set()
             case ast.Expr(ast.Call(ast.Name(function), arguments)) if function not in _PRINTS:
                 found |= set(map(_root, arguments))
+            case ast.Call(ast.Attribute(ast.Name(name))) if GENERATOR.fullmatch(name):
+                found.add(name)
             case ast.keyword("ax", axes):
                 found.add(_root(axes))
     return found - _USUAL_IMPORTS.keys() - {""}

@@ -177,6 +177,7 @@ CODE_RUN = Shape(
     origin=word(Origin),
     shown=added(checked(list_of(SHOWN), checks.few_enough)),
     edited=added(STR),
+    seed=optional(STR),
     verdicts=optional(list_of(VERDICT)),
 )
 MESSAGE = Shape(

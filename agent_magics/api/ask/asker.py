@@ -19,6 +19,7 @@ from agent_magics.chats.preparation import take_fingerprints
 from agent_magics.core.chat_log import ChatLog
 from agent_magics.core.events import EXIT, YOU, Question
 from agent_magics.core.fences import PYTHON, fenced, parse_python
+from agent_magics.core.ids import new_id
 from agent_magics.core.messages import Message
 from agent_magics.display.working_code import working_python
 from agent_magics.runtime.context import ChatOver
@@ -64,7 +65,7 @@ class Asker(BaseAgent):
         if not (source and turn.context.log):
             raise ChatOver("answered")
         variables, needs = variables_of(self._shell), _Needs()
-        whole = self._completed(blocks, source, turn.context.log, variables, needs)
+        whole = self._completed(blocks, turn.context.log, variables, needs)
         if unnamed := sorted(needs.private - self._allowed(turn)):
             if instead := self._ask_for([name for name in unnamed if name not in self._approved], turn, source):
                 return instead
@@ -99,19 +100,20 @@ class Asker(BaseAgent):
         return None
 
     def _completed(
-        self, blocks: Sequence[CodeBlock], source: Message, log: ChatLog, variables: Mapping[str, Any], needs: _Needs
+        self, blocks: Sequence[CodeBlock], log: ChatLog, variables: Mapping[str, Any], needs: _Needs
     ) -> list[CodeBlock]:
         """Each block with all that it needs to run alone. Adds to `needs`."""
-        older, recent = ([seeded(code, said.id) for said, code in part] for part in working_python(log))
-        whole = []
+        older, recent = ([one.as_it_ran for one in part] for part in working_python(log))
+        whole, seed = [], new_id()
         for block in blocks:
             if block.language.lower() in PYTHON and not block.filename:
                 own = as_plain_python(block.code)
-                program = programs.completed(code := seeded(own, source.id), recent, older, variables)
+                program = programs.completed(code := seeded(own, seed), recent, older, variables)
                 needs.statements, needs.seen = {}, set()
                 self._gather(program.needs, "\n".join([*program.preamble, code]), variables, needs)
                 needs.data = dict.fromkeys(_made_anew(code, variables)) | needs.data
-                lines = [*needs.statements, *program.preamble, block.code if code == own else code]
+                block = block if code == own else replace(block, code=code, seed=seed)
+                lines = [*needs.statements, *program.preamble, block.code]
                 block = replace(block, code="\n".join(lines), results=tuple(programs.unshown_results(own)))
                 recent = [*recent, code]
             whole.append(block)

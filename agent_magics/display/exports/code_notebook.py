@@ -57,8 +57,8 @@ def _with_cells(message: Message, blocks: list[Judged]) -> Iterator[str]:
         if not (fence and blocks and fence.code == blocks[0].block.code):
             yield render(piece)
             continue
-        _, block, works = blocks.pop(0)
-        if not works:
+        block = (judged := blocks.pop(0)).block
+        if not judged.works:
             yield f"This failed or wasn't run:\n\n{code_block(block.code, block.language)}"
             continue
         yield from [_Code(saving_code(block))] if block.filename else []

@@ -383,3 +383,18 @@ def test_a_secret_is_hidden_from_a_question_and_not_from_later_chats(cell, serve
     cell("%agent me --no-model\n%agent keeper")
     cell("%%initiate_chat me keeper --max-turns 1\nKeep this: {{secret}}")
     assert server.seen().endswith("Keep this: the eagle lands at dawn")
+
+
+def test_a_generator_goes_on_from_its_last_draw(cell, server):
+    first = "import numpy as np\nrng = np.random.default_rng()\nx = rng.normal()\nprint(x)"
+    server.say(python(first), python("print(rng.normal())"), "Done.")
+    assert len(set(outputs(cell(ASK)))) == 2
+
+
+def test_a_live_question_finds_what_a_replayed_one_drew(cell, server, new_kernel):
+    server.say(python("import random\nx = random.random()\nprint(x)"), "Done.", python("print(x)"), "Done.")
+    path = (first := cell(ASK)).save("chat.json")
+    new_kernel(DATA)
+    replay(path)
+    assert cell(ASK).messages[-1].replayed
+    assert outputs(cell("%ask Again?")) == outputs(first)
