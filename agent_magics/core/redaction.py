@@ -127,6 +127,13 @@ def clean(text: str) -> str:
     return redact(text if text.isascii() else text.encode(errors="replace").decode())
 
 
+def clean_program(code: str) -> str:
+    """As `clean`, but it leaves what is only guessed to be a secret, since a masked word would change the result."""
+    for key in (key for key in _keys if key in _lasting):
+        code = code.replace(key, MASK)
+    return code.encode(errors="replace").decode()
+
+
 def redact_unfinished(text: str) -> str:
     """Masks keys in text that is still streaming, and holds back an ending that may be the start of a key."""
     text = clean(text)

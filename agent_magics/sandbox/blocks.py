@@ -28,8 +28,6 @@ class CodeBlock:
         code: Its text.
         language: Such as "python" or "sh".
         closed: Whether its closing fence was there.
-        results: The names of the variables to show once it has run.
-        seed: What the seeds at its start were made from.
 
     Example:
         >>> CodeBlock("print(1)", "python")
@@ -38,14 +36,22 @@ class CodeBlock:
     code: str
     language: str
     closed: bool = field(default=True, compare=False, repr=False)
-    results: tuple[str, ...] = field(default=(), compare=False, repr=False)
-    seed: str = field(default="", compare=False, repr=False)
 
     @property
     def filename(self) -> str | None:
         """What a first line `# filename: NAME` says, if there is one."""
         found = _FILENAME.match(self.code)
         return found[1].strip() if found else None
+
+
+@dataclass(frozen=True)
+class CompletedBlock(CodeBlock):
+    """A block that answers a question about the notebook, with all that it needs to run alone."""
+
+    results: tuple[str, ...] = ()
+    """The names of the variables to show once it has run."""
+    seed: str = ""
+    """What the seeds in it were made from, if it draws at random."""
 
 
 def find_blocks(text: str) -> list[CodeBlock]:

@@ -19,13 +19,14 @@ from agent_magics.core.fences import PYTHON, SHELL
 from agent_magics.core.messages import CodeRun, Shown
 from agent_magics.core.redaction import (
     clean,
+    clean_program,
     holds_key,
     redact_unfinished,
     without_assigned_keys,
     without_unfinished_key,
 )
 from agent_magics.sandbox import explain, links
-from agent_magics.sandbox.blocks import CodeBlock, as_plain_python, assigned, overwritten
+from agent_magics.sandbox.blocks import CodeBlock, CompletedBlock, as_plain_python, assigned, overwritten
 from agent_magics.sandbox.environment import KIT, InCopy, Scratch, installed
 from agent_magics.sandbox.policy import MIB, OUTPUT_CHARS, Limits, Policy
 from agent_magics.sandbox.processes import Outcome, Session
@@ -162,7 +163,8 @@ class Executor:
             shown, is_all = self._collect_shown()
             hints += [] if is_all else [TOO_MUCH]
             run = CodeRun(exit_code, tuple(outputs), files, tuple(hints), rules.layer != "off", json.dumps(values))
-            return replace(run, shown=shown, seed=max((block.seed for block in blocks), default=""))
+            seeds = (block.seed for block in blocks if isinstance(block, CompletedBlock))
+            return replace(run, shown=shown, seed=max(seeds, default=""))
 
     def _as_reported(self, output: str) -> str:
         places = {str(self.work_dir.path): ".", str(self._scratch.given): ".", str(self._scratch.own.path): "~"}
@@ -188,7 +190,7 @@ class Executor:
         if language not in PYTHON | SHELL:
             return Outcome(1, f"unknown language {block.language}")
         is_python = language in PYTHON
-        source = clean(as_plain_python(block.code) if is_python else block.code)
+        source = clean_program(as_plain_python(block.code) if is_python else block.code)
         if block.filename:
             script = self.work_dir.path / block.filename
             try:
@@ -210,7 +212,7 @@ class Executor:
             "shared": self._shared,
             "get": rules.get,
             "checks_spellings": rules.is_for_notebook,
-            "results": block.results,
+            "results": block.results if isinstance(block, CompletedBlock) else (),
             "assigned": assigned(source, rules.get) if is_python else [],
             "values": str(self._scratch.own.path / _VALUES_FILE),
             "shown": str(self._scratch.own.path / _SHOWN_FILE),

@@ -7,12 +7,12 @@ import builtins
 import dis
 import re
 import warnings
-from collections.abc import Container, Iterator, Sequence
-from types import CodeType
+from collections.abc import Iterator, Mapping, Sequence
+from types import CodeType, ModuleType
 from typing import NamedTuple
 
 from agent_magics.core.fences import parse_python
-from agent_magics.sandbox.randomness import GENERATOR, draws
+from agent_magics.sandbox.randomness import GENERATOR, is_seeded, may_draw
 
 _USUAL_IMPORTS = {"pd": "pandas", "np": "numpy", "plt": "matplotlib.pyplot", "sns": "seaborn"}
 _LOOKS = {
@@ -44,12 +44,12 @@ class Program(NamedTuple):
     """The names that neither they nor the block define."""
 
 
-def completed(code: str, recent: Sequence[str], older: Sequence[str], given: Container[str]) -> Program:
+def completed(code: str, recent: Sequence[str], older: Sequence[str], given: Mapping[str, object]) -> Program:
     """`recent` and `older` are earlier blocks. What an older one did to a name in `given` counts no longer."""
     second, wanted = _needed(recent, free_names(code))
     first, left = _needed(older, {name for name in wanted if name not in given})
     left |= {name for name in wanted if name in given}
-    first = _on_copies(first, {name for name in left if name in given})
+    first = _on_copies(first, {name for name in left if name in given and not isinstance(given[name], ModuleType)})
     usual = sorted(name for name in left & _USUAL_IMPORTS.keys() if name not in given)
     imports = [f"import {_USUAL_IMPORTS[name]} as {name}" for name in usual]
     needs = {name for name in left.difference(usual) if name in given or not hasattr(builtins, name)}
@@ -68,15 +68,18 @@ def _on_copies(statements: list[str], names: set[str]) -> list[str]:
 
 def _needed(blocks: Sequence[str], wanted: set[str]) -> tuple[list[str], set[str]]:
     kept: list[str] = []
-    for tree in filter(None, map(parse_python, reversed(blocks))):
+    trees = [(tree, is_seeded(code)) for code in blocks if (tree := parse_python(code))]
+    methods = {node.name for tree, _ in trees for node in ast.walk(tree) if isinstance(node, ast.FunctionDef)}
+    for tree, is_random in reversed(trees):
         needs_draws = False  # a draw depends on the seed, and on each draw since then
         for statement in reversed(tree.body):
             reads, binds = _names_in(source := ast.unparse(statement))
-            if wanted & (binds | _changed_in_place(statement)) or (needs_draws and draws(statement)):
+            draws = is_random and may_draw(statement, methods)
+            if wanted & (binds | _changed_in_place(statement)) or (needs_draws and draws):
                 kept.insert(0, source)
                 may_be_skipped = isinstance(statement, ast.If | ast.Try | ast.While | ast.Match)
                 wanted = (wanted if may_be_skipped else wanted - binds) | reads
-                needs_draws |= draws(statement)
+                needs_draws |= draws
     return kept, wanted
 
 

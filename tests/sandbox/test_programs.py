@@ -24,16 +24,16 @@ def test_free_names(code, names):
 
 def test_only_the_statements_that_are_needed_are_taken():
     earlier = "import math\nprint(df.head())\nunused = 1\ndf['b'] = math.pi\ndf.dropna(inplace=True)\ndf.info()"
-    program = completed("print(df.b.sum())", [earlier], [], {"df"})
+    program = completed("print(df.b.sum())", [earlier], [], {"df": None})
     assert program == (["import math", "df['b'] = math.pi", "df.dropna(inplace=True)"], {"df"})
 
 
 def test_an_earlier_question_does_not_change_the_notebooks_variable():
-    assert completed("print(len(df))", [], ["df = df[df.a > 1]"], {"df"}).preamble == []
+    assert completed("print(len(df))", [], ["df = df[df.a > 1]"], {"df": None}).preamble == []
 
 
 def test_the_latest_assignment_wins():
-    assert completed("plt.plot(x)", [], ["x = 1", "x = 2"], set()).preamble == [
+    assert completed("plt.plot(x)", [], ["x = 1", "x = 2"], {}).preamble == [
         "import matplotlib.pyplot as plt",
         "x = 2",
     ]

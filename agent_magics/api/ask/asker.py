@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 import re
 from collections.abc import Container, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any
 
 from agent_magics.agents.agent import BaseAgent
@@ -14,7 +14,8 @@ from agent_magics.agents.effects.person import ask_person
 from agent_magics.agents.turns.code_step import pending_code, run_and_report
 from agent_magics.agents.turns.turn import Turn
 from agent_magics.api.ask.definitions import definition_of, import_of, is_code
-from agent_magics.api.ask.description import hiding_secrets, variables_of
+from agent_magics.api.ask.description import variables_of
+from agent_magics.api.ask.secrets import Secrets
 from agent_magics.chats.preparation import take_fingerprints
 from agent_magics.core.chat_log import ChatLog
 from agent_magics.core.events import EXIT, YOU, Question
@@ -24,9 +25,9 @@ from agent_magics.core.messages import Message
 from agent_magics.display.working_code import working_python
 from agent_magics.runtime.context import ChatOver
 from agent_magics.sandbox import programs
-from agent_magics.sandbox.blocks import CodeBlock, as_plain_python, overwritten
+from agent_magics.sandbox.blocks import CodeBlock, CompletedBlock, as_plain_python, overwritten
 from agent_magics.sandbox.inputs import Inputs
-from agent_magics.sandbox.randomness import seeded
+from agent_magics.sandbox.randomness import is_random, seeded
 
 _IN_BACKTICKS = re.compile(r"`+([^`]+)`+")
 _NAME = re.compile(r"""(?<![\w."'])[^\W\d]\w*""")
@@ -45,9 +46,9 @@ class _Needs:
 
 
 class Asker(BaseAgent):
-    def __init__(self, shell: Any) -> None:
+    def __init__(self, shell: Any, secrets: Secrets) -> None:
         super().__init__(YOU)
-        self._shell, self.steps = shell, [self._run_code]
+        self._shell, self._secrets, self.steps = shell, secrets, [self._run_code]
         self._named: dict[int, Sequence[str]] = {}
         """The variables that `--with` has named, by the place of its question in the conversation."""
         self._approved: dict[str, Approval] = {}
@@ -72,8 +73,8 @@ class Asker(BaseAgent):
             if any(self._approved[name] == "recorded" for name in unnamed):
                 turn.approval = "recorded"
         named = {name: variables[name] for name in self.named & variables.keys() if not is_code(variables[name])}
-        with hiding_secrets(variables, known=source.content or ""):
-            if whole != blocks:  # whoever must approve it sees all that would run
+        with self._secrets.hidden(variables):  # a fork runs outside any question
+            if [one.code for one in whole] != [one.code for one in blocks]:  # whoever approves sees all that would run
                 source = source.with_new_id(content="\n".join(fenced(one.code, one.language) for one in whole))
             return self._run_with(named | needs.data, turn, whole, source)
 
@@ -108,14 +109,15 @@ class Asker(BaseAgent):
         for block in blocks:
             if block.language.lower() in PYTHON and not block.filename:
                 own = as_plain_python(block.code)
-                program = programs.completed(code := seeded(own, seed), recent, older, variables)
+                program = programs.completed(own, recent, older, variables)
                 needs.statements, needs.seen = {}, set()
-                self._gather(program.needs, "\n".join([*program.preamble, code]), variables, needs)
-                needs.data = dict.fromkeys(_made_anew(code, variables)) | needs.data
-                block = block if code == own else replace(block, code=code, seed=seed)
-                lines = [*needs.statements, *program.preamble, block.code]
-                block = replace(block, code="\n".join(lines), results=tuple(programs.unshown_results(own)))
-                recent = [*recent, code]
+                self._gather(program.needs, "\n".join([*program.preamble, own]), variables, needs)
+                needs.data = dict.fromkeys(_made_anew(own, variables)) | needs.data
+                before = [*needs.statements, *program.preamble]
+                draws = is_random("\n".join([*before, own]))
+                recent = [*recent, seeded(own, seed) if draws else own]
+                code, results = "\n".join([*before, recent[-1] if draws else block.code]), programs.unshown_results(own)
+                block = CompletedBlock(code, block.language, block.closed, tuple(results), seed if draws else "")
             whole.append(block)
         return whole
 

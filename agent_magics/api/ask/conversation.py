@@ -14,6 +14,7 @@ from agent_magics.api import equipment
 from agent_magics.api.agent import Agent
 from agent_magics.api.ask import description
 from agent_magics.api.ask.asker import Asker
+from agent_magics.api.ask.secrets import Secrets
 from agent_magics.api.calls import CallOptions
 from agent_magics.api.chats import run_chat
 from agent_magics.api.results import ChatResult
@@ -38,9 +39,10 @@ class NotebookConversation:
     error: description.CellError | None = None
     """The notebook's last error. It is kept here, since a question that fails takes its place in Python."""
     latest: ChatResult | None = None
+    secrets: Secrets = field(default_factory=Secrets)
 
     def __post_init__(self) -> None:
-        self.agent, self.asker = self.built_in, Asker(self.shell)
+        self.agent, self.asker = self.built_in, Asker(self.shell, self.secrets)
 
     @classmethod
     def current(cls) -> NotebookConversation:
@@ -53,7 +55,7 @@ class NotebookConversation:
 
     def start_anew(self) -> None:
         self.agent.state.histories.pop(self.asker, None)
-        self.agent, self.asker, self.latest = self.built_in, Asker(self.shell), None
+        self.agent, self.asker, self.latest = self.built_in, Asker(self.shell, self.secrets), None
 
     def chat(self, agent: BaseAgent | None, names: Sequence[str], *, is_new: bool) -> Chat:
         """The next question's chat, which has no opening yet."""
@@ -88,8 +90,10 @@ class NotebookConversation:
         options: CallOptions,
     ) -> ChatResult:
         self.asker.allow(names, len(self.asker.state.histories[self.agent].items))
-        opening = self._opening(question, attached)
-        self.latest = run_chat(QueuedChat(lambda *_: replace(chat, opening=opening)), options)
+        typed = "".join(part.text for part in question if isinstance(part, Text))
+        with self.secrets.hidden(description.variables_of(self.shell), typed):
+            opening = self._opening(question, attached)
+            self.latest = run_chat(QueuedChat(lambda *_: replace(chat, opening=opening)), options)
         return self.latest
 
     def _opening(self, question: Sequence[Text | Picture], attached: Attached) -> Message:

@@ -7,7 +7,6 @@ import re
 import sys
 import traceback
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
@@ -16,7 +15,7 @@ from typing import Any, NamedTuple
 from agent_magics.core import tables
 from agent_magics.core.errors import one_line
 from agent_magics.core.fences import fenced
-from agent_magics.core.redaction import SECRET_NAME, protect, protected_meanwhile, without_secrets
+from agent_magics.core.redaction import without_secrets
 from agent_magics.sandbox.explain import shorten_paths
 
 _MOST_CELLS, _CELL_CHARS, _ALL_CELLS_CHARS, _ERROR_CHARS = 6, 2000, 5000, 1000
@@ -69,27 +68,16 @@ def last_error(shell: Any) -> CellError | None:
     return CellError(cell, type(error).__name__, "\n".join([*steps, _short("".join(said).strip(), _ERROR_CHARS)]))
 
 
-def hiding_secrets(variables: Mapping[str, Any], known: str = "") -> AbstractContextManager[None]:
-    """Masks the texts that have a secret's name, but for those in what the model knows already.
-
-    Only a key stays masked afterwards. A `token` may be a word, and a `secret` may be what an experiment guards.
-    """
-    secrets = {name: value for name, value in variables.items() if type(value) is str and SECRET_NAME.search(name)}
-    for name in (name for name in secrets if name.lower().endswith("key")):
-        protect(secrets[name])
-    return protected_meanwhile(value for value in secrets.values() if value not in known)
-
-
 def sections(shell: Any, error: CellError | None, question: str, running: str) -> tuple[list[Section], Section]:
     """The cells with the error, and the variables. `running` is the source of the cell that asks."""
-    with hiding_secrets(variables := variables_of(shell)):
-        cells = _last_cells(shell.history_manager.input_hist_raw, running)
-        events = [Section(f"Cell {number}:\n{fenced(source, 'python')}", source) for number, source in cells.items()]
-        if error:
-            is_old = any(number > error.cell for number in cells)
-            heading = f"Cell {error.cell} failed{', before those that followed it' * is_old}:"
-            events.append(Section(f"{heading}\n{without_secrets(shorten_paths(error.text, {}))}", error.kind))
-        return events, _variables(variables, " ".join([question, *cells.values()]))
+    variables = variables_of(shell)
+    cells = _last_cells(shell.history_manager.input_hist_raw, running)
+    events = [Section(f"Cell {number}:\n{fenced(source, 'python')}", source) for number, source in cells.items()]
+    if error:
+        is_old = any(number > error.cell for number in cells)
+        heading = f"Cell {error.cell} failed{', before those that followed it' * is_old}:"
+        events.append(Section(f"{heading}\n{without_secrets(shorten_paths(error.text, {}))}", error.kind))
+    return events, _variables(variables, " ".join([question, *cells.values()]))
 
 
 def _last_cells(history: Sequence[str], running: str) -> dict[int, str]:

@@ -6,7 +6,7 @@ from agent_magics import ModelError, UsageError, ask, replay
 from agent_magics.display import frontend
 from tests.support.chats import python
 from tests.support.kernel import Kernel
-from tests.support.server import error
+from tests.support.server import call, error
 
 DATA = "import pandas as pd\nsales = pd.DataFrame({'region': ['N', 'S', 'N'], 'units': [1, 2, 4]})\nother = [7]"
 TOTAL = python("print(sales.units.sum())")
@@ -342,6 +342,9 @@ def test_only_the_results_of_the_models_own_code_are_shown(cell, server):
     [
         "import numpy as np\nnp.random.seed(0)\nunused = np.random.rand()\nx = np.random.rand()",
         "x = sales.sample(40, replace=True).index.tolist()",
+        "import random\ndef roll(): return random.random()\nunused = roll()\nx = roll()",
+        "import random\nclass D:\n def roll(self): return random.random()\nd = D()\nunused = d.roll()\nx = d.roll()",
+        "from numpy.random import normal\nunused = normal()\nx = normal()",
         "from random import random\nunused = random()\nx = random()",
         "import random\nx = list(range(40))\nrandom.shuffle(x)",
         "import numpy as np\nrng = np.random.default_rng()\nunused = rng.random()\nx = rng.random()",
@@ -398,3 +401,31 @@ def test_a_live_question_finds_what_a_replayed_one_drew(cell, server, new_kernel
     replay(path)
     assert cell(ASK).messages[-1].replayed
     assert outputs(cell("%ask Again?")) == outputs(first)
+
+
+def test_a_function_that_is_called_again_draws_anew(cell, server):
+    first = "import random\ndef roll(): return random.random()\nprint(roll())"
+    server.say(python(first), python("print(roll())"), python("print(roll())"), "Done.")
+    assert len(set(outputs(cell(ASK)))) == 3
+
+
+def test_a_follow_up_may_need_the_notebooks_own_import(cell, server):
+    cell("import random")
+    server.say(python("x = list(range(40))\nrandom.shuffle(x)\nprint(x)"), "Done.", python("print(x)"), "Done.")
+    assert outputs(cell(ASK)) == outputs(cell("%ask Again?"))
+
+
+def test_a_word_in_a_variable_named_token_stays_in_the_users_function(cell, server):
+    cell("token = 'covid-19'\nwords = ['covid-19', 'flu']\ndef hits(words): return words.count('covid-19')")
+    server.say(python("print(hits(words))"), "Done.")
+    assert outputs(cell("%ask What are the `hits` of `words`?")) == ["1"]
+
+
+def test_a_secret_is_hidden_from_tools_results_and_once_its_variable_is_gone(cell, server):
+    cell.ns["token"] = cell.ns["copy"] = "0123456789abcdef0123"
+    cell("def peek() -> str: return copy\n%agent spy --tools peek")
+    server.say(call("peek"), "Done.", call("peek"), "Done.")
+    cell("%%ask spy\nLook.")
+    cell("del token")
+    assert cell("%ask Again.").tool_calls[0].result == "[key hidden]"
+    assert cell.ns["copy"] not in str(server.requests)
