@@ -150,7 +150,6 @@ class Scratch:
     """The private folders that go with one work dir."""
 
     def __init__(self, in_copy: InCopy) -> None:
-        """If the user has installed the project for editing, code imports its copy, or tests would pass unchanged."""
         self.path = temporary_folder("scratch")
         self.given = self.path / "given"
         """What the kernel hands to the code, which can only read it."""
@@ -162,17 +161,33 @@ class Scratch:
             folder.mkdir(parents=True)
         for font_list in font_cache().glob("fontlist-*.json"):
             shutil.copyfile(font_list, self.own.path / "matplotlib" / font_list.name)
-        self._linked = {name: in_copy(target) or target for name, target in installed().linked.items()}
-        imported_from = [*filter(None, sys.path), *map(os.path.dirname, installed().linked.values())]
-        self._first = [str(KIT), *dict.fromkeys(filter(None, map(in_copy, imported_from)))]
-        self.search_path = [*self._first, *installed().site_dirs, str(self.given / "links"), *_bundled_pip()]
+        self._project = self._find_project(in_copy)
+        self.search_path = [
+            str(KIT),
+            *self._project,
+            *installed().site_dirs,
+            str(self.given / "links"),
+            *_bundled_pip(),
+        ]
         self.python = self._write_environment(env)
+
+    def _find_project(self, in_copy: InCopy) -> list[str]:
+        """Where to import the copy of a project that is installed for editing. Its tests would import the original."""
+        linked = installed().linked
+        folders = [*filter(None, map(in_copy, [*filter(None, sys.path), *map(os.path.dirname, linked.values())]))]
+        renamed = {name: in_copy(path) for name, path in linked.items() if name != os.path.basename(path)}
+        for name, path in renamed.items():
+            if path and os.name != "nt":
+                (links := self.given / "renamed").mkdir(exist_ok=True)
+                (links / name).symlink_to(path)
+                folders.append(str(links))
+        return list(dict.fromkeys(folders))
 
     def _write_environment(self, env: Path) -> str:
         """Writes a venv directly, which takes a millisecond. It sees the user's packages, and pip installs into it."""
         if os.name == "nt":
             return sys.executable
-        for name, target in self._linked.items():
+        for name, target in installed().linked.items():
             (self.given / "links" / name).symlink_to(target)
         real = Path(sys.executable).resolve()
         (env / "pyvenv.cfg").write_text(f"home = {real.parent}\ninclude-system-site-packages = false\n")
@@ -192,11 +207,14 @@ class Scratch:
     def environment(self, work_dir: Path, network: bool, layer: str) -> dict[str, str]:
         own = str(self.own.path)
         programs = [os.path.dirname(self.python), os.path.dirname(sys.executable), "/usr/local/bin", os.defpath]
+        # A program such as pytest starts the user's own Python, and so does any on Windows.
+        imported_first = [*[str(KIT)] * (os.name == "nt"), *self._project]
         return {
             **base_environment(network),
             **dict.fromkeys(("HOME", "USERPROFILE", "TMPDIR", "TEMP", "JOBLIB_TEMP_FOLDER"), own),
             **({"AGENT_MAGICS_SEMAPHORES": own} if layer == "B" else {}),
-            **({"PYTHONPATH": os.pathsep.join(self._first), "PIP_TARGET": str(self.site)} if os.name == "nt" else {}),
+            **({"PIP_TARGET": str(self.site)} if os.name == "nt" else {}),
+            **({"PYTHONPATH": os.pathsep.join(imported_first)} if imported_first else {}),
             "PATH": os.pathsep.join([*programs, os.environ["PATH"]] if os.name == "nt" else programs),
             "VIRTUAL_ENV": os.path.join(own, "env"),
             "MPLCONFIGDIR": os.path.join(own, "matplotlib"),

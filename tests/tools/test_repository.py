@@ -292,6 +292,7 @@ def test_the_apply_button_works_after_its_cell_has_ended(kernel, server):
         ("mv big.csv tmp; mv util.py big.csv; mv tmp util.py", "it has over 5,000,000 bytes"),
         ("mv conf.py settings.py", "it holds a key"),
         ("mkdir lib; mv util.py lib/", "it was moved to lib/util.py"),
+        ("mkdir lib; mv util.py lib/; echo y = 2 >> lib/util.py", "it was moved to lib/util.py"),
         ("mv util.py util.log", "it was moved to util.log"),
     ],
 )
@@ -303,13 +304,24 @@ def test_a_move_that_no_diff_can_hold_deletes_nothing(work, command, why):
     assert (chat.apply(), contents(folder)) == ([], before)
 
 
+def test_after_a_refused_move_the_file_can_be_moved_elsewhere(work):
+    write({"util.py": "x = 1\n", ".gitignore": "lib/\n"})
+    moves = [call("run", command=f"mkdir -p {folder}; mv util.py {folder}/") for folder in ("lib", "lib", "helpers")]
+    chat = work(*moves)
+    assert (["undone" in text for text in answers(chat)], chat.apply()) == (
+        [True, True, False],
+        ["helpers/util.py", "util.py"],
+    )
+
+
 def test_a_file_can_be_deleted_beside_ignored_ones(work):
     write({"util.py": "x = 1\n", ".gitignore": "*.log\n"})
     assert work(call("run", command="echo x = 2 > a.log; rm util.py")).apply() == ["util.py"]
 
 
+@pytest.mark.parametrize("python", ["python", sys.executable], ids=["ours", "the one that pytest starts"])
 @pytest.mark.parametrize("way", ["path", "finder"])
-def test_a_project_that_is_installed_for_editing_is_imported_from_the_copy(work, monkeypatch, way):
+def test_a_project_that_is_installed_for_editing_is_imported_from_the_copy(work, monkeypatch, way, python):
     folder = write({"src/pkg/__init__.py": "x = 1\n", "lone/single.py": "y = 1\n"}).resolve()
     if way == "path":
         monkeypatch.syspath_prepend(folder / "src")
@@ -319,7 +331,7 @@ def test_a_project_that_is_installed_for_editing_is_imported_from_the_copy(work,
         monkeypatch.setitem(sys.modules, "__editable___pkg_finder", types.SimpleNamespace(MAPPING=mapping))
     edits = [call("edit_file", path=path, old="1", new="2") for path in ("src/pkg/__init__.py", "lone/single.py")]
     program = f"from {'pkg' if way == 'path' else 'renamed'} import x; from single import y; print(x, y)"
-    assert answers(work(*edits, call("run", command=f"python -c '{program}'")))[-1] == "exit code 0\n2 2"
+    assert answers(work(*edits, call("run", command=f"{python} -c '{program}'")))[-1] == "exit code 0\n2 2"
 
 
 def test_a_continued_chat_keeps_the_edits_of_a_helper_that_was_cut_short(cell, server):

@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import contextlib
 import os
-from collections.abc import Collection, Sequence
+import stat
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 from agent_magics.core import limits
 from agent_magics.core.changes import EXECUTABLE, LINK, Content, FileChange, version_of
@@ -17,9 +19,21 @@ from agent_magics.sandbox.repo.snapshot import Snapshot, content_of, leads_out
 from agent_magics.sandbox.workdir import WorkDir, is_inside_name
 from agent_magics.sandbox.worker.folders import remove_tree
 
-Stamps = dict[str, tuple[int, ...]]
 _ALL_OR_NONE = "a command's changes are kept only all together"
 _WRITING = os.O_WRONLY | os.O_CREAT | os.O_EXCL | getattr(os, "O_BINARY", 0)
+
+
+class Stamp(NamedTuple):
+    """Something of a file that any change to it changes."""
+
+    changed: int
+    modified: int
+    size: int
+    mode: int
+
+    @classmethod
+    def of(cls, status: os.stat_result) -> Stamp:
+        return cls(status.st_ctime_ns, status.st_mtime_ns, status.st_size, status.st_mode)
 
 
 class Copy:
@@ -31,6 +45,7 @@ class Copy:
         self.outdated: list[str] = []
         """The files whose earlier changes no longer fit, since the user has changed them too."""
         self._settled: list[FileChange] = []
+        self._left_out: dict[str, Stamp] = {}
         for change in changes:
             self._take_over(change)
         self.work_dir = WorkDir()
@@ -89,11 +104,9 @@ class Copy:
     def leaves_out(self, name: str) -> bool:
         return self._snapshot.ignoring.leaves_out(name)
 
-    def stamps(self) -> Stamps:
-        """Something of each file that any change to it changes."""
+    def stamps(self) -> dict[str, Stamp]:
         entries = self._snapshot.ignoring.kept(self.work_dir.path)
-        statuses = ((name, entry.stat(follow_symlinks=False)) for name, entry in entries)
-        return {name: (one.st_ctime_ns, one.st_mtime_ns, one.st_size, one.st_mode) for name, one in statuses}
+        return {name: Stamp.of(entry.stat(follow_symlinks=False)) for name, entry in entries}
 
     def remove_left_out(self) -> list[str]:
         """Deletes what commands have made that no diff can hold. Gives its names, without caches."""
@@ -105,7 +118,7 @@ class Copy:
                 path.unlink()
         return sorted(name for name in names if not name.endswith(("__pycache__", "_cache")))
 
-    def touched_since(self, before: Stamps) -> list[str]:
+    def touched_since(self, before: Mapping[str, Stamp]) -> list[str]:
         now = self.stamps()
         return sorted(name for name in before.keys() | now.keys() if before.get(name) != now.get(name))
 
@@ -132,16 +145,24 @@ class Copy:
         return (*settled, *changes), {}
 
     def _moved_out(self, deleted: Sequence[str]) -> dict[str, str]:
-        """Those of the deleted files whose bytes now lie in a place that is left out, each with that place."""
-        root, names = self.work_dir.path, {self.files[name].data: name for name in deleted if self.files[name].data}
-        sizes, moved = set(map(len, names)), {}
-        for top in (root / name for name in self._snapshot.ignoring.left_out(root)) if names else ():
-            for path in [top] if top.is_symlink() else [top, *top.rglob("*")]:
-                place = path.relative_to(root).as_posix()
-                with contextlib.suppress(OSError):
-                    if (size := path.lstat().st_size) in sizes and (data := self.work_dir.read(place, size)) in names:
-                        moved[names[data]] = f"it was moved to {clean(place)}, which is no part of the project"
+        """Why each of the deleted files counts as moved: its name or its bytes are new in a place that is left out."""
+        before, self._left_out = self._left_out, dict(self._stamps_of_left_out())
+        by_name = {name.rpartition("/")[2]: name for name in deleted}
+        by_data = {self.files[name].data: name for name in deleted if self.files[name].data}
+        sizes, moved = set(map(len, by_data)), {}
+        for place, stamp in self._left_out.items() - before.items():
+            data = self.work_dir.read(place, stamp.size) if stamp.size in sizes else None
+            if name := by_data.get(data or b"") or by_name.get(place.rpartition("/")[2]):
+                moved[name] = f"it was moved to {clean(place)}, which is no part of the project"
         return moved
+
+    def _stamps_of_left_out(self) -> Iterator[tuple[str, Stamp]]:
+        root = self.work_dir.path
+        for top in (root / name for name in self._snapshot.ignoring.left_out(root)):
+            for path in [top] if top.is_symlink() else [top, *top.rglob("*")]:
+                with contextlib.suppress(OSError):
+                    if stat.S_ISREG((status := path.lstat()).st_mode):
+                        yield path.relative_to(root).as_posix(), Stamp.of(status)
 
     def _read(self, name: str) -> Content | str | None:
         """What the copy has under that name, or why that can't be a change."""
