@@ -139,7 +139,10 @@ def restore_files(
         return
     workspaces = {agent.name: space for agent in agents if agent.code and (space := agent.state.workspace)}
     folders = {name: folder for one in logs for name, folder in one.folders.items()}
-    newest = {(report.name, file.name): file for report in reports for file in report.files}
+    newest: dict[tuple[str, str], File] = {}
+    for key, file in (((report.name, file.name), file) for report in reports for file in report.files):
+        newest.pop(key, None)  # agents may share a folder, so they are written in their order
+        newest[key] = file
     lost = []
     for (runner, name), file in newest.items():
         space = workspaces.get(runner)  # an agent of a nested chat has none yet, and will find the shared folder

@@ -13,9 +13,11 @@ from pathlib import Path, PurePosixPath
 from typing import Any
 
 from agent_magics.core import limits
+from agent_magics.core.chat_log import CallRecord
 from agent_magics.core.errors import MissingFileError, Refused, UsageError, one_line, suggestion
 from agent_magics.core.files import read_bytes, read_text
 from agent_magics.core.key_files import is_key_file
+from agent_magics.core.messages import Message
 from agent_magics.core.parts import File, ToolResult
 from agent_magics.core.redaction import clean
 from agent_magics.runtime.context import RunContext
@@ -222,8 +224,14 @@ def _executor(context: RunContext) -> Executor:
 def _bring_back_files(context: RunContext, work_dir: WorkDir) -> None:
     """Those that scripts made in a part of the chat that was replayed, or in the chat that it continues."""
     assert context.log
-    attached = (one for result in context.log.outermost.tool_results for one in result.attachments)
-    for name, file in {one.name: one for one in attached if isinstance(one, File)}.items():
+    log, newest = context.log.outermost, dict[str, File]()
+    by_scripts = {one.name for result in log.tool_results for one in result.attachments if isinstance(one, File)}
+    for step in (*log.earlier_messages, *log.all_steps()):
+        if isinstance(step, Message):  # generated code may have changed them since
+            newest |= {file.name: file for file in step.files if file.name in by_scripts}
+        elif isinstance(step, CallRecord) and isinstance(step.outcome, ToolResult):
+            newest |= {one.name: one for one in step.outcome.attachments if isinstance(one, File)}
+    for name, file in newest.items():
         if file.data is not None:
             work_dir.restore(name, file.data)
         elif not (work_dir.path / name).exists():

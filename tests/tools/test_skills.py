@@ -5,6 +5,7 @@ import os
 import pytest
 
 from agent_magics import ModelError, UsageError, replay
+from tests.support.chats import python
 from tests.support.projects import calculator, write
 from tests.support.server import call, error
 
@@ -126,3 +127,19 @@ def test_a_scripts_file_is_there_when_the_chat_is_continued(use, cell, server, i
         assert cell(CHAT).messages[-1].replayed
     server.say(READ, "Done.")
     assert cell("%%initiate_chat me bot --max-turns 1 --continue\nRead it.").tool_calls[-1].result == "exit code 0\n[]"
+
+
+@pytest.mark.parametrize("way", ["resume", "replay"])
+def test_a_scripts_file_that_code_has_changed_comes_back_as_the_code_left_it(use, cell, server, new_kernel, way):
+    write(READER, "skills/tidy")
+    agents, chat = "%agent me --no-model --code\n%agent bot --skills skills", CHAT.replace("turns 1", "turns 3")
+    first, last = (python(f"open('made.txt', 'w').write('{text}')") for text in ("first", "last"))
+    cell(agents)
+    server.say(first, MAKE, last, error(401))
+    with pytest.raises(ModelError) as raised:
+        cell(chat)
+    path = raised.value.result.save("chat.json")
+    new_kernel(agents)
+    way == "replay" and replay(path)
+    server.say(READ, "Done.")
+    assert cell(chat).tool_calls[-1].result == "exit code 0\nlast"
