@@ -137,6 +137,9 @@ def test_allowances_hold_under_concurrent_calls_dropped_connections_and_kills(se
     with concurrent.futures.ThreadPoolExecutor(18) as pool, contextlib.ExitStack() as ending:
         ending.callback(is_over.set)
         workers = [pool.submit(work, student, random.Random(chance.random())) for student in students * 3]
+        while len(billed) < len(students):  # or kills may use up an allowance before any call has got through
+            assert not any(worker.done() for worker in workers)
+            time.sleep(0.01)
         for pause in [chance.random() / 2 for _ in range(3)]:
             time.sleep(0.1 + pause)
             served.kill()
