@@ -116,22 +116,20 @@ def without_unfinished_key(text: str) -> str:
     return text
 
 
-def redact(text: str) -> str:
-    for key in _keys:
+def redact(text: str, keys: Iterable[str] | None = None) -> str:
+    for key in _keys if keys is None else keys:
         text = text.replace(key, MASK)
     return text
 
 
-def clean(text: str) -> str:
+def clean(text: str, keys: Iterable[str] | None = None) -> str:
     """Text that is safe to keep: no keys, and no lone surrogates, which no file or socket takes."""
-    return redact(text if text.isascii() else text.encode(errors="replace").decode())
+    return redact(text if text.isascii() else text.encode(errors="replace").decode(), keys)
 
 
 def clean_program(code: str) -> str:
-    """As `clean`, but it leaves what is only guessed to be a secret, since a masked word would change the result."""
-    for key in (key for key in _keys if key in _lasting):
-        code = code.replace(key, MASK)
-    return code.encode(errors="replace").decode()
+    """It leaves what is only guessed to be a secret, since a masked word would change the result."""
+    return clean(code, [key for key in _keys if key in _lasting])
 
 
 def redact_unfinished(text: str) -> str:

@@ -9,7 +9,7 @@ import os
 import re
 import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -162,9 +162,16 @@ class Executor:
             files = self.work_dir.changes(before) if lists_files else ()
             shown, is_all = self._collect_shown()
             hints += [] if is_all else [TOO_MUCH]
-            run = CodeRun(exit_code, tuple(outputs), files, tuple(hints), rules.layer != "off", json.dumps(values))
-            seeds = (block.seed for block in blocks if isinstance(block, CompletedBlock))
-            return replace(run, shown=shown, seed=max(seeds, default=""))
+            return CodeRun(
+                exit_code,
+                tuple(outputs),
+                files,
+                tuple(hints),
+                isolated=rules.layer != "off",
+                values=json.dumps(values),
+                shown=shown,
+                seed=max((block.seed for block in blocks if isinstance(block, CompletedBlock)), default=""),
+            )
 
     def _as_reported(self, output: str) -> str:
         places = {str(self.work_dir.path): ".", str(self._scratch.given): ".", str(self._scratch.own.path): "~"}

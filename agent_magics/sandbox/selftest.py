@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 from agent_magics.core.errors import one_line
 from agent_magics.sandbox.blocks import CodeBlock
+from agent_magics.sandbox.executor import Executor, Rules
 from agent_magics.sandbox.policy import MIB, Limits
 from agent_magics.sandbox.workdir import WorkDir, temporary_folder
 
@@ -71,8 +72,6 @@ def isolation(wanted: str = "auto") -> Isolation:
 
 def probe(layer: str) -> str:
     """What is wrong with a layer here, or nothing."""
-    from agent_magics.sandbox.executor import Executor, Rules
-
     folder = temporary_folder("canary")
     (folder / "file").write_text("canary")
     with socket.create_server(("127.0.0.1", 0)) as tcp, socket.socket(socket.AF_UNIX) as unix:

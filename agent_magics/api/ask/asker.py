@@ -114,10 +114,12 @@ class Asker(BaseAgent):
                 self._gather(program.needs, "\n".join([*program.preamble, own]), variables, needs)
                 needs.data = dict.fromkeys(_made_anew(own, variables)) | needs.data
                 before = [*needs.statements, *program.preamble]
-                draws = is_random("\n".join([*before, own]))
-                recent = [*recent, seeded(own, seed) if draws else own]
-                code, results = "\n".join([*before, recent[-1] if draws else block.code]), programs.unshown_results(own)
-                block = CompletedBlock(code, block.language, block.closed, tuple(results), seed if draws else "")
+                own_seed = seed if is_random("\n".join([*before, own])) else ""
+                as_it_runs = seeded(own, own_seed) if own_seed else own
+                recent = [*recent, as_it_runs]
+                code = "\n".join([*before, as_it_runs if own_seed else block.code])
+                results = tuple(programs.unshown_results(own))
+                block = CompletedBlock(code, block.language, block.closed, results, own_seed)
             whole.append(block)
         return whole
 
