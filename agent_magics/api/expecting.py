@@ -61,7 +61,7 @@ def answer_of(log: ChatLog, field: str = "", column: str = "") -> Any:
     reply = next((one for one in said if without_stop_word(one.content or "").strip()), None)
     if reply is None or log.has_failed:
         return None
-    is_replaced = any(one.action == "replaced" and not one.is_input for one in reply.verdicts)
+    is_replaced = any(verdict.replaces_output for verdict in reply.verdicts)
     if not column or (is_replaced and not reply.fields):
         return reply.fields or without_stop_word(reply.content or "").strip()
     meant = field_for(field, column, list(reply.fields))

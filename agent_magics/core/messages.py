@@ -84,6 +84,10 @@ class Verdict:
     def __post_init__(self) -> None:
         mask_keys(self, "text")
 
+    @property
+    def replaces_output(self) -> bool:
+        return self.action == "replaced" and not self.is_input
+
 
 class Attached(NamedTuple):
     """Files that go with a message: pictures as they are, and documents as their text."""

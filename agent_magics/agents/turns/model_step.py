@@ -72,7 +72,7 @@ def _speak(turn: Turn, with_tools: bool) -> Message:
         request, compaction = compacted(turn, request, call_for)
     reply = call_for(request).reply()
     metadata: dict[str, Any] = {}
-    if any(verdict.action == "replaced" and not verdict.is_input for verdict in reply.verdicts):
+    if any(verdict.replaces_output for verdict in reply.verdicts):
         schema = None if schema and schema.problem_with(reply.content or "") else schema  # no model can mend that
     if schema and not reply.tool_calls:
         reply = _corrected(agent.name, reply, schema, request, call_for)
