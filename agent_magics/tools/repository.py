@@ -190,7 +190,7 @@ class Repository(LazyToolset):
         copy = self.copy(context)
         before = copy.stamps()
         result = as_result(self._commands.run(context, copy.executor, command))
-        changes, undone = _waiting(context, "Comparing", lambda: copy.collect(copy.touched_since(before)))
+        changes, undone = _waiting(context, "Comparing", lambda: copy.collect_since(before))
         text = f"{result.content}\n{_why_undone(undone)}" if undone else result.content
         return replace(result, content=text, changes=changes)
 

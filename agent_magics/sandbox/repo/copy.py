@@ -7,7 +7,7 @@ import os
 import stat
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 from agent_magics.core import limits
 from agent_magics.core.changes import EXECUTABLE, LINK, Content, FileChange, version_of
@@ -19,6 +19,7 @@ from agent_magics.sandbox.repo.snapshot import Snapshot, content_of, leads_out
 from agent_magics.sandbox.workdir import WorkDir, is_inside_name
 from agent_magics.sandbox.worker.folders import remove_tree
 
+Collected: TypeAlias = tuple[tuple[FileChange, ...], dict[str, str]]
 _ALL_OR_NONE = "a command's changes are kept only all together"
 _WRITING = os.O_WRONLY | os.O_CREAT | os.O_EXCL | getattr(os, "O_BINARY", 0)
 
@@ -122,7 +123,12 @@ class Copy:
         now = self.stamps()
         return sorted(name for name in before.keys() | now.keys() if before.get(name) != now.get(name))
 
-    def collect(self, names: Collection[str]) -> tuple[tuple[FileChange, ...], dict[str, str]]:
+    def collect_since(self, before: Mapping[str, Stamp]) -> Collected:
+        """Collects what a command has changed. Unlike an edit, it may have moved files to places that are left out."""
+        earlier, self._left_out = self._left_out, dict(self._stamps_of_left_out())
+        return self.collect(self.touched_since(before), self._left_out.items() - earlier.items())
+
+    def collect(self, names: Collection[str], newly_left_out: Collection[tuple[str, Stamp]] = ()) -> Collected:
         """The changes to those files or, if no diff can hold one of them, why each was undone.
 
         It is all or none, since half of a move would delete the user's file.
@@ -133,7 +139,7 @@ class Copy:
         if len(new) > limits.CHANGED_FILES:
             new = dict.fromkeys(new, f"one command may change {limits.CHANGED_FILES:,} files")
         refused = {name: why for name, why in new.items() if isinstance(why, str)}
-        refused |= self._moved_out([name for name, content in new.items() if content is None])
+        refused |= self._moved_out([name for name, content in new.items() if content is None], newly_left_out)
         kept = {name: content for name, content in new.items() if not isinstance(content, str)}
         changes = [change_between(name, self._snapshot.files.get(name), kept[name], self._command) for name in kept]
         refused |= {change.path: "it holds a key" for change in changes if _holds_key(change)}
@@ -144,13 +150,12 @@ class Copy:
             self._set(name, content)
         return (*settled, *changes), {}
 
-    def _moved_out(self, deleted: Sequence[str]) -> dict[str, str]:
+    def _moved_out(self, deleted: Sequence[str], newly_left_out: Collection[tuple[str, Stamp]]) -> dict[str, str]:
         """Why each of the deleted files counts as moved: its name or its bytes are new in a place that is left out."""
-        before, self._left_out = self._left_out, dict(self._stamps_of_left_out())
         by_name = {name.rpartition("/")[2]: name for name in deleted}
         by_data = {self.files[name].data: name for name in deleted if self.files[name].data}
         sizes, moved = set(map(len, by_data)), {}
-        for place, stamp in self._left_out.items() - before.items():
+        for place, stamp in newly_left_out:
             data = self.work_dir.read(place, stamp.size) if stamp.size in sizes else None
             if name := by_data.get(data or b"") or by_name.get(place.rpartition("/")[2]):
                 moved[name] = f"it was moved to {clean(place)}, which is no part of the project"

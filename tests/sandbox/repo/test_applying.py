@@ -59,7 +59,7 @@ def changes_by(copy, commands):
         before = copy.stamps()
         for one in edits:
             edit(copy.work_dir.path, *one)
-        found += copy.collect(copy.touched_since(before) + [name for _, name, _ in edits if name in copy.files])[0]
+        found += copy.collect_since(before | {name: "outdated" for _, name, _ in edits if name in copy.files})[0]
     return net(found)
 
 
