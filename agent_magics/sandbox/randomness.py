@@ -15,10 +15,10 @@ GENERATOR = re.compile(r"\w*rng\d*|rs|gen|generator|random_state")
 """Matches the usual names of a generator of one's own, which each draw changes."""
 _DRAWING = re.compile(
     r"(.*\.)?(random\.\w+|seed|random|randn?|randint|uniform|choices?|sample|shuffle|rvs|default_rng|train_test_split"
-    r"|fit(_\w+)?)",
+    r"|fit(_\w+)?|set_random_seed)",
     re.S,
 )
-"""Matches what uses the shared generator of Python or numpy, as pandas and scikit-learn do."""
+"""Matches what uses the shared generator of Python, polars or numpy, as pandas and scikit-learn do."""
 _SEEDING = "__import__('random').seed("
 
 
@@ -36,6 +36,8 @@ def seeded(code: str, seed: str) -> str:
     if importlib.util.find_spec("numpy"):
         lines.append(f"__import__('numpy').random.seed({number})")
         code = code.replace("default_rng()", "default_rng(__import__('numpy').random.randint(2**31 - 1))")
+    if importlib.util.find_spec("polars"):
+        lines.append(f"__import__('polars').set_random_seed({number})")
     return "\n".join([*lines, code])
 
 

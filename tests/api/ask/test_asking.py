@@ -347,6 +347,8 @@ def test_only_the_results_of_the_models_own_code_are_shown(cell, server):
         "from numpy.random import normal\nunused = normal()\nx = normal()",
         "from random import random\nunused = random()\nx = random()",
         "import random\nx = list(range(40))\nrandom.shuffle(x)",
+        "import polars as pl\nall = pl.Series(range(999))\nunused = all.sample(9)\nx = all.sample(9).to_list()",
+        "import polars as pl\nx = pl.select(pl.int_range(20).shuffle()).to_series().to_list()",
         "import numpy as np\nrng = np.random.default_rng()\nunused = rng.random()\nx = rng.random()",
     ],
 )
