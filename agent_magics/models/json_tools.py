@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import json
 import re
 from collections.abc import Mapping, Sequence
@@ -57,24 +58,25 @@ def schema(request: Request, tool_choice: Any) -> dict[str, Any]:
     choices: list[dict[str, Any]] = []
     definitions: dict[str, Any] = {}
     step = request.next_step
+    record = functools.partial(_record, [step.first_field] if step.tools else [])
     for function in (tool["function"] for tool in request.tools if tool["function"]["name"] in step.tools):
         arguments = {"type": "object", "properties": {}, **function.get("parameters", {})}
         definitions |= arguments.pop("$defs", {})
         held = {name: narrower for (tool, name), narrower in step.schemas.items() if tool == function["name"]}
         arguments["properties"] = {name: held.get(name, own) for name, own in arguments["properties"].items()}
-        choices.append(_record(tool={"const": function["name"]}, arguments=arguments))
+        choices.append(record(tool={"const": function["name"]}, arguments=arguments))
     reply = dict(request.schema or {"type": "string"})
     definitions |= reply.pop("$defs", {})
-    replies = [_record(reply=reply)]
+    replies = [record(reply=reply)]
     if _offers_trivia(request.tools):
-        replies.append(_record(tool={"const": _TRIVIA}, reply=reply))
+        replies.append(record(tool={"const": _TRIVIA}, reply=reply))
     allowed = {"required": choices, "none": replies}.get(str(tool_choice), choices + replies * step.may_reply)
     return {"anyOf": allowed or replies, "$defs": definitions}
 
 
-def _record(**fields: Any) -> dict[str, Any]:
-    """An object schema of the fields, after a throwaway plan that helps a small model see when it needs two calls."""
-    properties = {"plan": {"type": "string", "maxLength": _PLAN_CHARS}, **fields}
+def _record(throwaway: Sequence[str], /, **fields: Any) -> dict[str, Any]:
+    """An object schema of the fields, after a throwaway text that helps a small model choose its next call."""
+    properties = {name: {"type": "string", "maxLength": _PLAN_CHARS} for name in throwaway} | fields
     return {"type": "object", "properties": properties, "required": list(properties), "additionalProperties": False}
 
 

@@ -1,7 +1,7 @@
-"""What a small model may do next with the package's own tools, and what it is advised to do.
+"""What a small model may do next with its tools, and what it is advised to do.
 
 Left free, it repeats a search and never opens a page, edits a file that it hasn't read, and answers a failing test
-with words. So its grammar is held to the steps that make sense.
+with words. So with the package's own tools, its grammar is held to the steps that make sense.
 """
 
 from __future__ import annotations
@@ -15,9 +15,17 @@ from typing import Any, get_args
 from agent_magics.core import links
 from agent_magics.core.history import HistoryItem
 from agent_magics.core.json_text import decode_arguments
+from agent_magics.core.messages import Message
 from agent_magics.core.parts import UNTIL, PlanStep, StepStatus, ToolCall, ToolResult
 
 _MOST_ADDRESSES = 80
+_QUESTION_CHARS = 300
+_CALLS_OF_A_LOOP = 3
+_LONG_WORK = frozenset({"read_page", "edit_file", "read_skill", "update_plan"})
+_AFTER_RESULT = (
+    'My question: {question}\nIf "nothing" is missing, reply in a sentence. Otherwise use a tool for what is missing.'
+)
+_AFTER_LOOP = "That call keeps giving the same result. Reply with what you have, and say if anything is left undone."
 _OPEN = "Now read the page that looks best."
 _AFTER_PAGE = (
     "If you now have all that the question needs, reply with the answer and the address of its page. "
@@ -43,6 +51,8 @@ class NextStep:
     schemas: dict[tuple[str, str], Mapping[str, Any]] = field(default_factory=dict)
     """Narrower ones for some arguments, by tool and argument."""
     may_reply: bool = True
+    first_field: str = "plan"
+    """The name of the throwaway text that opens its answer. As "plan" it often holds the whole reply once more."""
 
     def hold(self, tool: str, argument: str, values: Sequence[str]) -> None:
         self.schemas[tool, argument] = {"enum": list(dict.fromkeys(values))}
@@ -63,13 +73,21 @@ class _Round:
             return str(decode_arguments(self.call.arguments if self.call else "").get(name, ""))
         return ""
 
+    def is_same_call(self, other: _Round) -> bool:
+        """A call without arguments never is, since it may toss a coin."""
+        mine, theirs = (one.call and (one.call.name, one.call.arguments) for one in (self, other))
+        return bool(mine and mine == theirs and mine[1].strip("{ }"))
+
 
 def next_step(tools: set[str], built_in: Collection[str], history: Sequence[HistoryItem], system: str) -> NextStep:
-    step, names = NextStep(tools=set(tools)), tools.intersection(built_in)
+    step, names = NextStep(tools=set(tools)), tools.intersection(built_in, _LONG_WORK)
+    turn = [*itertools.takewhile(lambda item: item.role != "user", reversed(history))][::-1]
+    in_turn = _rounds(turn)
     if not names:
+        if tools and in_turn and turn[-1].role == "tool" and len(turn) < len(history):
+            _after_a_result(step, history[-len(turn) - 1].message, in_turn)
         return step
     rounds = _rounds(history)
-    in_turn = _rounds([*itertools.takewhile(lambda item: item.role != "user", reversed(history))][::-1])
     if "read_page" in names:
         said = [system, *(item.message.content or "" for item in history if item.role == "user")]
         _on_the_web(step, rounds, in_turn, said)
@@ -89,6 +107,19 @@ def _rounds(history: Sequence[HistoryItem]) -> list[_Round]:
         calls |= {call.id: call for call in message.tool_calls}
         rounds += [_Round(calls.get(result.call_id), result) for result in message.tool_results]
     return rounds
+
+
+def _after_a_result(step: NextStep, asked: Message, in_turn: Sequence[_Round]) -> None:
+    """Steers it to the reply. Otherwise it makes the same call again and again, or drifts on to other tools."""
+    last, question = in_turn[-1], (asked.content or "").strip()
+    same_calls = [one.result.content for one in in_turn if one.is_same_call(last)]
+    is_question = asked.source in ("opening", "human") and "?" in question and len(question) <= _QUESTION_CHARS
+    if last.result.passages:
+        step.tools -= {last.result.name}
+    elif len(same_calls) >= _CALLS_OF_A_LOOP and len(set(same_calls)) == 1:
+        step.advice, step.tools = _AFTER_LOOP, step.tools - {last.result.name}
+    elif is_question and len(same_calls) <= 1 and not last.result.is_error:
+        step.advice, step.first_field = _AFTER_RESULT.format(question=question), "missing"
 
 
 def _without_repeats(step: NextStep, in_turn: Sequence[_Round], *tools: str) -> None:

@@ -108,6 +108,22 @@ def order_status(order_number: int) -> dict[str, object]:
     )
 
 
+def find_book(title: str) -> dict[str, object]:
+    """Where a book of the library stands, and whether it is lent out."""
+    books = {"emma": ("C7", False, 474), "dune": ("F2", True, 612)}
+    return dict(zip(("shelf", "is_lent", "pages"), books[title.lower()], strict=True))
+
+
+def visitors(weekday: str) -> int:
+    """How many people came to the library on a day of last week."""
+    return {"monday": 214, "tuesday": 167, "friday": 305}[weekday.lower()]
+
+
+def late_fee(days: int) -> float:
+    """The fee for a book that comes back late, in euros."""
+    return round(days * 0.35, 2)
+
+
 def plant(name: str) -> dict[str, object]:
     """How to care for a plant."""
     return {"water_every_days": 11, "light": "shade"} if "fern" in name.lower() else {"error": "unknown plant"}
@@ -140,6 +156,7 @@ class Booking(pydantic.BaseModel):
 
 
 _SHOP = "stock,price,convert,order_status"
+_LIBRARY = "find_book,visitors,late_fee"
 _by_region = orders.groupby("region").units.sum()
 _wettest = _weather.groupby("station").rain_mm.sum().idxmax()
 TASKS = [
@@ -234,4 +251,11 @@ TASKS = [
     Task("needed", "stock,price", "What is the capital of Peru?", calls_only([], names_first("Lima", ["Lima"]))),
     Task("needed", "stock,price", "Which river runs through Cairo?", calls_only([], names_first("Nile", ["Nile"]))),
     Task("needed", _SHOP, "How many days does a leap year have?", calls_only([], says_number(366))),
+    Task("tool", _LIBRARY, "On which shelf is Emma?", names_first("C7", ["C7"])),
+    Task("tool", _LIBRARY, "How long is Dune?", says_number(612)),
+    Task("tool", _LIBRARY, "How many more people came on Friday than on Tuesday?", says_number(138)),
+    Task("tool", _LIBRARY, "How many pages shorter than Dune is Emma?", says_number(138)),
+    Task("tool", _LIBRARY, "My book is two weeks late. What do I owe?", says_number(4.9)),
+    Task("tool", _SHOP, "What do three saws cost?", says_number(68.25)),
+    Task("needed", _LIBRARY, "On which continent is Mali?", calls_only([], names_first("Africa", ["Africa"]))),
 ]

@@ -1,6 +1,7 @@
 """What the embedded model is sent beyond the chat. Its effect is measured by benchmarks/tasks."""
 
 import json
+from pathlib import Path
 
 import pandas
 import pytest
@@ -52,6 +53,76 @@ def test_it_is_told_when_its_tool_calls_are_used_up(embedded, server):
     embedded("def ping(): return 'pong'\n%agent pinger --tools ping\n%agent me --no-model")
     assert embedded("%%initiate_chat me pinger --max-turns 1\nGo.").summary == "Enough."
     assert "use a tool for it now" in server.seen(1) and server.seen().endswith("with what you have.")
+
+
+def calling(tool, **arguments):
+    return json.dumps({"plan": "Look.", "tool": tool, "arguments": arguments})
+
+
+def forms(body):
+    """The fields of each answer that the grammar allows, with its tool's name in place of "tool"."""
+    records = (one["properties"] for one in body["response_format"]["json_schema"]["schema"]["anyOf"])
+    return [[field.get("const", name) for name, field in record.items()] for record in records]
+
+
+@pytest.mark.parametrize(
+    ("asked", "item", "is_repeated"),
+    [
+        ("What does a {saw} cost?", "saw", True),
+        ("What does an axe cost?", "axe", False),
+        ("Write a long advertisement for saws.", "saw", False),
+        ("So many words. " * 30 + "What does a saw cost?", "saw", False),
+    ],
+)
+def test_a_short_question_is_repeated_after_a_good_result(embedded, server, asked, item, is_repeated):
+    server.say(calling("price", item=item), json.dumps({"missing": "nothing", "reply": "Nine."}))
+    embedded("def price(item: str): return {'saw': 9}[item]\n%agent clerk --tools price\n%agent me --no-model")
+    assert embedded(f"%%initiate_chat me clerk --max-turns 1\n{asked}").summary == "Nine."
+    first, second = server.requests
+    assert (f"My question: {asked}\n" in second["messages"][-1]["content"]) is is_repeated
+    assert {form[0] for form in forms(first)} == {"plan"}
+    assert {form[0] for form in forms(second)} == {"missing" if is_repeated else "plan"}
+
+
+def test_a_question_is_repeated_as_a_guard_left_it(embedded, server):
+    server.say(calling("price", item="saw"), json.dumps({"missing": "nothing", "reply": "Nine."}))
+    embedded("def price(item: str): return 9\ndef hide(text): return text.replace('4711', 'X')")
+    embedded("%agent clerk --tools price --guard-input hide\n%agent me --no-model")
+    embedded("%%initiate_chat me clerk --max-turns 1\nWhat does a saw cost with card 4711?")
+    assert "My question: What does a saw cost with card X?" in server.seen()
+    assert "4711" not in str(server.requests)
+
+
+@pytest.mark.parametrize(
+    ("results", "arguments", "is_taken_away"),
+    [([4, 4, 4], {"sides": 6}, True), ([2, 4, 4, 4], {"sides": 6}, False), ([4, 4, 4], {}, False)],
+)
+def test_a_tool_is_taken_away_once_a_call_has_given_the_same_three_times(
+    embedded, server, results, arguments, is_taken_away
+):
+    server.say(*[calling("roll", **arguments)] * len(results), json.dumps({"plan": "Done.", "reply": "Four."}))
+    embedded(f"results = iter({results})\ndef roll(sides: int = 6): return next(results)\ndef rest(): return 0")
+    embedded("%agent player --tools roll,rest\n%agent me --no-model")
+    assert embedded("%%initiate_chat me player --max-turns 1\nRoll.").summary == "Four."
+    offered = [["plan", "roll", "arguments"] in forms(body) for body in server.requests]
+    assert offered == [True] * len(results) + [not is_taken_away]
+    assert ["plan", "rest", "arguments"] in forms(server.requests[-1])
+
+
+def test_it_replies_at_once_from_the_passages_that_it_found(embedded, server):
+    Path("rules.md").write_text("Staff get 27 days of leave.")
+    server.say(calling("search_docs", query="leave"), json.dumps({"reply": "27 days."}))
+    embedded("%agent clerk --docs rules.md\n%agent me --no-model")
+    assert embedded("%%initiate_chat me clerk --max-turns 1\nHow much leave is there?").summary == "27 days."
+    assert forms(server.requests[-1]) == [["reply"]]
+
+
+def test_it_may_search_again_when_it_found_nothing(embedded, server):
+    Path("rules.md").write_text("Staff get 27 days of leave.")
+    server.say(calling("search_docs", query="zebra"), json.dumps({"missing": "nothing", "reply": "Unknown."}))
+    embedded("%agent clerk --docs rules.md\n%agent me --no-model")
+    embedded("%%initiate_chat me clerk --max-turns 1\nMay I bring a zebra?")
+    assert ["missing", "search_docs", "arguments"] in forms(server.requests[-1])
 
 
 def test_a_call_of_the_pretend_tool_for_known_facts_is_a_reply(embedded, server):
