@@ -1,4 +1,4 @@
-"""The embedded model: beside other servers on the same file, on a busy computer, and against its 8-bit file."""
+"""The embedded model: beside other servers on the same file, on a busy computer, and against the 8-bit release."""
 
 import contextlib
 import itertools
@@ -20,6 +20,7 @@ from benchmarks.figures import ROOT
 from tests.support.programs import free_port, serving
 
 ROUNDS, PROMPT_CHARS, REPLY_TOKENS = 3, 1600, 32
+EIGHT_BIT_RELEASE = "b9c49fa"
 _START_OURS = """
 import json, sys, types
 from agent_magics.core.events import Activity
@@ -126,23 +127,30 @@ def embedded_when_busy():
         yield f"{work} tokens beside a busy program", _rate(own), f"alone {_rate(alone)}", own / alone, 2.5
 
 
+@contextlib.contextmanager
+def eight_bit_release():
+    """A folder with that release's package, and today's suite."""
+    with tempfile.TemporaryDirectory() as folder:
+        archive = subprocess.check_output(["git", "archive", EIGHT_BIT_RELEASE, "agent_magics", "tests"], cwd=ROOT)
+        subprocess.run(["tar", "-x", "-C", folder], input=archive, check=True)
+        shutil.copytree(ROOT / "benchmarks", Path(folder, "benchmarks"))
+        yield folder
+
+
+def score_and_median(folder):
+    """Of the held-out plain requests, on `local`. Python finds the package in the folder before the installed one."""
+    printed = subprocess.check_output([sys.executable, "-m", "benchmarks.tasks", "held_out"], cwd=folder, text=True)
+    print(printed, file=sys.stderr)
+    found = re.search(r"(\d+) of \d+ right.*median ([\d.]+) s", printed)
+    return int(found[1]), float(found[2])
+
+
 def embedded_suite():
-    """The first 39 held-out requests, on the default file and then on the 8-bit one."""
-    found = []
-    for model in ("local", "local:large"):
-        command = [sys.executable, "-m", "benchmarks.tasks", "held_out", "--model", model]
-        printed = subprocess.check_output(command, cwd=ROOT, text=True)
-        print(printed, file=sys.stderr)
-        found.append(re.search(r"(\d+) of \d+ right.*median ([\d.]+) s", printed))
-    (right, seconds), (other_right, other_seconds) = ((int(one[1]), float(one[2])) for one in found)
-    yield (
-        "The suite's median request",
-        f"{seconds:.1f} s",
-        f"8 bits {other_seconds:.1f} s",
-        seconds / other_seconds,
-        0.6,
-    )
-    yield "The suite's right answers", str(right), f"8 bits {other_right}", other_right / right, 1
+    right, seconds = score_and_median(ROOT)
+    with eight_bit_release() as folder:
+        old_right, old_seconds = score_and_median(folder)
+    yield "The suite's median request", f"{seconds:.1f} s", f"8 bits {old_seconds:.1f} s", seconds / old_seconds, 0.6
+    yield "The suite's right answers", str(right), f"8 bits {old_right}", old_right / right, 1
 
 
 ALL = {function.__name__: function for function in (embedded_speed, embedded_when_busy, embedded_suite)}

@@ -1,4 +1,7 @@
-"""Scores a model on one half of the suite, through the magics, as a student would ask."""
+"""Scores a model on one half of the suite, through the magics, as a student would ask.
+
+The plain requests also run on an earlier release, so what only the other parts need is imported where it is used.
+"""
 
 import argparse
 import contextlib
@@ -18,10 +21,9 @@ from traitlets.config import Config
 from agent_magics.api.results import ChatResult
 from agent_magics.api.session import the_session
 from agent_magics.display.words import text
-from benchmarks.tasks import asking, labelling, mending, researching
+from benchmarks.tasks import labelling, mending
 from benchmarks.tasks.labelling import ORDERS, LabelSet
 from benchmarks.tasks.task import has_fields, names_first
-from tests.support.site import Site
 
 # By kind: the options of the agent that answers, those of the one that asks, and the most turns.
 _SET_UPS = {
@@ -88,6 +90,8 @@ def _last_chat(shell: InteractiveShell, *cells: str) -> ChatResult:
 
 
 def _questions(shell: InteractiveShell, half: str) -> Iterator[Trial]:
+    from benchmarks.tasks import asking
+
     def in_new_notebook(question: asking.Question) -> ChatResult:
         shell.reset()
         the_session().notebook = None
@@ -99,6 +103,9 @@ def _questions(shell: InteractiveShell, half: str) -> Iterator[Trial]:
 
 
 def _research(shell: InteractiveShell, half: str) -> Iterator[Trial]:
+    from benchmarks.tasks import researching
+    from tests.support.site import Site
+
     with Site(getattr(researching, f"{half.upper()}_SITE")) as site:
         shell.run_cell(f"%agent_config search={site.url}").raise_error()
         for task in getattr(researching, half.upper()):
