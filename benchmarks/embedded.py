@@ -138,8 +138,9 @@ def eight_bit_release():
 
 
 def score_and_median(folder):
-    """Of the held-out plain requests, on `local`. Python finds the package in the folder before the installed one."""
-    printed = subprocess.check_output([sys.executable, "-m", "benchmarks.tasks", "held_out"], cwd=folder, text=True)
+    """Of the held-out plain requests, on `local`. The model's process must import that folder's package too."""
+    command, environment = [sys.executable, "-m", "benchmarks.tasks", "held_out"], {"PYTHONPATH": str(folder)}
+    printed = subprocess.check_output(command, cwd=folder, env=os.environ | environment, text=True)
     print(printed, file=sys.stderr)
     found = re.search(r"(\d+) of \d+ right.*median ([\d.]+) s", printed)
     return int(found[1]), float(found[2])
