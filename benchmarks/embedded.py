@@ -129,10 +129,12 @@ def embedded_when_busy():
 
 @contextlib.contextmanager
 def eight_bit_release():
-    """A folder with that release's package, and today's suite."""
+    """A folder with that release's package, the readers that only it needs, and today's suite."""
     with tempfile.TemporaryDirectory() as folder:
         archive = subprocess.check_output(["git", "archive", EIGHT_BIT_RELEASE, "agent_magics", "tests"], cwd=ROOT)
         subprocess.run(["tar", "-x", "-C", folder], input=archive, check=True)
+        install = [sys.executable, "-m", "uv", "-q", "pip", "install", "--python", sys.executable, "--target", folder]
+        subprocess.run([*install, "mammoth", "markdownify"], check=True)
         shutil.copytree(ROOT / "benchmarks", Path(folder, "benchmarks"))
         yield folder
 

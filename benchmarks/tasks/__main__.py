@@ -140,7 +140,11 @@ def main() -> None:
         for number, (kind, task, run) in enumerate(_PARTS[arguments.part](shell, arguments.half)):
             if arguments.only and {kind, str(number)}.isdisjoint(arguments.only):
                 continue
-            is_right = task.check(chat := run())
+            if (chat := run()).error and not any(message.reply for message in chat.messages):
+                raise SystemExit(
+                    f"Request {number} failed before the model answered, so there is no score: {chat.error}"
+                )
+            is_right = task.check(chat)
             asked[kind] += 1
             right[kind] += is_right
             times.append(chat.seconds)
