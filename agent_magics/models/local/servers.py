@@ -23,6 +23,11 @@ _OTHER_MODELS = "To use another model: %agent_config override=SPEC"
 _SHORT_WAITS = {"GOMP_SPINCOUNT": "3000", "KMP_BLOCKTIME": "0"}
 """How long OpenMP's threads spin before they sleep. By default that is so long that they starve each other when
 another program takes a core."""
+_BOOT = (
+    "import sys; sys.path.insert(0, sys.argv[1]); import agent_magics; sys.path.append(sys.path.pop(0));"
+    "from agent_magics.models.local.host import main; main()"
+)
+"""Imports the kernel's copy of the package, since another that is installed may mean another file by `local`."""
 _servers: dict[str, _Server] = {}
 _starting = threading.Lock()
 
@@ -107,10 +112,8 @@ class _Server:
         self._offer = self._problem = ""
         self._deciding = threading.Lock()
         self._log = tempfile.TemporaryFile()  # noqa: SIM115
-        package_parent = str(Path(__file__).parents[3])
-        boot = f"import sys; sys.path.append({package_parent!r}); from {__package__}.host import main; main()"
         self.process = subprocess.Popen(
-            [sys.executable, "-P", "-c", boot],
+            [sys.executable, "-P", "-c", _BOOT, str(Path(__file__).parents[3])],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=self._log,

@@ -51,6 +51,14 @@ def test_its_overflow_is_trimmed(capsys):
     assert agent("bot", TINY, max_tokens=2).generate_reply(turns) and "too long" in capsys.readouterr().err
 
 
+def test_its_process_imports_the_kernels_copy_of_the_package(tmp_path, monkeypatch):
+    (tmp_path / "agent_magics.py").write_text("raise SystemExit('another copy')")
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path))
+    monkeypatch.setattr(servers, "_servers", {})
+    assert ask(agent("bot", TINY, max_tokens=2))
+    servers._servers["tiny"].stop()
+
+
 def test_a_file_that_is_no_model(tmp_path):
     (tmp_path / "bad.gguf").write_text("no")
     configure(model="local:bad.gguf")
