@@ -14,6 +14,20 @@ from agent_magics.display import frontend
 _SECONDS_TO_UNWIND = 1.0
 
 
+class _Unwinding:
+    """Handles interrupts for the rest of an interrupted cell, after which the kernel sets its own handler again.
+
+    One that strikes while the kernel reports the first can leave the cell busy for ever, or the kernel deaf.
+    """
+
+    def __init__(self) -> None:
+        self._end = time.monotonic() + _SECONDS_TO_UNWIND
+
+    def __call__(self, *_: object) -> None:
+        if time.monotonic() >= self._end:  # the cell's own code has caught the first, and goes on
+            raise KeyboardInterrupt
+
+
 class InterruptGuard:
     """Impatient people interrupt twice. The second must not strike while what has finished is being saved."""
 
@@ -26,10 +40,12 @@ class InterruptGuard:
 
     def __enter__(self) -> InterruptGuard:
         usual = signal.getsignal(signal.SIGINT)
+        usual = signal.default_int_handler if isinstance(usual, _Unwinding) else usual
         # Under `await`, an interrupt only asks the event loop to cancel, which a blocked loop never does.
         is_replaceable = usual is signal.default_int_handler or (callable(usual) and asyncio._get_running_loop())
         if is_replaceable and threading.current_thread() is threading.main_thread():
-            self._usual = signal.signal(signal.SIGINT, self._handle)
+            self._usual = usual
+            signal.signal(signal.SIGINT, self._handle)
         return self
 
     def _handle(self, *_: object) -> None:
@@ -43,7 +59,9 @@ class InterruptGuard:
 
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
         if self._usual:
-            signal.signal(signal.SIGINT, self._usual)
+            is_struck = self._is_postponed or isinstance(error, KeyboardInterrupt)
+            ends_cell = is_struck and self._usual is signal.default_int_handler and frontend.kernel()
+            signal.signal(signal.SIGINT, _Unwinding() if ends_cell else self._usual)
         interrupt = KeyboardInterrupt() if self._is_postponed and error is None else error
         if not isinstance(interrupt, KeyboardInterrupt):
             return

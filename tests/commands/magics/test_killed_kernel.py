@@ -140,3 +140,34 @@ def test_two_interrupts_in_a_row_lose_nothing(kernel, server):
         kernel.manager.interrupt_kernel()
         assert kernel.finish(chat).recordings
         assert kernel.value("[len(last_chat.messages) > 30, last_chat.stop_reason]") == [True, "interrupted"]
+
+
+def interrupt_a_chat(kernel, server):
+    start = server.count
+    kernel.until(lambda: server.count > start + 2)
+    kernel.manager.interrupt_kernel()
+
+
+def test_a_second_interrupt_does_not_strike_while_the_kernel_ends_the_cell(kernel, server):
+    server.otherwise = {"text": "On and on", "delay": 0.01}
+    again = "import signal\ndef again(result):\n    if not result.success: signal.raise_signal(2); print('ended')"
+    kernel.run(AGENTS, again, "get_ipython().events.register('post_run_cell', again)")
+    chat = kernel.start("%%initiate_chat ann bob --max-turns 400\nGo.")
+    interrupt_a_chat(kernel, server)
+    assert "ended" in kernel.finish(chat).text
+    next_cell = kernel.finish(kernel.begin("try: signal.raise_signal(2)\nexcept KeyboardInterrupt: print('struck')"))
+    assert "struck" in next_cell.text
+
+
+@pytest.mark.parametrize(
+    "then", ["time.sleep(1.1); print('go'); time.sleep(200)", "print('go'); bob.initiate_chat(ann, **long)"]
+)
+def test_a_cell_that_catches_an_interrupt_can_be_interrupted_again(kernel, server, then):
+    server.otherwise = {"text": "On and on", "delay": 0.01}
+    kernel.run(AGENTS, "import time; long = dict(message='Go.', max_turns=4000)")
+    cell = kernel.start(f"try: ann.initiate_chat(bob, **long)\nexcept KeyboardInterrupt: pass\n{then}")
+    interrupt_a_chat(kernel, server)
+    kernel.until(lambda: "go\n" in cell.text)
+    kernel.idle(0.3)
+    kernel.manager.interrupt_kernel()
+    assert "KeyboardInterrupt" in kernel.finish(cell).traceback[-1]
