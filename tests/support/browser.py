@@ -13,6 +13,7 @@ import nbformat
 import pytest
 
 in_both_apps = pytest.mark.parametrize("app", ["JupyterLab", "Notebook 7"], ids=["JupyterLab", "Notebook_7"])
+TIMEOUT = 120_000
 FLAGS = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
 
 
@@ -69,7 +70,7 @@ def chromium_page(executable, height=1300):
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=executable, args=FLAGS)
         page = browser.new_page(viewport={"width": 1100, "height": height})
-        page.set_default_timeout(120_000)
+        page.set_default_timeout(TIMEOUT)
         page.context.grant_permissions(["clipboard-read", "clipboard-write"])
         page.devtools = page.context.new_cdp_session(page)
         page.outside_requests, page.complaints = [], []
@@ -199,14 +200,16 @@ class Lab:
         return self.page.locator(".jp-Notebook:visible .jp-WindowedPanel-outer")
 
     def await_in_view(self, locator):
-        self.page.wait_for_function(
-            """element => {
-                const own = element.getBoundingClientRect();
-                const view = element.closest(".jp-WindowedPanel-outer").getBoundingClientRect();
-                return own.top >= view.top && own.bottom <= view.bottom;
-            }""",
-            arg=locator.element_handle(),
-        )
+        """The element is looked up anew each time, since a card that is still streaming replaces its last part."""
+        is_in_view = """element => {
+            const own = element.getBoundingClientRect();
+            const view = element.closest(".jp-WindowedPanel-outer")?.getBoundingClientRect();
+            return view && own.top >= view.top && own.bottom <= view.bottom;
+        }"""
+        deadline = time.monotonic() + TIMEOUT / 1000
+        while not locator.evaluate(is_in_view):
+            assert time.monotonic() < deadline, f"{locator} never came into view"
+            self.page.wait_for_timeout(20)
 
     def press_by_keyboard(self, label, stays=False):
         button = self.button(label).element_handle()
