@@ -127,12 +127,8 @@ def shape(request: Request, provider: Provider, guidance: str = "", *, sees: boo
             prompt.say("user", fold(f"{_name(item)}: {_as_text(item)}" for item in items[index:end]))
         index = end
     _add_history(prompt, items[index:], request, provider)
-    if provider.tools == "schema" and request.next_step.advice:
+    if provider.tools == "schema" and request.speaker is not None:
         prompt.say("user", request.next_step.advice)
-    elif provider.tools == "schema" and items and items[-1].role == "tool" and request.speaker is not None:
-        has_found = any(result.passages for result in items[-1].message.tool_results)
-        advice = small_model_prompts.FROM_PASSAGES if has_found else small_model_prompts.MORE_TOOLS
-        prompt.say("user", advice if request.tools else small_model_prompts.NO_MORE_TOOLS)
     prompt.say("user", request.closing)
     messages = prompt.finished()
     if request.tools and provider.message_defaults:

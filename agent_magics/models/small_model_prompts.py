@@ -44,12 +44,6 @@ prose ::= code | "```" [^`p]
 """.strip()
 """A grammar that ends a reply with its first Python block, after which a small model would make up the output."""
 
-MORE_TOOLS = (
-    "If anything that the question needs is still missing, use a tool for it now. "
-    "Otherwise reply with the answer itself."  # or it replies that its work is complete
-)
-FROM_PASSAGES = "Now reply. Quote the whole sentence above that answers the user's question, and name its source."
-NO_MORE_TOOLS = "No more tools can be used. Answer in plain words, with what you have."
 _LOOK = "Check that this data is there."
 _LOOKING = "To check it, I print its column names or its first part."
 _FINISH = "If this completes the task, state the result in one sentence and end with the word TERMINATE."

@@ -21,7 +21,14 @@ from agent_magics.core.parts import UNTIL, PlanStep, StepStatus, ToolCall, ToolR
 _MOST_ADDRESSES = 80
 _QUESTION_CHARS = 300
 _CALLS_OF_A_LOOP = 3
-_LONG_WORK = frozenset({"read_page", "edit_file", "read_skill", "update_plan"})
+_STEADY = frozenset({"search_web", "read_page", "read_file", "search_files", "list_files", "edit_file", "run"})
+"""Tools of our own, which have nothing new to give once they repeat themselves. A user's may be rolling dice."""
+_MORE_TOOLS = (
+    "If anything that the question needs is still missing, use a tool for it now. "
+    "Otherwise reply with the answer itself."  # or it replies that its work is complete
+)
+_FROM_PASSAGES = "Now reply. Quote the whole sentence above that answers the user's question, and name its source."
+_NO_MORE_TOOLS = "No more tools can be used. Answer in plain words, with what you have."
 _AFTER_RESULT = (
     'My question: {question}\nIf "nothing" is missing, reply in a sentence. Otherwise use a tool for what is missing.'
 )
@@ -79,24 +86,30 @@ class _Round:
         return bool(mine and mine == theirs and mine[1].strip("{ }"))
 
 
+@dataclass(frozen=True)
+class _SoFar:
+    system: str
+    asked: Sequence[Message]
+    """What it was told, apart from its tools' results."""
+    rounds: Sequence[_Round]
+    in_turn: Sequence[_Round]
+    """The rounds since it was last asked."""
+
+
 def next_step(tools: set[str], built_in: Collection[str], history: Sequence[HistoryItem], system: str) -> NextStep:
-    step, names = NextStep(tools=set(tools)), tools.intersection(built_in, _LONG_WORK)
+    step, own = NextStep(tools=set(tools)), tools.intersection(built_in)
     turn = [*itertools.takewhile(lambda item: item.role != "user", reversed(history))][::-1]
-    in_turn = _rounds(turn)
-    if not names:
-        if tools and in_turn and turn[-1].role == "tool" and len(turn) < len(history):
-            _after_a_result(step, history[-len(turn) - 1].message, in_turn)
-        return step
-    rounds = _rounds(history)
-    if "read_page" in names:
-        said = [system, *(item.message.content or "" for item in history if item.role == "user")]
-        _on_the_web(step, rounds, in_turn, said)
-    if "edit_file" in names:
-        _in_a_repository(step, rounds, in_turn)
-    if "read_skill" in names and not rounds:
-        step.advice = _SKILL_FIRST
-    if "update_plan" in names:
-        _with_a_plan(step, in_turn)
+    so_far = _SoFar(system, [item.message for item in history if item.role == "user"], _rounds(history), _rounds(turn))
+    results = history[-1].message.tool_results if history and history[-1].role == "tool" else ()
+    guides = [guide for name, guide in _LONG_WORK.items() if name in own]
+    if tools and results:
+        _out_of_a_loop(step, so_far.in_turn, own & _STEADY)
+        guides = guides or [_towards_the_reply]
+    for guide in guides:
+        guide(step, so_far)
+    if results and not step.advice:
+        usual = _FROM_PASSAGES if any(result.passages for result in results) else _MORE_TOOLS
+        step.advice = usual if tools else _NO_MORE_TOOLS
     return step
 
 
@@ -109,33 +122,39 @@ def _rounds(history: Sequence[HistoryItem]) -> list[_Round]:
     return rounds
 
 
-def _after_a_result(step: NextStep, asked: Message, in_turn: Sequence[_Round]) -> None:
-    """Steers it to the reply. Otherwise it makes the same call again and again, or drifts on to other tools."""
-    last, question = in_turn[-1], (asked.content or "").strip()
-    same_calls = [one.result.content for one in in_turn if one.is_same_call(last)]
-    is_question = asked.source in ("opening", "human") and "?" in question and len(question) <= _QUESTION_CHARS
-    if last.result.passages:
-        step.tools -= {last.result.name}
-    elif len(same_calls) >= _CALLS_OF_A_LOOP and len(set(same_calls)) == 1:
-        step.advice, step.tools = _AFTER_LOOP, step.tools - {last.result.name}
-    elif is_question and len(same_calls) <= 1 and not last.result.is_error:
+def _same_calls(in_turn: Sequence[_Round]) -> list[_Round]:
+    return [one for one in in_turn if one.is_same_call(in_turn[-1])]
+
+
+def _out_of_a_loop(step: NextStep, in_turn: Sequence[_Round], steady: Collection[str]) -> None:
+    """Takes away, for one step, a tool that keeps giving the same."""
+    *earlier, last = (one.result for one in in_turn)
+    outcomes = [one.result.content for one in _same_calls(in_turn)]
+    if last.name in steady:
+        step.tools -= {one.name for one in earlier if (one.name, one.content) == (last.name, last.content)}
+    elif len(outcomes) >= _CALLS_OF_A_LOOP and len(set(outcomes)) == 1 and not last.passages:
+        step.advice, step.tools = _AFTER_LOOP, step.tools - {last.name}
+
+
+def _towards_the_reply(step: NextStep, so_far: _SoFar) -> None:
+    """Otherwise it searches again and again, or drifts on to other tools."""
+    last, asked = so_far.in_turn[-1].result, so_far.asked[-1] if so_far.asked else None
+    question = (asked.content or "").strip() if asked and asked.source in ("opening", "human") else ""
+    is_new = len(_same_calls(so_far.in_turn)) <= 1 and not last.is_error
+    if last.passages:
+        step.tools -= {last.name}
+    elif is_new and "?" in question and len(question) <= _QUESTION_CHARS:
         step.advice, step.first_field = _AFTER_RESULT.format(question=question), "missing"
 
 
-def _without_repeats(step: NextStep, in_turn: Sequence[_Round], *tools: str) -> None:
-    """Takes away, for one step, a tool that has just given the same as before."""
-    *earlier, last = [(one.result.name, one.result.content) for one in in_turn] or [("", "")]
-    step.tools -= {last[0]} & set(tools) if last in earlier else set()
-
-
-def _on_the_web(step: NextStep, rounds: Sequence[_Round], in_turn: Sequence[_Round], said: Sequence[str]) -> None:
+def _on_the_web(step: NextStep, so_far: _SoFar) -> None:
+    rounds, in_turn, said = so_far.rounds, so_far.in_turn, [so_far.system, *(one.content or "" for one in so_far.asked)]
     typed = [address for text in said for address in links.addresses_in(text, is_typed=True)]
     found = [address for one in reversed(rounds) for address in one.result.links + one.result.pages]
     tried = (one for one in in_turn if one.result.name == "read_page" and "give part=" not in one.result.content[-30:])
     done = {links.comparable(one.argument("url")) for one in tried}
     unread = [address for address in (*typed, *found) if links.comparable(address) not in done]
     step.hold("read_page", "url", unread[:_MOST_ADDRESSES])
-    _without_repeats(step, in_turn, "search_web", "read_page")
     last = in_turn[-1].result if in_turn else None
     if last and last.name == "search_web" and (hits := [address for address in last.links if address in unread]):
         step.hold("read_page", "url", hits)
@@ -144,11 +163,11 @@ def _on_the_web(step: NextStep, rounds: Sequence[_Round], in_turn: Sequence[_Rou
         step.advice = _AFTER_PAGE
 
 
-def _in_a_repository(step: NextStep, rounds: Sequence[_Round], in_turn: Sequence[_Round]) -> None:
+def _in_a_repository(step: NextStep, so_far: _SoFar) -> None:
+    rounds, in_turn = so_far.rounds, so_far.in_turn
     seen = (one for one in rounds if one.result.name in ("read_file", "write_file") and not one.result.is_error)
     step.hold("edit_file", "path", [one.argument("path") for one in seen])
     step.tools -= set() if rounds else {"write_file"}
-    _without_repeats(step, in_turn, "read_file", "search_files", "list_files", "edit_file", "run")
     last = in_turn[-1].result if in_turn else None
     if last and last.name == UNTIL and last.is_error:
         step.insist(_AFTER_FAILURE, "read_file")
@@ -160,7 +179,13 @@ def _in_a_repository(step: NextStep, rounds: Sequence[_Round], in_turn: Sequence
             step.insist(_AFTER_FAULTY_FILE, "read_file", "search_files", "edit_file")
 
 
-def _with_a_plan(step: NextStep, in_turn: Sequence[_Round]) -> None:
+def _with_skills(step: NextStep, so_far: _SoFar) -> None:
+    if not so_far.rounds:
+        step.advice = _SKILL_FIRST
+
+
+def _with_a_plan(step: NextStep, so_far: _SoFar) -> None:
+    in_turn = so_far.in_turn
     plan = next((one.result.plan for one in reversed(in_turn) if one.result.plan), ())
     if plan:  # it would drop the steps that are still to do
         step.schemas["update_plan", "steps"] = {"type": "array", "prefixItems": [*map(_with_any_status, plan)]}
@@ -179,3 +204,12 @@ def _with_a_plan(step: NextStep, in_turn: Sequence[_Round]) -> None:
 def _with_any_status(step: PlanStep) -> dict[str, Any]:
     fields = {"text": {"const": step.text}, "status": {"enum": list(get_args(StepStatus))}}
     return {"type": "object", "properties": fields, "required": list(fields), "additionalProperties": False}
+
+
+_LONG_WORK = {
+    "read_page": _on_the_web,
+    "edit_file": _in_a_repository,
+    "read_skill": _with_skills,
+    "update_plan": _with_a_plan,
+}
+"""The guide for each toolset, by one of its tools. A later guide's advice wins."""

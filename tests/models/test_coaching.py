@@ -97,12 +97,13 @@ def test_a_question_is_repeated_as_a_guard_left_it(embedded, server):
     ("results", "arguments", "is_taken_away"),
     [([4, 4, 4], {"sides": 6}, True), ([2, 4, 4, 4], {"sides": 6}, False), ([4, 4, 4], {}, False)],
 )
+@pytest.mark.parametrize("long_work", ["", "--web"])
 def test_a_tool_is_taken_away_once_a_call_has_given_the_same_three_times(
-    embedded, server, results, arguments, is_taken_away
+    embedded, server, results, arguments, is_taken_away, long_work
 ):
     server.say(*[calling("roll", **arguments)] * len(results), json.dumps({"plan": "Done.", "reply": "Four."}))
     embedded(f"results = iter({results})\ndef roll(sides: int = 6): return next(results)\ndef rest(): return 0")
-    embedded("%agent player --tools roll,rest\n%agent me --no-model")
+    embedded(f"%agent player --tools roll,rest {long_work}\n%agent me --no-model")
     assert embedded("%%initiate_chat me player --max-turns 1\nRoll.").summary == "Four."
     offered = [["plan", "roll", "arguments"] in forms(body) for body in server.requests]
     assert offered == [True] * len(results) + [not is_taken_away]
