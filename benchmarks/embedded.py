@@ -17,6 +17,7 @@ from pathlib import Path
 import psutil
 
 from benchmarks.figures import ROOT
+from benchmarks.tasks import PAUSE
 from tests.support.programs import free_port, serving
 
 ROUNDS, PROMPT_CHARS, REPLY_TOKENS = 3, 1600, 32
@@ -139,19 +140,28 @@ def eight_bit_release():
         yield folder
 
 
-def score_and_median(folder):
-    """Of the held-out plain requests, on `local`. The model's process must import that folder's package too."""
-    command, environment = [sys.executable, "-m", "benchmarks.tasks", "held_out"], {"PYTHONPATH": str(folder)}
-    printed = subprocess.check_output(command, cwd=folder, env=os.environ | environment, text=True)
-    print(printed, file=sys.stderr)
-    found = re.search(r"(\d+) of \d+ right.*median ([\d.]+) s", printed)
-    return int(found[1]), float(found[2])
+def suite(folder):
+    """Pauses before each held-out plain request on `local`, and at last gives the score and the median time."""
+    command = [sys.executable, "-m", "benchmarks.tasks", "held_out", "--pause"]
+    environment = os.environ | {"PYTHONPATH": str(folder)}  # for the model's process
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+    with subprocess.Popen(command, cwd=folder, env=environment, **pipes) as process:
+        for line in process.stdout:
+            if line.strip() == PAUSE:
+                yield None
+                print(file=process.stdin, flush=True)
+            else:
+                print(line, end="", file=sys.stderr, flush=True)
+    if process.returncode:
+        raise subprocess.CalledProcessError(process.returncode, command)
+    found = re.search(r"(\d+) of \d+ right.*median ([\d.]+) s", line)
+    yield int(found[1]), float(found[2])
 
 
 def embedded_suite():
-    right, seconds = score_and_median(ROOT)
+    """The two take turns at each request, since a shared computer's speed drifts within half an hour."""
     with eight_bit_release() as folder:
-        old_right, old_seconds = score_and_median(folder)
+        *_, ((right, seconds), (old_right, old_seconds)) = zip(suite(ROOT), suite(folder), strict=True)
     yield "The suite's median request", f"{seconds:.1f} s", f"8 bits {old_seconds:.1f} s", seconds / old_seconds, 0.6
     yield "The suite's right answers", str(right), f"8 bits {old_right}", old_right / right, 1
 

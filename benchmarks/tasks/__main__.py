@@ -21,7 +21,7 @@ from traitlets.config import Config
 from agent_magics.api.results import ChatResult
 from agent_magics.api.session import the_session
 from agent_magics.display.words import text
-from benchmarks.tasks import labelling, mending
+from benchmarks.tasks import PAUSE, labelling, mending
 from benchmarks.tasks.labelling import ORDERS, LabelSet
 from benchmarks.tasks.task import has_fields, names_first
 
@@ -129,6 +129,7 @@ def main() -> None:
     parser.add_argument("--part", choices=[*_PARTS, "labels"], default="chats")
     parser.add_argument("--only", nargs="+", metavar="KIND|NUMBER", help="run only these tasks")
     parser.add_argument("--show", action="store_true", help="print each chat")
+    parser.add_argument("--pause", action="store_true", help="wait for Enter before each request")
     arguments = parser.parse_args()
     shell = InteractiveShell.instance(config=Config(HistoryManager={"enabled": False}))
     shell.run_cell(f"%load_ext agent_magics\n%agent_config cache=off override={arguments.model}").raise_error()
@@ -140,6 +141,8 @@ def main() -> None:
         for number, (kind, task, run) in enumerate(_PARTS[arguments.part](shell, arguments.half)):
             if arguments.only and {kind, str(number)}.isdisjoint(arguments.only):
                 continue
+            if arguments.pause:
+                input(f"{PAUSE}\n")
             if (chat := run()).error and not any(message.reply for message in chat.messages):
                 raise SystemExit(
                     f"Request {number} failed before the model answered, so there is no score: {chat.error}"
