@@ -58,7 +58,7 @@ def schema(request: Request, tool_choice: Any) -> dict[str, Any]:
     choices: list[dict[str, Any]] = []
     definitions: dict[str, Any] = {}
     step = request.next_step
-    record = functools.partial(_record, [step.first_field] if step.tools else [])
+    record = functools.partial(_record, step.first_field if step.tools else "")
     for function in (tool["function"] for tool in request.tools if tool["function"]["name"] in step.tools):
         arguments = {"type": "object", "properties": {}, **function.get("parameters", {})}
         definitions |= arguments.pop("$defs", {})
@@ -74,9 +74,9 @@ def schema(request: Request, tool_choice: Any) -> dict[str, Any]:
     return {"anyOf": allowed or replies, "$defs": definitions}
 
 
-def _record(throwaway: Sequence[str], /, **fields: Any) -> dict[str, Any]:
+def _record(throwaway: str, /, **fields: Any) -> dict[str, Any]:
     """An object schema of the fields, after a throwaway text that helps a small model choose its next call."""
-    properties = {name: {"type": "string", "maxLength": _PLAN_CHARS} for name in throwaway} | fields
+    properties = ({throwaway: {"type": "string", "maxLength": _PLAN_CHARS}} if throwaway else {}) | fields
     return {"type": "object", "properties": properties, "required": list(properties), "additionalProperties": False}
 
 

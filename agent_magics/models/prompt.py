@@ -68,7 +68,7 @@ class Request:
     @functools.cached_property
     def next_step(self) -> NextStep:
         names = {tool["function"]["name"] for tool in self.tools}
-        return next_step(names, self.built_in_tools, self.uncompacted or self.history, self.system)
+        return next_step(names, self.built_in_tools, self.system, self.history, self.uncompacted or self.history)
 
 
 def fold(lines: Iterable[str]) -> str:

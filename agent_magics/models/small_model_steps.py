@@ -22,7 +22,7 @@ _MOST_ADDRESSES = 80
 _QUESTION_CHARS = 300
 _CALLS_OF_A_LOOP = 3
 _STEADY = frozenset({"search_web", "read_page", "read_file", "search_files", "list_files", "edit_file", "run"})
-"""Tools of our own, which have nothing new to give once they repeat themselves. A user's may be rolling dice."""
+"""Tools of our own, which have nothing new to give once they repeat themselves and change nothing."""
 _MORE_TOOLS = (
     "If anything that the question needs is still missing, use a tool for it now. "
     "Otherwise reply with the answer itself."  # or it replies that its work is complete
@@ -32,7 +32,10 @@ _NO_MORE_TOOLS = "No more tools can be used. Answer in plain words, with what yo
 _AFTER_RESULT = (
     'My question: {question}\nIf "nothing" is missing, reply in a sentence. Otherwise use a tool for what is missing.'
 )
-_AFTER_LOOP = "That call keeps giving the same result. Reply with what you have, and say if anything is left undone."
+_AFTER_LOOP = (
+    "You have made this call {count} times, always with the same result. "
+    "If that is enough, reply now. Make it again only if I asked for more."
+)
 _OPEN = "Now read the page that looks best."
 _AFTER_PAGE = (
     "If you now have all that the question needs, reply with the answer and the address of its page. "
@@ -96,11 +99,14 @@ class _SoFar:
     """The rounds since it was last asked."""
 
 
-def next_step(tools: set[str], built_in: Collection[str], history: Sequence[HistoryItem], system: str) -> NextStep:
+def next_step(
+    tools: set[str], built_in: Collection[str], system: str, heard: Sequence[HistoryItem], whole: Sequence[HistoryItem]
+) -> NextStep:
+    """`heard` is the history as it is sent. `whole` is neither compacted nor guarded, so only its calls are used."""
     step, own = NextStep(tools=set(tools)), tools.intersection(built_in)
-    turn = [*itertools.takewhile(lambda item: item.role != "user", reversed(history))][::-1]
-    so_far = _SoFar(system, [item.message for item in history if item.role == "user"], _rounds(history), _rounds(turn))
-    results = history[-1].message.tool_results if history and history[-1].role == "tool" else ()
+    turn = [*itertools.takewhile(lambda item: item.role != "user", reversed(whole))][::-1]
+    so_far = _SoFar(system, [item.message for item in heard if item.role == "user"], _rounds(whole), _rounds(turn))
+    results = whole[-1].message.tool_results if whole and whole[-1].role == "tool" else ()
     guides = [guide for name, guide in _LONG_WORK.items() if name in own]
     if tools and results:
         _out_of_a_loop(step, so_far.in_turn, own & _STEADY)
@@ -127,13 +133,13 @@ def _same_calls(in_turn: Sequence[_Round]) -> list[_Round]:
 
 
 def _out_of_a_loop(step: NextStep, in_turn: Sequence[_Round], steady: Collection[str]) -> None:
-    """Takes away, for one step, a tool that keeps giving the same."""
+    """A tool that only repeats itself is taken away for one step. One that may have an effect is just counted."""
     *earlier, last = (one.result for one in in_turn)
     outcomes = [one.result.content for one in _same_calls(in_turn)]
-    if last.name in steady:
+    if last.passages or (last.name in steady and not last.changes):
         step.tools -= {one.name for one in earlier if (one.name, one.content) == (last.name, last.content)}
-    elif len(outcomes) >= _CALLS_OF_A_LOOP and len(set(outcomes)) == 1 and not last.passages:
-        step.advice, step.tools = _AFTER_LOOP, step.tools - {last.name}
+    elif len(outcomes) >= _CALLS_OF_A_LOOP and len(set(outcomes)) == 1:
+        step.advice = _AFTER_LOOP.format(count=len(outcomes))
 
 
 def _towards_the_reply(step: NextStep, so_far: _SoFar) -> None:

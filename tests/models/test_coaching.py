@@ -84,30 +84,68 @@ def test_a_short_question_is_repeated_after_a_good_result(embedded, server, aske
     assert {form[0] for form in forms(second)} == {"missing" if is_repeated else "plan"}
 
 
-def test_a_question_is_repeated_as_a_guard_left_it(embedded, server):
+@pytest.mark.parametrize("compact", ["", "--compact 4000"])
+def test_a_question_is_repeated_as_a_guard_left_it(embedded, server, compact):
     server.say(calling("price", item="saw"), json.dumps({"missing": "nothing", "reply": "Nine."}))
     embedded("def price(item: str): return 9\ndef hide(text): return text.replace('4711', 'X')")
-    embedded("%agent clerk --tools price --guard-input hide\n%agent me --no-model")
+    embedded(f"%agent clerk --tools price --guard-input hide {compact}\n%agent me --no-model")
     embedded("%%initiate_chat me clerk --max-turns 1\nWhat does a saw cost with card 4711?")
     assert "My question: What does a saw cost with card X?" in server.seen()
     assert "4711" not in str(server.requests)
 
 
+def test_an_address_that_a_guard_removed_is_not_offered(embedded, server):
+    server.say(json.dumps({"plan": "Done.", "reply": "No."}))
+    embedded("def hide(text): return text.replace('https://wiki.example/4711', 'X')")
+    embedded("%agent clerk --web --guard-input hide --compact 4000\n%agent me --no-model")
+    embedded("%%initiate_chat me clerk --max-turns 1\nCompare https://wiki.example/4711 with https://wiki.example/b")
+    assert "wiki.example/b" in str(server.requests[0]["response_format"]) and "4711" not in str(server.requests)
+
+
+@pytest.mark.parametrize("compact", ["", "--compact 4000"])
+def test_no_advice_follows_a_correction(embedded, server, compact):
+    wrong, right = (json.dumps({"missing": "nothing", "reply": {"euros": it}}) for it in ("nine", 9))
+    server.say(calling("price", item="saw"), wrong, right)
+    embedded("import pydantic\nclass Cost(pydantic.BaseModel): euros: int\ndef price(item: str): return 9")
+    embedded(f"%agent clerk --tools price --schema Cost {compact}\n%agent me --no-model")
+    assert embedded("%%initiate_chat me clerk --max-turns 1\nWhat does a saw cost?").summary == '{"euros": 9}'
+    after_result, correction = (body["messages"][-1]["content"] for body in server.requests[1:])
+    assert "missing" in after_result and "missing" not in correction
+
+
 @pytest.mark.parametrize(
-    ("results", "arguments", "is_taken_away"),
+    ("results", "arguments", "is_told"),
     [([4, 4, 4], {"sides": 6}, True), ([2, 4, 4, 4], {"sides": 6}, False), ([4, 4, 4], {}, False)],
 )
 @pytest.mark.parametrize("long_work", ["", "--web"])
-def test_a_tool_is_taken_away_once_a_call_has_given_the_same_three_times(
-    embedded, server, results, arguments, is_taken_away, long_work
+def test_it_is_told_when_a_call_keeps_giving_the_same_and_may_go_on(
+    embedded, server, results, arguments, is_told, long_work
 ):
     server.say(*[calling("roll", **arguments)] * len(results), json.dumps({"plan": "Done.", "reply": "Four."}))
-    embedded(f"results = iter({results})\ndef roll(sides: int = 6): return next(results)\ndef rest(): return 0")
-    embedded(f"%agent player --tools roll,rest {long_work}\n%agent me --no-model")
+    embedded(f"results = iter({results})\ndef roll(sides: int = 6): return next(results)")
+    embedded(f"%agent player --tools roll {long_work}\n%agent me --no-model")
     assert embedded("%%initiate_chat me player --max-turns 1\nRoll.").summary == "Four."
-    offered = [["plan", "roll", "arguments"] in forms(body) for body in server.requests]
-    assert offered == [True] * len(results) + [not is_taken_away]
-    assert ["plan", "rest", "arguments"] in forms(server.requests[-1])
+    told = ["made this call 3 times" in body["messages"][-1]["content"] for body in server.requests]
+    assert told == [False] * len(results) + [is_told]
+    assert all(["plan", "roll", "arguments"] in forms(body) for body in server.requests)
+
+
+def test_a_search_of_documents_that_repeats_itself_is_taken_away_in_long_work(embedded, server):
+    Path("rules.md").write_text("Staff get 27 days of leave.")
+    server.say(*[calling("search_docs", query="leave")] * 2, json.dumps({"plan": "Done.", "reply": "27 days."}))
+    embedded("%agent clerk --docs rules.md --web\n%agent me --no-model")
+    embedded("%%initiate_chat me clerk --max-turns 1\nHow much leave is there?")
+    assert [["plan", "search_docs", "arguments"] in forms(body) for body in server.requests] == [True, True, False]
+
+
+def test_it_may_edit_one_file_again_and_again(embedded, server):
+    Path("project").mkdir()
+    Path("project/a.txt").write_text("one two three")
+    edits = [calling("edit_file", path="a.txt", old=word, new=word.upper()) for word in ("one", "two")]
+    server.say(calling("read_file", path="a.txt"), *edits, json.dumps({"plan": "Done.", "reply": "Done."}))
+    embedded("%agent coder --repo project\n%agent me --no-model")
+    assert "+ONE TWO three" in embedded("%%initiate_chat me coder --max-turns 1\nUse capitals.").diff
+    assert ["plan", "edit_file", "arguments"] in forms(server.requests[-1])
 
 
 def test_it_replies_at_once_from_the_passages_that_it_found(embedded, server):

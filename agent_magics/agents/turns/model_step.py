@@ -170,16 +170,17 @@ def _corrected(
 ) -> Reply:
     if not (problems := schema.problem_with(reply.content or "")):
         return reply
-    history = [
-        *request.history,
+    added = [
         HistoryItem.written("assistant", reply.content, name),
         HistoryItem.written("user", prompts.WRONG_SHAPE.format(problems=problems), key="(correction)"),
     ]
+    whole = request.uncompacted and [*request.uncompacted, *added]
+    request = replace(request, history=[*request.history, *added], uncompacted=whole, is_correction=True)
 
     def fits(new: Reply) -> bool:
         return bool(new.tool_calls) or not schema.problem_with(new.content or "")
 
-    reply = call_for(replace(request, history=history, is_correction=True), is_usable=fits).reply()
+    reply = call_for(request, is_usable=fits).reply()
     if not fits(reply):
         fix = "Raise --max-tokens." if reply.truncated else "Simplify the schema, or use a stronger model."
         problems = schema.problem_with(reply.content or "")
