@@ -140,7 +140,17 @@ def eight_bit_release():
         yield folder
 
 
-def suite(folder):
+def require_model(process, gigabytes):
+    """Checks the size of the file that is loaded, since `local` falls back on another where room is short."""
+    with contextlib.suppress(psutil.NoSuchProcess):
+        mapped = {one.path for child in psutil.Process(process.pid).children() for one in child.memory_maps()}
+        sizes = (round(os.path.getsize(path) / 1e9, 1) for path in mapped if "SmolLM" in path)
+        if others := set(sizes) - {gigabytes}:
+            process.kill()
+            sys.exit(f"The suite needs SmolLM3's file of {gigabytes} GB, but `local` loaded one of {max(others)} GB.")
+
+
+def suite(folder, gigabytes):
     """Pauses before each held-out plain request on `local`, and at last gives the score and the median time."""
     command = [sys.executable, "-m", "benchmarks.tasks", "held_out", "--pause"]
     environment = os.environ | {"PYTHONPATH": str(folder)}  # for the model's process
@@ -148,6 +158,7 @@ def suite(folder):
     with subprocess.Popen(command, cwd=folder, env=environment, **pipes) as process:
         for line in process.stdout:
             if line.strip() == PAUSE:
+                require_model(process, gigabytes)
                 yield None
                 print(file=process.stdin, flush=True)
             else:
@@ -161,7 +172,8 @@ def suite(folder):
 def embedded_suite():
     """The two take turns at each request, since a shared computer's speed drifts within half an hour."""
     with eight_bit_release() as folder:
-        *_, ((right, seconds), (old_right, old_seconds)) = zip(suite(ROOT), suite(folder), strict=True)
+        turns = zip(suite(ROOT, 1.9), suite(folder, 3.3), strict=True)
+        *_, ((right, seconds), (old_right, old_seconds)) = turns
     yield "The suite's median request", f"{seconds:.1f} s", f"8 bits {old_seconds:.1f} s", seconds / old_seconds, 0.6
     yield "The suite's right answers", str(right), f"8 bits {old_right}", old_right / right, 1
 

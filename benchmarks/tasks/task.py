@@ -107,3 +107,11 @@ def draws_bars(name: str, table: pandas.DataFrame, heights: Iterable[float]) -> 
         return bool(drawn) and wanted in (sorted(drawn["heights"]), sorted(drawn["widths"]))
 
     return check
+
+
+def all_of(*checks: Check) -> Check:
+    return lambda chat: all(check(chat) for check in checks)
+
+
+def has_words(least: int) -> Check:
+    return lambda chat: len(final_words(chat).split()) >= least

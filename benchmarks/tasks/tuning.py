@@ -11,10 +11,12 @@ import pydantic
 
 from benchmarks.tasks.task import (
     Task,
+    all_of,
     calls_only,
     colleague,
     draws_bars,
     has_fields,
+    has_words,
     names_first,
     says_number,
     server_of,
@@ -106,6 +108,11 @@ def order_status(order_number: int) -> dict[str, object]:
     return (
         {"status": "shipped", "carrier": "PostNord", "days_left": 6} if order_number == 4471 else {"status": "unknown"}
     )
+
+
+def ring_bell(room: str) -> str:
+    """Rings the bell of a room once."""
+    return "rung"
 
 
 def find_book(title: str) -> dict[str, object]:
@@ -258,4 +265,29 @@ TASKS = [
     Task("tool", _LIBRARY, "My book is two weeks late. What do I owe?", says_number(4.9)),
     Task("tool", _SHOP, "What do three saws cost?", says_number(68.25)),
     Task("needed", _LIBRARY, "On which continent is Mali?", calls_only([], names_first("Africa", ["Africa"]))),
+    Task(
+        "docs",
+        "handbook",
+        "How many days off do I get, and what may a hotel in Paris cost?",
+        all_of(says_number(27), says_number(190)),
+    ),
+    Task(
+        "docs",
+        "handbook",
+        "What is the meal allowance? And how many spaces has the garage?",
+        all_of(says_number(32), says_number(44)),
+    ),
+    Task(
+        "tool",
+        _SHOP,
+        "Can you write an advertisement of 60 words for our saw, with its price?",
+        all_of(says_number(22.75), has_words(40)),
+    ),
+    Task(
+        "tool",
+        _LIBRARY,
+        "Could you write a letter of three paragraphs, telling a reader the fee for 14 late days?",
+        all_of(says_number(4.9), has_words(40)),
+    ),
+    Task("needed", "ring_bell", "Ring the hall's bell five times.", calls_only(["ring_bell"] * 5, has_words(1))),
 ]
