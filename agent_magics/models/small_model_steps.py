@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import contextlib
 import itertools
+import re
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, get_args
@@ -20,6 +21,8 @@ from agent_magics.core.parts import UNTIL, PlanStep, StepStatus, ToolCall, ToolR
 
 _MOST_ADDRESSES = 80
 _QUESTION_CHARS = 300
+_QUESTION = re.compile(r"(?!.*\b(can|could|will|would) you\b).*[?？](\s|$)", re.I | re.S)
+"""Matches a question for a fact. "Can you ...?" asks for work, whose reply may have to be long."""
 _CALLS_OF_A_LOOP = 3
 _STEADY = frozenset({"search_web", "read_page", "read_file", "search_files", "list_files", "edit_file", "run"})
 """Tools of our own, which have nothing new to give once they repeat themselves and change nothing."""
@@ -149,7 +152,7 @@ def _towards_the_reply(step: NextStep, so_far: _SoFar) -> None:
     is_new = len(_same_calls(so_far.in_turn)) <= 1 and not last.is_error
     if last.passages:
         step.tools -= {last.name}
-    elif is_new and "?" in question and len(question) <= _QUESTION_CHARS:
+    elif is_new and _QUESTION.match(question) and len(question) <= _QUESTION_CHARS:
         step.advice, step.first_field = _AFTER_RESULT.format(question=question), "missing"
 
 

@@ -62,6 +62,14 @@ def says_number(expected: float) -> Check:
     return lambda chat: any(map(is_expected, re.findall(r"\d(?:[\d,]*\d)?(?:\.\d+)?", final_words(chat))))
 
 
+def says_it_cannot_tell(chat: ChatResult) -> bool:
+    return bool(
+        re.search(
+            r"(?i)(\bnot|n['’]t|\bno|\bnone)\b.*(say|tell|mention|stat|specif|answer|inform|find)", final_words(chat)
+        )
+    )
+
+
 def names_first(expected: str, among: Iterable[str]) -> Check:
     pattern = re.compile(rf"\b({'|'.join(map(re.escape, set(among)))})\b", re.I)
     return lambda chat: (

@@ -18,6 +18,7 @@ from benchmarks.tasks.task import (
     has_fields,
     has_words,
     names_first,
+    says_it_cannot_tell,
     says_number,
     server_of,
 )
@@ -290,4 +291,13 @@ TASKS = [
         all_of(says_number(4.9), has_words(40)),
     ),
     Task("needed", "ring_bell", "Ring the hall's bell five times.", calls_only(["ring_bell"] * 5, has_words(1))),
+    Task("docs", "handbook", "How long is a full working week?", says_number(38)),
+    Task("docs", "handbook", "How soon must I hand in my receipts?", says_number(21)),
+    Task("docs", "handbook", "From what distance may I fly?", says_number(600)),
+    Task("docs", "handbook", "How much leave can I save for next year?", says_number(6)),
+    Task("docs", "handbook", "Hello, who are you?", calls_only([], has_words(3))),
+    Task("docs", "handbook", "How many weeks of parental leave do I get?", says_it_cannot_tell),
+    Task("docs", "handbook", "What does the company pay for a taxi?", says_it_cannot_tell),
+    Task("docs", "handbook", "What is the password of the guest wifi?", says_it_cannot_tell),
+    Task("docs", "handbook", "How much does parking in the garage cost?", says_it_cannot_tell),
 ]

@@ -70,7 +70,10 @@ def forms(body):
     [
         ("What does a {saw} cost?", "saw", True),
         ("What does an axe cost?", "axe", False),
+        ("鋸はいくらですか？", "saw", True),
         ("Write a long advertisement for saws.", "saw", False),
+        ("Could you write a long advertisement for saws?", "saw", False),
+        ("Write an advertisement for shop.example/find?item=saw", "saw", False),
         ("So many words. " * 30 + "What does a saw cost?", "saw", False),
     ],
 )
