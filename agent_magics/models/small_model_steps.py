@@ -31,6 +31,10 @@ _MORE_TOOLS = (
     "Otherwise reply with the answer itself."  # or it replies that its work is complete
 )
 _FROM_PASSAGES = "Now reply. Quote the whole sentence above that answers the user's question, and name its source."
+_IF_PASSAGES_ANSWER = (
+    "My question: {question}\nDo these passages answer it? If not, say that the documents don't tell. "
+    "If they do, quote the whole sentence that answers it, and name its source."
+)
 _NO_MORE_TOOLS = "No more tools can be used. Answer in plain words, with what you have."
 _AFTER_RESULT = (
     'My question: {question}\nIf "nothing" is missing, reply in a sentence. Otherwise use a tool for what is missing.'
@@ -66,6 +70,8 @@ class NextStep:
     may_reply: bool = True
     first_field: str = "plan"
     """The name of the throwaway text that opens its answer. As "plan" it often holds the whole reply once more."""
+    sources: Sequence[str] = ()
+    """Those of the passages that it has found, of which its reply may name one. Merely asked to, it often doesn't."""
 
     def hold(self, tool: str, argument: str, values: Sequence[str]) -> None:
         self.schemas[tool, argument] = {"enum": list(dict.fromkeys(values))}
@@ -97,6 +103,8 @@ class _SoFar:
     system: str
     asked: Sequence[Message]
     """What it was told, apart from its tools' results."""
+    last_result: str
+    """The text of the newest result, as the guards left it."""
     rounds: Sequence[_Round]
     in_turn: Sequence[_Round]
     """The rounds since it was last asked."""
@@ -108,7 +116,9 @@ def next_step(
     """`heard` is the history as it is sent. `whole` is neither compacted nor guarded, so only its calls are used."""
     step, own = NextStep(tools=set(tools)), tools.intersection(built_in)
     turn = [*itertools.takewhile(lambda item: item.role != "user", reversed(whole))][::-1]
-    so_far = _SoFar(system, [item.message for item in heard if item.role == "user"], _rounds(whole), _rounds(turn))
+    asked = [item.message for item in heard if item.role == "user"]
+    last_result = "".join(one.content for item in heard[-1:] for one in item.message.tool_results)
+    so_far = _SoFar(system, asked, last_result, _rounds(whole), _rounds(turn))
     results = whole[-1].message.tool_results if whole and whole[-1].role == "tool" else ()
     guides = [guide for name, guide in _LONG_WORK.items() if name in own]
     if tools and results:
@@ -146,13 +156,17 @@ def _out_of_a_loop(step: NextStep, in_turn: Sequence[_Round], steady: Collection
 
 
 def _towards_the_reply(step: NextStep, so_far: _SoFar) -> None:
-    """Otherwise it searches again and again, or drifts on to other tools."""
+    """Otherwise it searches again and again, drifts on to other tools, or quotes a passage that is no answer."""
     last, asked = so_far.in_turn[-1].result, so_far.asked[-1] if so_far.asked else None
     question = (asked.content or "").strip() if asked and asked.source in ("opening", "human") else ""
     is_new = len(_same_calls(so_far.in_turn)) <= 1 and not last.is_error
-    if last.passages:
-        step.tools -= {last.name}
-    elif is_new and _QUESTION.match(question) and len(question) <= _QUESTION_CHARS:
+    step.tools -= {last.name} if last.passages else set()
+    if len(question) > _QUESTION_CHARS or not _QUESTION.match(question):
+        return
+    if last.passages and not step.tools and question.count("?") <= 1:
+        step.advice = _IF_PASSAGES_ANSWER.format(question=question)
+        step.sources = [one.source for one in last.passages if one.source in so_far.last_result]
+    elif is_new and not last.passages:
         step.advice, step.first_field = _AFTER_RESULT.format(question=question), "missing"
 
 
