@@ -12,7 +12,6 @@ from agent_magics.models.prompt import Request
 
 Tools = Sequence[Mapping[str, Any]]
 _PLAN_CHARS = 240
-_NO_SOURCE = "none"
 _TRIVIA = "trivia"
 _TRIVIA_LISTED = "States a well-known fact of geography, history, art or science."
 _ON_ANY_SUBJECT = re.compile("search|quer|look.?up|find|fetch|ask|question|topic|wiki|url|transfer|trivia", re.I)
@@ -71,8 +70,6 @@ def schema(request: Request, tool_choice: Any) -> dict[str, Any]:
     replies = [record(reply=reply)]
     if _offers_trivia(request.tools):
         replies.append(record(tool={"const": _TRIVIA}, reply=reply))
-    if step.sources and not request.schema:
-        replies = [record(reply=reply, source={"enum": [*dict.fromkeys(step.sources), _NO_SOURCE]})]
     allowed = {"required": choices, "none": replies}.get(str(tool_choice), choices + replies * step.may_reply)
     return {"anyOf": allowed or replies, "$defs": definitions}
 
@@ -95,15 +92,9 @@ def read(content: str) -> tuple[str, dict[str, Any] | None]:
             arguments = json.dumps(answer.get("arguments", {}), ensure_ascii=False)
             return "", {"name": answer["tool"], "arguments": arguments}
         if isinstance(answer, dict) and "reply" in answer:
-            return _reply_text(answer["reply"], str(answer.get("source", _NO_SOURCE))), None
+            reply = answer["reply"]
+            return reply if isinstance(reply, str) else json.dumps(reply, ensure_ascii=False), None
     return content, None
-
-
-def _reply_text(reply: Any, source: str) -> str:
-    """The source goes first, since a reply's last word may end the chat."""
-    if not isinstance(reply, str):
-        return json.dumps(reply, ensure_ascii=False)
-    return reply if source == _NO_SOURCE or source in reply else f"[{source}]\n{reply}"
 
 
 def _is_trivia(answer: Mapping[str, Any]) -> bool:

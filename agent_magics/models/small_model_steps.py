@@ -21,8 +21,10 @@ from agent_magics.core.parts import UNTIL, PlanStep, StepStatus, ToolCall, ToolR
 
 _MOST_ADDRESSES = 80
 _QUESTION_CHARS = 300
-_QUESTION = re.compile(r"(?!.*\b(can|could|will|would) you\b).*[?？](\s|$)", re.I | re.S)
-"""Matches a question for a fact. "Can you ...?" asks for work, whose reply may have to be long."""
+_QUESTION_MARK = re.compile(r"？+|\?+(?![\w?])")
+"""One that ends a question, unlike that of a web address."""
+_ASKS_FOR_WORK = re.compile(r"\b(can|could|will|would) you\b", re.I)
+"""Such a question may need a long reply."""
 _CALLS_OF_A_LOOP = 3
 _STEADY = frozenset({"search_web", "read_page", "read_file", "search_files", "list_files", "edit_file", "run"})
 """Tools of our own, which have nothing new to give once they repeat themselves and change nothing."""
@@ -70,8 +72,6 @@ class NextStep:
     may_reply: bool = True
     first_field: str = "plan"
     """The name of the throwaway text that opens its answer. As "plan" it often holds the whole reply once more."""
-    sources: Sequence[str] = ()
-    """Those of the passages that it has found, of which its reply may name one. Merely asked to, it often doesn't."""
 
     def hold(self, tool: str, argument: str, values: Sequence[str]) -> None:
         self.schemas[tool, argument] = {"enum": list(dict.fromkeys(values))}
@@ -103,8 +103,6 @@ class _SoFar:
     system: str
     asked: Sequence[Message]
     """What it was told, apart from its tools' results."""
-    last_result: str
-    """The text of the newest result, as the guards left it."""
     rounds: Sequence[_Round]
     in_turn: Sequence[_Round]
     """The rounds since it was last asked."""
@@ -116,9 +114,7 @@ def next_step(
     """`heard` is the history as it is sent. `whole` is neither compacted nor guarded, so only its calls are used."""
     step, own = NextStep(tools=set(tools)), tools.intersection(built_in)
     turn = [*itertools.takewhile(lambda item: item.role != "user", reversed(whole))][::-1]
-    asked = [item.message for item in heard if item.role == "user"]
-    last_result = "".join(one.content for item in heard[-1:] for one in item.message.tool_results)
-    so_far = _SoFar(system, asked, last_result, _rounds(whole), _rounds(turn))
+    so_far = _SoFar(system, [item.message for item in heard if item.role == "user"], _rounds(whole), _rounds(turn))
     results = whole[-1].message.tool_results if whole and whole[-1].role == "tool" else ()
     guides = [guide for name, guide in _LONG_WORK.items() if name in own]
     if tools and results:
@@ -161,12 +157,12 @@ def _towards_the_reply(step: NextStep, so_far: _SoFar) -> None:
     question = (asked.content or "").strip() if asked and asked.source in ("opening", "human") else ""
     is_new = len(_same_calls(so_far.in_turn)) <= 1 and not last.is_error
     step.tools -= {last.name} if last.passages else set()
-    if len(question) > _QUESTION_CHARS or not _QUESTION.match(question):
+    if len(question) > _QUESTION_CHARS or _ASKS_FOR_WORK.search(question):
         return
-    if last.passages and not step.tools and question.count("?") <= 1:
+    questions = len(_QUESTION_MARK.findall(question))
+    if last.passages and not step.tools and questions == 1:
         step.advice = _IF_PASSAGES_ANSWER.format(question=question)
-        step.sources = [one.source for one in last.passages if one.source in so_far.last_result]
-    elif is_new and not last.passages:
+    elif questions and is_new and not last.passages:
         step.advice, step.first_field = _AFTER_RESULT.format(question=question), "missing"
 
 

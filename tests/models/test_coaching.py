@@ -70,7 +70,8 @@ def forms(body):
     [
         ("What does a {saw} cost?", "saw", True),
         ("What does an axe cost?", "axe", False),
-        ("鋸はいくらですか？", "saw", True),
+        ("鋸はいくらですか？教えて。", "saw", True),
+        ("**What does a saw cost??**", "saw", True),
         ("Write a long advertisement for saws.", "saw", False),
         ("Could you write a long advertisement for saws?", "saw", False),
         ("Write an advertisement for shop.example/find?item=saw", "saw", False),
@@ -156,45 +157,17 @@ def test_it_replies_at_once_from_the_passages_that_it_found(embedded, server):
     server.say(calling("search_docs", query="leave"), json.dumps({"reply": "27 days."}))
     embedded("%agent clerk --docs rules.md\n%agent me --no-model")
     assert embedded("%%initiate_chat me clerk --max-turns 1\nHow much leave is there?").summary == "27 days."
-    assert forms(server.requests[-1]) == [["reply", "source"]]
+    assert forms(server.requests[-1]) == [["reply"]]
     assert "My question: How much leave is there?\nDo these passages answer it?" in server.seen()
 
 
-@pytest.mark.parametrize(
-    ("reply", "source", "shown"),
-    [
-        ("27 days.", "rules.md", "[rules.md]\n27 days."),
-        ("27 days, says rules.md.", "rules.md", "27 days, says rules.md."),
-        ("They don't tell.", "none", "They don't tell."),
-    ],
-)
-def test_its_reply_names_the_passage_that_it_chose(embedded, server, reply, source, shown):
-    Path("rules.md").write_text("Staff get 27 days of leave.")
-    server.say(calling("search_docs", query="leave"), json.dumps({"reply": f"{reply} TERMINATE", "source": source}))
-    embedded("%agent clerk --docs rules.md\n%agent me --no-model")
-    chat = embedded("%%initiate_chat me clerk --max-turns 3\nHow much leave is there?")
-    assert chat.messages[-1].content == f"{shown} TERMINATE" and len(server.requests) == 2
-    [form] = server.requests[-1]["response_format"]["json_schema"]["schema"]["anyOf"]
-    assert form["properties"]["source"]["enum"] == ["rules.md", "none"]
-
-
-@pytest.mark.parametrize("asked", ["Sum up the rules on leave.", "How much leave is there? And for whom?"])
+@pytest.mark.parametrize("asked", ["Sum up the rules on leave.", "How much leave is there? And for whom?", "leave 何日？誰？"])
 def test_passages_are_weighed_only_against_one_short_question(embedded, server, asked):
     Path("rules.md").write_text("Staff get 27 days of leave.")
     server.say(calling("search_docs", query="leave"), json.dumps({"reply": "27 days."}))
     embedded("%agent clerk --docs rules.md\n%agent me --no-model")
     embedded(f"%%initiate_chat me clerk --max-turns 1\n{asked}")
     assert forms(server.requests[-1]) == [["reply"]] and "Now reply. Quote" in server.seen()
-
-
-@pytest.mark.parametrize("compact", ["", "--compact 4000"])
-def test_a_source_that_a_guard_removed_is_not_offered(embedded, server, compact):
-    Path("case4711.md").write_text("Staff get 27 days of leave.")
-    server.say(calling("search_docs", query="leave"), json.dumps({"reply": "27 days."}))
-    embedded("def hide(text): return text.replace('4711', 'X')")
-    embedded(f"%agent clerk --docs case4711.md --guard-input hide {compact}\n%agent me --no-model")
-    embedded("%%initiate_chat me clerk --max-turns 1\nHow much leave is there?")
-    assert "caseX.md" in server.seen() and "4711" not in str(server.requests[-1])
 
 
 def test_a_reply_from_passages_keeps_to_its_schema(embedded, server):
