@@ -161,7 +161,9 @@ def test_it_replies_at_once_from_the_passages_that_it_found(embedded, server):
     assert "My question: How much leave is there?\nDo these passages answer it?" in server.seen()
 
 
-@pytest.mark.parametrize("asked", ["Sum up the rules on leave.", "How much leave is there? And for whom?", "leave 何日？誰？"])
+@pytest.mark.parametrize(
+    "asked", ["Sum up the rules on leave.", "How much leave is there? And for whom?", "leave 何日？誰？"]
+)
 def test_passages_are_weighed_only_against_one_short_question(embedded, server, asked):
     Path("rules.md").write_text("Staff get 27 days of leave.")
     server.say(calling("search_docs", query="leave"), json.dumps({"reply": "27 days."}))
