@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import codecs
 import json
+from collections.abc import Iterator
 from typing import Any
 
 from agent_magics.core import limits
@@ -29,9 +30,12 @@ class EventReader:
         self._is_after_return = False
         self.is_done = False
 
-    def events(self, piece: bytes) -> list[Any]:
-        """The events that this piece of the stream completes. Comments and non-data fields are skipped."""
-        text, events = self._decoder.decode(piece), []
+    def events(self, piece: bytes) -> Iterator[Any]:
+        """The events that this piece of the stream completes. Comments and non-data fields are skipped.
+
+        They come one at a time, so that those before a garbled one are still read and paid for.
+        """
+        text = self._decoder.decode(piece)
         if self._is_after_return:  # a CRLF may be split between two pieces
             text, self._is_after_return = text.removeprefix("\n"), not text
         self._is_after_return |= text.endswith("\r")
@@ -48,5 +52,4 @@ class EventReader:
                 data, self._data, self._size = "\n".join(self._data).strip(), [], 0
                 self.is_done |= data.startswith(_LAST)
                 if data and not self.is_done:
-                    events.append(json.loads(data))
-        return events
+                    yield json.loads(data)

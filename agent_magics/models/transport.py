@@ -200,11 +200,13 @@ async def _read_events(
 ) -> None:
     now, seconds, reader = asyncio.get_running_loop().time, sent.endpoint.timeout, EventReader()
     while not reader.is_done and (piece := await response.content.readany()):
-        for event in (events := reader.events(piece)):
+        has_events = False
+        for event in reader.events(piece):
             if event.get("error"):  # a gateway reports its own errors like this, in any protocol
                 raise ProviderError.from_error(None, event["error"])
             sent.wire.read(event, builder)
-        if events and now() + seconds * 0.9 > (silence.when() or 0):
+            has_events = True
+        if has_events and now() + seconds * 0.9 > (silence.when() or 0):
             silence.reschedule(now() + seconds * 1.1)
     if reader.is_done and builder.size:  # some servers name no reason for the end
         builder.finish = builder.finish or "stop"

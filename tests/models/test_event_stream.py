@@ -22,6 +22,13 @@ def test_a_stream_cut_anywhere_gives_the_same_events(cuts, line_end):
     assert [event for piece in pieces for event in reader.events(piece)] == [{"a": "é\u2028"}, {"b": 2}]
 
 
+def test_the_events_before_a_garbled_one_are_given():
+    events = EventReader().events(b'data: {"a": 1}\n\ndata: {not json\n\n')
+    assert next(events) == {"a": 1}
+    with pytest.raises(ValueError):
+        next(events)
+
+
 def test_a_server_that_stays_on_the_line_after_its_last_event_has_answered(bot, server, monkeypatch):
     whole = server.events
     monkeypatch.setattr(server, "events", lambda body, reply: whole(body, {"text": "Whole."}))
