@@ -46,7 +46,7 @@ prose ::= code | "```" [^`p]
 
 _LOOK = "Check that this data is there."
 _LOOKING = "To check it, I print its column names or its first part."
-_FINISH = "If this completes the task, state the result in one sentence and end with the word TERMINATE."
+_FINISH = "If that completes the task, answer in one sentence and end with TERMINATE."
 _FAILED = "Say in one sentence what caused the error, then send the whole corrected program."
 _WARNED = "That warning means that the result is wrong. Send the whole corrected program."
 _SILENT = "The code printed nothing, so the result is not known yet. Send the whole program again, with print()."
@@ -54,6 +54,7 @@ _ANSWER = "Now answer my question in one sentence, with no code."
 _ANSWER_OR_PRINT = f"The code printed nothing. If you need a value, send it again with print(). If not: {_ANSWER}"
 _REDRAW = "(If that is a change to the chart, send all of the chart's code again, with the change.)"
 _MADE = "The code made {names}, which the user can see."
+_SUCCESS = re.compile(r"\Aexitcode: 0 \(execution succeeded\)\nCode output: ")
 _LIBRARY_FRAME = re.compile(r'^  File "(?:site-packages|python|pandas|<frozen)[^"\n]*", line .*\n(?:    .*\n)*', re.M)
 
 
@@ -85,8 +86,13 @@ def with_advice(message: Message, text: str, system: str, has_drawn: bool) -> st
         return f"{text}\n\n{_REDRAW}"
     if message.code:
         advice = _advice_after(message.code, *((_ANSWER, _ANSWER_OR_PRINT) if is_asked else (_FINISH, _SILENT)))
-        return f"{_LIBRARY_FRAME.sub('', text).rstrip()}\n\n{advice}"
+        return f"{_shortened(text)}\n\n{advice}"
     return f"{text.rstrip()}\n\n{_FINISH}".lstrip() if not text or text.startswith("exitcode: 0") else text
+
+
+def _shortened(output: str) -> str:
+    """A run's message without the parts that only take a small model time to read."""
+    return _SUCCESS.sub("Output:", _LIBRARY_FRAME.sub("", output)).rstrip()
 
 
 def _advice_after(run: CodeRun, finish: str, if_silent: str) -> str:

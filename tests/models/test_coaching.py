@@ -47,6 +47,14 @@ def test_it_is_told_what_to_do_after_a_block(embedded, server, code, advice):
     assert "TERMINATE" not in server.seen(0)
 
 
+@pytest.mark.parametrize(("code", "start"), [("print(42)", "Output:\n42\n\nIf"), ("1 / 0", "exitcode: 1 (execution")])
+def test_it_is_sent_only_the_exit_code_of_a_failure(embedded, server, code, start):
+    server.say(python(code))
+    result = embedded("%%initiate_chat runner coder --max-turns 2\nGo.")
+    assert server.requests[-1]["messages"][-1]["content"].startswith(start)
+    assert result.messages[2].content.startswith("exitcode: ")
+
+
 def test_it_is_told_when_its_tool_calls_are_used_up(embedded, server):
     forced = json.dumps({"plan": "Again.", "tool": "ping", "arguments": {}})
     server.otherwise = lambda body: forced if "response_format" in body else "Enough."
