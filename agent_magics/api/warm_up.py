@@ -23,7 +23,7 @@ _SECONDS_BEFORE_START = 0.1  # a cell that is queued already comes first
 
 
 class _WarmUp:
-    """Two threads that import one package at once can trip each other up, so whoever else imports waits for this."""
+    """A half-imported package can trip up another thread, so each cell and each chat waits for this."""
 
     def __init__(self) -> None:
         self._thread: threading.Thread | None = None
@@ -36,17 +36,13 @@ class _WarmUp:
             self._thread = threading.Thread(target=self._import_all, name="agent-magics-warm-up", daemon=True)
             self._thread.start()
 
-    def finish(self) -> None:
+    def finish(self, *_: object) -> None:
         """Waits for the module that is being imported, and puts off the rest."""
         if (thread := self._thread) and thread is not threading.current_thread():
             self._called_off.set()
             thread.join()
             self._called_off.clear()
             self._thread = None
-
-    def before_cell(self, info: Any) -> None:
-        if "import" in (info.raw_cell or ""):
-            self.finish()
 
     def _import_all(self) -> None:
         self._called_off.wait(_SECONDS_BEFORE_START)
@@ -62,7 +58,7 @@ finish = _warm_up.finish
 def after_this_cell(shell: Any) -> None:
     if not _warm_up.is_wanted:
         _warm_up.is_wanted = True
-        shell.events.register("pre_run_cell", _warm_up.before_cell)
+        shell.events.register("pre_run_cell", _warm_up.finish)
         shell.events.register("post_run_cell", _warm_up.start)
         if hasattr(os, "register_at_fork"):  # a child would wait for ever for a module that is half imported
             os.register_at_fork(before=finish)

@@ -33,6 +33,9 @@ class Gate(Protocol):
 
 
 def install(patches: Patches, gate: Gate) -> None:
+    # Pricing would import it on the engine's thread, and openai 2 fails if it finds the module half imported.
+    import httpx2  # noqa: F401
+
     for name in ("httpx", "httpx2"):
         patches.when_imported(name, lambda httpx: _hook_httpx(patches, gate, httpx))
     patches.when_imported("requests", lambda requests: _hook_requests(patches, gate, requests))

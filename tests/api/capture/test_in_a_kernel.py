@@ -37,6 +37,11 @@ def capturing(kernel):
     return kernel
 
 
+def test_httpx2_is_whole_before_any_call_can_be_priced_on_another_thread(kernel):
+    kernel.run("import sys\n%agent_capture")
+    assert kernel.value("hasattr(sys.modules.get('httpx2'), 'Timeout')")
+
+
 def test_a_cell_gives_one_transcript_and_one_recording_with_only_what_is_new(capturing):
     first = capturing.run("ask('One.'); print('mine'); ask('One.', 'reply 1', 'Two.');")
     assert [output["text/plain"].split()[:1] for output in first.outputs] == [["user:"], ["mine"], []]
